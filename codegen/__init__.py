@@ -1,0 +1,1 @@
+"""Graphs in, bytecode out: the emitter and the generators of restore, guard and resume code."""

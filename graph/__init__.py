@@ -1,0 +1,1 @@
+"""Bytecode in, graphs out: the lowering, neutral instructions, value nodes and diagnostics."""
