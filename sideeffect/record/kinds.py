@@ -1,0 +1,18 @@
+"""The kinds of effect."""
+
+from enum import StrEnum, auto
+
+
+class Kind(StrEnum):
+    """What an effect does to its target."""
+
+    SET_ATTR = auto()
+    DEL_ATTR = auto()
+    SET_GLOBAL = auto()
+    DEL_GLOBAL = auto()
+    SET_CELL = auto()
+    DEL_CELL = auto()
+    SET_ITEM = auto()
+    DEL_ITEM = auto()
+    CALL = auto()
+    OUTPUT = auto()
