@@ -39,11 +39,15 @@ class Instruction:
     offset: int
     """Of the CPython instruction that this came from, as in `tb_lasti`."""
     handler: Handler | None
+    """None outside any `try`, and on what cannot raise: `Move`, `Swap`, `Clear`, `MakeCell`,
+    `Jump`, `Return`, `EnterExcept` and `LeaveExcept`."""
     live: tuple[int, ...]
-    """The temporaries that hold a value just before this runs, its own operands included."""
+    """The temporaries that hold a value just before this runs, its own operands included.
+    One in which a comprehension has saved an outer variable may be unbound."""
     resume: ResumePoint | None
     """The state just before this runs. None in the middle of one CPython instruction, and
-    while an exception is being handled."""
+    while an exception is being handled. From 3.13 on, a `Compare` and the `Branch` on its result
+    count as one instruction."""
 
 
 @dataclass_transform()
@@ -349,6 +353,18 @@ class Intrinsic(Instruction):
     aiter                 iterable                     asynchronous iterator
     anext                 asynchronous iterator        what `await` delegates to
     end_async_for         exception                    None; re-raises all but the stop
+    type_var              name                         `TypeVar`
+    type_var_bound        name, function               `TypeVar` with a lazy bound
+    type_var_choices      name, function               `TypeVar` with lazy constraints
+    param_spec            name                         `ParamSpec`
+    type_var_tuple        name                         `TypeVarTuple`
+    set_type_default      type parameter, function     the parameter, given a lazy default
+    set_type_params       function, tuple              the function, given `__type_params__`
+    subscript_generic     tuple of type parameters     `Generic[...]`
+    type_alias            (name, parameters, function) `TypeAliasType`
+    interpolation         value, its source text,      `string.templatelib.Interpolation`
+                          conversion or None, spec
+    template              strings, interpolations      `string.templatelib.Template`
     ====================  ===========================  =======================================
     """
 
