@@ -1,6 +1,5 @@
 """One way to write a function's bytecode on every supported CPython."""
 
-import dis
 import sys
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
@@ -10,6 +9,7 @@ from types import CodeType, EllipsisType, NoneType
 from bytecode import CompilerFlags, ConcreteBytecode
 from bytecode.instr import InstrLocation, Intrinsic1Op
 
+from sideeffect.codegen.emitter import operators
 from sideeffect.codegen.emitter.assembler import Label
 from sideeffect.codegen.emitter.flow import Flow
 from sideeffect.codegen.emitter.parameters import Parameters
@@ -47,15 +47,6 @@ def is_constant(value: object) -> bool:
         return all(map(is_constant, value))
     # Hashing a class with a metaclass could run the user's code.
     return type(type(value)) is type and type(value) in _ATOMS
-
-
-@lru_cache(maxsize=64)
-def _compiled(statement: str, *opnames: str) -> tuple[str, int]:
-    """The instruction that CPython's compiler uses for an operator, with its argument."""
-    for instruction in dis.get_instructions(compile(statement, "<operator>", "exec")):
-        if instruction.opname in opnames:
-            return instruction.opname, instruction.arg or 0
-    raise ValueError(f"{statement!r} does not hold the right kind of operator")
 
 
 @lru_cache(maxsize=4096)
@@ -181,7 +172,7 @@ class Emitter:
 
     def load_item(self) -> None:
         """`owner key -- value`"""
-        self._emit(*_compiled("a[b]", "BINARY_SUBSCR", "BINARY_OP"))
+        self._emit(*operators.subscript())
 
     def store_item(self) -> None:
         """`value owner key --`"""
@@ -195,11 +186,11 @@ class Emitter:
 
     def binary(self, operator: str) -> None:
         """`left right -- result`, for an operator spelled as in source: `+`, `+=`."""
-        self._emit(*_compiled(f"a {operator} b", "BINARY_OP"))
+        self._emit(*operators.binary(operator))
 
     def compare(self, operator: str) -> None:
         """`left right -- result`, for the six rich comparisons."""
-        self._emit(*_compiled(f"a {operator} b", "COMPARE_OP"))
+        self._emit(*operators.comparison(operator))
 
     def is_(self, negate: bool = False) -> None:
         """`left right -- bool`"""
