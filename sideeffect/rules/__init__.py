@@ -22,7 +22,7 @@ from sideeffect.rules.names import (
 
 __all__ = ["Action", "Result", "Rule", "Use", "chooser_for", "name_of", "rule_for", "rule_named"]
 
-__builtins__ = vars(builtins).copy()  # The captured code may have patched the real ones.
+globals()["__builtins__"] = vars(builtins).copy()  # The captured code may patch the real ones.
 
 _EXCEPTIONS = frozenset(
     f"builtins.{name}"
@@ -41,7 +41,7 @@ def rule_for(function: object) -> Rule | None:
     name, home = locate(function)
     if name is None:
         return None
-    if home is function:
+    if home is not None and home is function:
         return _constructor_rule(home)
     if home is not None:
         return _method_rule(home, name[1])
@@ -59,13 +59,14 @@ def chooser_for(function: object) -> Callable[[Sequence[object]], Rule] | None:
     """For the few callables whose use of an argument depends on the call, a sharper rule.
 
     `max(xs)` iterates and `max(a, b)` compares; `xs[i] = v` keeps and `xs[i:j] = v` iterates.
-    `rule_for` must fit every call, so it says READ there. The chooser takes the positional
-    arguments of one call, numbered as in that rule, and runs no code of theirs.
+    `rule_for` says READ there. Its rule for `mapping[key]` leaves out `__missing__`, where the
+    chooser says MODELLED. A chooser takes the positional arguments of one call, numbered as in
+    that rule, and runs no code of theirs.
     """
     name, home = locate(function)
     if name is None:
         return None
-    if home is not function:
+    if home is None or home is not function:
         return index.chooser(name)
     slot = _constructor_slot(home)
     choose = index.chooser((name[0], slot))

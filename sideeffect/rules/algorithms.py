@@ -14,6 +14,7 @@ from sideeffect.rules.common import (
     VIEWS,
     WRITE,
     alike,
+    builds,
     changes,
     observes,
     value,
@@ -56,7 +57,7 @@ TABLE: Table = {
     },
     "functools._PlaceholderType": {"__new__ __reduce__": IGNORES},
     "functools._lru_cache_wrapper": {
-        "__new__": HOLDS,
+        "__new__": builds(KEEP, KEEP, user_function=KEEP),
         "cache_clear cache_info": MODELLED,
         "__copy__ __deepcopy__": pure(rest=KEEP),
         "__reduce__": IGNORES,

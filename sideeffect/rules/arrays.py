@@ -24,7 +24,7 @@ from sideeffect.rules.model import MODELLED, Action, Result, Rule, Table, Use, b
 from sideeffect.rules.names import DISPATCHER, MULTIARRAY, UFUNC
 
 # Reductions, printing and the parsing of dtypes are finished in NumPy's own Python code.
-_NUMPY = ("numpy", "numpy.*", *IMPORTS)
+_NUMPY = ("numpy._core*", "numpy.core*", "numpy.exceptions", "contextlib", "ast", *IMPORTS)
 
 
 def _reads(*uses: Use, result: Result = Result.ANY, **named: Use) -> Rule:
@@ -69,7 +69,7 @@ _METHODS = {
     "__deepcopy__": _reads(READ, PEEK),  # Python code copies the items of an array of objects.
     "conj conjugate": _out(1),
     "argmax argmin max min ptp round dot": _out(2),
-    "all any": _writes(READ, READ, WRITE, WRITE, out=WRITE),  # Has a chooser.
+    "all any": _out(3),  # After an undocumented `dtype`.
     "clip compress cumprod cumsum mean prod std sum take var": _out(3),
     "trace": _out(5),
     "choose": _writes(READ, out=WRITE),  # Every positional argument is a choice.
@@ -85,6 +85,11 @@ _SCALAR = {
     "__new__": _reads(KEEP),
     "as_integer_ratio bit_count is_integer __len__": _VALUE,
 }
+_KINDS = (
+    "Bool Int8 Int16 Int32 Int64 LongLong UInt8 UInt16 UInt32 UInt64 ULongLong Float16 Float32 "
+    "Float64 LongDouble Complex64 Complex128 CLongDouble DateTime64 TimeDelta64 Bytes Str String "
+    "Void Object"
+)
 _DTYPE = {
     "__new__": _reads(KEEP),
     "__getitem__ __len__ __mul__ __rmul__ newbyteorder __reduce__": _VALUE,
@@ -107,52 +112,21 @@ TABLE: Table = {
         "generic number integer signedinteger unsignedinteger inexact floating complexfloating "
         "flexible character bool int8 int16 int32 int64 longlong intc uint8 uint16 uint32 uint64 "
         "ulonglong uintc float16 float32 float64 longdouble complex64 complex128 clongdouble "
-        "datetime64 timedelta64 bytes_ str_ void",
+        "datetime64 timedelta64 bytes_ str_",
         _SCALAR,
         "numpy.",
     ),
+    # A record and a flat iterator write to their `base`, which may be older than they are.
+    "numpy.void": {**_SCALAR, "__setitem__ setfield": MODELLED},
     "numpy.dtype": _DTYPE,
-    **alike(
-        " ".join(
-            f"{kind}DType"
-            for kind in [
-                "Bool",
-                "Int8",
-                "Int16",
-                "Int32",
-                "Int64",
-                "LongLong",
-                "UInt8",
-                "UInt16",
-                "UInt32",
-                "UInt64",
-                "ULongLong",
-                "Float16",
-                "Float32",
-                "Float64",
-                "LongDouble",
-                "Complex64",
-                "Complex128",
-                "CLongDouble",
-                "DateTime64",
-                "TimeDelta64",
-                "Bytes",
-                "Str",
-                "String",
-                "Void",
-                "Object",
-            ]
-        ),
-        _DTYPE,
-        "numpy.dtypes.",
-    ),
+    **{f"numpy.dtypes.{kind}DType": _DTYPE for kind in _KINDS.split()},
     "numpy.flatiter": {
         **ITERATOR,
         "__len__": IGNORES,
         "copy __array__": _reads(),
         # Indexing also rewinds the iterator.
         "__getitem__": _writes(),
-        "__setitem__ __delitem__": barrier("writes to an array through `flat`"),
+        "__setitem__ __delitem__": MODELLED,
     },
     "numpy.broadcast": {**ITERATOR, "__new__": _reads(KEEP), "reset": _writes()},
     "numpy.nditer": {"*": barrier("can write to arrays through buffers of its own")},
@@ -201,6 +175,9 @@ TABLE: Table = {
         "_get_extobj_dict _make_extobj geterrobj _get_promotion_state": Rule(Action.OBSERVES),
         "fromfile _load_from_filelike": _FILE,
         "from_dlpack nested_iters": barrier("shares memory in a way that cannot be followed"),
-        "*": _SETTINGS,
+        "_set_madvise_hugepage _set_numpy_warn_if_no_mem_policy _set_promotion_state seterrobj "
+        "set_datetimeparse_function set_legacy_print_mode set_numeric_ops set_string_function "
+        "set_typeDict add_docstring _add_newdoc_ufunc": _SETTINGS,
+        "*": barrier("reaches into NumPy's own state"),
     },
 }

@@ -6,15 +6,16 @@ Each chooser takes the positional arguments of the unbound form. It looks only a
 import builtins
 from collections import OrderedDict, defaultdict, deque
 from collections.abc import Callable, Sequence
+from gc import get_referents
 from io import StringIO
 from types import MappingProxyType
 
 from sideeffect.rules import index
 from sideeffect.rules.common import CONSUME, COPY, KEEP, PEEK, READ, WRITE, changes, value
-from sideeffect.rules.model import OBSERVES, Rule, Use
+from sideeffect.rules.model import MODELLED, OBSERVES, Rule, Use
 from sideeffect.rules.names import Name, is_c_type, mro_of, namespace_of
 
-__builtins__ = vars(builtins).copy()  # The captured code may have patched the real ones.
+globals()["__builtins__"] = vars(builtins).copy()  # The captured code may patch the real ones.
 
 Arguments = Sequence[object]
 Test = Callable[[Arguments], bool]
@@ -87,8 +88,11 @@ def _store_in_list(arguments: Arguments) -> Rule:
     return _STORES_SLICE if len(arguments) > 1 and _is_slice(arguments[1]) else _STORES_ITEM
 
 
-def _formats_no_mapping(thing: object) -> bool:
-    return type(thing) is not MappingProxyType and not _defines(thing, "__missing__")
+def _may_fill(mapping: object) -> bool:
+    """Whether subscripting it may call `__missing__`, which for a defaultdict is a write in C."""
+    while type(mapping) is MappingProxyType:
+        [mapping] = get_referents(mapping)
+    return _defines(mapping, "__missing__")
 
 
 _STORES_ITEM = changes(WRITE, READ, KEEP)
@@ -113,7 +117,9 @@ _iterates("array.array", "extend", 1)
 for _view in ("builtins.dict_keys", "builtins.dict_items"):
     _iterates(_view, "__and__ __rand__ __or__ __ror__ __sub__ __rsub__ __xor__ __rxor__", 1)
 for _binary in ("builtins.bytes", "builtins.bytearray"):
-    _choose(_binary, "__mod__", _at(1, _formats_no_mapping), lambda _: value())
+    _choose(_binary, "__mod__", _at(1, lambda values: not _may_fill(values)), lambda _: value())
+for _mapping in ("builtins.dict", "builtins.mappingproxy"):
+    _choose(_mapping, "__getitem__", _at(0, _may_fill), lambda _: MODELLED)
 _choose(
     "_io._IOBase",
     "writelines",

@@ -50,7 +50,7 @@ _MUTABLE_SEQUENCE = {
 _MAPPING = {
     "__len__": MEASURES,
     "__iter__ __reversed__ keys values items copy": VIEWS,
-    "__getitem__ get": pure(PEEK, SHOW, KEEP, result=ITEM),
+    "__getitem__ get": pure(PEEK, SHOW, KEEP, result=ITEM),  # Has a chooser.
     "__contains__": _HAS_KEY,
     "__or__ __ror__": builds(PEEK, PEEK),
 }

@@ -6,7 +6,7 @@ from importlib import import_module
 
 from sideeffect.rules.model import MODELLED, Result, Rule, Table, Use, pure
 
-__builtins__ = vars(builtins).copy()  # The captured code may have patched the real ones.
+globals()["__builtins__"] = vars(builtins).copy()  # The captured code may patch the real ones.
 
 BUILTIN_TABLES = ("core", "scalars", "containers", "iterators")
 LIBRARY_TABLES = ("algorithms", "formats", "values", "runtime", "outside")

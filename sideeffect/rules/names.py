@@ -16,7 +16,7 @@ from types import (
 )
 from typing import Any, cast
 
-__builtins__ = vars(builtins).copy()  # The captured code may have patched the real ones.
+globals()["__builtins__"] = vars(builtins).copy()  # The captured code may patch the real ones.
 
 Name = tuple[str, str]
 

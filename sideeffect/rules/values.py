@@ -1,6 +1,7 @@
 """Decimals, dates and time zones."""
 
 from sideeffect.rules.common import (
+    ABCS,
     ARITHMETIC,
     CONVERSIONS,
     HOLDS,
@@ -30,7 +31,8 @@ _UNARY = (
 )
 _BINARY = (
     "compare compare_signal compare_total compare_total_mag copy_sign logical_and logical_or "
-    "logical_xor max max_mag min min_mag next_toward remainder_near rotate same_quantum scaleb shift"
+    "logical_xor max max_mag min min_mag next_toward remainder_near rotate same_quantum scaleb "
+    "shift"
 )
 _ROUNDING = "to_integral to_integral_exact to_integral_value"
 _TESTS = "is_canonical is_finite is_infinite is_nan is_qnan is_signed is_snan is_zero"
@@ -62,9 +64,11 @@ TABLE: Table = {
     # decimals, which is why that context is the tracer's to watch and not a rule's.
     "decimal.Decimal": {
         f"{ARITHMETIC} {CONVERSIONS} {_TESTS}": VALUE,
-        "adjusted as_integer_ratio canonical conjugate copy_abs copy_negate radix __reduce__": VALUE,
+        "adjusted as_integer_ratio canonical conjugate copy_abs copy_negate radix": VALUE,
+        "__reduce__": VALUE,
         "as_tuple": value(trusts=("namedtuple_DecimalTuple",)),
-        "__format__": value(trusts=("_pydecimal", *IMPORTS)),
+        "__format__": value(trusts=EVERYTHING),  # It may import `_pydecimal` and leave it to that.
+        "__eq__ __ne__ __lt__ __le__ __gt__ __ge__": value(rest=SHOW, trusts=ABCS),
         "__copy__ __deepcopy__": IGNORES,
         "from_float from_number": value(KEEP),
         "__new__": changes(KEEP, READ, WRITE, context=WRITE),
