@@ -210,7 +210,7 @@ class Builder:
         self._resumable = self.started and not (self.handling or self.caught or LASTI in stack)
 
     def settle(self) -> None:
-        """After a no-op or a pop: let the next instruction be the point, if its stack is no deeper."""
+        """After a no-op or a pop, move the point on if that makes its stack no deeper."""
         if self._point is not None:
             offset, stack = self._point
             if not self._resumable or (offset != self._pinned and len(self.stack) <= len(stack)):

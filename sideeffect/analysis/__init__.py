@@ -1,0 +1,67 @@
+"""Static analysis: what a function may change on any path, found without running it.
+
+`terms` reads what modules and classes bind, and `program` gives the names their meaning. `flow`
+then goes through a function's neutral instructions with the abstract values of `values`, and
+`summaries` joins callers and callees. `scanner` does that for a tree of source files.
+"""
+
+import types
+from collections.abc import Callable
+from typing import Any
+
+from sideeffect.analysis.entities import Function, Wrapped
+from sideeffect.analysis.program import Program
+from sideeffect.analysis.results import PossibleEffect, Summary, Unknown
+from sideeffect.analysis.values import Bound, Hint, Old
+from sideeffect.analysis.verdicts import summarise
+
+__all__ = ["PossibleEffect", "Summary", "Unknown", "analyze"]
+
+
+def analyze(fn: Callable[..., Any]) -> Summary:
+    """Say what a function or method may change, without running it.
+
+    Globals, cells and callees are taken as they are now. Raises TypeError for anything that is
+    not a function written in Python, a method or a decorator's wrapper of one.
+    """
+    program = Program()
+    target: Any = fn
+    if type(fn) is types.FunctionType and "__wrapped__" not in vars(fn):
+        return summarise(program.live.function(fn))
+    atom = program.live.value(target, program.root("param", "self"))[0]
+    receiver = None
+    if type(atom) is Old and atom.hint.cls is not None:
+        members = program.member(atom.hint.cls, "__call__")
+        atom = Bound(members[0], atom) if members else atom
+    if type(atom) is Bound:
+        atom, receiver = atom
+    fills_cache = type(atom) is Wrapped and atom.how == "cached"
+    if type(atom) is Wrapped and atom.function:
+        atom = atom.function[0]
+    if type(atom) is not Function:
+        inner = target.__func__ if type(fn) is types.MethodType else fn
+        if type(inner) is not types.FunctionType:
+            raise TypeError(
+                "analyze() takes a function or method that is written in Python, "
+                f"not {'the class ' + fn.__name__ if type(fn) is type else 'a ' + type(fn).__name__}"
+            )
+        atom = program.live.function(inner)
+    written = _innermost(program, atom)
+    first: tuple[Any, ...] = ()
+    if receiver is not None:
+        root = program.root("param", (*written.code.co_varnames, "self")[0])
+        first = (root.old(receiver.hint if type(receiver) is Old else Hint("class", receiver)),)
+        if not written.code.co_argcount:
+            first = ()
+    return summarise(written, () if written is atom else (atom,), fills_cache, first)
+
+
+def _innermost(program: Program, function: Function) -> Function:
+    """The function that a user wrote, whose parameters name the targets."""
+    seen = {function}
+    while function.wrapped is not None:
+        inner = program.live.value(function.wrapped, function.place)[0]
+        if type(inner) is not Function or inner in seen:
+            break
+        seen.add(function := inner)
+    return function

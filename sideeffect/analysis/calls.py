@@ -1,0 +1,395 @@
+"""Calling: functions, methods, classes, and methods of objects whose class is not known."""
+
+from __future__ import annotations
+
+from inspect import CO_VARARGS, CO_VARKEYWORDS
+
+from sideeffect.analysis import attributes, containers, definitions, library, natives, summaries
+from sideeffect.analysis.entities import Class, Field, Function, Native, Unseen, Wrapped
+from sideeffect.analysis.state import Frame
+from sideeffect.analysis.values import (
+    ITEMS,
+    KEYS,
+    NONE,
+    TEXT,
+    Arguments,
+    Atom,
+    Bound,
+    Fresh,
+    Hint,
+    Old,
+    Plain,
+    Value,
+    join,
+    union,
+)
+from sideeffect.rules import Action
+
+CALLEE, DEFAULTS, KWDEFAULTS = "<callee>", "<defaults>", "<kwdefaults>"
+MAX_CALLEES = 24
+
+
+def call(f: Frame, callees: Value, arguments: Arguments) -> Value:
+    state = f.state
+    if len(callees) > MAX_CALLEES:
+        name = callees[0].function if type(callees[0]) is Bound else callees[0]
+        return f.unknown(f"{getattr(name, 'name', '')}()", f"it has over {MAX_CALLEES} targets")
+    result: Value = ()
+    is_method_call = any(type(each) is Bound and type(each.function) is str for each in callees)
+    for callee in callees:
+        state.steps += 1
+        f.is_method_call = is_method_call
+        caller = _CALLERS.get(type(callee))
+        if caller is not None:
+            result = join(result, caller(f, callee, arguments))
+    return result
+
+
+def call_member(f: Frame, member: Atom, owner: Atom, arguments: Arguments) -> Value:
+    return call(f, attributes.bind(f, member, owner, "(special method)"), arguments)
+
+
+def call_method(f: Frame, owners: Value, name: str, arguments: Arguments) -> Value:
+    return call(f, attributes.load(f, owners, name), arguments)
+
+
+def bind_arguments(f: Frame, callee: Function | Fresh, arguments: Arguments) -> list[Value]:
+    """A value for each parameter, in the order of the frame's slots."""
+    function = callee if isinstance(callee, Function) else callee.function
+    assert function is not None
+    code = function.code
+    count, names = code.co_argcount, code.co_varnames[: definitions.named_count(code)]
+    positional, named = arguments.positional, dict(arguments.named)
+    bound = list(positional[:count])
+    for position in range(len(bound), len(names)):
+        name = names[position]
+        if name in named and position >= code.co_posonlyargcount:
+            bound.append(named.pop(name))
+        else:
+            spread = join(arguments.more if position < count else (), arguments.more_named)
+            bound.append(join(spread, _default(f, callee, function, name, position < count)))
+    if code.co_flags & CO_VARARGS:
+        extra = positional[count:]
+        if arguments.more:
+            bound.append((f.new(tuple, union([*extra, arguments.more]), (id(code), "args")),))
+        else:
+            bound.append((f.new_tuple(extra, id(code)),))
+    if code.co_flags & CO_VARKEYWORDS:
+        keywords = f.new(dict, arguments.more_named, (id(code), "kwargs"))
+        f.put(keywords, KEYS, TEXT)
+        for name, value in named.items():
+            f.put(keywords, containers.step_for(name), value)
+        bound.append((keywords,))
+    return bound
+
+
+def _default(
+    f: Frame, callee: Function | Fresh, function: Function, name: str, is_positional: bool
+) -> Value:
+    code = function.code
+    if isinstance(callee, Fresh):
+        index = code.co_varnames.index(name) - code.co_argcount
+        step = f"[{index}]" if is_positional else containers.step_for(name)
+        holders = f.own(callee, DEFAULTS if is_positional else KWDEFAULTS)
+        return union([containers.items(f, holder, step) for holder in holders])
+    term = function.defaults.get(name)
+    if term is None:
+        return (f.program.lost.old(),) if function.has_unread_defaults else ()
+    if term.kind in ("const", "live") and type(term.value) in (int, float, bool, str, type(None)):
+        return (Plain(type(term.value)),)
+    if is_positional:
+        first = next(i for i, each in enumerate(code.co_varnames) if each in function.defaults)
+        place = function.place.child(".__defaults__").child(
+            f"[{code.co_varnames.index(name) - first}]"
+        )
+    else:
+        place = function.place.child(".__kwdefaults__").child(containers.step_for(name))
+    return f.program.resolve(term, function.parent or function, place) or (place.old(),)
+
+
+def _fits(function: Function, arguments: Arguments) -> bool:
+    """Whether a method could take these arguments after `self`."""
+    code = function.code
+    given = len(arguments.positional) + 1
+    if given > code.co_argcount and not code.co_flags & CO_VARARGS:
+        return False
+    named = {name for name, _ in arguments.named}
+    needed = set(code.co_varnames[given : code.co_argcount]) - named - set(function.defaults)
+    return not needed or bool(arguments.more or arguments.more_named or function.wraps)
+
+
+def _call_bound(f: Frame, bound: Bound, arguments: Arguments) -> Value:
+    if type(bound.function) is str:
+        return _duck(f, bound.receiver, bound.function, arguments)
+    return call(f, (bound.function,), arguments.after((bound.receiver,)))
+
+
+def _call_wrapped(f: Frame, wrapped: Wrapped, arguments: Arguments) -> Value:
+    if wrapped.how == "static":
+        return call(f, wrapped.function, arguments)
+    if wrapped.how != "context":
+        return ()
+    manager = f.fresh(form="context")
+    f.put(manager, ITEMS, containers.iterate(f, call(f, wrapped.function, arguments)))
+    return (manager,)
+
+
+def _call_unseen(f: Frame, unseen: Unseen, arguments: Arguments) -> Value:
+    if unseen.decorates:
+        return f.unknown(unseen.name, "what this decorator makes of a function is not known")
+    return f.unknown(f"{unseen.name}()", "its code is not among the analysed files")
+
+
+def _call_fresh(f: Frame, callee: Fresh, arguments: Arguments) -> Value:
+    if callee.function is not None:
+        return summaries.inline(f, callee, bind_arguments(f, callee, arguments))
+    if callee.form == "partial":
+        return _call_partial(f, callee, arguments)
+    if callee.cls is not None:
+        return _call_instance(f, callee, callee.cls, arguments)
+    if f.is_method_call:
+        return ()  # The data that stands beside a method of the same name.
+    return f.unknown("(...)()", "the callee is computed")
+
+
+def _call_partial(f: Frame, partial: Fresh, arguments: Arguments) -> Value:
+    partial.reads.add("<every>")
+    fields = partial.fields
+    if partial in f.calling:
+        return f.unknown("partial(...)()", "it wraps itself")
+    first = [fields.get(f"[{position}]", ()) for position in range(partial.length or 0)]
+    named = {step[1:]: value for step, value in fields.items() if step[0] == "."}
+    merged = arguments._replace(
+        positional=(*first, *arguments.positional),
+        named=tuple((named | dict(arguments.named)).items()),
+    )
+    f.calling.append(partial)
+    try:
+        return call(f, fields.get(CALLEE, ()), merged)
+    finally:
+        f.calling.pop()
+
+
+def _call_instance(f: Frame, callee: Atom, cls: Class, arguments: Arguments) -> Value:
+    members = f.program.member(cls, "__call__", containers.may_be_subclass(callee))
+    if not members and type(callee) is Fresh:
+        return ()
+    if not members or callee in f.calling or any(type(each) is Unseen for each in members):
+        return f.unknown(f"{f.spell(callee)}()", "the callee is not known", callee)
+    f.calling.append(callee)
+    try:
+        return union([call_member(f, member, callee, arguments) for member in members])
+    finally:
+        f.calling.pop()
+
+
+def _call_old(f: Frame, callee: Old, arguments: Arguments) -> Value:
+    hint, place = callee.hint, callee.place
+    if hint.form == "shared" and f.is_method_call:
+        return ()
+    if hint.cls is not None:
+        if hint.form == "class":
+            return call(f, tuple(hint.cls.family), arguments)
+        return _call_instance(f, callee, hint.cls, arguments)
+    is_method = place.step[:1] == "." and place.step not in (".**", ".*")
+    if not hint.form and is_method and place.parent and place is not place.variable():
+        return _duck(f, place.parent.old(), place.step[1:], arguments)
+    return f.unknown(f"{f.spell(callee)}()", "the callee is not known", callee)
+
+
+# Objects of unknown class
+
+
+def _candidates(f: Frame, name: str) -> list[tuple[Class, Atom]]:
+    """The members of this name in the classes that the calling module defines or imports."""
+    module = f.scope.module
+    if name not in module.candidates:
+        found = {
+            member: cls for cls in module.classes[::-1] for member in f.program.member(cls, name)
+        }
+        module.candidates[name] = [
+            (cls, member)
+            for member, cls in found.items()
+            if type(member) is Function or (type(member) is Wrapped and member.function)
+        ]
+    return module.candidates[name]
+
+
+def _methods(f: Frame, name: str, arguments: Arguments) -> list[tuple[Class, Function]]:
+    if f.state.inlines_all:
+        return []
+    return [
+        (cls, member)
+        for cls, member in _candidates(f, name)
+        if type(member) is Function and _fits(member, arguments)
+    ]
+
+
+def _as_instance(f: Frame, receiver: Atom, cls: Class, function: Function) -> Value:
+    if type(receiver) is not Old:
+        return (receiver,)
+    return (receiver.place.old(Hint("instance", function.owner or cls)),)
+
+
+def guess_more_writes(f: Frame, receiver: Atom, name: str, arguments: Arguments) -> None:
+    """A write to the receiver is on record; a class in sight may write elsewhere too."""
+    for cls, method in _methods(f, name, arguments):
+        if method is not f.scope and not f.program.solver.digest(method).keeps_to_itself(receiver):
+            call(f, (method,), arguments.after(_as_instance(f, receiver, cls, method)))
+
+
+def guess_property(f: Frame, receiver: Old, name: str, value: Value | None) -> Value:
+    """Apply the getters, or the setters, that write and that a class in sight has for `name`."""
+    result: Value = ()
+    for cls, member in () if f.state.inlines_all else _candidates(f, name):
+        if type(member) is Wrapped and member.how == "property":
+            for each in member.function if value is None else member.setter:
+                if (
+                    type(each) is Function
+                    and each is not f.scope
+                    and f.program.solver.digest(each).writes
+                ):
+                    given = (
+                        _as_instance(f, receiver, cls, each),
+                        *([] if value is None else [value]),
+                    )
+                    result = join(result, call(f, (each,), Arguments(given)))
+    return result
+
+
+def _builtin_method(name: str, receiver: Atom, arguments: Arguments) -> Native | None:
+    is_native = type(receiver) is Plain or (type(receiver) is Fresh and receiver.form == "native")
+    if name in library.ARITY and not is_native and not arguments.more:
+        fewest, most = library.ARITY[name]
+        if not fewest <= len(arguments.positional) <= most or arguments.named:
+            return None
+    return library.duck(name, is_native)
+
+
+def _duck(f: Frame, receiver: Atom, name: str, arguments: Arguments) -> Value:
+    """Judge a method by its name: as a builtin type's, or as that of a class in sight."""
+    spelled = f"{f.spell(receiver)}.{name}()"
+    if type(receiver) is Fresh and receiver.form in ("generator", "context"):
+        if name in ("send", "throw", "close", "__next__", "__enter__", "__exit__", "__iter__"):
+            return (receiver,) if name == "__iter__" else containers.stored(f, receiver)
+        return f.unknown(spelled, "there is no rule for it")
+    native = _builtin_method(name, receiver, arguments)
+    is_ours = type(receiver) is Old or (type(receiver) is Fresh and not receiver.form)
+    if type(receiver) is Old:
+        f.assume(receiver)
+    methods = _methods(f, name, arguments) if is_ours else []
+    solver = f.program.solver
+    if native is None or native.rule is None:
+        result: Value = ()
+        if len(methods) <= MAX_CALLEES // 4 and type(receiver) is Old:
+            for cls, method in methods:
+                given = arguments.after(_as_instance(f, receiver, cls, method))
+                result = join(result, call(f, (method,), given))
+            # Never `pure` on a guess.
+            if any(solver.digest(method).may_write for _, method in methods):
+                return result
+        f.unknown(spelled, "the class of the object is not known", receiver)
+        return result
+    if native.rule.action is Action.MUTATES:
+        if is_ours:
+            guess_more_writes(f, receiver, name, arguments)
+    else:
+        for _, method in methods:
+            if method is not f.scope and not solver.digest(method).is_pure:
+                f.unknown(spelled, f"it may be {method.name}, which is not pure", receiver)
+    return natives.call(f, native, arguments.after((receiver,)))
+
+
+# Classes
+
+
+def _construct(f: Frame, cls: Class, arguments: Arguments) -> Value:
+    if cls.is_native:
+        return natives.construct(f, cls, arguments)
+    if "enum.Enum" in cls.ancestry:
+        found = (cls.place.child(ITEMS).old(Hint("exact", cls)),)
+        for member in f.program.member(cls, "_missing_"):
+            if type(member) is Wrapped and not all(
+                each.module.is_library for each in member.function if type(each) is Function
+            ):
+                call(f, member.function, arguments.after((cls,)))
+        return found
+    if any(base.is_opaque for base in cls.mro):
+        f.unknown(f"{cls.name}()", "it inherits from a class that is not among the analysed files")
+    for meta in definitions.metaclasses(cls):
+        if type(meta) is not Class:
+            return f.unknown(f"{cls.name}()", "its metaclass is not known")
+        if hooked := [
+            each for each in f.program.member(meta, "__call__") if type(each) is not Native
+        ]:
+            call(f, tuple(hooked), arguments.after((cls,)))
+            return f.unknown(f"{cls.name}()", "its metaclass decides what this does")
+    made = _allocate(f, cls, arguments)
+    for instance in made:
+        actual = containers.class_of(f, instance)
+        if actual is not None and cls in actual.mro:
+            _initialise(f, instance, actual, arguments)
+            if type(instance) is Fresh:
+                containers.special(f, instance, "__del__")
+    return made
+
+
+def _allocate(f: Frame, cls: Class, arguments: Arguments) -> Value:
+    for base in cls.mro:
+        if (
+            base.is_native
+            or base.is_opaque
+            or (base.record is not None and base.base_type is tuple)
+        ):
+            break
+        if found := definitions.own_member(base, "__new__"):
+            result = call(f, found, arguments.after((cls,)))
+            if all(type(each) is Native for each in found):
+                break
+            return result
+    return natives.allocate(f, cls, arguments)
+
+
+def _initialise(f: Frame, instance: Atom, cls: Class, arguments: Arguments) -> None:
+    for base in cls.mro:
+        if base.is_opaque:
+            return
+        if found := definitions.own_member(base, "__init__"):
+            for member in found:
+                call_member(f, member, instance, arguments)
+            return
+        if not base.is_native and base.record is not None:
+            fill_record(f, instance, base.record, arguments)
+            return
+
+
+def fill_record(f: Frame, instance: Atom, record: list[Field], arguments: Arguments) -> None:
+    """What a generated constructor does."""
+    in_order = all(field.in_order for field in record)
+    anywhere = () if in_order else union([*arguments.positional, arguments.more])
+    for position, field in enumerate(record):
+        value = join(anywhere, arguments.get(position if in_order else None, field.name))
+        if field.factory and (not value or arguments.more or arguments.more_named or anywhere):
+            value = join(value, call(f, field.factory, Arguments()))
+        if containers.is_a(f, instance, tuple):
+            f.keep(instance, "." + field.name, value or NONE)
+            f.keep(instance, ITEMS, value)
+        elif value:
+            attributes.store(f, (instance,), field.name, value)
+    given = arguments.everything()
+    for member in containers.hooks(f, instance, "__post_init__"):
+        call_member(f, member, instance, Arguments(more=given))
+
+
+_CALLERS = {
+    Function: lambda f, callee, arguments: summaries.call(
+        f, callee, bind_arguments(f, callee, arguments)
+    ),
+    Native: lambda f, callee, arguments: natives.call(f, callee, arguments),
+    Bound: _call_bound,
+    Class: _construct,
+    Wrapped: _call_wrapped,
+    Unseen: _call_unseen,
+    Fresh: _call_fresh,
+    Old: _call_old,
+}

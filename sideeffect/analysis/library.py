@@ -1,0 +1,171 @@
+"""What the analyser knows of the standard library beyond the rule tables.
+
+Those cover C callables. The functions here are written in Python, but fill private caches or
+dispatch through tables, so their code would only give `unknown`.
+"""
+
+from __future__ import annotations
+
+import sys
+from functools import cache
+
+from sideeffect.analysis.entities import Function, Native
+from sideeffect.analysis.values import words
+from sideeffect.rules import Action, Result, Rule, Use, rule_named
+from sideeffect.rules.model import MODELLED, OUTPUT, barrier, mutates, pure
+
+_VALUE = pure(rest=Use.SHOW, result=Result.VALUE)
+_READS = pure(rest=Use.CONSUME, result=Result.VALUE)
+_CHANGES = mutates(result=Result.VALUE)
+_PICKS = pure(Use.SHOW, Use.CONSUME, result=Result.CONTAINER, key=Use.CALL)
+_COUNTS = mutates(Use.WRITE, Use.CONSUME, result=Result.VALUE)
+_SUBSTITUTES = pure(Use.SHOW, Use.CALL, result=Result.VALUE, repl=Use.CALL)
+_HOOKS = dict.fromkeys(
+    ["cls", "default", "object_hook", "object_pairs_hook", "parse_float", "parse_int"], Use.CALL
+)
+_LOGS = "debug info warning warn error exception critical fatal log"
+_PATHS = (
+    "abspath basename commonpath commonprefix dirname exists expanduser getmtime getsize isabs "
+    "isdir isfile islink join normcase normpath realpath relpath split splitdrive splitext"
+)
+_PURE_PATHS = (
+    "__new__ __init__ __truediv__ __rtruediv__ __str__ __repr__ __fspath__ __hash__ __eq__ __lt__ "
+    "__le__ __gt__ __ge__ as_posix is_absolute is_relative_to joinpath match name parent parents "
+    "parts relative_to stem suffix suffixes with_name with_stem with_suffix"
+)
+
+_TABLE: dict[str, dict[str, Rule]] = {
+    "copy": {"copy deepcopy": MODELLED},
+    "dataclasses": {"replace": MODELLED, "asdict astuple fields is_dataclass": _VALUE},
+    "functools": {"wraps update_wrapper": MODELLED},
+    "typing": {"cast": MODELLED},
+    "json": {
+        "dumps loads": _VALUE._replace(named=_HOOKS),
+        "dump": Rule(Action.MUTATES, (Use.SHOW, Use.WRITE), Use.SHOW, {**_HOOKS, "fp": Use.WRITE}),
+        "load": _CHANGES._replace(named={**_HOOKS, "fp": Use.WRITE}),
+    },
+    "re": {
+        "compile escape findall finditer fullmatch match search split": _VALUE,
+        "sub subn": _SUBSTITUTES,
+    },
+    "heapq": {"nlargest nsmallest": _PICKS},
+    "collections.Counter": {
+        "__init__ update subtract": _COUNTS,
+        "__iadd__ __isub__ __ior__ __iand__": mutates(),
+        "__delitem__": _CHANGES,
+        "most_common elements copy __add__ __sub__ __or__ __and__": pure(result=Result.CONTAINER),
+        "total __repr__ __eq__ __ne__ __lt__ __le__ __gt__ __ge__": _VALUE,
+    },
+    "logging": {_LOGS: OUTPUT, "getLogger": _VALUE},
+    "logging.Logger": {_LOGS: OUTPUT, "isEnabledFor getEffectiveLevel __repr__": _VALUE},
+    "pprint": {"pformat": _VALUE},
+    "posixpath": {_PATHS: _VALUE},
+    "ntpath": {_PATHS: _VALUE},
+    "genericpath": {_PATHS: _VALUE},
+    "os": {"getenv fsdecode fsencode": _VALUE},
+    "os._Environ": {"__getitem__": _VALUE, "__setitem__ __delitem__": _CHANGES},
+    "pathlib.PurePath": {_PURE_PATHS: _VALUE},
+    "pathlib.Path": {
+        "__new__ __init__ exists is_dir is_file resolve absolute stat": _VALUE,
+        "read_text read_bytes": barrier("opens a file"),
+        "write_text write_bytes mkdir rename replace rmdir touch unlink": OUTPUT,
+    },
+    "fnmatch": {"fnmatch fnmatchcase": _VALUE},
+    "statistics": {
+        "fmean mean median median_high median_low pstdev pvariance stdev variance": _READS
+    },
+    "textwrap": {"dedent fill shorten wrap": _VALUE},
+    "urllib.parse": {"quote quote_plus unquote urlencode urljoin urlparse urlsplit": _VALUE},
+    "base64": {"b64decode b64encode urlsafe_b64decode urlsafe_b64encode": _VALUE},
+    "random.Random": {
+        "randint randrange uniform gauss seed": _CHANGES,
+        "choice choices sample shuffle": MODELLED,
+    },
+    "enum.Enum": {"__repr__ __str__ __format__ __hash__": _VALUE},
+    "enum.EnumType": {"__iter__ __getitem__ __contains__ __len__": pure()},
+}
+RULES = {
+    f"{owner}.{name}": rule
+    for owner, rows in _TABLE.items()
+    for names, rule in rows.items()
+    for name in names.split()
+}
+
+RETURNS = {
+    "re.compile": ("re", "Pattern"),
+    "logging.getLogger": ("logging", "Logger"),
+    "threading.Lock": ("_thread", "LockType"),
+}
+"""The class of what some factories give, for globals and attributes that are set from them."""
+
+_HARMLESS = words(
+    "abc array base64 binascii bisect builtins calendar cmath codecs collections collections.abc "
+    "contextlib contextvars copy csv dataclasses datetime decimal enum errno fnmatch fractions "
+    "functools gc hashlib heapq hmac html io itertools json keyword logging marshal math numbers "
+    "operator os os.path pathlib posix pprint queue random re stat statistics string struct sys "
+    "textwrap threading time types typing unicodedata urllib urllib.parse uuid warnings weakref "
+    "zlib _bisect _blake2 _contextvars _csv _datetime _decimal _hashlib _heapq _json _queue "
+    "_random _statistics _struct"
+)
+
+_DUCKS = (
+    "builtins.dict builtins.list builtins.set collections.deque collections.OrderedDict "
+    "builtins.str builtins.bytes builtins.int builtins.float re.Match re.Pattern "
+    "datetime.datetime datetime.date datetime.timedelta"
+)
+_NATIVE_DUCKS = ("decimal.Decimal", "_hashlib.HASH", "_io.StringIO", "builtins.BaseException")
+_STREAM_METHODS = "write writelines flush read readline readlines seek truncate"
+_OTHER_DUCKS = {
+    **dict.fromkeys(_STREAM_METHODS.split(), _CHANGES),
+    "most_common": RULES["collections.Counter.most_common"],
+    "subtract": _COUNTS,
+    "quantize": _VALUE,
+}
+_NOT_TELLING = frozenset({"now", "today", "scanner", "time", "date", "start", "end", "expand"})
+
+ARITY = {
+    "get": (1, 2),
+    "join": (1, 1),
+    "replace": (2, 3),
+    "count": (1, 3),
+    "index": (1, 3),
+    "find": (1, 3),
+    **dict.fromkeys(["copy", "keys", "values", "items", "lower", "upper", "title"], (0, 0)),
+}
+"""Positional arguments of the builtin methods whose names are also in other use: `queue.get()`."""
+
+
+def is_harmless(module: str) -> bool:
+    """Whether importing this standard module does nothing that a user could notice."""
+    return module in _HARMLESS or (module in sys.builtin_module_names and "test" not in module)
+
+
+def stand_in(function: Function) -> Function | Native:
+    """What callers see of a function: itself, or our rule for it."""
+    if function.module.is_library:
+        name = f"{function.module.name.removesuffix('._local')}.{function.name}"
+        if name in RULES:
+            return Native(name, RULES[name], binds=not name.endswith("__new__"))
+    return function
+
+
+@cache
+def duck(name: str, is_native: bool) -> Native | None:
+    """The builtin method that a method of this name is taken to be, on an unknown class."""
+    if name in _OTHER_DUCKS:
+        return Native(name, _OTHER_DUCKS[name], binds=True)
+    if name in _NOT_TELLING and not is_native:
+        return None
+    for owner in (*_DUCKS.split(), *(_NATIVE_DUCKS if is_native else ())):
+        if _defines(owner, name) and (rule := rule_named(owner, name)) is not None:
+            return Native(f"{owner}.{name}", rule, binds=True)
+    return None
+
+
+def _defines(owner: str, name: str) -> bool:
+    """A table may have a rule for `*`, so only the class can tell which methods there are."""
+    from sideeffect.analysis.live import import_library
+
+    module, _, title = owner.rpartition(".")
+    cls = getattr(import_library(module), title, object)
+    return callable(vars(cls).get(name))

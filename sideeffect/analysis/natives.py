@@ -1,0 +1,215 @@
+"""Calls that are judged by a rule from the tracer's tables."""
+
+from __future__ import annotations
+
+from sideeffect.analysis import calls, containers, models
+from sideeffect.analysis.containers import class_of, is_a, iterate, touch
+from sideeffect.analysis.entities import Class, Native
+from sideeffect.analysis.state import Frame
+from sideeffect.analysis.values import (
+    EVERY,
+    ITEMS,
+    KEYS,
+    SCALARS,
+    Arguments,
+    Atom,
+    Fresh,
+    Old,
+    Plain,
+    Value,
+    join,
+    union,
+    words,
+)
+from sideeffect.record.kinds import Kind
+from sideeffect.rules import Action, Result, Rule, Use
+
+_WRITING = (Use.WRITE, Use.REORDER)
+_ITERATING = (Use.COPY, Use.CONSUME, Use.LAZY, Use.LAZY_READ, Use.LAZY_NESTED)
+_REMOVING = words(
+    "remove discard pop __delitem__ difference_update intersection_update move_to_end"
+)
+_SPREAD = 3
+"""How many positions an unpacked `*arguments` is tried at."""
+
+
+def call(f: Frame, native: Native, arguments: Arguments) -> Value:
+    if (model := models.find(native.name)) is not None:
+        return model(f, native, arguments)
+    return by_rule(f, native, arguments)
+
+
+def by_rule(f: Frame, native: Native, arguments: Arguments) -> Value:
+    rule = native.rule
+    name = native.name.removeprefix("builtins.")
+    if rule is None or rule.action is Action.MODELLED:
+        return f.unknown(f"{name}()", "it is written in C, and there is no static rule for it")
+    if rule.action is Action.BARRIER:
+        return f.unknown(f"{name}()", f"it {rule.reason}")
+    method = name.rpartition(".")[2]
+    if rule.action is Action.OUTPUT:
+        owner = name.rpartition(".")[0].partition(".")[0].lstrip("_")
+        f.write(f.program.root("stream", owner).old(), Kind.OUTPUT, method=method)
+    used = _uses(rule, arguments)
+    written = union([value for _, use, value in used if use in _WRITING])
+    held = _read(f, used, written if method not in _REMOVING else ())
+    for atom in written:
+        cls = class_of(f, atom)
+        if cls and not cls.is_native and cls.base_type is object and not native.binds:
+            f.unknown(f"{name}()", f"it calls methods of {cls.name}")
+        f.write(atom, Kind.CALL, method=method)
+    if rule.result is Result.VALUE:
+        return models.plain_result(native.name) or value(f)
+    if rule.result is Result.ITEM:
+        first = arguments.get(0)
+        inside = [
+            containers.items(f, each) if _is_mapping(f, each) else iterate(f, (each,))
+            for each in first
+        ]
+        return union([*inside, *[value for _, use, value in used[1:] if use is Use.KEEP]])
+    made = holder(f, held)
+    if rule.result is Result.CONTAINER:
+        return made
+    given = union([value for _, use, value in used if use is not Use.CALL])
+    return union([made, given, held])
+
+
+def _is_mapping(f: Frame, atom: Atom) -> bool:
+    return class_of(f, atom) is None or not is_a(f, atom, (set, frozenset))
+
+
+def value(f: Frame) -> Value:
+    """A new object of some C class that shares nothing with any other."""
+    made = f.fresh(form="native", tag="value")
+    f.put(made, EVERY, (made,))
+    return (made,)
+
+
+def holder(f: Frame, held: Value, cls: Class | None = None) -> Value:
+    """A new object that holds things, perhaps in new containers of its own."""
+    made = f.fresh(cls, "" if cls else "native", "holder")
+    nest = f.new(tuple, held, "nest")
+    f.put(nest, ITEMS, (nest,))
+    f.put(made, EVERY, (*held, nest))
+    return (made,)
+
+
+def _uses(rule: Rule, arguments: Arguments) -> list[tuple[int | str, Use, Value]]:
+    positional = [*arguments.positional, *([arguments.more] * _SPREAD if arguments.more else [])]
+    keyed: list[tuple[int | str, Value]] = [*enumerate(positional), *arguments.named]
+    if arguments.more_named:
+        keyed += [(name, arguments.more_named) for name in (*rule.named, "")]
+    return [(key, rule.use(key), value) for key, value in keyed]
+
+
+def _read(f: Frame, used: list[tuple[int | str, Use, Value]], targets: Value) -> Value:
+    """Do to the arguments what the rule says. Return all that the call may have got hold of."""
+    held: Value = ()
+    for key, use, given in used:
+        step, found = ITEMS, given
+        if use in _ITERATING:
+            found = iterate(f, given)
+            if use is Use.LAZY_NESTED:
+                found = iterate(f, found)
+            elif use in (Use.CONSUME, Use.LAZY_READ):
+                touch(f, found, containers.READING)
+        elif use is Use.PAIRS:
+            for target in targets:
+                merge(f, target, given)
+            step, found = "", _contents(f, given)
+        elif use is Use.CALL:
+            continue
+        elif use is not Use.KEEP:
+            step, found = "", _contents(f, given)
+            if use is Use.REORDER:
+                touch(f, found, containers.COMPARING)
+            elif use in (Use.READ, Use.SHOW):
+                touch(f, given, containers.READING if use is Use.READ else containers.SHOWING)
+                step, found = KEYS, join(given, found)
+        held = join(held, found)
+        for target in targets if step else ():
+            if step == KEYS:
+                f.keep(target, KEYS if is_a(f, target, dict) else ITEMS, given)
+            else:
+                f.keep(target, ITEMS, found)
+            if type(key) is str and key and use is Use.KEEP:
+                f.keep(target, "." + key, found)
+    callbacks = union([given for _, use, given in used if use is Use.CALL])
+    if callbacks:
+        pool = f.fresh(tag="pool")
+        f.put(pool, ITEMS, held)
+        results = calls.call(f, callbacks, Arguments(more=f.own(pool, ITEMS) or value(f)))
+        touch(f, results, containers.SHOWING)
+        if not all(key == "key" for key, use, _ in used if use is Use.CALL):
+            f.put(pool, ITEMS, results)  # `reduce` feeds them back
+            held = join(held, results)
+    return held
+
+
+def _contents(f: Frame, given: Value) -> Value:
+    holders = [atom for atom in given if type(atom) in (Old, Fresh)]
+    return union([join(containers.items(f, atom), containers.keys(f, atom)) for atom in holders])
+
+
+def merge(f: Frame, target: Atom, sources: Value) -> None:
+    """What `dict.update` does. An object of unknown class is taken for a mapping."""
+    for source in sources:
+        cls = class_of(f, source)
+        if cls and not cls.is_native and f.program.member(cls, "keys"):
+            names = iterate(f, calls.call_method(f, (source,), "keys", Arguments()))
+            f.keep(target, KEYS, names)
+            f.keep(target, ITEMS, containers.load_item(f, (source,), names, ITEMS))
+            continue
+        is_old = type(source) is Old and source.hint.form != "iterator"
+        if cls is None or is_a(f, source, dict) or cls.name == "mappingproxy":
+            if type(source) is Old:
+                f.assume(source)
+            if is_old or cls or (type(source) is Fresh and source.form != "generator"):
+                containers.share(f, target, source)
+            if is_old or cls:
+                continue
+        for pair in iterate(f, (source,)):
+            if type(pair) is Fresh and pair.length == 2:
+                key, item = (containers.stored(f, pair, step) for step in ("[0]", "[1]"))
+            else:
+                key = item = iterate(f, (pair,))
+            touch(f, key, containers.HASHING)
+            f.keep(target, KEYS, key)
+            f.keep(target, ITEMS, item)
+
+
+def allocate(f: Frame, cls: Class, arguments: Arguments) -> Value:
+    """What a C `__new__` does for a class written in Python."""
+    made = f.fresh(cls)
+    is_record = any(base.record is not None for base in cls.mro if not base.is_native)
+    if issubclass(cls.base_type, (tuple, frozenset)) and not is_record:
+        f.put(made, ITEMS, iterate(f, arguments.get(0)))
+    elif cls.base_type is not object and not issubclass(cls.base_type, (list, dict, set, tuple)):
+        if not issubclass(cls.base_type, BaseException):
+            construct(f, f.program.live.cls(cls.base_type), arguments)
+        f.put(made, ITEMS, arguments.everything())
+    elif issubclass(cls.base_type, tuple) and not any(b.record for b in cls.mro[:1]):
+        f.put(made, EVERY, arguments.everything())
+    return (made,)
+
+
+def construct(f: Frame, cls: Class, arguments: Arguments) -> Value:
+    """Call a C class."""
+    name = f"{cls.module.name}.{cls.name}"
+    native = Native(name, cls.rule)
+    if (model := models.find(name)) is not None:
+        return model(f, native, arguments)
+    if issubclass(cls.base_type, BaseException):
+        return (f.new(cls.base_type, arguments.everything()),)
+    if name in models.FILLED:
+        made = f.fresh(cls)
+        calls.call_method(f, (made,), "__init__", arguments)
+        return (made,)
+    result = by_rule(f, native, arguments)
+    if native.rule is None or not result:
+        return result
+    if cls.live in SCALARS:
+        return (Plain(cls.base_type),)
+    if native.rule.result is Result.ANY:
+        return result
+    return holder(f, union([f.own(each, EVERY) for each in result if type(each) is Fresh]), cls)

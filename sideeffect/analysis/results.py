@@ -1,0 +1,68 @@
+"""What the analyser tells its user."""
+
+from dataclasses import dataclass
+from typing import Literal
+
+from sideeffect.graph.location import CallStack, Location
+from sideeffect.record.kinds import Kind
+
+Verdict = Literal["pure", "effects", "unknown"]
+
+
+@dataclass(frozen=True, slots=True)
+class PossibleEffect:
+    """A change that some path through a function may make."""
+
+    kind: Kind
+    target: str
+    """A path from a parameter, global or cell. `[*]` is any item, and `.**` any depth."""
+    location: Location
+    """Of the write itself, which may be in a callee."""
+    stack: CallStack
+    """`location`, then the calls that lead to it, innermost first."""
+    method: str = ""
+    """For a call or output: what is called."""
+    cache_fill: bool = False
+    """The write is a `cached_property` keeping its value."""
+
+    def describe(self) -> str:
+        """The effect without its place: `call rows[*] (append)`."""
+        note = "cache fill" if self.cache_fill else self.method
+        return f"{self.kind} {self.target}" + (f" ({note})" if note else "")
+
+    def __str__(self) -> str:
+        return f"{self.location}: {self.describe()}"
+
+
+@dataclass(frozen=True, slots=True)
+class Unknown:
+    """A call, or another operation, that the analyser cannot see through."""
+
+    call: str
+    reason: str
+    location: Location
+    stack: CallStack
+
+    def describe(self) -> str:
+        return f"unknown {self.call}: {self.reason}"
+
+    def __str__(self) -> str:
+        return f"{self.location}: {self.describe()}"
+
+
+@dataclass(frozen=True, slots=True)
+class Summary:
+    """All that a function may change. With any `unknowns`, it may change more than `effects`."""
+
+    qualname: str
+    location: Location
+    effects: tuple[PossibleEffect, ...]
+    unknowns: tuple[Unknown, ...]
+
+    @property
+    def verdict(self) -> Verdict:
+        return "unknown" if self.unknowns else "effects" if self.effects else "pure"
+
+    def __str__(self) -> str:
+        lines = [f"  {finding}" for finding in (*self.effects, *self.unknowns)]
+        return "\n".join([f"{self.qualname}: {self.verdict}", *lines])

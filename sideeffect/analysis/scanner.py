@@ -1,0 +1,103 @@
+"""Scanning a tree of files, on all cores if it is big."""
+
+import gc
+import marshal
+import multiprocessing
+import os
+import signal
+import threading
+from collections.abc import Callable, Iterator, Sequence
+from concurrent.futures import ProcessPoolExecutor
+from functools import partial
+from types import CodeType
+from typing import NamedTuple, TypeVar
+
+from sideeffect.analysis.sources import MAX_FILE_SIZE, Exclusion, Problem, compile_file, discover
+from sideeffect.analysis.tree import Entry, Tree
+
+T = TypeVar("T")
+
+FILES_PER_JOB = 40
+"""With fewer, a process costs more than it saves."""
+_BATCH = 8
+
+Progress = Callable[[str, int, int], None]
+"""Told the stage, how many files are through it, and how many there are."""
+
+_tree: Tree | None = None  # Forked workers inherit it.
+
+
+class Scan(NamedTuple):
+    files: list[str]
+    entries: list[Entry]
+    problems: list[Problem]
+
+
+def scan(
+    paths: Sequence[str],
+    exclusions: Sequence[Exclusion] = (),
+    jobs: int | None = None,
+    max_size: int = MAX_FILE_SIZE,
+    progress: Progress = lambda stage, done, total: None,
+) -> Scan:
+    """Analyse every function in the Python files in and below `paths`."""
+    global _tree
+    files, problems = discover(paths, exclusions)
+    jobs = min(jobs or _cores(), len(files) // FILES_PER_JOB)
+    # Nearly all that is made lives until the end, so the collector's full passes find nothing.
+    thresholds = gc.get_threshold()
+    gc.set_threshold(200_000, 50, 100)
+    try:
+        compiled: dict[str, CodeType] = {}
+        results = _each(partial(_compiled, max_size=max_size), files, jobs)
+        for done, (file, code) in enumerate(zip(files, results, strict=True), 1):
+            if isinstance(code, Problem):
+                problems.append(code)
+            else:
+                compiled[file] = marshal.loads(code)
+            progress("Compiling", done, len(files))
+        _tree = Tree(compiled, [path for path in paths if os.path.isdir(path)], max_size)
+        entries: list[Entry] = []
+        for done, found in enumerate(_each(_entries, list(compiled), jobs), 1):
+            if isinstance(found, Problem):
+                problems.append(found)
+            else:
+                entries += found
+            progress("Analysing", done, len(compiled))
+    finally:
+        _tree = None
+        gc.set_threshold(*thresholds)
+    return Scan(list(compiled), entries, problems)
+
+
+def _cores() -> int:
+    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+
+
+def _compiled(file: str, max_size: int) -> bytes | Problem:
+    code = compile_file(file, max_size)
+    try:
+        return code if isinstance(code, Problem) else marshal.dumps(code)
+    except ValueError:
+        return Problem(file, "it nests more deeply than CPython can store")
+
+
+def _entries(file: str) -> list[Entry] | Problem:
+    assert _tree is not None
+    try:
+        return _tree.entries(file)
+    except RecursionError:
+        return Problem(file, "its definitions nest too deeply to follow")
+
+
+def _each(work: Callable[[str], T], files: list[str], jobs: int) -> Iterator[T]:
+    can_fork = "fork" in multiprocessing.get_all_start_methods() and threading.active_count() == 1
+    if jobs < 2 or not can_fork:
+        yield from map(work, files)
+        return
+    ignore_interrupts = partial(signal.signal, signal.SIGINT, signal.SIG_IGN)
+    pool = ProcessPoolExecutor(jobs, multiprocessing.get_context("fork"), ignore_interrupts)
+    try:
+        yield from pool.map(work, files, chunksize=_BATCH)
+    finally:
+        pool.shutdown(cancel_futures=True)

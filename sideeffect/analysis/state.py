@@ -1,0 +1,256 @@
+"""What one analysis has found so far, and the heap that it works on.
+
+The heap ignores the order of writes, so a field holds all that was ever put there. When a field
+grows after it was read, the state is `dirty` and the function is gone through again.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Hashable
+from typing import TYPE_CHECKING, NamedTuple
+
+from sideeffect.analysis.entities import Class, Function, Module, Scope, Unseen
+from sideeffect.analysis.values import (
+    EVERY,
+    ITEMS,
+    SOURCE,
+    Atom,
+    Bound,
+    Fresh,
+    Old,
+    Place,
+    Plain,
+    Super,
+    Value,
+    join,
+)
+from sideeffect.graph.location import NOWHERE, CallStack, Location
+from sideeffect.record.kinds import Kind
+
+if TYPE_CHECKING:
+    from sideeffect.analysis.program import Program
+
+MAX_STEPS = 200_000
+MAX_UNKNOWNS = 8
+
+_AS_GLOBAL = {Kind.SET_ATTR: Kind.SET_GLOBAL, Kind.DEL_ATTR: Kind.DEL_GLOBAL}
+
+
+class TooComplex(Exception):
+    """An analysis has used up its steps."""
+
+
+class Write(NamedTuple):
+    """An effect on the object at `place`, or on the attribute or item `step` of it."""
+
+    kind: Kind
+    place: Place
+    step: str
+    location: Location
+    method: str = ""
+    cache_fill: bool = False
+
+
+class Gap(NamedTuple):
+    """Something unknown. If it `depends` on the arguments, a caller may know better."""
+
+    call: str
+    reason: str
+    location: Location
+    depends: bool
+
+
+class State:
+    def __init__(self, program: Program, home: Module) -> None:
+        self.program = program
+        self.home = home
+        self.writes: dict[Write, CallStack] = {}
+        self.gaps: dict[Gap, CallStack] = {}
+        self.doubts: dict[tuple[Place, Location, str, bool], CallStack] = {}
+        """In-place operators on objects of unknown class; True if the result is stored back."""
+        self.open: set[Place] = set()
+        """Parameters in which something was taken to be of a builtin class."""
+        self.shadows: dict[Place, Fresh] = {}
+        """What was stored into old objects."""
+        self.looked_at: set[Place] = set()
+        self.objects: dict[Hashable, Fresh] = {}
+        self.contexts: dict[Hashable, int] = {}
+        self.dirty = False
+        self.loops = False
+        self.shadow_grew = False
+        self.hopeless = False
+        """Whatever the arguments, the verdict is `unknown`."""
+        self.inlines_all = False
+        self.steps = 0
+
+    def again(self) -> bool:
+        """Whether another pass could find more."""
+        more = self.dirty or (self.shadow_grew and self.loops and not self.hopeless)
+        self.dirty = self.shadow_grew = False
+        return more
+
+
+class Frame:
+    """One function being gone through, and the place in it."""
+
+    def __init__(
+        self, state: State, scope: Scope, caller: Frame | None = None, callee: Atom = None
+    ) -> None:
+        self.state = state
+        self.program = state.program
+        self.scope = scope
+        self.caller = caller
+        self.callee = callee
+        self.calling: list[Atom] = []
+        self.is_method_call = False
+        """Among the callees is a method of unknown class, so data of its name is not called."""
+        self.location = NOWHERE
+        self.index = -1
+        self.chain: CallStack = (caller.location, *caller.chain) if caller else ()
+        key = (caller.context, caller.index, callee) if caller else None
+        self.context: int = state.contexts.setdefault(key, len(state.contexts))
+        self.first: Value = ()
+        """The first argument, for `super()`."""
+        self.activation = self.fresh(form="activation")
+        """Holds the arguments of recursive calls, and the result."""
+
+    # The heap
+
+    def fresh(self, cls: Class | None = None, form: str = "", tag: Hashable = None) -> Fresh:
+        """The objects that the current instruction makes."""
+        return self.fresh_from((id(self.scope.code), self.index, cls, form, tag), cls, form)
+
+    def fresh_from(self, origin: Hashable, cls: Class | None, form: str) -> Fresh:
+        key = (self.context, self.index, origin)
+        made = self.state.objects.get(key)
+        if made is None:
+            made = self.state.objects[key] = Fresh(origin, cls, form)
+        return made
+
+    def new(self, kind: type, items: Value = (), tag: Hashable = None) -> Fresh:
+        made = self.fresh(self.program.live.cls(kind), tag=tag)
+        self.put(made, ITEMS, items)
+        return made
+
+    def new_tuple(self, items: tuple[Value, ...], tag: Hashable = None) -> Fresh:
+        made = self.new(tuple, tag=(tag, len(items)))
+        made.length = len(items)
+        for position, item in enumerate(items):
+            self.put(made, f"[{position}]", item)
+        return made
+
+    def put(self, owner: Fresh, step: str, value: Value) -> None:
+        before = owner.fields.get(step, ())
+        after = join(before, value)
+        if after and after is not before:
+            owner.fields[step] = after
+            reads = owner.reads
+            if reads and (
+                step in (EVERY, SOURCE)
+                or EVERY in reads
+                or (ITEMS if step[0] == "[" else step) in reads
+            ):
+                self.state.dirty = True
+
+    def own(self, owner: Fresh, step: str) -> Value:
+        """One field, without what the object shares with others."""
+        owner.reads.add(step)
+        return owner.fields.get(step, ())
+
+    def keep(self, owner: Atom, step: str, value: Value) -> None:
+        """Note that an object, fresh or not, may now hold `value`."""
+        if type(owner) is Fresh:
+            self.put(owner, step, value)
+            return
+        place = self.place_of(owner)
+        value = tuple([atom for atom in value if type(atom) is not Plain])
+        if place is not None and value:
+            state = self.state
+            shadow = state.shadows.get(place)
+            if shadow is None:
+                shadow = state.shadows[place] = Fresh(place, None, "shadow")
+            before = shadow.fields.get(step, ())
+            after = shadow.fields[step] = join(before, value)
+            if after is not before and place in state.looked_at:
+                state.shadow_grew = True
+
+    def shadow(self, place: Place) -> Fresh | None:
+        self.state.looked_at.add(place)
+        return self.state.shadows.get(place)
+
+    def reachable(self, value: Value) -> list[Atom]:
+        """The atoms, and all that the fresh ones among them hold."""
+        found = dict.fromkeys(value)
+        pending = list(value)
+        while pending:
+            atom = pending.pop()
+            if type(atom) is Fresh:
+                atom.reads.add(EVERY)
+                inside = [each for held in atom.fields.values() for each in held]
+            elif type(atom) is Bound or type(atom) is Super:
+                inside = [atom.receiver]
+            else:
+                continue
+            for each in inside:
+                if each not in found:
+                    found[each] = None
+                    pending.append(each)
+        self.state.steps += len(found)
+        return list(found)
+
+    # Findings
+
+    def place_of(self, atom: Atom) -> Place | None:
+        """Where an object that existed before the call is found."""
+        if type(atom) is Unseen:
+            return self.program.root("outside", atom.name)
+        return atom.place if isinstance(atom, Old | Module | Class | Function) else None
+
+    def write(
+        self, atom: Atom, kind: Kind, step: str = "", method: str = "", cache_fill: bool = False
+    ) -> None:
+        if (place := self.place_of(atom)) is not None:
+            self.record(Write(kind, place, step, self.location, method, cache_fill), ())
+
+    def record(self, write: Write, calls: CallStack) -> None:
+        """`calls` lead from this frame to the write."""
+        place = write.place
+        if place.kind == "lost":
+            reason = "changes a caught exception or a value that was sent in, which may be old"
+            self.add_gap(
+                Gap(write.method or write.kind.value, reason, write.location, False), calls
+            )
+            return
+        if place.kind == "stream" and write.kind is Kind.CALL:
+            write = write._replace(kind=Kind.OUTPUT)
+        elif place.kind == "module" and not place.steps and write.kind in _AS_GLOBAL:
+            write = write._replace(kind=_AS_GLOBAL[write.kind])
+        if write not in self.state.writes:
+            self.state.writes[write] = calls + self.chain
+
+    def unknown(self, call: str, reason: str, about: Atom = None) -> Value:
+        """Give up on one operation; `about` is the object of which too little is known."""
+        depends = type(about) is Old and about.place.kind == "param"
+        if depends:
+            self.state.open.add(about.place.root)
+        self.add_gap(Gap(call, reason, self.location, depends), ())
+        return ()
+
+    def add_gap(self, gap: Gap, calls: CallStack) -> None:
+        state = self.state
+        if len(state.gaps) < MAX_UNKNOWNS or not (gap.depends or state.hopeless):
+            state.gaps.setdefault(gap, calls + self.chain)
+        if not gap.depends:
+            state.hopeless = True
+
+    def assume(self, old: Old) -> None:
+        """Something is taken for granted of this object that a caller may know to be false."""
+        if old.place.kind == "param":
+            self.state.open.add(old.place.root)
+
+    def spell(self, atom: Atom) -> str:
+        if (place := self.place_of(atom)) is not None:
+            return place.spell(self.scope.module.place)
+        if type(atom) is Plain:
+            return atom.type.__name__
+        return f"{atom.cls.name}(...)" if type(atom) is Fresh and atom.cls else "(...)"

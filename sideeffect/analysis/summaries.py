@@ -1,0 +1,447 @@
+"""Analysing each function once, and applying the result at its calls.
+
+A function is analysed with nothing known of its arguments but their annotations. Where that is
+not enough, because a caller passes a callback or an instance with methods of its own, the callee
+is gone through again in the caller's heap.
+"""
+
+from __future__ import annotations
+
+from collections import deque
+from collections.abc import Callable, Hashable
+from inspect import CO_VARARGS
+from typing import TYPE_CHECKING, Any
+
+from sideeffect.analysis import attributes, calls, containers, flow, hints
+from sideeffect.analysis.entities import Class, Function, Module, Scope, Unseen
+from sideeffect.analysis.state import Frame, Gap, State, TooComplex, Write
+from sideeffect.analysis.terms import parameters
+from sideeffect.analysis.values import (
+    ITEMS,
+    KEYS,
+    SOURCE,
+    TEXT,
+    Arguments,
+    Atom,
+    Bound,
+    Fresh,
+    Hint,
+    Old,
+    Place,
+    Plain,
+    Super,
+    Value,
+    join,
+    union,
+)
+from sideeffect.graph.location import CallStack, Location
+from sideeffect.record.kinds import Kind
+
+if TYPE_CHECKING:
+    from sideeffect.analysis.program import Program
+
+MAX_INLINING = 8
+MAX_NESTING = 6
+MAX_ROUNDS = 20
+MAX_PASSES = 30
+MAX_INHERITED = 200
+"""Of a callee with more effects, a caller takes so many, and is `unknown`."""
+_INHERITED_IF_UNKNOWN = 12
+_MAX_OBJECTS = 30
+
+
+class Digest:
+    """What a function does, in terms of its parameters."""
+
+    def __init__(self, function: Function | None, state: State | None, result: Value) -> None:
+        self.result = result
+        self.writes: dict[Write, CallStack] = state.writes if state else {}
+        self.gaps: dict[Gap, CallStack] = state.gaps if state else {}
+        self.open = state.open if state else set()
+        self.hopeless = bool(state and state.hopeless)
+        self.shadows = state.shadows if state and not state.hopeless else {}
+        self.is_pending = state is None
+        self.first = parameters(function.code)[:1] if function else ()
+        objects = _objects([result, tuple(self.shadows.values())])
+        self.is_large = len(objects) > _MAX_OBJECTS
+        self.signature: Hashable = self.hopeless or None
+        if state and not self.hopeless:
+            fields = [(o.origin, step, _names(v)) for o in objects for step, v in o.fields.items()]
+            found = (*self.writes, *self.open, *fields)
+            self.signature = (bool(self.gaps), _names(result), frozenset(found))
+
+    @property
+    def is_pure(self) -> bool:
+        return not self.writes and not self.gaps
+
+    @property
+    def may_write(self) -> bool:
+        return self.is_pending or not self.is_pure
+
+    def keeps_to_itself(self, receiver: Atom) -> bool:
+        """Whether, as a method, it changes nothing but what its receiver holds."""
+        if type(receiver) is Fresh and any(write.place.steps for write in self.writes):
+            return False
+        roots = {write.place.root for write in self.writes}
+        return not self.gaps and all(r.kind == "param" and (r.step,) == self.first for r in roots)
+
+
+def _names(value: Value) -> frozenset[Hashable]:
+    """Atoms in a form that is equal from one analysis of a function to the next."""
+
+    def name(atom: Atom) -> Any:
+        if type(atom) is Bound or type(atom) is Super:
+            return name(atom[0]), name(atom.receiver)
+        return atom.origin if type(atom) is Fresh else atom
+
+    return frozenset(map(name, value))
+
+
+def _objects(values: list[Value]) -> list[Fresh]:
+    found: dict[Fresh, None] = {}
+    while values:
+        for atom in values.pop():
+            if type(atom) is Bound or type(atom) is Super:
+                values.append((atom.receiver,))
+            elif type(atom) is Fresh and atom not in found:
+                found[atom] = None
+                values += atom.fields.values()
+    return list(found)
+
+
+_PENDING = Digest(None, None, ())
+
+
+class Solver:
+    """Finds the least digests that agree with each other, so recursion needs no special case."""
+
+    def __init__(self, program: Program) -> None:
+        self.program = program
+        self._digests: dict[Function, Digest] = {}
+        self._callers: dict[Function, dict[Function, None]] = {}
+        self._rounds: dict[Function, int] = {}
+        self._active: list[Function] = []
+        self._queue: deque[Function] = deque()
+        self._queued: set[Function] = set()
+
+    def digest(self, function: Function) -> Digest:
+        """Inside an analysis it may be provisional, and the asker is then analysed again."""
+        if function not in self._digests:
+            self._digests[function] = _PENDING
+            if len(self._active) < MAX_NESTING:
+                self._update(function)
+            else:
+                self._enqueue(function)
+        if self._active:
+            self._callers.setdefault(function, {})[self._active[-1]] = None
+        else:
+            while self._queue:
+                self._queued.remove(pending := self._queue.popleft())
+                self._update(pending)
+            self._callers.clear()
+        return self._digests[function]
+
+    def _enqueue(self, function: Function) -> None:
+        if function not in self._queued:
+            self._queued.add(function)
+            self._queue.append(function)
+
+    def _update(self, function: Function) -> None:
+        before = self._digests[function]
+        if before.hopeless:
+            return
+        rounds = self._rounds[function] = self._rounds.get(function, 0) + 1
+
+        def run(f: Frame) -> Value:
+            if rounds > MAX_ROUNDS:
+                f.state.writes = before.writes
+                raise TooComplex
+            return flow.Walk(f, function, None).run(own_parameters(f, function))
+
+        self._active.append(function)
+        try:
+            after = self._digests[function] = analyse(function, run)
+        finally:
+            self._active.pop()
+        if after.signature != before.signature:
+            for caller in self._callers.get(function, ()):
+                self._enqueue(caller)
+
+
+def own_parameters(f: Frame, function: Function) -> list[Value]:
+    """A function's parameters, standing for whatever it may be called with."""
+    code = function.code
+    values: list[Value] = []
+    for name in parameters(code):
+        root = f.program.root("param", name)
+        found = hints.of_parameter(f.program, function, name)
+        if len(values) < code.co_argcount + code.co_kwonlyargcount:
+            values.append(root.olds(found))
+            continue
+        is_tuple = (
+            code.co_flags & CO_VARARGS and len(values) == code.co_argcount + code.co_kwonlyargcount
+        )
+        made = f.new(tuple if is_tuple else dict, root.child(ITEMS).olds(found))
+        f.put(made, KEYS, () if is_tuple else TEXT)
+        values.append((made,))
+    return values
+
+
+def analyse(scope: Scope, run: Callable[[Frame], Value], inlines_all: bool = False) -> Digest:
+    """Repeat `run` until the heap stops growing."""
+    state = State(scope.program, scope.module)
+    state.inlines_all = inlines_all
+    function = scope if isinstance(scope, Function) else None
+    start = (
+        Location(function.code.co_filename, function.line, function=function.name)
+        if function
+        else Location("", 0)
+    )
+    result: Value = ()
+    try:
+        for _ in range(MAX_PASSES):
+            f = Frame(state, scope)
+            f.location = start
+            result = run(f)
+            if not state.again():
+                break
+        else:
+            raise TooComplex
+    except (TooComplex, RecursionError):
+        f.add_gap(Gap(start.function, "it is too complex to follow", start, False), ())
+    _settle_doubts(f)
+    return Digest(function, state, result)
+
+
+def _settle_doubts(f: Frame) -> None:
+    """`self.total += x` is an effect anyway, so it may as well be one more. `n += x` is not."""
+    state = f.state
+    stores = (Kind.SET_ATTR, Kind.SET_ITEM, Kind.SET_GLOBAL, Kind.SET_CELL)
+    assigned = (
+        {w.place.child(w.step) for w in state.writes if w.kind in stores} if state.doubts else ()
+    )
+    for (place, location, operator, stored_back), chain in state.doubts.items():
+        if stored_back and place in assigned:
+            f.record(Write(Kind.CALL, place, "", location, operator + "="), chain)
+        else:
+            f.assume(place.old())
+            reason = "it changes a list or an array, but not a number; an annotation would tell"
+            spelled = f"{place.spell(state.home.place)} {operator}= ..."
+            f.add_gap(Gap(spelled, reason, location, place.kind == "param"), chain)
+
+
+def inline(f: Frame, callee: Function | Fresh, arguments: list[Value]) -> Value:
+    """Go through a callee in the caller's heap."""
+    function = callee if isinstance(callee, Function) else callee.function
+    assert function is not None
+    outer: Frame | None = f
+    while outer is not None and (outer.callee is None or outer.callee is not callee):
+        outer = outer.caller
+    if outer is not None:
+        # Recursion: the call that is under way takes these arguments too, on the next pass.
+        for position, value in enumerate(arguments):
+            f.put(outer.activation, f"<{position}>", value)
+        return f.own(outer.activation, containers.RESULT)
+    if len(f.chain) >= MAX_INLINING:
+        return f.unknown(f"{function.name}()", f"callbacks nest more than {MAX_INLINING} deep")
+    inner = Frame(f.state, function, f, callee)
+    again = [inner.own(inner.activation, f"<{position}>") for position in range(len(arguments))]
+    walk = flow.Walk(inner, function, callee if isinstance(callee, Fresh) else None)
+    result = walk.run(list(map(join, arguments, again)))
+    inner.put(inner.activation, containers.RESULT, result)
+    return result
+
+
+def call(f: Frame, function: Function, arguments: list[Value]) -> Value:
+    if function.wraps or f.state.inlines_all:
+        return inline(f, function, arguments)
+    digest = f.program.solver.digest(function)
+    given = dict(zip(parameters(function.code), arguments, strict=True))
+    if not digest.hopeless and not f.state.hopeless and _knows_better(f, function, digest, given):
+        return inline(f, function, arguments)
+    return _Application(f, digest, given).run()
+
+
+def _knows_better(f: Frame, function: Function, digest: Digest, given: dict[str, Value]) -> bool:
+    """Whether the arguments have classes or code that the digest did not reckon with."""
+    for name, value in given.items():
+        if f.program.root("param", name) not in digest.open:
+            continue
+        declared = [hint.cls for hint in hints.of_parameter(f.program, function, name) if hint.cls]
+        for atom in f.reachable(value):
+            kind = type(atom)
+            cls = (
+                atom
+                if kind is Class
+                else atom.hint.cls
+                if kind is Old
+                else containers.class_of(f, atom)
+            )
+            if kind is Old:
+                f.assume(atom)
+            if cls is not None and atom in value and any(each in cls.mro for each in declared):
+                if kind is not Fresh or not digest.gaps:
+                    continue
+            if kind is Old and cls is None:
+                if (
+                    atom.hint.form in ("foreign", "iterator")
+                    or atom.hint.items
+                    or (atom.place.kind != "param" and digest.gaps)
+                ):
+                    return True
+            elif digest.gaps or _is_special(f, atom, cls):
+                return True
+    return False
+
+
+def _is_special(f: Frame, atom: Atom, cls: Class | None) -> bool:
+    if type(atom) in (Class, Module, Unseen):
+        return True
+    if cls is None or type(atom) is Plain:
+        return False
+    if type(atom) is Old and any(hint.cls and not hint.cls.is_native for hint in atom.hint.items):
+        return True
+    is_builtin = cls.is_native and cls.module.name == "builtins"
+    return not is_builtin or (type(atom) is Old and containers.is_iterator(f, atom))
+
+
+class _Application:
+    """A digest, put in terms of one call's arguments."""
+
+    def __init__(self, f: Frame, digest: Digest, given: dict[str, Value]) -> None:
+        self.f, self.digest, self.given = f, digest, given
+        self.places: dict[Place, Value] = {}
+        self.copies: dict[Fresh, Fresh] = {}
+        self.unfilled: list[Fresh] = []
+
+    def run(self) -> Value:
+        f, digest = self.f, self.digest
+        for place, shadow in digest.shadows.items():
+            self._fill(self.at(place), shadow)
+        result = self.value(digest.result)
+        while self.unfilled:
+            original = self.unfilled.pop()
+            self._fill((self.copies[original],), original)
+        self.places.clear()
+        limit = _INHERITED_IF_UNKNOWN if digest.gaps else MAX_INHERITED
+        for count, (write, chain) in enumerate(digest.writes.items()):
+            if count == limit:
+                f.unknown(
+                    f"{write.location.function}()", f"it has over {limit} effects"
+                ) if not digest.gaps else None
+                break
+            self._write(write, (*chain, f.location))
+        for gap, chain in digest.gaps.items():
+            f.add_gap(gap._replace(depends=not digest.hopeless), (*chain, f.location))
+            break
+        for name, value in self.given.items():
+            if f.program.root("param", name) in digest.open:
+                for atom in value:
+                    if type(atom) is Old:
+                        f.assume(atom)
+        f.state.steps += len(digest.writes) + len(self.copies)
+        return result
+
+    def _write(self, write: Write, chain: CallStack) -> None:
+        f = self.f
+        if write.place.kind != "param":
+            f.record(write, chain)
+            return
+        for atom in self.at(write.place):
+            place = f.place_of(atom)
+            if place is not None and not (write.kind is Kind.CALL and containers.is_scalar(atom)):
+                f.record(Write(write.kind, place, *write[2:]), chain)
+
+    def _fill(self, owners: Value, original: Fresh) -> None:
+        for step, held in original.fields.items():
+            value = self.value(held)
+            for owner in owners:
+                if step == SOURCE:
+                    for source in value:
+                        containers.share(self.f, owner, source)
+                else:
+                    self.f.keep(owner, step, value)
+
+    def at(self, place: Place) -> Value:
+        if place.kind != "param":
+            return (place.old(),)
+        if place not in self.places:
+            if place.parent is None:
+                found = self.given.get(place.step, ())
+            else:
+                found = attributes.follow(self.f, self.at(place.parent), place.step)
+            self.places[place] = found
+        return self.places[place]
+
+    def value(self, value: Value) -> Value:
+        return union([self._atom(atom) for atom in value])
+
+    def _atom(self, atom: Atom) -> Value:
+        kind = type(atom)
+        if kind is Old and atom.place.kind == "param":
+            found = self.at(atom.place)
+            if atom.hint == Hint():
+                return found
+            is_untyped = [type(each) is Old and each.hint.cls is None for each in found]
+            return tuple(
+                [e.place.old(atom.hint) if u else e for e, u in zip(found, is_untyped, strict=True)]
+            )
+        if kind is Bound or kind is Super:
+            return tuple([kind(atom[0], receiver) for receiver in self._atom(atom.receiver)])
+        if kind is not Fresh:
+            return (atom,)
+        if atom not in self.copies:
+            merged = (atom.cls, atom.form, atom.function, atom.length)
+            made = self.f.fresh_from(
+                merged if self.digest.is_large else atom.origin, atom.cls, atom.form
+            )
+            made.function, made.length = atom.function, atom.length
+            self.copies[atom] = made
+            self.unfilled.append(atom)
+        return (self.copies[atom],)
+
+
+def decorate(scope: Scope, decorator: Value, steps: list[tuple[Any, ...]], place: Place) -> Value:
+    """What decorators give, found by calling them; empty if that cannot be told.
+
+    Each step has the keyword names, then the arguments, of a call of the last step's result.
+    """
+
+    def run(f: Frame) -> Value:
+        value = decorator
+        for f.index, (names, *values) in enumerate(steps):
+            count = len(values) - len(names)
+            named = tuple(zip(names, values[count:], strict=True))
+            value = calls.call(f, value, Arguments(tuple(values[:count]), named))
+        return value
+
+    digest = analyse(scope, run, inlines_all=True)
+    classes = [atom.place for atom in steps[-1][1] if type(atom) is Class]
+    if digest.gaps or any(write.place in classes for write in digest.writes):
+        return ()
+    return _frozen(digest.result, place, {})
+
+
+def _frozen(value: Value, place: Place, seen: dict[Fresh, Function]) -> Value:
+    """What was made at import time is old by the time of a call."""
+    result = []
+    for atom in value:
+        if type(atom) is Fresh and atom.function is not None:
+            result.append(seen.get(atom) or _frozen_closure(atom, atom.function, seen))
+        elif type(atom) is Fresh:
+            result.append(place.old(Hint("exact", atom.cls) if atom.cls else Hint("data")))
+        elif type(atom) is Bound and type(atom.receiver) is Fresh:
+            result.append(place.old(Hint("data")))
+        else:
+            result.append(place.old(Hint("data")) if type(atom) is Plain else atom)
+    return tuple(dict.fromkeys(result))
+
+
+def _frozen_closure(closure: Fresh, inner: Function, seen: dict[Fresh, Function]) -> Function:
+    made = seen[closure] = Function(inner.program, inner.code, inner.module)
+    made.wraps = made.has_unread_defaults = True
+    for name in inner.code.co_freevars:
+        cells = closure.fields.get(flow.cell_step(name), ())
+        held = union([cell.fields.get(flow.CONTENTS, ()) for cell in cells if type(cell) is Fresh])
+        made.closure[name] = _frozen(held, made.cells.child("." + name), seen)
+    return made

@@ -1,0 +1,155 @@
+"""`sideeffect scan`: say what each function in a tree of files may change."""
+
+from __future__ import annotations
+
+import argparse
+import contextlib
+import os
+import sys
+import time
+from collections.abc import Iterable, Iterator
+from typing import TYPE_CHECKING
+
+if TYPE_CHECKING:
+    from sideeffect.analysis.scanner import Progress, Scan
+    from sideeffect.analysis.settings import Settings
+
+DEFAULT_BASELINE = "sideeffect-baseline.json"
+
+_STYLES = {"pure": "green", "effects": "yellow", "unknown": "magenta"}
+_REDRAW_SECONDS = 0.1
+
+
+def _positive(text: str) -> int:
+    if not text.isdecimal() or int(text) < 1:
+        raise argparse.ArgumentTypeError(f"must be a whole number above 0, not {text!r}")
+    return int(text)
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    add = parser.add_argument
+    add("paths", nargs="*", metavar="PATH", help="files and folders (default: the current folder)")
+    add("--format", choices=["text", "json", "sarif"], help="what to print (default: text)")
+    add(
+        "--check",
+        action=argparse.BooleanOptionalAction,
+        help="exit 1 if a function marked @sideeffect.pure is not",
+    )
+    add("--baseline", metavar="FILE", help="exit 1 on any effect that is not in this file")
+    add(
+        "--update-baseline",
+        action="store_true",
+        help=f"accept all present effects into the baseline (default: {DEFAULT_BASELINE})",
+    )
+    add("--exclude", action="append", default=[], metavar="GLOB", help="leave out; may be repeated")
+    add("--config", metavar="FILE", help="read [tool.sideeffect] from this file")
+    add("-j", "--jobs", type=_positive, metavar="N", help="processes (default: one per core)")
+
+
+def run(options: argparse.Namespace) -> int:
+    """0 if all is well, 1 if a check fails, 2 if the command cannot be carried out."""
+    from sideeffect.analysis import formats, settings
+
+    try:
+        start = options.paths[0] if options.paths else "."
+        found = settings.load(options.config) if options.config else settings.find(start)
+        return _run(options, found)
+    except settings.SettingsError as error:
+        print(f"sideeffect scan: {formats.printable(str(error))}", file=sys.stderr)
+        return 2
+
+
+def _run(options: argparse.Namespace, settings: Settings) -> int:
+    import json
+
+    from sideeffect.analysis import formats, scanner
+    from sideeffect.analysis.baseline import Baseline, failures
+    from sideeffect.analysis.settings import SettingsError
+    from sideeffect.analysis.sources import Exclusion
+
+    paths = options.paths or settings.paths or ["."]
+    for path in paths:
+        if not os.path.lexists(path):
+            raise SettingsError(f"no such file or folder: {path}")
+    stored = options.baseline or settings.baseline
+    baseline = None
+    if options.update_baseline:
+        stored = stored or DEFAULT_BASELINE
+        is_new = not os.path.exists(stored) or not os.path.getsize(stored)
+        baseline = Baseline(stored) if is_new else Baseline.load(stored)
+    elif stored:
+        baseline = Baseline.load(stored)
+    exclusions = [Exclusion(pattern, settings.folder) for pattern in settings.exclude]
+    exclusions += [Exclusion(pattern, ".") for pattern in options.exclude]
+    with _progress() as progress:
+        jobs = options.jobs or settings.jobs
+        scan = scanner.scan(paths, exclusions, jobs, settings.max_file_size, progress)
+    for problem in scan.problems:
+        print(formats.printable(str(problem)), file=sys.stderr)
+    if baseline is not None and options.update_baseline:
+        baseline.update(scan.files, scan.entries)
+        baseline.save()
+        print(f"wrote {formats.printable(baseline.path)}", file=sys.stderr)
+
+    check = settings.check if options.check is None else options.check
+    failed = [failures(entry, check, baseline) for entry in scan.entries]
+    is_gate = check or baseline is not None
+    form = options.format or settings.format
+    if form == "text":
+        _show(formats.as_text(scan, failed, is_gate))
+    elif form == "json":
+        print(json.dumps(formats.as_json(scan, failed)))
+    else:
+        print(json.dumps(formats.as_sarif(scan, failed, is_gate)))
+    return int(any(failed) or (check and _may_hide_marks(scan)))
+
+
+def _may_hide_marks(scan: Scan) -> bool:
+    """A check must not pass because the file with the marked function was skipped."""
+    for problem in scan.problems:
+        if os.path.isfile(problem.file) and not problem.file.endswith(".gitignore"):
+            try:
+                with open(problem.file, "rb") as file:
+                    if any(b"sideeffect" in line.replace(b"\0", b"") for line in file):
+                        return True
+            except OSError:
+                return True
+    return False
+
+
+def _show(lines: Iterable[tuple[str, str]]) -> None:
+    encoding = sys.stdout.encoding or "utf-8"
+    safe = ((text.encode(encoding, "backslashreplace").decode(encoding), v) for text, v in lines)
+    if not sys.stdout.isatty():
+        sys.stdout.writelines(text + "\n" for text, _ in safe)
+        return
+    from rich.console import Console
+
+    console = Console(highlight=False)
+    for text, verdict in safe:
+        console.out(text, style=_STYLES.get(verdict))
+
+
+@contextlib.contextmanager
+def _progress() -> Iterator[Progress]:
+    if not sys.stderr.isatty():
+        yield lambda stage, done, total: None
+        return
+    import rich.console
+    import rich.progress
+
+    # Redrawn by hand: a thread of its own would keep the scanner from forking.
+    console = rich.console.Console(stderr=True)
+    with rich.progress.Progress(
+        console=console, transient=True, auto_refresh=False, redirect_stdout=False
+    ) as bar:
+        task = bar.add_task("Looking for files", total=None)
+        drawn = 0.0
+
+        def update(stage: str, done: int, total: int) -> None:
+            nonlocal drawn
+            if time.monotonic() - drawn > _REDRAW_SECONDS or done == total:
+                drawn = time.monotonic()
+                bar.update(task, description=stage, completed=done, total=total, refresh=True)
+
+        yield update
