@@ -111,7 +111,8 @@ class Write(Node):
     """A change to `owner`, or output.
 
     `place` identifies the state that changes: two nodes may be one object, and an instance's
-    attributes are the items of its `__dict__`. `via` is the callee and arguments that replay
+    attributes are the items of its `__dict__`. It is that object's `id`, negated for its slots
+    and other C fields, and 0 for output. `via` is the callee and arguments that replay
     the write where the plain instruction would run a hook that the program bypassed.
     `texts` shows the old value and the inputs as they were, if any of them is mutable.
     """

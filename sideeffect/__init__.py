@@ -1,7 +1,40 @@
 """Know exactly what a function changes."""
 
 import os as _os
+from typing import TYPE_CHECKING as _TYPE_CHECKING
 
 if not _os.path.isdir(_os.path.join(__path__[0], "graph")):
     # In a checkout, `graph` and `codegen` stand beside this package instead of inside it.
     __path__.append(_os.path.dirname(__path__[0]))
+
+from sideeffect.dryrun import Capture
+from sideeffect.graph.diagnostics import CaptureError
+from sideeffect.graph.nodes import MISSING
+from sideeffect.interpreter.settings import Limits
+from sideeffect.marker import pure
+from sideeffect.record.effects import Effect
+from sideeffect.tracer import Tracer, capture
+
+__all__ = [
+    "MISSING",
+    "Capture",
+    "CaptureError",
+    "Effect",
+    "Limits",
+    "Tracer",
+    "analyze",
+    "capture",
+    "pure",
+]
+
+if _TYPE_CHECKING:
+    from sideeffect.analysis import analyze
+else:
+
+    def __getattr__(name: str) -> object:
+        """The analyser is large, and most programs never need it."""
+        if name != "analyze":
+            raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+        from sideeffect.analysis import analyze
+
+        return analyze

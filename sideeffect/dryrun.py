@@ -1,0 +1,168 @@
+"""A finished dry run, and the commit and undo of its effects."""
+
+from collections.abc import Callable
+from functools import cached_property
+from threading import Lock
+from typing import TYPE_CHECKING, Any, Generic, NoReturn, TypeVar
+
+from sideeffect.graph.diagnostics import CaptureError, Code, Diagnostic
+from sideeffect.graph.graph import Graph
+from sideeffect.graph.location import Location
+from sideeffect.graph.nodes import Node, Op, Trait, Write, const
+from sideeffect.graph.preview import preview
+from sideeffect.graph.printer import show_constant
+from sideeffect.interpreter.exceptions import CONTEXT, TRACEBACK
+from sideeffect.interpreter.machine import Machine
+from sideeffect.record.effects import Effect, is_effect
+from sideeffect.record.journal import uninterrupted
+from sideeffect.record.logs import Replay
+from sideeffect.record.paths import Paths
+
+if TYPE_CHECKING:
+    from sideeffect.passes import Pipeline
+
+R = TypeVar("R")
+_turns = Lock()
+
+
+class Capture(Generic[R]):
+    """What a call did, with all of it taken back. `sideeffect.capture` makes one."""
+
+    def __init__(
+        self, m: Machine, graph: Graph, location: Location, final: dict[int, Replay], passes: Any
+    ) -> None:
+        self.graph = graph
+        """The value-node graph of the call. It prints like Python."""
+        outcome = graph.outputs[0].value
+        self.result: R = None if graph.raises else outcome  # type: ignore[assignment]
+        """What the call returned, or None if it raised."""
+        self.exception: BaseException | None = outcome if graph.raises else None
+        self._record = m.record
+        self._home = next(iter(m.spaces.values())).value if m.spaces else {}
+        self._ticket = m.ticket
+        self._irreversible = m.irreversible
+        self._location = location
+        self._final = final
+        self._passes = passes
+        self._state = "fresh"
+        self._record.journal.remember()
+
+    @cached_property
+    def _paths(self) -> Paths:
+        return Paths(self.graph.nodes, self._record.born)
+
+    @cached_property
+    def effects(self) -> tuple[Effect, ...]:
+        """In program order, and only on what existed before the call."""
+        return self._as_effects(self._record.writes)
+
+    def _as_effects(self, writes: list[Write]) -> tuple[Effect, ...]:
+        return tuple(Effect(write, self._paths) for write in writes if is_effect(write))
+
+    @cached_property
+    def _pipeline(self) -> "Pipeline":
+        from sideeffect.passes import run_passes
+
+        return run_passes(self._replayable(), self._passes)
+
+    def _replayable(self) -> Graph:
+        """The graph, with each settled object's writes replaced by a store of its last state."""
+        if not self._final:
+            return self.graph
+        last = {write.place: write for write in self._record.writes if write.place in self._final}
+        nodes: list[Node] = []
+        for node in self.graph.nodes:
+            nodes.append(node)
+            if isinstance(node, Write) and node.place in last:
+                node.traits |= Trait.DONE
+                if last[node.place] is node:
+                    nodes += [_put(call, node) for call in self._final[node.place]]
+        return self.graph.with_nodes(nodes)
+
+    @cached_property
+    def restore(self) -> Callable[[], None]:
+        """The generated function that `commit` runs. `dis.dis` shows it."""
+        from sideeffect.codegen.restore import generate_restore
+
+        skipped = Trait.LOCAL | Trait.DONE
+        writes = [write for write in self._pipeline.graph.writes if not write.traits & skipped]
+        name = f"restore_{self.graph.name.strip('<>')}"
+        return generate_restore(name, self._location.file, writes, self._home, self._label)
+
+    def _label(self, node: Node) -> str:
+        if id(node.value) in self._paths.first and id(node.value) not in self._record.born:
+            return self._paths.of(node)
+        return (show_constant(node) if node.op is Op.CONST else preview(node.value)) or "globals"
+
+    def commit(self) -> R:
+        """Carry out the effects, once. Returns the result, or raises the call's exception.
+
+        Raises CaptureError, and changes nothing, if this is the second commit or if something that
+        the call read or overwrote has changed since.
+        """
+        restore, journal = self.restore, self._record.journal
+        self._advance("fresh", "committed", "the capture")
+        done = False
+        try:
+            journal.prepare_commit()
+            restore()
+            journal.remember()
+            done = self._ticket.committed = True
+        finally:
+            if not done:  # Ctrl-C, or output that failed
+                uninterrupted(journal.unwind)
+        error = self.exception
+        if error is None:
+            return self.result
+        traceback, context = TRACEBACK.__get__(error), CONTEXT.__get__(error)
+        try:
+            raise error
+        except BaseException:
+            TRACEBACK.__set__(error, traceback)
+            CONTEXT.__set__(error, context)
+            raise  # a bare raise adds no frame of ours to the traceback
+
+    def undo(self) -> None:
+        """Take a commit back. What was printed stays printed.
+
+        Raises CaptureError, and changes nothing, if something that the call read or wrote has
+        changed since the commit.
+        """
+        if self._irreversible is not None and self._state == "committed":
+            raise CaptureError([self._irreversible._replace(component="commit")])
+        self._advance("committed", "undone", "the commit")
+        self._ticket.committed = False
+        uninterrupted(self._record.journal.unwind)
+
+    def _advance(self, before: str, after: str, since: str) -> None:
+        change = self._record.journal.first_change() if self._state == before else None
+        with _turns:
+            if self._state != before:
+                if before == "fresh":
+                    self._refuse(Code.ALREADY_COMMITTED, "this capture has been committed before")
+                self._refuse(Code.NOT_COMMITTED, "this capture has no commit to take back")
+            if change is None:
+                self._state = after
+                return
+        node = change.log.node
+        path = (self._paths.of(node) + change.part).lstrip(".") or "a global"
+        at = node.location if node.location.line else None
+        self._refuse(Code.STALE, f"`{path}` has changed since {since}", at)
+
+    def _refuse(self, code: Code, message: str, at: Location | None = None) -> NoReturn:
+        hint = "" if code is Code.NOT_COMMITTED else "Capture the call again."
+        stack = (at or self._location,)
+        raise CaptureError([Diagnostic(code, message, stack, hint, component="commit")])
+
+    def __repr__(self) -> str:
+        count = len(self.effects)
+        return f"<capture of {self.graph.name}: {count} effect{'s' * (count != 1)}, {self._state}>"
+
+
+def _put(call: tuple[Any, ...], last: Write) -> Write:
+    inputs = tuple(last.owner if value is last.owner.value else const(value) for value in call)
+    if call[0] is list.__setitem__ and type(call[1]) is list:
+        return Write(
+            Op.SET_ITEM, inputs[1:], None, last.location, last.site, last.owner, last.place
+        )
+    return Write(Op.MUTATE, inputs, (), last.location, last.site, last.owner, last.place)

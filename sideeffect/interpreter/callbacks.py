@@ -1,0 +1,202 @@
+"""The border with C code: calling it under watch, and the ways in which it calls back."""
+
+from collections.abc import Callable, Mapping, Sequence
+from sys import _getframe
+from threading import get_ident
+from types import FunctionType
+from typing import TYPE_CHECKING, Any, Self, TypeVar
+
+from sideeffect.graph.nodes import ATOMS, Node, const
+from sideeffect.interpreter import backstop, patches
+from sideeffect.interpreter.backstop import FORBIDDEN, RUNNING, Disturbed
+from sideeffect.interpreter.signals import Thrown
+from sideeffect.rules.model import EVERYTHING
+
+if TYPE_CHECKING:
+    from sideeffect.interpreter.machine import Machine
+
+T = TypeVar("T")
+NO_KEYWORDS: Mapping[str, Any] = {}
+_NEW_CLASS_AT = {"__init_subclass__": 0, "mro": 0, "__set_name__": 1}
+
+
+def guarded(
+    m: "Machine",
+    function: Callable[..., Any],
+    args: Sequence[Any],
+    kwargs: Mapping[str, Any] = NO_KEYWORDS,
+    trusts: tuple[str, ...] = (),
+) -> tuple[list[Any], BaseException | None]:
+    """Call natively. Gives the result, in a list that alone holds it, or what the call raised."""
+    hooks = m.hooks
+    if hooks is None:
+        hooks = m.hooks = backstop.hooks_for(m)
+    box: list[Any] = []
+    error = None
+    try:
+        hooks.arm()
+        m.trusts = trusts
+        box = [function(*args, **kwargs)]
+    except BaseException as raised:
+        m.trusts = None
+        error = raised
+    finally:
+        m.trusts = None
+        hooks.disarm()
+    if m.aborted is not None:  # C code may have swallowed it
+        raise m.aborted
+    if m.imported:
+        m.report_imports()
+    return box, error
+
+
+def is_quiet(m: "Machine", function: Callable[..., Any], *args: object) -> bool:
+    """Whether a pure C call succeeds without running Python code. None does run."""
+    error = guarded(m, function, args, NO_KEYWORDS, FORBIDDEN)[1]
+    if error is None or isinstance(error, Exception | Disturbed):
+        return error is None
+    raise error
+
+
+def tracing() -> "Machine | None":
+    """The machine that this thread's running C code was called by, if it is to be re-entered."""
+    m = RUNNING.get(get_ident())
+    if m is None or m.trusts is None or m.trusts == EVERYTHING:
+        return None
+    if m.trusts is FORBIDDEN:
+        raise Disturbed
+    return m
+
+
+def reenter(m: "Machine", work: Callable[[], T]) -> T:
+    """Trace some work for C code, and turn what the program raises back into an exception."""
+    if m.aborted is not None:
+        raise m.aborted
+    trusts, m.trusts = m.trusts, None
+    assert m.hooks is not None
+    try:
+        m.hooks.disarm()
+        m.fuel -= 8
+        if m.fuel < 0:
+            m.run_dry()
+        return work()
+    except Thrown as thrown:
+        error = m.let_out(thrown.node)
+    except BaseException as signal:
+        m.aborted = signal
+        raise
+    finally:
+        m.hooks.arm()
+        m.trusts = trusts
+    raise error
+
+
+def _call_for_c(m: "Machine", callee: Node, args: Sequence[Any], kwargs: Mapping[str, Any]) -> Any:
+    result = m.call(
+        callee,
+        [m.from_c(value) for value in args],
+        {name: m.from_c(value) for name, value in kwargs.items()},
+    )
+    if type(result.value) not in ATOMS:
+        m.read_all(result)
+    return result
+
+
+def _enter_patched(function: FunctionType, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
+    m = tracing()
+    if m is None or backstop.excused(_getframe(2).f_back):
+        return patches.unpatched(function)(*args, **kwargs)
+
+    def work() -> Any:
+        m.hooks_run += 1
+        name = patches.code_of(function).co_name
+        if m.creating and len(args) > _NEW_CLASS_AT.get(name, len(args)):
+            m.class_made(args[_NEW_CLASS_AT[name]])
+        creating, m.creating = m.creating, False
+        try:
+            result = _call_for_c(m, const(function), args, kwargs)
+        finally:
+            m.creating = creating
+        # C will advance what `__iter__` gives it, and that may be one of the caller's iterators.
+        return (
+            Feed(result, reads=True)
+            if m.is_c_iterator(result.value) and name in _ITERS
+            else result.value
+        )
+
+    return reenter(m, work)
+
+
+_ITERS = ("__iter__", "__await__", "keys")
+
+
+def expect(m: "Machine", function: object) -> None:
+    """Trace this function if C code calls it."""
+    if type(function) in (classmethod, staticmethod):
+        function = function.__func__  # type: ignore[attr-defined]
+    if type(function) is FunctionType and id(function) not in m.patched:
+        m.patched[id(function)] = function
+        patches.patch(function, m, _enter_patched)
+
+
+class Trampoline:
+    """Given to C code in place of a callable. After the capture, it just calls that."""
+
+    __slots__ = ("target",)
+
+    def __init__(self, target: Any) -> None:
+        self.target = target
+
+    def __call__(self, /, *args: Any, **kwargs: Any) -> Any:
+        m = tracing()
+        if m is None:
+            return self.target(*args, **kwargs)
+        return reenter(m, lambda: _call_for_c(m, m.from_c(self.target), args, kwargs).value)
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return next, (iter([self.target]),)
+
+
+class Feed:
+    """Given to C code in place of an iterator, so that the tracer takes each step of it.
+
+    `reads` says that C may look into the items, and `nested` that it iterates them.
+    """
+
+    __slots__ = ("nested", "reads", "source", "taken")
+
+    def __init__(self, source: Node, reads: bool, nested: bool = False) -> None:
+        self.source = source.value
+        self.reads = reads
+        self.nested = nested
+        self.taken: list[Node] | None = None
+
+    def __iter__(self) -> Self:
+        return self
+
+    def __next__(self) -> Any:
+        m = tracing()
+        if m is None:
+            return next(self.source)
+        box = reenter(m, lambda: self._step(m))
+        if not box:
+            raise StopIteration
+        return box[0]
+
+    def _step(self, m: "Machine") -> list[Any]:
+        item = m.advance(m.from_c(self.source))
+        if item is None:
+            return []
+        if self.taken is not None:
+            self.taken.append(item)
+        if type(item.value) in ATOMS:
+            return [item.value]
+        m.known[id(item.value)] = item
+        if self.nested:
+            return [m.for_iteration(item, self.reads)]
+        if self.reads:
+            m.read_all(item)
+        return [item.value]
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return iter, (self.source,)

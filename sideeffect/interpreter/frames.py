@@ -1,0 +1,197 @@
+"""Frames, and the loop that runs one."""
+
+from collections.abc import Callable
+from types import CodeType
+from typing import TYPE_CHECKING, Any, TypeVar
+
+from sideeffect.graph.instructions import Instruction
+from sideeffect.graph.lowering import lower
+from sideeffect.graph.nodes import NONE, Node, Site, const
+from sideeffect.interpreter.signals import Thrown
+
+if TYPE_CHECKING:
+    from sideeffect.interpreter.machine import Machine
+
+Handler = Callable[["Machine", "Frame", Any], int | None]
+"""Carries out one instruction. Returns None to go on, where to jump, or one of the next two."""
+RETURNED = -1
+SUSPENDED = -2
+
+H = TypeVar("H", bound=Handler)
+HANDLERS: dict[type[Instruction], Handler] = {}
+SHORTCUTS: dict[type[Instruction], Handler] = {}
+"""Faster handlers for a run that needs no guards. Each falls back on the one in HANDLERS."""
+
+STAND_INS: set[str] = set()
+"""Our files whose functions are traced in place of C code. Their frames show nowhere."""
+
+_CALL_COST = 6
+_MOST_PROGRAMS = 4096
+
+
+def handles(
+    kind: type[Instruction], table: dict[type[Instruction], Handler] = HANDLERS
+) -> Callable[[H], H]:
+    def register(handler: H) -> H:
+        table[kind] = handler
+        return handler
+
+    return register
+
+
+Steps = list[tuple[Handler, Instruction]]
+
+
+class Program:
+    """A code object, lowered once, with a handler bound to each instruction."""
+
+    __slots__ = ("code", "first_free", "hidden", "registers", "routine", "simple", "variants")
+
+    def __init__(self, code: CodeType) -> None:
+        self.code = code
+        self.routine = routine = lower(code)
+        self.hidden = code.co_filename in STAND_INS
+        self.first_free = len(routine.names) - len(code.co_freevars)
+        plain = not (code.co_flags & 0x0C or code.co_kwonlyargcount)  # no *args or **kwargs
+        self.simple = code.co_argcount if plain else -1
+        """How many positional arguments fill the parameters with nothing more to do."""
+        self.registers: list[Any] = [None] * routine.size
+        for register, value in routine.constants.items():
+            self.registers[register] = const(value)
+        self.variants: dict[tuple[bool, bool], Steps] = {}
+
+    def steps(self, shortcuts: bool, observed: bool) -> Steps:
+        steps = self.variants.get((shortcuts, observed))
+        if steps is None:
+            table = {**HANDLERS, **SHORTCUTS} if shortcuts else HANDLERS
+            steps = [(table[type(op)], op) for op in self.routine.instructions]
+            if observed:
+                steps = [(_observed(handler), op) for handler, op in steps]
+            if self.hidden:
+                steps = [(_hidden(handler), op) for handler, op in steps]
+            self.variants[shortcuts, observed] = steps
+        return steps
+
+
+def _observed(handler: Handler) -> Handler:
+    def step(m: "Machine", frame: "Frame", op: Instruction) -> int | None:
+        frame.op = op
+        m.before_step(frame, op)
+        return handler(m, frame, op)
+
+    return step
+
+
+def _hidden(handler: Handler) -> Handler:
+    def step(m: "Machine", frame: "Frame", op: Instruction) -> int | None:
+        if frame.site is not None:
+            m.at = frame.site[0]
+        return handler(m, frame, op)
+
+    return step
+
+
+_programs: dict[int, Program] = {}
+
+
+def program_of(code: CodeType) -> Program:
+    program = _programs.get(id(code))
+    if program is None:
+        if len(_programs) >= _MOST_PROGRAMS:
+            _programs.clear()
+        program = _programs[id(code)] = Program(code)
+    return program
+
+
+class Frame:
+    """One activation. A register holds a node, or None while it is unbound."""
+
+    __slots__ = (
+        "builtins",
+        "delegate",
+        "globals",
+        "namespace",
+        "op",
+        "parent",
+        "pc",
+        "program",
+        "registers",
+        "result",
+        "site",
+    )
+
+    def __init__(
+        self, program: Program, registers: list[Any], space: Node, builtins: dict[str, Any]
+    ) -> None:
+        self.program = program
+        self.registers = registers
+        self.globals = space
+        self.builtins = builtins
+        self.namespace: Node | None = None
+        """Of a class body or module; a function's variables are in its registers."""
+        self.pc = 0
+        self.result = NONE
+        self.op: Instruction | None = None
+        """The instruction being run. Kept up only while steps are observed."""
+        self.parent: Frame | None = None
+        self.site: Site = None
+        self.delegate: Node | None = None
+        """What a suspended `yield from` is waiting on."""
+
+
+def run(m: "Machine", frame: Frame, thrown: Thrown | None = None) -> bool:
+    """Run until the frame returns (True) or yields; its `result` has the value.
+
+    With `thrown`, the instruction at `frame.pc` raises that instead of running.
+    """
+    parent = frame.parent = m.frame
+    at, site = m.at, m.site
+    if parent is not None:
+        m.site = frame.site = (at, site)
+    m.frame = frame
+    m.depth += 1
+    m.fuel -= _CALL_COST
+    try:
+        if m.depth > m.checked_depth:
+            m.deepen()
+        steps = frame.program.steps(m.shortcuts, m.observed)
+        start = pc = frame.pc
+        while True:
+            if thrown is not None:
+                start = pc = _catch(m, frame, steps[pc][1], thrown)
+                thrown = None
+            try:
+                while True:
+                    handler, op = steps[pc]
+                    m.at = op.location
+                    target = handler(m, frame, op)
+                    if target is None:
+                        pc += 1
+                        continue
+                    m.fuel -= pc + 1 - start
+                    if m.fuel < 0:
+                        m.run_dry()
+                    if target < 0:
+                        frame.pc = pc
+                        return target == RETURNED
+                    start = pc = target
+            except Thrown as signal:
+                m.fuel -= pc + _CALL_COST - start
+                thrown = signal.with_traceback(None)
+    finally:
+        m.depth -= 1
+        m.frame, m.at, m.site = parent, at, site
+
+
+def _catch(m: "Machine", frame: Frame, op: Instruction, thrown: Thrown) -> int:
+    """Find the frame's handler for an exception, or pass it to the caller."""
+    if not frame.program.hidden:
+        m.at = op.location
+        if not thrown.passed_on:
+            m.extend_traceback(thrown.node, frame, op)
+    if m.fuel < 0:
+        m.run_dry()
+    if op.handler is None:
+        raise Thrown(thrown.node)
+    frame.registers[op.handler.caught] = thrown.node
+    return op.handler.target

@@ -1,0 +1,232 @@
+"""Iterators: getting one, advancing it, and unpacking."""
+
+import itertools
+from collections.abc import Sequence
+from gc import get_referents
+from types import WrapperDescriptorType
+from typing import TYPE_CHECKING, Any, NoReturn
+
+from sideeffect.graph.diagnostics import Code
+from sideeffect.graph.nodes import ATOMS, MISSING, NONE, Node, Op, Write, const
+from sideeffect.interpreter.callbacks import guarded
+from sideeffect.interpreter.natives import NATIVE_COST, describe_type
+from sideeffect.interpreter.operators import judged
+from sideeffect.interpreter.shapes import is_subclass
+from sideeffect.interpreter.signals import Thrown
+from sideeffect.record.logs import ListLog, Log
+from sideeffect.rules.model import Use, pure
+
+if TYPE_CHECKING:
+    from sideeffect.interpreter.machine import Machine
+
+_INDEXED = frozenset(
+    type(iter(sample)) for sample in ([], (), "a", "é", b"", range(1), range(1 << 70), reversed([]))
+)
+_HASHED = frozenset(
+    type(iter(sample)) for sample in ({}, {}.values(), {}.items(), set(), reversed({}))
+)
+INERT_ITERATORS = _INDEXED | _HASHED
+"""A step of these runs no other code."""
+_NEXT = const(next)
+_WRAPS = pure(Use.READ)
+
+
+class Cursor:
+    """Where a loop has got to in a list, so that only that much counts as read."""
+
+    __slots__ = ("index", "log", "source")
+
+    def __init__(self, source: Node, log: ListLog) -> None:
+        self.source = source
+        self.log = log
+        self.index = 0
+
+
+def iterate_list(m: "Machine", node: Node) -> Node:
+    iterator = m.make(list.__iter__, node)
+    log = m.record.log_of(node.value, node)
+    assert isinstance(log, ListLog)
+    m.cursors[id(iterator.value)] = Cursor(node, log)
+    return iterator
+
+
+def is_iterable(m: "Machine", node: Node) -> bool:
+    shape = m.shape_of(node)
+    if m.lookup(shape, "__iter__") is not None:
+        return True
+    return m.lookup(shape, "__getitem__") is not None and not is_subclass(shape.target, dict)
+
+
+def iterate(m: "Machine", node: Node) -> Node:
+    """`iter(node)`."""
+    if id(node.value) in m.generators and type(node.value) is m.generators[id(node.value)].iterable:
+        return node
+    method = m.lookup(m.shape_of(node), "__iter__")
+    if method is None and is_iterable(m, node):
+        return m.native(iter, _WRAPS, (node,), {})  # the old protocol of `__getitem__`
+    if method is None or method.value is None:
+        m.fail(iter, node)
+    if type(method.value) is WrapperDescriptorType and type(node.value) in INERT_ITERATORS:
+        return node
+    iterator = m.call_special(method, node)
+    if iterator.op is not Op.FOREIGN and m.lookup(m.shape_of(iterator), "__next__") is None:
+        judged(m, iter, iterator)
+    return iterator
+
+
+def advance(m: "Machine", iterator: Node) -> Node | None:
+    """The next item, or None at the end."""
+    generator = m.generators.get(id(iterator.value))
+    if generator is not None and generator.iterable is not None:
+        returned, value = generator.resume(m, NONE)
+        return None if returned else value
+    method = m.lookup(m.shape_of(iterator), "__next__")
+    if method is None:
+        m.fail(next, iterator)
+    if type(method.value) is WrapperDescriptorType and m.resolve(method.value).model is None:
+        m.resolve(method.value).require(m)
+        return m.step(iterator, method.value)
+    try:
+        return m.call_special(method, iterator)
+    except Thrown as thrown:
+        if not m.is_a(thrown.node, StopIteration):
+            raise
+    return None
+
+
+def step(m: "Machine", iterator: Node, function: Any) -> Node | None:
+    """Advance an iterator that is written in C."""
+    source = iterator.value
+    if id(source) not in m.record.born:
+        source = _stand_in_for(m, iterator)
+    if (cursor := m.cursors.get(id(source))) is not None:
+        return step_in_list(m, source, cursor)
+    if type(source) in _INDEXED:
+        box = [next(source, MISSING)]
+    else:
+        m.fuel -= NATIVE_COST
+        box, error = guarded(m, function, (source,))
+        if error is not None:
+            m.check_native_error(error)
+            thrown = m.caught(error)
+            if not issubclass(type(error), StopIteration):
+                raise thrown
+            return None
+    if box[0] is MISSING:
+        return None
+    if type(box[0]) not in ATOMS:
+        m.record.adopt(box)
+        if (known := m.known.get(id(box[0]))) is not None:
+            return known
+    return m.node(Op.CALL, box[0], (_NEXT, iterator), ())
+
+
+def step_in_list(m: "Machine", source: Any, cursor: Cursor) -> Node | None:
+    value = next(source, MISSING)
+    log = cursor.log
+    if value is MISSING:
+        log.sized = True
+        return None
+    index = cursor.index
+    cursor.index = index + 1
+    if log.reach <= index:
+        log.reach = index + 1
+    return m.node(Op.ITEM, value, (m.record.current(cursor.source, m.at), const(index)))
+
+
+# The caller's iterators. A copy is advanced, and the commit advances the real one.
+
+
+class _Position(Log):
+    __slots__ = ()
+
+    def observe(self) -> list[object]:
+        target = self.target
+        return [repr(target) if type(target) is itertools.count else target.__length_hint__()]
+
+
+def refuse_iterator(m: "Machine", value: object) -> NoReturn:
+    m.refuse(
+        Code.FOREIGN_ITERATOR,
+        f"a {describe_type(value)} that the caller made would be advanced, which cannot be undone",
+        "Pass a list of its items, or make the iterator inside the traced function.",
+    )
+
+
+def _copy_of(m: "Machine", node: Node) -> Any:
+    iterator = node.value
+    if type(iterator) is itertools.count and all(
+        type(n) is int for n in get_referents(iterator)[1:]
+    ):
+        numbers = repr(iterator).removeprefix("count(").removesuffix(")").split(", ")
+        if all(number.lstrip("-").isdigit() for number in numbers):
+            return itertools.count(*map(int, numbers))
+    if type(iterator) not in INERT_ITERATORS:
+        refuse_iterator(m, iterator)
+    sources = [item for item in get_referents(iterator) if type(item) is not tuple]
+    for source in sources:
+        if (log := m.record.log_of(source, node)) is not None:
+            log.whole = True
+            if type(iterator) in _HASHED:
+                m.unchanging.append((source, iterator))
+    try:
+        function, args, *state = iterator.__reduce__()
+    except RuntimeError:  # its dict or set has changed size
+        refuse_iterator(m, iterator)
+    if sources and type(sources[0]) not in (list, dict, set, frozenset):
+        refuse_iterator(m, iterator)
+    copy = function(*args)
+    if state and state[0] is not None:
+        copy.__setstate__(state[0])
+    return copy
+
+
+def _stand_in_for(m: "Machine", node: Node) -> Any:
+    iterator = node.value
+    if id(iterator) not in m.copies:
+        m.copies[id(iterator)] = _copy_of(m, node)
+        m.record.keep(_Position(iterator, node, old=True))
+        m.irreversible = m.diagnose(
+            Code.IRREVERSIBLE, "the call advanced an iterator, which cannot be wound back"
+        )
+    m.write(Write(Op.MUTATE, (_NEXT, node, NONE), (), m.at, m.site, node, id(iterator)))
+    return m.copies[id(iterator)]
+
+
+def drain(m: "Machine", node: Node) -> Sequence[Node]:
+    """All the items of an iterable."""
+    if m.type_of(node) in (tuple, list):
+        return m.elements(node)
+    iterator = m.iterate(node)
+    items = []
+    while (item := m.advance(iterator)) is not None:
+        items.append(item)
+        m.fuel -= 1
+        if m.fuel < 0:
+            m.run_dry()
+    return items
+
+
+def _unpack_natively(source: Any, count: int, star: int | None) -> None:
+    targets = ", ".join("*_" if index == star else "_" for index in range(count))
+    exec(compile(f"[{targets}] = source", __file__, "exec"), {"source": source})
+
+
+def unpack(m: "Machine", node: Node, count: int, star: int | None) -> Sequence[Node]:
+    """The values for `count` targets. CPython words the errors, given a like number of items."""
+    if m.type_of(node) in (tuple, list) or (star is not None and is_iterable(m, node)):
+        items = list(drain(m, node))
+    elif is_iterable(m, node):
+        iterator, items = m.iterate(node), []
+        while len(items) <= count and (item := m.advance(iterator)) is not None:
+            items.append(item)
+    else:
+        m.fail(_unpack_natively, node, const(count), const(star))
+    if len(items) != count if star is None else len(items) < count - 1:
+        sized = type(node.value) in (tuple, list, dict)
+        like = const((None,) * len(node.value)) if sized else const("x" * len(items))
+        m.fail(_unpack_natively, like, const(count), const(star))
+    if star is None:
+        return items
+    end = len(items) - (count - star - 1)
+    return [*items[:star], m.build(list, items[star:end]), *items[end:]]

@@ -1,0 +1,160 @@
+"""When a suspended generator is dropped, CPython runs its `finally` clauses at once.
+
+The graph keeps every value, so reference counts cannot tell that moment. A run that ends with
+such a generator out of reach starts again, and this time looks for it before every instruction.
+"""
+
+from collections.abc import Iterable, Iterator
+from functools import partial
+from gc import get_referents
+from types import AsyncGeneratorType, FunctionType, MethodType
+from typing import TYPE_CHECKING, Any
+
+from sideeffect.graph.diagnostics import Code
+from sideeffect.graph.nodes import ATOMS, Node
+from sideeffect.interpreter.callbacks import Feed, Trampoline
+from sideeffect.interpreter.frames import Frame
+from sideeffect.interpreter.generators import Activation
+from sideeffect.interpreter.handover import Parked
+from sideeffect.interpreter.patches import unpatched
+from sideeffect.interpreter.signals import Thrown
+
+if TYPE_CHECKING:
+    from sideeffect.interpreter.machine import Machine
+
+_CARRIERS = (tuple, frozenset, MethodType, type([].append), type([].__len__), Feed, Trampoline)
+
+
+def _suspension(state: Activation) -> Any:
+    assert state.frame is not None
+    return state.frame.program.routine.instructions[state.frame.pc]
+
+
+def has_cleanup(m: "Machine", state: Activation) -> bool:
+    """Whether closing it now could run any of the program's code."""
+    if state.frame is None or not state.started or state.running:
+        return False
+    delegate = state.frame.delegate
+    if _suspension(state).handler is not None:
+        return True
+    if delegate is None:
+        return False
+    inner = m.generators.get(id(delegate.value))
+    if inner is None:
+        return m.lookup(m.shape(type(delegate.value)), "close") is not None
+    return has_cleanup(m, inner)
+
+
+def _variables(frame: Frame, live: Iterable[int] = ()) -> Iterator[object]:
+    registers = frame.registers
+    nodes = (*registers[: len(frame.program.routine.names)], *map(registers.__getitem__, live))
+    return (node.value for node in (*nodes, frame.namespace) if node is not None)
+
+
+def _in_reach(m: "Machine", roots: Iterable[object], wanted: set[int]) -> set[int]:
+    """Which of some drivers can be reached. Older objects hold new ones only if written to."""
+    record = m.record
+    owners = {id(write.owner.value): write.owner.value for write in record.writes}
+    written = {abs(write.place) for write in record.writes} | owners.keys()
+    holders = [log.target for log in record.journal.logs if id(log.target) in written]
+    pending = [*holders, *(node.value for node in m.handling), *roots]
+    seen: set[int] = set()
+    while pending and not wanted <= seen:
+        value = pending.pop()
+        if type(value) in ATOMS or id(value) in seen:
+            continue
+        seen.add(id(value))
+        if (state := m.generators.get(id(value))) is not None:
+            if state.frame is not None:
+                pending += _variables(state.frame, _suspension(state).live if state.started else ())
+        elif (frame := m.traced_back.get(id(value))) is not None:
+            pending += (*_variables(frame), value.tb_next)  # type: ignore[attr-defined]
+        elif id(value) in record.born or id(value) in written or type(value) in _CARRIERS:
+            pending += get_referents(value)
+    m.fuel -= (len(seen) + len(record.writes)) >> 2
+    return wanted & seen
+
+
+def close_dropped(m: "Machine", frame: Frame | None, roots: Iterable[Node] = ()) -> None:
+    """Close the watched generators that the program no longer has."""
+    m.watched = [state for state in m.watched if state.frame is not None]
+    pending = {id(state.driver): state for state in m.watched if has_cleanup(m, state)}
+    if not pending or m.closing:
+        return
+    values = [node.value for node in roots]
+    while frame is not None:
+        values += _variables(frame, frame.op.live if frame.op else ())
+        frame = frame.parent
+    wanted = pending.keys() - map(id, values)
+    dropped = wanted - _in_reach(m, values, wanted) if wanted else ()
+    m.closing = True
+    try:
+        for key, state in pending.items():
+            if key in dropped and has_cleanup(m, state):
+                _close(m, state)
+    finally:
+        m.closing = False
+
+
+def _close(m: "Machine", state: Activation) -> None:
+    if state.kind is AsyncGeneratorType:
+        m.refuse(Code.FINALIZER, "an asynchronous generator is dropped before it has cleaned up")
+    try:
+        state.close(m)
+    except Thrown:
+        m.refuse(Code.FINALIZER, "a generator raises an exception as it is dropped")
+
+
+def settle(m: "Machine", outcome: Node) -> None:
+    """At the end of a run: close the dropped generators, and park those that live on."""
+    if m.watched:
+        close_dropped(m, None, (outcome,))
+    unfinished = [state for state in m.generators.values() if state.frame is not None]
+    doubtful = {
+        id(state.driver): state
+        for state in unfinished
+        if has_cleanup(m, state) or (state.started and _point(state) is None)
+    }
+    kept = _in_reach(m, (outcome.value,), set(doubtful)) if doubtful else set()
+    dropped = [
+        state for key, state in doubtful.items() if key not in kept and has_cleanup(m, state)
+    ]
+    if dropped:
+        codes = {state.frame.program.code for state in dropped if state.frame is not None}
+        if codes <= m.lessons.watched:
+            m.refuse(Code.FINALIZER, "a generator is dropped before it has cleaned up")
+        m.lessons.watched |= codes
+        m.retry(Code.FINALIZER, "a generator is dropped before it has cleaned up")
+    for state in unfinished:
+        if not state.started:
+            _park_unstarted(m, state)
+        elif (point := _point(state)) is not None and state.frame is not None:
+            state.parked = Parked(state.frame, point, m.ticket)
+        elif id(state.driver) in kept:
+            m.at = _suspension(state).location
+            m.refuse(
+                Code.NOT_RESTORABLE,
+                "a generator that outlives the call is suspended where CPython cannot take it over",
+                "Finish the generator inside the traced function, or start it outside.",
+            )
+
+
+def _point(state: Activation) -> Any:
+    return None if state.kind is AsyncGeneratorType else _suspension(state).parked
+
+
+def _park_unstarted(m: "Machine", state: Activation) -> None:
+    """It has done nothing but take its arguments, so the function can be called again for it."""
+    frame = state.frame
+    assert frame is not None
+    code = frame.program.code
+    function: FunctionType = unpatched(m.known[id(state.driver)].inputs[0].value)
+    function.__code__ = code
+    values = [node.value for node in frame.registers[: len(code.co_varnames)] if node is not None]
+    count, named = code.co_argcount, code.co_argcount + code.co_kwonlyargcount
+    args, rest = values[:count], values[named:]
+    kwargs = dict(zip(code.co_varnames[count:named], values[count:named], strict=True))
+    for spare in rest:
+        args += spare if type(spare) is tuple else ()
+        kwargs |= spare if type(spare) is dict else {}
+    state.parked = Parked(frame, None, m.ticket, partial(function, *args, **kwargs))

@@ -1,0 +1,235 @@
+"""One run of the tracer: its state, and Python's operations on nodes as methods."""
+
+import sys
+from collections.abc import Callable, Mapping, Sequence
+from types import FrameType, FunctionType
+from typing import Any
+
+from sideeffect.graph.diagnostics import Code, Diagnostic
+from sideeffect.graph.instructions import Instruction
+from sideeffect.graph.nodes import ATOMS, MISSING, NONE, Node, Write, const
+from sideeffect.interpreter import (
+    attributes,
+    callees,
+    calls,
+    exceptions,
+    generators,
+    imports,
+    iteration,
+    lifetimes,
+    natives,
+    operators,
+    output,
+    reads,
+    stores,
+)
+from sideeffect.interpreter.backstop import Hooks
+from sideeffect.interpreter.frames import Frame
+from sideeffect.interpreter.handover import Ticket
+from sideeffect.interpreter.memory import Memory
+from sideeffect.interpreter.process import make_room, stack_depth
+from sideeffect.interpreter.settings import Lessons, Settings
+from sideeffect.rules import Rule
+
+_GET, _NOT_THERE = dict.get, const(MISSING, "MISSING")
+_SHALLOW = 24
+"""Traced calls nest this deep before anyone needs to think about the recursion limit."""
+
+
+class Machine(Memory):
+    """The operations live in a module each, and reach one another through here."""
+
+    shortcuts = True
+
+    # Rarely set, so they cost a run nothing until they are.
+    frame: Frame | None = None
+    depth = 0
+    checked_depth = 0
+    deepest: int | None = None
+    hooks: Hooks | None = None
+    trusts: tuple[str, ...] | None = None
+    """While C code runs: the modules whose Python code it may run untraced."""
+    aborted: BaseException | None = None
+    """A refusal or an interrupt that has passed into C code, which might swallow it."""
+    hooks_run = 0
+    creating = False
+    """Whether the C code that is running is `type.__new__`."""
+    closing = False
+    open_line: Write | None = None
+    irreversible: Diagnostic | None = None
+    """Why a commit could not be undone."""
+
+    def __init__(self, settings: Settings, lessons: Lessons, outer: BaseException | None) -> None:
+        super().__init__(settings, lessons)
+        self.observed = bool(lessons.watched)
+        self.checked_depth = min(_SHALLOW, settings.limits.depth)
+        self.outer = outer
+        """The exception that the caller is handling."""
+        self.handling: list[Node] = [NONE]
+        """The exception being handled by the call, and by each generator that is running."""
+        self.raised: dict[int, Node] = {}
+        self.in_flight: dict[int, tuple[Node, Any, Any]] = {}
+        self.stand_in_frames: dict[tuple[int, int], FrameType] = {}
+        self.traced_back: dict[int, Frame] = {}
+        self.known: dict[int, Node] = {}
+        """The nodes of objects that have been given to C code, which may give them back."""
+        self.patched: dict[int, FunctionType] = {}
+        self.imported: list[str] = []
+        self.generators: dict[int, generators.Activation] = {}
+        self.watched: list[generators.Activation] = []
+        self.ticket = Ticket()
+        self.cursors: dict[int, iteration.Cursor] = {}
+        self.copies: dict[int, Any] = {}
+        """The copies that are advanced in place of the caller's iterators."""
+        self.unchanging: list[tuple[object, object]] = []
+        """Containers that must not be written to, each with the iterator whose copy needs that."""
+        self.exposed: dict[int, object] = {}
+        """Older objects that deferred calls will look at."""
+        self.streams = (sys.stdout, sys.stderr, sys.__stdout__, sys.__stderr__)
+        self.written_streams: dict[int, Node] = {}
+        self.notes: dict[object, Any] = {}
+        """For models to keep their own state in."""
+        self.finishers: list[Callable[[], None]] = []
+        """Run when the call has ended, before its writes are undone. One may refuse."""
+
+    call = calls.call
+    call_special = calls.call_special
+    enter = calls.enter
+    check_finalizer = calls.check_finalizer
+    resolve = callees.resolve
+    new_generator = generators.new_generator
+
+    get_attr = attributes.get_attr
+    find_attr = attributes.find_attr
+    bind = attributes.bind
+    compute_field = attributes.compute_field
+    set_attr = stores.set_attr
+
+    compute = operators.compute
+    unary = operators.unary
+    binary = operators.binary
+    compare = operators.compare
+    contains = operators.contains
+    truth = operators.truth
+    length = operators.length
+    get_item = operators.get_item
+    set_item = operators.set_item
+
+    iterate = iteration.iterate
+    iterate_list = iteration.iterate_list
+    advance = iteration.advance
+    step = iteration.step
+    unpack = iteration.unpack
+    refuse_iterator = iteration.refuse_iterator
+
+    error = exceptions.error
+    fail = exceptions.fail
+    note = exceptions.note
+    is_a = exceptions.is_a
+    caught = exceptions.caught
+    let_out = exceptions.let_out
+    check_native_error = exceptions.check_native_error
+    extend_traceback = exceptions.extend_traceback
+
+    read_all = reads.read_all
+    is_c_iterator = reads.is_c_iterator
+    for_iteration = natives.for_iteration
+    report_imports = imports.report_imports
+
+    is_deferred_stream = output.is_deferred_stream
+    is_open = output.is_open
+    write_to_stream = output.write_to_stream
+    before_reading = output.before_reading
+    defer = output.defer
+    freeze = output.freeze
+
+    def native(
+        self, function: Any, rule: Rule, args: Sequence[Node], kwargs: Mapping[str, Node]
+    ) -> Node:
+        """Call C code under a rule."""
+        return natives.NativeCall(self, function, rule, args, kwargs).run()
+
+    def declared(self, function: Any, rule: Rule) -> callees.Callee:
+        """How to call something that the user has given a rule for."""
+        if (key := ("declared", id(function))) not in self.notes:
+            self.notes[key] = callees.Callee(function, rule)
+        return self.notes[key]  # type: ignore[no-any-return]
+
+    def failure(
+        self, error: BaseException, function: Any, args: Sequence[Node], kwargs: Mapping[str, Node]
+    ) -> Node:
+        """The node for what a call that was bound to fail has raised."""
+        return self.foreign(error, "exception", *args, *kwargs.values())
+
+    def dict_item(self, mapping: Node, key: Node) -> Node | None:
+        """What a dict has for a key, whatever its class would make of a missing one."""
+        found = self.resolve(_GET).call(self, (mapping, key, _NOT_THERE), {})
+        return None if self.is_(found, _NOT_THERE) else found
+
+    def receiver_of(self, method: Node, descriptor: Any) -> Node:
+        return self.field(method, "__self__")
+
+    def outer_exception(self) -> Node:
+        return NONE if self.outer is None else const(self.outer, "outer_exception")
+
+    def from_c(self, value: object) -> Node:
+        if type(value) in ATOMS:
+            return const(value)
+        return self.known.get(id(value)) or self.foreign(value, "from_c")
+
+    def class_made(self, cls: type) -> None:
+        self.record.born[id(cls)] = cls
+
+    def forget_shapes(self) -> None:
+        """Classes may have changed in ways that were not seen one by one."""
+        self.shapes = {}
+
+    def inspect(self, owner: Node, descriptor: Any) -> Node | None:
+        """A field that would show the tracer's driver or frame, and not the program's own."""
+        name = descriptor.__name__
+        state = self.generators.get(id(owner.value))
+        if state is not None and name[2] == "_" and name[:2] in ("gi", "cr", "ag"):
+            self.unguarded(f"reads `{name}`")
+            if name.endswith("_running") and name != "ag_running":
+                return const(state.running)
+            if name.endswith("_suspended"):
+                return const(state.started and not state.running and state.frame is not None)
+            if name.endswith("_code") and state.frame is not None:
+                return const(state.frame.program.code)
+            if name.endswith(("_yieldfrom", "_await")):
+                return (state.frame and state.frame.delegate) or NONE
+            if state.frame is not None or name.endswith("_code"):
+                self.refuse(Code.INTROSPECTION, f"`{name}` of a traced generator is read")
+        elif type(owner.value) is FrameType and name in (
+            "f_locals",
+            "f_back",
+            "f_lineno",
+            "f_lasti",
+        ):
+            if any(owner.value is frame for frame in self.stand_in_frames.values()):
+                self.refuse(Code.INTROSPECTION, f"`{name}` of a traceback's frame is read")
+        return None
+
+    def before_step(self, frame: Frame, op: Instruction) -> None:
+        """Called before every instruction while `observed`."""
+        if self.watched:
+            lifetimes.close_dropped(self, frame)
+
+    def deepen(self) -> None:
+        """Make room on our own stack for deeper calls, or refuse them."""
+        limit = self.settings.limits.depth
+        if self.deepest is None:
+            self.deepest = make_room(self) - stack_depth()
+        if self.depth > limit:
+            self.refuse(
+                Code.DEPTH_LIMIT,
+                f"calls nest more than {limit:,} deep",
+                f"Raise the limit: Tracer(limits=Limits(depth={limit * 10:_})).",
+            )
+        if self.depth > self.deepest:
+            self.refuse(
+                Code.DEPTH_LIMIT,
+                "calls nest as deep as Python's recursion limit",
+                "If the recursion does end, raise that with sys.setrecursionlimit.",
+            )
+        self.checked_depth = min(limit, self.deepest)

@@ -1,0 +1,392 @@
+"""The tracer's state, and the primitive reads and writes that all else is built from.
+
+Whatever the tracer decides about a value, it asks through `type_of`, `lookup`, `pin`, `is_` or
+`test`, and it reaches the heap only through the loads and stores here and through native calls.
+`jit` overrides just these to emit guards, so its guards cover all that a trace relied on.
+"""
+
+import builtins
+from collections.abc import Callable, Sequence
+from sys import getrefcount
+from types import CellType, CodeType, FunctionType
+from typing import Any, NoReturn
+
+from sideeffect.graph.diagnostics import Code, Diagnostic
+from sideeffect.graph.location import NOWHERE
+from sideeffect.graph.nodes import (
+    ATOMS,
+    MISSING,
+    Node,
+    Op,
+    Site,
+    Trait,
+    Write,
+    call_stack,
+    const,
+)
+from sideeffect.graph.preview import preview
+from sideeffect.interpreter.patches import code_of
+from sideeffect.interpreter.settings import Lessons, Settings
+from sideeffect.interpreter.shapes import FIXED_SHAPES, Shape
+from sideeffect.interpreter.signals import Barrier, Retry
+from sideeffect.record.logs import DictLog, read_member
+from sideeffect.record.record import Record
+
+BUILTINS: dict[str, Any] = vars(builtins)
+LOCAL, QUIET, INSERTS, DONE, PLAIN = map(int, Trait)
+DELETES = {Op.SET_ATTR: Op.DEL_ATTR, Op.SET_GLOBAL: Op.DEL_GLOBAL, Op.SET_CELL: Op.DEL_CELL}
+CODE, DEFAULTS, KWDEFAULTS = (
+    FunctionType.__dict__[name] for name in ("__code__", "__defaults__", "__kwdefaults__")
+)
+_BUILDERS: dict[type, Callable[[list[Any]], object]] = {
+    tuple: tuple,
+    list: lambda values: values,
+    set: set,
+    dict: lambda values: dict(zip(values[::2], values[1::2], strict=True)),
+    slice: lambda values: slice(*values),
+    str: "".join,
+}
+
+
+def is_settled(value: object) -> bool:
+    """Whether a value is sure to look the same later."""
+    cls = type(value)
+    return cls in ATOMS or value is MISSING or (cls is tuple and ATOMS.issuperset(map(type, value)))  # type: ignore[call-overload]
+
+
+class Memory:
+    """Reads and writes go to the real objects, and each write is saved for the undo first."""
+
+    def __init__(self, settings: Settings, lessons: Lessons) -> None:
+        self.settings = settings
+        self.lessons = lessons
+        self.record = Record()
+        self.nodes = self.record.nodes
+        self.at = NOWHERE
+        self.site: Site = None
+        self.fuel = settings.limits.steps
+        self.room = settings.limits.memory
+        self.shapes: dict[int, Shape] = {}
+        self.spaces: dict[int, Node] = {}
+        self.traits = 0
+        """Given to every write, as QUIET is while a log record passes through its handlers."""
+        self.walked: dict[int, object] = {}
+        """The objects that C code may have read whole, and whose contents are logged."""
+        self.unread: list[Node] = []
+        """What has been put into those since."""
+        self.held: dict[int, object] = {}
+        """New objects that deferred output will look at, and that so must not change."""
+        self.builtins = BUILTINS
+        """Becomes a copy at the program's first write, as the tracer itself needs the real ones."""
+
+    # Refusals and limits
+
+    def diagnose(self, code: Code, message: str, hint: str = "") -> Diagnostic:
+        return Diagnostic(code, message, call_stack(self.at, self.site), hint, component="tracer")
+
+    def refuse(self, code: Code, message: str, hint: str = "") -> NoReturn:
+        raise Barrier(self.diagnose(code, message, hint))
+
+    def retry(self, code: Code, message: str) -> NoReturn:
+        raise Retry(self.diagnose(code, message))
+
+    def unguarded(self, what: str) -> None:
+        """What follows looks at values without the primitives, so no guard could cover it."""
+
+    def run_dry(self) -> NoReturn:
+        steps = self.settings.limits.steps
+        self.refuse(
+            Code.STEP_LIMIT,
+            f"the call is still running after {steps:,} steps",
+            f"If it does end, raise the limit: Tracer(limits=Limits(steps={steps * 10:_})).",
+        )
+
+    def weigh(self, size: int) -> None:
+        """Account for a large value."""
+        self.room -= size
+        self.fuel -= size >> 10
+        if self.room < 0:
+            memory = self.settings.limits.memory
+            self.refuse(
+                Code.MEMORY_LIMIT,
+                f"the values that the call has computed take more than {memory:,} bytes",
+                f"Raise the limit: Tracer(limits=Limits(memory={memory * 4:_})).",
+            )
+
+    # Decisions
+
+    def type_of(self, node: Node) -> Any:
+        return type(node.value)
+
+    def pin(self, node: Node) -> Any:
+        """The value, which the trace now depends on."""
+        return node.value
+
+    def is_(self, node: Node, other: Node) -> bool:
+        return node.value is other.value
+
+    def test(self, node: Node) -> bool:
+        """The outcome of a branch on a bool."""
+        return node.value  # type: ignore[no-any-return]
+
+    def shape(self, cls: type) -> Shape:
+        shape = self.shapes.get(id(cls)) or FIXED_SHAPES.get(id(cls))
+        if shape is None:
+            shape = Shape(cls, id(cls) not in self.record.born)
+            if shape.fixed:
+                FIXED_SHAPES[id(cls)] = shape
+            else:
+                self.shapes[id(cls)] = shape
+                self.record.keep(shape)
+        return shape
+
+    def shape_of(self, node: Node) -> Shape:
+        return self.shape(self.type_of(node))
+
+    def lookup(self, shape: Shape, name: str) -> Node | None:
+        """A name in a class or its bases, as it is stored there."""
+        found = shape.found.get(name, shape)
+        if found is shape:
+            if not shape.fixed:
+                shape.asked.append(name)
+            found = shape.found[name] = self.search(shape.bases, name)
+        return found  # type: ignore[return-value]
+
+    def search(self, bases: Sequence[tuple[type, dict[str, Any], bool]], name: str) -> Node | None:
+        for base, space, fixed in bases:
+            if name in space:
+                value = space[name]
+                if fixed or type(value) is FunctionType:
+                    return const(value)
+                log = self.record.logs.get(id(base))
+                stored = None if log is None else log.nodes.get(name)
+                if stored is not None and stored.value is value:
+                    return stored  # type: ignore[no-any-return]
+                return self.node(Op.ATTR, value, (const(base),), name)
+        return None
+
+    # Values
+
+    def node(self, op: Op, value: object, inputs: tuple[Node, ...], detail: object = None) -> Node:
+        node = Node(op, value, inputs, detail, self.at)
+        self.nodes.append(node)
+        return node
+
+    def foreign(self, value: object, what: str, *inputs: Node) -> Node:
+        return self.node(Op.FOREIGN, value, inputs, what)
+
+    def make(self, function: Callable[..., Any], *args: Node) -> Node:
+        """Call a function that cannot fail, and that reads and runs nothing that could change."""
+        box = [function(*[arg.value for arg in args])]
+        if type(box[0]) not in ATOMS:
+            self.record.adopt(box)
+        return self.node(Op.MAKE, box[0], (const(function), *args), ())
+
+    def field(self, owner: Node, name: str) -> Node:
+        """An attribute of a C type that is fixed when the object is made."""
+        return self.node(Op.ATTR, getattr(owner.value, name), (owner,), name)
+
+    def build(self, kind: type, items: Sequence[Node]) -> Node:
+        """A display. A set's members and a dict's keys must be atoms."""
+        value = _BUILDERS[kind]([item.value for item in items])
+        if kind in (list, dict, set):
+            self.record.born[id(value)] = value
+        elif kind is str and len(value) > 256:  # type: ignore[arg-type]
+            self.weigh(len(value))  # type: ignore[arg-type]
+        return self.node(Op.BUILD, value, tuple(items), kind)
+
+    def elements(self, node: Node) -> Sequence[Node]:
+        """The items of an exact tuple or list."""
+        if type(node.value) is tuple:
+            if node.op is Op.BUILD:
+                return node.inputs
+            if node.op is Op.CONST:
+                return [const(item) for item in node.value]
+        elif log := self.record.log_of(node.value, node):
+            log.whole = True
+            node = self.record.current(node, self.at)
+        self.fuel -= len(node.value)
+        return [self.node(Op.ITEM, item, (node, const(i))) for i, item in enumerate(node.value)]
+
+    def entries(self, node: Node) -> list[tuple[Node, Node]]:
+        """The keys and values of an exact dict."""
+        self.record.dict_log(node.value, node).whole = True
+        self.fuel -= len(node.value)
+        source = self.record.current(node, self.at)
+        keys = [(const(key), value) for key, value in node.value.items()]
+        return [(key, self.node(Op.ITEM, value, (source, key))) for key, value in keys]
+
+    # Functions
+
+    def namespace(self, space: dict[str, Any]) -> Node:
+        """The node for a module's globals. The first one asked for goes without a name."""
+        node = self.spaces.get(id(space))
+        if node is None:
+            name = dict.get(space, "__name__") if self.spaces else ""
+            node = self.spaces[id(space)] = const(space, name if type(name) is str else "globals")
+        return node
+
+    def open(self, function: Node) -> CodeType:
+        """The code of a function that is about to be called."""
+        if id(function.value) not in self.record.members:
+            self.record.member_log(function).nodes[CODE] = None
+        return code_of(function.value)
+
+    def cells(self, function: Node) -> Sequence[Node]:
+        if function.op is Op.MAKE and function.inputs[0].value is FunctionType:
+            return self.elements(function.inputs[5])
+        names = code_of(function.value).co_freevars
+        return list(map(const, function.value.__closure__, names))
+
+    def new_cell(self, value: Node | None, name: str) -> Node:
+        cell = self.make(CellType)
+        if value is not None:
+            self.store_member(cell, CellType.__dict__["cell_contents"], value, name, Op.SET_CELL)
+        return cell
+
+    # The heap
+
+    def space_of(self, owner: Node, shape: Shape) -> dict[Any, Any] | None:
+        """An instance's own dict."""
+        try:
+            get_dict = shape.dict_getter()
+        except LookupError as error:
+            self.refuse(Code.OPAQUE_STORE, f"class {error} hides the dict of its instances")
+        if get_dict is None:
+            return None
+        box = [get_dict(owner.value)]
+        born = self.record.born
+        if id(owner.value) in born and getrefcount(box[0]) == 3:
+            born[id(box[0])] = box[0]
+        return box[0]  # type: ignore[no-any-return]
+
+    def attribute_log(self, op: Op, owner: Node, space: dict[Any, Any]) -> DictLog:
+        log = self.record.dict_log(space, owner)
+        if log.node is owner:
+            log.attributes = True
+        return log
+
+    def load(self, op: Op, owner: Node, space: dict[Any, Any], name: str) -> Node | None:
+        """An attribute or a global. A load after a store gives the stored node, and adds none."""
+        cache = self.attribute_log(op, owner, space).nodes
+        value = dict.get(self.builtins if space is BUILTINS else space, name, MISSING)
+        node = cache.get(name)
+        if node is None or node.value is not value:
+            node = cache[name] = None if value is MISSING else self.node(op, value, (owner,), name)
+        return node
+
+    def store(
+        self,
+        op: Op,
+        owner: Node,
+        space: dict[Any, Any],
+        name: str,
+        value: Node | None,
+        via: tuple[Node, ...] | None = None,
+    ) -> None:
+        """Set an attribute or a global, or with no value delete one that is there."""
+        log = self.attribute_log(op, owner, space)
+        log.save_key(name, value is None)
+        target = space
+        if space is BUILTINS:
+            target = self.builtins = (
+                self.builtins.copy() if self.builtins is space else self.builtins
+            )
+        old = dict.get(target, name, MISSING)
+        if value is None:
+            dict.__delitem__(target, name)
+        else:
+            dict.__setitem__(target, name, value.value)
+        log.nodes[name] = value
+        self.stored(op, owner, name, value, id(space), old, PLAIN | (0 if log.old else LOCAL), via)
+
+    def store_class(
+        self, owner: Node, name: str, value: Node | None, via: tuple[Node, ...] | None
+    ) -> None:
+        cls = owner.value
+        log = self.record.class_log(cls, owner)
+        log.save_key(name, value is None)
+        old = log.target.get(name, MISSING)
+        if value is None:
+            type.__delattr__(cls, name)
+        else:
+            type.__setattr__(cls, name, value.value)
+        log.nodes[name] = value
+        for shape in self.shapes.values():
+            shape.forget(name)
+        traits = PLAIN | (0 if log.old else LOCAL)
+        self.stored(Op.SET_ATTR, owner, name, value, id(cls), old, traits, via)
+
+    def load_member(self, owner: Node, descriptor: Any, name: str, op: Op = Op.ATTR) -> Node | None:
+        """A slot, a cell's contents or another field that C keeps. None if it is empty."""
+        cache = self.record.member_log(owner).nodes
+        value = code_of(owner.value) if descriptor is CODE else read_member(descriptor, owner.value)
+        node = cache.get(descriptor)
+        if node is None or node.value is not value:
+            node = None if value is MISSING else self.node(op, value, (owner,), name)
+            cache[descriptor] = node
+        return node
+
+    def store_member(
+        self,
+        owner: Node,
+        descriptor: Any,
+        value: Node | None,
+        name: str,
+        op: Op = Op.SET_ATTR,
+        traits: int = PLAIN,
+        direct: bool = True,
+    ) -> None:
+        """Raises what the descriptor raises, unwrapped. `direct`: `owner.name = ...` would do."""
+        log = self.record.member_log(owner)
+        old = read_member(descriptor, owner.value)
+        log.nodes[descriptor] = None
+        if log.old:
+            log.saved.setdefault(descriptor, old)
+        if value is None:
+            descriptor.__delete__(owner.value)
+        else:
+            descriptor.__set__(owner.value, value.value)
+        log.nodes[descriptor] = value
+        via = None
+        if not direct:
+            via = (const(descriptor.__delete__), owner) if value is None else None
+            via = via or (const(descriptor.__set__), owner, value)  # type: ignore[assignment]
+        traits |= 0 if log.old else LOCAL
+        self.stored(op, owner, name, value, -id(owner.value), old, traits, via)
+
+    def stored(
+        self,
+        op: Op,
+        owner: Node,
+        name: str,
+        value: Node | None,
+        place: int,
+        old: object,
+        traits: int,
+        via: tuple[Node, ...] | None,
+    ) -> None:
+        op, inputs = (DELETES[op], (owner,)) if value is None else (op, (owner, value))
+        if old is MISSING:
+            traits |= INSERTS
+        self.write(Write(op, inputs, name, self.at, self.site, owner, place, old, traits, via))
+
+    def write(self, write: Write) -> None:
+        """Give a write that has been carried out its place in the record."""
+        write.traits |= self.traits
+        self.record.add(write)
+        self.fuel -= 1
+        if self.held and id(write.owner.value) in self.held:
+            self.refuse(
+                Code.NOT_RESTORABLE,
+                "an object is changed after it was passed to a deferred call, which would see that",
+                "Pass the call a copy.",
+            )
+        if write.place in self.walked:
+            self.unread += [node for node in write.inputs if type(node.value) not in ATOMS]
+        if not write.traits & (LOCAL | QUIET):
+            shown = write.inputs[1:]
+            values = [MISSING if node is write.owner else node.value for node in shown]
+            if not (is_settled(write.old) and all(map(is_settled, values))):
+                self.fuel -= 8
+                write.texts = (preview(write.old), *map(preview, values))

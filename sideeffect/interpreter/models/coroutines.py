@@ -1,0 +1,84 @@
+"""The methods of generators, coroutines and asynchronous generators."""
+
+from types import TracebackType
+from typing import Any
+
+from sideeffect.graph.nodes import NONE, Node
+from sideeffect.interpreter import exceptions
+from sideeffect.interpreter.callees import model
+from sideeffect.interpreter.generators import Activation, Step
+from sideeffect.interpreter.machine import Machine
+from sideeffect.interpreter.shapes import is_subclass
+from sideeffect.rules.model import Use, pure
+
+_OWNERS = "builtins.generator builtins.coroutine"
+_DRIVEN = pure(rest=Use.KEEP)
+"""For C methods that end up in a driver, which records all that happens."""
+
+
+def _own(m: Machine, generator: Node) -> Activation:
+    return m.generators.get(id(generator.value)) or m.refuse_iterator(generator.value)
+
+
+def _yielded(m: Machine, step: Step) -> Node:
+    returned, value = step
+    if returned:
+        raise m.error(StopIteration, *(() if m.type_of(value) is type(None) else (value,)))
+    return value
+
+
+@model("builtins.generator", "__next__", guardable=True)
+def _next(m: Machine, _: Any, generator: Node, /) -> Node:
+    return _yielded(m, _own(m, generator).resume(m, NONE))
+
+
+@model(_OWNERS, "send", guardable=True)
+def _send(m: Machine, _: Any, generator: Node, value: Node, /) -> Node:
+    return _yielded(m, _own(m, generator).resume(m, value))
+
+
+@model(_OWNERS, "close", guardable=True)
+def _close(m: Machine, _: Any, generator: Node, /) -> Node:
+    return _own(m, generator).close(m)
+
+
+@model(_OWNERS, "throw", guardable=True)
+def _throw(
+    m: Machine,
+    function: Any,
+    generator: Node,
+    kind: Node,
+    value: Node = NONE,
+    traceback: Node = NONE,
+    /,
+) -> Node:
+    state = _own(m, generator)
+    is_class = is_subclass(m.type_of(kind), type) and is_subclass(m.pin(kind), BaseException)
+    is_instance = m.is_a(kind, BaseException) and m.type_of(value) is type(None)
+    if not (is_class or is_instance) or m.type_of(traceback) not in (type(None), TracebackType):
+        m.fail(function, generator, kind, value, traceback)
+    error = kind
+    if is_class and m.is_a(value, kind.value):
+        error = value
+    elif is_class:
+        spread = m.elements(value) if type(value.value) is tuple else (value,)
+        error = m.call(kind, () if value.value is None else spread)
+    if traceback.value is not None:
+        m.note(error, exceptions.TRACEBACK, traceback)
+    m.raised[id(error.value)] = error
+    return _yielded(m, state.resume(m, NONE, error))
+
+
+@model("builtins.coroutine", "__await__")
+@model("builtins.async_generator", "__aiter__ __anext__ asend athrow aclose")
+@model(
+    "builtins.coroutine_wrapper builtins.async_generator_asend builtins.async_generator_athrow",
+    "__await__ __iter__ __next__ send throw close",
+)
+def _drive_natively(m: Machine, function: Any, receiver: Node, /, *args: Node) -> Node:
+    if id(receiver.value) not in m.record.born:
+        m.refuse_iterator(receiver.value)
+    for node in args:
+        m.known[id(node.value)] = node
+    result = m.native(function, _DRIVEN, (receiver, *args), {})
+    return receiver if result.value is receiver.value else result

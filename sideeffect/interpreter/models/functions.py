@@ -1,0 +1,176 @@
+"""Builtins and `operator` functions that spell an operation, and objects that pass a call on."""
+
+import functools
+import operator
+from typing import Any
+
+from sideeffect.graph.nodes import NONE, Node, Op, const
+from sideeffect.interpreter import displays, stand_ins
+from sideeffect.interpreter.callees import model, traced
+from sideeffect.interpreter.machine import Machine
+from sideeffect.interpreter.operators import ARITHMETIC, COMPARISONS, judged
+from sideeffect.rules.model import Use, pure
+
+_SYMBOLS = {name: symbol for symbol, name in ARITHMETIC.items()}
+_SYMBOLS |= {f"i{name}": f"{symbol}=" for name, symbol in _SYMBOLS.items()}
+_SYMBOLS |= {"and_": "&", "or_": "|"}
+_COMPARED = {name: symbol for symbol, name in COMPARISONS.items()}
+_PREFIXES = {"neg": "-", "pos": "+", "inv": "~", "invert": "~", "not_": "not", "truth": "bool"}
+_PLACEHOLDER = getattr(functools, "Placeholder", object())
+
+
+@model("_operator", " ".join(_SYMBOLS), guardable=True)
+def _binary(m: Machine, function: Any, left: Node, right: Node, /) -> Node:
+    return m.binary(_SYMBOLS[function.__name__], left, right)
+
+
+@model("_operator", "concat iconcat", guardable=True)
+def _concat(m: Machine, function: Any, left: Node, right: Node, /) -> Node | None:
+    if m.type_of(left) is m.type_of(right) and type(left.value) in (list, tuple, str, bytes):
+        return m.binary("+" if function is operator.concat else "+=", left, right)
+    return None
+
+
+@model("_operator", " ".join(_COMPARED), guardable=True)
+def _compare(m: Machine, function: Any, left: Node, right: Node, /) -> Node:
+    return m.compare(_COMPARED[function.__name__], left, right)
+
+
+@model("_operator", " ".join(_PREFIXES), guardable=True)
+def _unary(m: Machine, function: Any, operand: Node, /) -> Node:
+    return m.unary(_PREFIXES[function.__name__], operand)
+
+
+@model("_operator", "abs", guardable=True)
+def _abs(m: Machine, _: Any, operand: Node, /) -> Node:
+    return m.call(const(abs), (operand,))
+
+
+@model("_operator", "contains", guardable=True)
+def _contains(m: Machine, _: Any, container: Node, item: Node, /) -> Node:
+    return m.contains(container, item)
+
+
+@model("_operator", "getitem", guardable=True)
+def _getitem(m: Machine, _: Any, owner: Node, key: Node, /) -> Node:
+    return m.get_item(owner, key)
+
+
+@model("_operator", "setitem", guardable=True)
+def _setitem(m: Machine, _: Any, owner: Node, key: Node, value: Node, /) -> Node:
+    m.set_item(owner, key, value)
+    return NONE
+
+
+@model("_operator", "delitem", guardable=True)
+def _delitem(m: Machine, _: Any, owner: Node, key: Node, /) -> Node:
+    m.set_item(owner, key, None)
+    return NONE
+
+
+_FUNCTIONS = (
+    "function method builtin_function_or_method method-wrapper method_descriptor "
+    "wrapper_descriptor classmethod_descriptor"
+)
+
+
+@model("_operator", "call", guardable=True)
+@model(" ".join(f"builtins.{name}" for name in _FUNCTIONS.split()), "__call__", guardable=True)
+def _call(m: Machine, _: Any, callee: Node, /, *args: Node, **kwargs: Node) -> Node:
+    return m.call(callee, args, kwargs)
+
+
+@model("builtins.staticmethod builtins.instancemethod", "__call__", guardable=True)
+def _call_wrapped(m: Machine, _: Any, wrapper: Node, /, *args: Node, **kwargs: Node) -> Node:
+    return m.call(m.get_attr(wrapper, "__func__"), args, kwargs)
+
+
+@model("types.GenericAlias", "__call__")
+def _call_alias(m: Machine, _: Any, alias: Node, /, *args: Node, **kwargs: Node) -> Node:
+    return m.call(traced(stand_ins.call_alias), (alias, *args), kwargs)
+
+
+@model("functools.partial", "__call__", guardable=True)
+def _call_partial(m: Machine, _: Any, partial: Node, /, *args: Node, **kwargs: Node) -> Node:
+    fields = [functools.partial.__dict__[name] for name in ("func", "args", "keywords")]
+    callee, held, named = (
+        m.load_member(partial, field, field.__name__) or NONE for field in fields
+    )
+    spare, first = list(args), []
+    for node in m.elements(held):
+        if node.value is _PLACEHOLDER:
+            m.unguarded("uses functools.Placeholder")
+            if not spare:
+                m.fail(functools.partial.__call__, partial, *args)
+            node = spare.pop(0)
+        first.append(node)
+    return m.call(callee, (*first, *spare), {**displays.keywords(m, named), **kwargs})
+
+
+def _recipe(m: Machine, getter: Node) -> Node:
+    """The arguments that an `operator` getter was made with."""
+    if getter.op is Op.CALL and getter.inputs[0].value is type(getter.value) and not getter.detail:
+        return m.build(tuple, getter.inputs[1:])
+    return const(m.pin(getter).__reduce__()[1])
+
+
+@model("operator.itemgetter", "__call__", guardable=True)
+def _call_itemgetter(m: Machine, _: Any, getter: Node, owner: Node, /) -> Node:
+    return m.call(traced(stand_ins.get_items), (owner, _recipe(m, getter)))
+
+
+@model("operator.attrgetter", "__call__", guardable=True)
+def _call_attrgetter(m: Machine, _: Any, getter: Node, owner: Node, /) -> Node:
+    return m.call(traced(stand_ins.get_attributes), (owner, _recipe(m, getter)))
+
+
+@model("operator.methodcaller", "__call__")
+def _call_methodcaller(m: Machine, _: Any, caller: Node, owner: Node, /) -> Node:
+    make, args = caller.value.__reduce__()
+    name, *args = (*make.args, *args) if type(make) is functools.partial else args
+    named = make.keywords if type(make) is functools.partial else {}
+    kwargs = {key: m.from_c(value) for key, value in named.items()}
+    return m.call(m.get_attr(owner, name), [m.from_c(value) for value in args], kwargs)
+
+
+@model("builtins", "len", guardable=True)
+def _len(m: Machine, _: Any, owner: Node, /) -> Node:
+    return m.length(owner)
+
+
+@model("builtins.bool", "__new__", guardable=True)
+def _bool(m: Machine, function: Any, /, *args: Node) -> Node | None:
+    return m.unary("bool", args[0]) if function is bool and len(args) == 1 else None
+
+
+@model("builtins", "iter", guardable=True)
+def _iter(m: Machine, function: Any, source: Node, sentinel: Node | None = None, /) -> Node:
+    if sentinel is None:
+        return m.iterate(source)
+    return m.native(function, pure(Use.CALL, Use.SHOW), (source, sentinel), {})
+
+
+@model("builtins", "next", guardable=True)
+def _next(m: Machine, function: Any, iterator: Node, default: Node | None = None, /) -> Node:
+    if default is not None:
+        return m.advance(iterator) or default
+    method = m.lookup(m.shape_of(iterator), "__next__")
+    return m.fail(function, iterator) if method is None else m.call_special(method, iterator)
+
+
+@model("builtins", "aiter")
+def _aiter(m: Machine, function: Any, source: Node, /) -> Node:
+    method = m.lookup(m.shape_of(source), "__aiter__")
+    if method is None:
+        m.fail(function, source)
+    iterator = m.call_special(method, source)
+    return iterator if m.lookup(m.shape_of(iterator), "__anext__") else judged(m, aiter, iterator)
+
+
+@model("builtins", "anext")
+def _anext(m: Machine, function: Any, iterator: Node, default: Node | None = None, /) -> Node:
+    method = m.lookup(m.shape_of(iterator), "__anext__")
+    if method is None:
+        m.fail(function, iterator)
+    step = m.call_special(method, iterator)
+    return step if default is None else m.call(traced(stand_ins.await_or), (step, default))

@@ -1,0 +1,435 @@
+"""Calls of C code, as their rules allow: prepare each argument, call, and record."""
+
+from collections import deque
+from collections.abc import Callable, Mapping, Sequence
+from gc import get_referents
+from types import FunctionType
+from typing import TYPE_CHECKING, Any
+
+from sideeffect.graph.diagnostics import Code
+from sideeffect.graph.nodes import ATOMS, MISSING, Node, Op, Write, const
+from sideeffect.graph.preview import full_name, name_of_type
+from sideeffect.graph.printer import METHOD_TYPES
+from sideeffect.interpreter.callbacks import Feed, Trampoline, expect, guarded, is_quiet
+from sideeffect.interpreter.memory import BUILTINS, INSERTS, LOCAL, PLAIN, QUIET, is_settled
+from sideeffect.interpreter.reads import GENERATORS, VIEWS, admit, c_bases, read_all
+from sideeffect.record.logs import DictLog, ListLog, Log, SetLog, StateLog
+from sideeffect.rules import Action, Rule, Use
+
+if TYPE_CHECKING:
+    from sideeffect.interpreter.machine import Machine
+
+NATIVE_COST = 8
+_SMALL = 256
+_KEYED = frozenset(
+    ["__getitem__", "get", "__contains__", "__setitem__", "__delitem__", "pop", "setdefault"]
+)
+_KEYED_IN_SETS = frozenset(("__contains__", "add", "discard", "remove"))
+_ALL_OR_NOTHING = (
+    _KEYED | _KEYED_IN_SETS | {"append", "insert", "popitem", "popleft", "move_to_end"}
+)
+_RESHAPES = frozenset(("__init__", "__setstate__", "resize", "setflags", "release"))
+"""These may change more of an object than the contents that its log saves."""
+_ITEM_WRITES = {("__setitem__", 3): Op.SET_ITEM, ("__delitem__", 2): Op.DEL_ITEM}
+_COPIES: dict[type, Callable[[Any], Any]] = {
+    kind: kind for kind in (list, dict, set, deque, bytearray)
+}
+_BYTES_PER_ITEM = {str: 1, bytes: 1, bytearray: 1, list: 8, tuple: 8, deque: 8, dict: 40, set: 40}
+
+
+def weigh_result(m: "Machine", value: Any) -> None:
+    each = _BYTES_PER_ITEM.get(type(value))
+    size = each * len(value) if each else value.bit_length() >> 3 if type(value) is int else 0
+    if size > _SMALL:
+        m.weigh(size)
+
+
+class NativeCall:
+    """One call. `inputs` become what a replay passes: copies of whatever may change later."""
+
+    __slots__ = (
+        "by_state",
+        "callee",
+        "feeds",
+        "hooks",
+        "idle",
+        "inputs",
+        "keyed",
+        "keywords",
+        "log",
+        "m",
+        "method",
+        "old",
+        "rule",
+        "targets",
+    )
+
+    def __init__(
+        self,
+        m: "Machine",
+        callee: Any,
+        rule: Rule,
+        args: Sequence[Node],
+        kwargs: Mapping[str, Node],
+    ) -> None:
+        self.m = m
+        self.callee = callee
+        self.rule = rule
+        self.method: str = callee.__name__ if type(callee) in METHOD_TYPES else ""
+        self.inputs = [*args, *kwargs.values()]
+        self.keywords = tuple(kwargs)
+        self.targets: list[tuple[Node, Log | None]] = []
+        self.feeds: list[tuple[int, Feed]] = []
+        self.by_state = self.keyed = self.idle = False
+        self.old: object = MISSING
+
+    def run(self) -> Node:
+        m, rule, inputs = self.m, self.rule, self.inputs
+        count = len(inputs) - len(self.keywords)
+        values = [node.value for node in inputs]
+        m.fuel -= NATIVE_COST
+        for index, key in enumerate((*range(count), *self.keywords)):
+            if type(values[index]) not in ATOMS:
+                values[index] = _PREPARE[rule.use(key)._name_](self, index, inputs[index])  # type: ignore[arg-type]
+            elif type(values[index]) is range and rule.use(key) in _ITERATED:
+                self._charge_range(values[index])
+        last_writes = [m.record.changed.get(id(node.value)) for node, _ in self.targets]
+        hooks = m.hooks_run
+        kwargs = dict(zip(self.keywords, values[count:], strict=True))
+        box, error = guarded(m, self.callee, values[:count], kwargs, rule.trusts)
+        del values, kwargs
+        if error is not None:
+            m.check_native_error(error)
+        elif type(box[0]) not in ATOMS:
+            m.record.adopt(box)
+        if box and (type(box[0]) in ATOMS or id(box[0]) in m.record.born):
+            weigh_result(m, box[0])
+        result = None
+        if self.targets and not self.idle and not (error and self.method in _ALL_OR_NOTHING):
+            now = [m.record.changed.get(id(node.value)) for node, _ in self.targets]
+            self.by_state |= bool(error or hooks != m.hooks_run or now != last_writes)
+            result = self._record(box[0] if box else None)
+        if error is not None:
+            raise m.caught(error)
+        return result or self._value(box[0])
+
+    def _charge_range(self, numbers: range) -> None:
+        size = abs(numbers.stop - numbers.start) // abs(numbers.step)
+        self.m.fuel -= size >> 5
+        if self.m.fuel < 0:
+            self.m.run_dry()
+
+    def _value(self, value: object) -> Node:
+        m, inputs = self.m, self.inputs
+        if self.keyed and self.method in ("__getitem__", "get"):
+            cache = m.record.logs[id(inputs[0].value)].nodes
+            node: Node | None = cache.get(inputs[1].value)
+            if node is not None and node.value is value:
+                return node
+        operands = tuple(m.record.current(node, m.at) for node in inputs)
+        if self.method == "__getitem__" and len(operands) == 2:
+            return m.node(Op.ITEM, value, operands)
+        return m.node(Op.CALL, value, (const(self.callee), *operands), self.keywords)
+
+    def _record(self, value: object) -> Node:
+        m, inputs = self.m, self.inputs
+        for index, feed in self.feeds:
+            inputs[index] = m.build(list, feed.taken or ())
+            self.by_state |= feed.reads and not all(is_settled(n.value) for n in feed.taken or ())
+        first = None
+        for owner, log in self.targets:
+            traits = 0 if log is not None and log.old else LOCAL
+            if log is not None and log.old and (self.by_state or len(self.targets) > 1):
+                m.record.settled[id(log.target)] = log
+            write = self._write(owner, id(owner.value if log is None else log.target), traits)
+            write.value = value
+            write.traits |= 0 if first is None else QUIET * (first.owner.value is owner.value)
+            m.write(write)
+            first = first or write
+        assert first is not None
+        if first.op is Op.SET_ITEM and self.keyed:
+            m.record.logs[first.place].nodes[inputs[1].value] = inputs[2]
+        return first
+
+    def _write(self, owner: Node, place: int, traits: int) -> Write:
+        m, inputs = self.m, tuple(self.inputs)
+        call = (const(self.callee), *inputs)
+        op = _ITEM_WRITES.get((self.method, len(inputs)))
+        if op is None:
+            return Write(Op.MUTATE, call, self.keywords, m.at, m.site, owner, place, traits=traits)
+        if self.keyed:
+            traits |= PLAIN | (INSERTS if self.old is MISSING else 0)
+        via = None if type(owner.value) is self.callee.__objclass__ else call
+        return Write(op, inputs, None, m.at, m.site, owner, place, self.old, traits, via)
+
+    # One method for each use of an argument. Each gives what to pass in its place.
+
+    def keep(self, index: int, node: Node) -> Any:
+        return node.value
+
+    def show(self, index: int, node: Node, iterates: bool = False) -> Any:
+        if not (self.keyed and index == 1):
+            read_all(self.m, node, iterates)
+            self._freeze(index, node, looked_into=True)
+            if type(node.value) in _BYTES_PER_ITEM:
+                self.m.fuel -= len(node.value) >> 6
+        return node.value
+
+    def read(self, index: int, node: Node) -> Any:
+        return self.show(index, node, iterates=True)
+
+    def _freeze(self, index: int, node: Node, looked_into: bool) -> None:
+        """Keep an argument as it is now for the replay of a write, or give up on replaying it."""
+        if self.rule.action is not Action.MUTATES or self._only_local():
+            return
+        value = node.value
+        cls = type(value)
+        if cls is slice:
+            self.by_state |= not is_settled((value.start, value.stop, value.step))
+            return
+        if cls not in _COPIES and cls not in (tuple, frozenset):
+            self.by_state = True
+            return
+        self.by_state |= looked_into and not all(map(is_settled, value))
+        if cls in _COPIES and not self.by_state:
+            ordered = cls is set and not isinstance(self.inputs[0].value, set)
+            copy = list if ordered else _COPIES[cls]
+            current = self.m.record.current(node, self.m.at)
+            self.inputs[index] = self.m.node(Op.MAKE, copy(value), (const(copy), current), ())
+
+    def _only_local(self) -> bool:
+        return bool(self.targets) and all(log is None or not log.old for _, log in self.targets)
+
+    def peek(self, index: int, node: Node) -> Any:
+        m, value = self.m, node.value
+        shape = m.shape(type(value))
+        if not (shape.fixed or shape.admitted or (index == 0 and self.method)):
+            admit(m, shape)
+        while not VIEWS.isdisjoint(c_bases(m.shape(type(value)))):
+            value = get_referents(value)[0]
+        if value is BUILTINS and m.builtins is not BUILTINS:
+            m.refuse(Code.INTROSPECTION, "the builtins are read as a dict after a change to them")
+        log = m.record.log_of(value, node)
+        if log is None:
+            if not _HAVE_FIELDS.isdisjoint(c_bases(shape)):
+                read_all(m, node)
+        elif index or value is not node.value:
+            log.whole = True
+            self._freeze(index, node, looked_into=False)
+        elif self._is_keyed(log):
+            log.read_key(self.inputs[1].value)  # type: ignore[attr-defined]
+        else:
+            log.read(self.method, [item.value for item in self.inputs[1:]])
+        m.before_reading(value)
+        return node.value
+
+    def _is_keyed(self, log: Log) -> bool:
+        """Whether the call touches one key of a dict or set, and finds it without running code."""
+        is_dict = isinstance(log, DictLog)
+        if len(self.inputs) < 2 or self.keywords or not (is_dict or isinstance(log, SetLog)):
+            return False
+        if self.method not in (_KEYED if is_dict else _KEYED_IN_SETS):
+            return False
+        self.keyed = has_plain_key(self.m, log, self.inputs[1].value)  # type: ignore[arg-type]
+        if not self.keyed:
+            self.by_state = True
+        return self.keyed
+
+    def write(self, index: int, node: Node) -> Any:
+        m, value = self.m, node.value
+        log = m.record.log_of(value, node)
+        if (log is None and id(value) not in m.record.born) or value is BUILTINS:
+            self._refuse_write(node)
+        if self.method in _RESHAPES and id(value) not in m.record.born and type(log) is not ListLog:
+            self._refuse_write(node)
+        m.before_reading(value)
+        self.targets.append((node, log))
+        if log is None:
+            return value
+        args = [item.value for item in self.inputs[1:]]
+        if index or log.target is not value:
+            log.save("", ())
+            self.by_state |= log.target is not value
+        elif self._is_keyed(log):
+            self._save_key(log, args[0])
+        elif not self._save_update(log):
+            self._note_old_item(value, args)
+            if isinstance(log, DictLog | SetLog):
+                log.plain = None
+            log.save(self.method, args)
+        if isinstance(log, StateLog):
+            self.by_state |= not log.state.replayed
+        elif isinstance(log, SetLog) and self.method == "pop":  # an undo may change its order
+            self.by_state = True
+        return value
+
+    def _refuse_write(self, node: Node) -> None:
+        self.m.refuse(
+            Code.OPAQUE_STORE,
+            f"`{self.callee.__name__}` changes a {describe_type(node.value)} "
+            "in a way that cannot be undone",
+            "Make the object inside the traced function, or change it after that returns.",
+        )
+
+    def _note_old_item(self, target: Any, args: list[Any]) -> None:
+        if (self.method, len(args) + 1) in _ITEM_WRITES and type(args[0]) in (int, slice):
+            getter = getattr(self.callee.__objclass__, "__getitem__", None)
+            plain = type(args[0]) is int or is_settled((args[0].start, args[0].stop, args[0].step))
+            if getter is not None and plain and not issubclass(type(target), dict):
+                try:
+                    self.old = getter(target, args[0])
+                except (LookupError, TypeError, ValueError, NotImplementedError):
+                    self.old = MISSING
+
+    def _save_key(self, log: Any, key: object) -> None:
+        method = self.method
+        if isinstance(log, SetLog):
+            self.idle = set.__contains__(log.target, key) == (method == "add")
+        else:
+            self.old = dict.get(log.target, key, MISSING)
+            present = self.old is not MISSING
+            self.idle = method != "__setitem__" and present == (method == "setdefault")
+        if self.idle:
+            log.read_key(key)
+        else:
+            log.save_key(key, method in ("__delitem__", "pop"))
+
+    def _save_update(self, log: Log) -> bool:
+        """Save only the keys that an update by a plain dict or set will touch."""
+        if self.method not in ("update", "__ior__") or not isinstance(log, DictLog | SetLog):
+            return False
+        sources = [node.value for node in self.inputs[1 : len(self.inputs) - len(self.keywords)]]
+        kinds = (dict,) if isinstance(log, DictLog) else (set, frozenset, list, tuple)
+        if not all(type(s) in kinds and ATOMS.issuperset(map(type, s)) for s in sources):
+            return False
+        keys = [key for source in (*sources, self.keywords) for key in source]
+        if len(keys) > _SMALL or not all(has_plain_key(self.m, log, key) for key in keys):
+            return False
+        for key in keys:
+            log.save_key(key, False)
+        return True
+
+    def reorder(self, index: int, node: Node) -> Any:
+        value = self.write(index, node)
+        log = self.targets[-1][1]
+        if log is not None:
+            log.save("", ())
+        read_all(self.m, node)
+        flat = self.method == "remove" and type(value) in _COPIES
+        self.by_state |= not (flat and ATOMS.issuperset(map(type, value)))
+        return value
+
+    def _iterated(self, index: int, node: Node, reads: bool, nested: bool = False) -> Any:
+        value = self.m.for_iteration(node, reads, nested)
+        if type(value) is not Feed:
+            self._freeze(index, node, reads)
+        elif self.rule.action is Action.MUTATES and not self._only_local():
+            value.taken = []
+            self.feeds.append((index, value))
+            self.by_state |= nested
+        return value
+
+    def copy(self, index: int, node: Node) -> Any:
+        return self._iterated(index, node, reads=False)
+
+    def consume(self, index: int, node: Node) -> Any:
+        return self._iterated(index, node, reads=True)
+
+    def pairs(self, index: int, node: Node) -> Any:
+        m, value = self.m, node.value
+        if type(value) is dict and ATOMS.issuperset(map(type, value)):
+            m.record.dict_log(value, node).whole = True
+            self._freeze(index, node, looked_into=False)
+            return value
+        self.by_state = True
+        shape = m.shape(type(value))
+        if m.lookup(shape, "keys") is None and shape.fixed:
+            return Feed(m.iterate(node), True, nested=True) if _iterable(m, value) else value
+        for name in ("keys", "__getitem__", "__iter__"):
+            found = m.lookup(shape, name)
+            if found is not None and type(found.value) in METHOD_TYPES:
+                m.resolve(found.value).require(m)
+        read_all(m, node)
+        return value
+
+    def lazy(self, index: int, node: Node, reads: bool = False, nested: bool = False) -> Any:
+        m, value = self.m, node.value
+        if nested or (type(value) is list and len(value) > _SMALL):
+            return Feed(m.iterate(node), reads, nested) if _iterable(m, value) else value
+        return m.for_iteration(node, reads)
+
+    def lazy_read(self, index: int, node: Node) -> Any:
+        return self.lazy(index, node, reads=True)
+
+    def lazy_nested(self, index: int, node: Node) -> Any:
+        return self.lazy(index, node, nested=True)
+
+    def call(self, index: int, node: Node) -> Any:
+        if not callable(node.value):
+            return self.read(index, node)
+        self.by_state = True
+        self.m.known[id(node.value)] = node
+        if type(node.value) is FunctionType and self.method in ("split", "subgroup"):
+            expect(self.m, node.value)  # an exception group takes nothing else for a predicate
+            return node.value
+        return Trampoline(node.value)
+
+
+_PREPARE = {use.name: getattr(NativeCall, use.name.lower()) for use in Use}
+_ITERATED = (Use.COPY, Use.CONSUME)
+_HAVE_FIELDS = frozenset(("types.SimpleNamespace", "builtins.BaseException"))
+
+
+def _iterable(m: "Machine", value: object) -> bool:
+    shape = m.shape(type(value))
+    return m.lookup(shape, "__iter__") is not None or (
+        not shape.fixed and m.lookup(shape, "__getitem__") is not None
+    )
+
+
+def has_plain_key(m: "Machine", log: DictLog | SetLog, key: object) -> bool:
+    """Whether a look-up runs no `__hash__` or `__eq__`, of the key or of one it collides with."""
+    base: Any = dict if isinstance(log, DictLog) else set
+    if log.plain is None:
+        small = base.__len__(log.target) <= _SMALL
+        log.plain = small and ATOMS.issuperset(map(type, base.__iter__(log.target)))
+    if log.plain and type(key) in ATOMS:
+        return True
+    log.plain = False  # the key may be about to go in
+    if type(key) is set:  # a set looks it up as a frozenset
+        return False
+    return is_quiet(m, base.__contains__, log.target, key)
+
+
+def for_iteration(m: "Machine", node: Node, reads: bool, nested: bool = False) -> Any:
+    """What C code is given to iterate: the object itself if that is safe, or else a feed."""
+    value = node.value
+    shape = m.shape(type(value))
+    start = m.lookup(shape, "__iter__")
+    if type(value) is Feed or (
+        start is None and shape.fixed and "__getitem__" not in shape.bases[0][1]
+    ):
+        return value
+    if m.is_c_iterator(value) or type(value) in GENERATORS:
+        return Feed(m.iterate(node), reads, nested)
+    if start is not None and type(start.value) in METHOD_TYPES:
+        m.resolve(start.value).require(m)
+    elif not shape.fixed and not shape.admitted:
+        admit(m, shape)
+    if reads:
+        read_all(m, node)
+    else:
+        inner = value
+        while not VIEWS.isdisjoint(c_bases(m.shape(type(inner)))):
+            inner = get_referents(inner)[0]
+        if (log := m.record.log_of(inner, node)) is not None:
+            log.whole = True
+        if not shape.fixed and not shape.admitted:
+            admit(m, shape)
+    m.before_reading(value)
+    return value
+
+
+def describe_type(value: object) -> str:
+    cls = type(value)
+    return name_of_type(cls) if full_name(cls).startswith("builtins.") else full_name(cls)

@@ -1,0 +1,70 @@
+"""Settings of the whole process that tracing borrows. The last thread to finish puts them back."""
+
+import gc
+from sys import _getframe, getrecursionlimit, setrecursionlimit
+from threading import RLock
+from types import FrameType
+
+from sideeffect.interpreter.backstop import OUR_FILES
+
+_OUR_FRAMES_PER_CALL = 12
+_MOST_FRAMES = 150_000
+
+
+class _Borrowed:
+    users: set[int] = set()  # noqa: RUF012
+    collecting = False
+    limit: int | None = None
+    lock = RLock()
+
+
+def borrow(user: object) -> None:
+    """Pause the garbage collector, which would run finalizers in the middle of a trace."""
+    with _Borrowed.lock:
+        _Borrowed.users.add(id(user))
+        if gc.isenabled():
+            _Borrowed.collecting = True
+            gc.disable()
+
+
+def make_room(user: object) -> int:
+    """Raise the recursion limit, as a traced call takes several frames. Gives the real limit."""
+    with _Borrowed.lock:
+        if _Borrowed.limit is None:
+            _Borrowed.limit = getrecursionlimit()
+        limit = _Borrowed.limit
+        setrecursionlimit(max(limit, min(limit * _OUR_FRAMES_PER_CALL, _MOST_FRAMES)))
+        return limit
+
+
+def real_recursion_limit() -> int:
+    return _Borrowed.limit or getrecursionlimit()
+
+
+def give_back(user: object) -> None:
+    with _Borrowed.lock:
+        _Borrowed.users.discard(id(user))
+        if not _Borrowed.users:
+            if _Borrowed.limit is not None:
+                setrecursionlimit(_Borrowed.limit)
+                _Borrowed.limit = None
+            if _Borrowed.collecting:
+                gc.enable()
+                _Borrowed.collecting = False
+
+
+def caller_frame() -> FrameType | None:
+    """The frame that called into sideeffect."""
+    frame: FrameType | None = _getframe()
+    while frame is not None and frame.f_code.co_name != "trace_call":
+        frame = frame.f_back
+    while frame is not None and frame.f_code.co_filename.startswith((*OUR_FILES, "<sideeffect")):
+        frame = frame.f_back
+    return frame
+
+
+def stack_depth() -> int:
+    frame, depth = caller_frame(), 0
+    while frame is not None:
+        frame, depth = frame.f_back, depth + 1
+    return depth

@@ -1,0 +1,59 @@
+"""What a run is told: its limits and its user's rules, and the lessons of earlier attempts."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, fields
+from types import CodeType, FunctionType
+from typing import NamedTuple
+
+from sideeffect.graph.location import Location
+from sideeffect.graph.nodes import Site
+from sideeffect.rules.model import Rule
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class Limits:
+    """Bounds on one trace. Past `steps`, `depth` or `memory`, a capture is refused."""
+
+    steps: int = 8_000_000
+    """Instructions. A call counts as several, and C code by the size of what it reads."""
+    depth: int = 10_000
+    """Nested calls. Python's own recursion limit applies too."""
+    memory: int = 1_000_000_000
+    """Bytes in the large values that the call computes, all of which the graph keeps."""
+    unroll: int = 20_000
+    """Instructions in one segment of `jit`; a longer one is left to CPython."""
+    variants: int = 8
+    """Traces that `jit` keeps for one starting point."""
+
+    def __post_init__(self) -> None:
+        for field in fields(self):
+            value = getattr(self, field.name)
+            if type(value) is not int:
+                raise TypeError(f"Limits.{field.name} must be an int, not {type(value).__name__}")
+            if value < 1:
+                raise ValueError(f"Limits.{field.name} must be at least 1, not {value}")
+
+
+class Settings(NamedTuple):
+    """`rules` is keyed by the `id` of a callable, which its entry keeps alive."""
+
+    limits: Limits
+    rules: Mapping[int, tuple[object, Rule]]
+
+
+class Lessons:
+    """What earlier attempts at one call have found out."""
+
+    def __init__(self) -> None:
+        self.called_from_c: set[CodeType] = set()
+        self.functions: list[FunctionType] = []
+        """The functions, older than the call, that have such code."""
+        self.surprises: dict[CodeType, int] = {}
+        self.watched: set[CodeType] = set()
+        """Of generators that are dropped while they have clean-up to do."""
+        self.deferred: set[int] = set()
+        """The log handlers and streams that cannot be traced."""
+        self.written: set[int] = set()
+        """The standard streams that the call reads back."""
+        self.imported: dict[str, tuple[Location, Site]] = {}
+        """Imports stay, so a later attempt must still report them."""

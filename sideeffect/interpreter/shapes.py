@@ -1,0 +1,102 @@
+"""What the tracer knows about a class, found without running any of its code."""
+
+from collections.abc import Callable
+from itertools import repeat
+from types import GetSetDescriptorType, MemberDescriptorType
+from typing import Any
+
+from sideeffect.graph.nodes import MISSING, Node, const
+from sideeffect.graph.preview import IMMUTABLE_TYPE, flags_of, full_name, mro_of, name_of_type
+from sideeffect.record.logs import Log, real_dict
+
+_dict_offset = type.__dict__["__dictoffset__"].__get__
+_FIELDS = (GetSetDescriptorType, MemberDescriptorType)
+_UNKNOWN: Any = object()
+
+
+class Shape(Log):
+    """A class, with the cache of what has been looked up in it and its bases.
+
+    It is also the log of those look-ups, so a commit notices a method that has been rebound.
+    """
+
+    __slots__ = ("admitted", "asked", "bases", "fixed", "found", "get_dict", "plans")
+
+    def __init__(self, cls: type, old: bool) -> None:
+        self.target = cls
+        self.node = const(cls)
+        self.old = old
+        self.admitted = False
+        self.bases = [(base, _dict_of(base), _is_fixed(base)) for base in mro_of(cls)]
+        self.fixed: bool = _is_fixed(cls) and all(fixed for _, _, fixed in self.bases)
+        self.found: dict[str, Node | None] = {}
+        self.asked: list[str] = []
+        self.plans: dict[str, Any] = {}
+        """For the fast paths: what they have made of `found`."""
+        self.get_dict: Callable[[Any], Any] | None = _UNKNOWN
+
+    def dict_getter(self) -> Callable[[Any], Any] | None:
+        """What gives an instance's own dict, even if the class hides `__dict__`.
+
+        Raises LookupError if instances have a dict that nothing gives.
+        """
+        if self.get_dict is _UNKNOWN:
+            self.get_dict = self._find_dict_getter()
+        return self.get_dict
+
+    def _find_dict_getter(self) -> Callable[[Any], Any] | None:
+        for base, space, fixed in self.bases:
+            field = space.get("__dict__")
+            if type(field) in _FIELDS and field.__name__ == "__dict__":
+                if any(owner is field.__objclass__ for owner, _, _ in self.bases):
+                    return field.__get__  # type: ignore[no-any-return]
+            elif fixed and full_name(base) == "_thread._local":
+                return lambda local: base.__getattribute__(local, "__dict__")  # type: ignore[call-arg,arg-type]
+        if _dict_offset(self.target):
+            raise LookupError(name_of_type(self.target))
+        return None
+
+    def forget(self, name: str) -> None:
+        self.found.pop(name, None)
+        self.plans.clear()
+
+    def observe(self) -> list[object]:
+        state: list[object] = []
+        for _, space, fixed in self.bases:
+            if not fixed:
+                state += map(space.get, self.asked, repeat(MISSING))
+        state.append(mro_of(self.target))
+        return state
+
+    def describe(self, index: int) -> str:
+        size = len(self.asked) * sum(not fixed for _, _, fixed in self.bases)
+        return f".{self.asked[index % len(self.asked)]}" if index < size else ".__mro__"
+
+
+_OBJECT = real_dict(object)
+
+
+def _dict_of(cls: type) -> dict[str, Any]:
+    return _OBJECT if cls is object else real_dict(cls)
+
+
+def _is_fixed(cls: type) -> bool:
+    return bool(flags_of(cls) & IMMUTABLE_TYPE)
+
+
+FIXED_SHAPES: dict[int, Shape] = {}
+"""The shapes of classes that cannot change, shared by all runs."""
+
+
+def c_name(value: object) -> str:
+    """The name of a value's type as CPython's own messages spell it, which only C can read."""
+    try:
+        object.__format__(value, "?")
+    except TypeError as error:
+        return str(error).removeprefix("unsupported format string passed to ").rpartition(".")[0]
+    return name_of_type(type(value))
+
+
+def is_subclass(cls: type, base: type) -> bool:
+    """By the MRO alone: no `__subclasscheck__` runs."""
+    return type.__subclasscheck__(base, cls)

@@ -1,0 +1,117 @@
+"""Effects: the writes of a record, as users see them."""
+
+from typing import Any
+
+from sideeffect.graph.location import CallStack, Location
+from sideeffect.graph.nodes import MISSING, Op, Trait, Write, call_stack
+from sideeffect.graph.preview import preview
+from sideeffect.graph.printer import global_name, show_call, show_constant
+from sideeffect.record.kinds import Kind
+from sideeffect.record.paths import Paths
+
+_KINDS = {Op.MUTATE: Kind.CALL} | {Op(kind): kind for kind in Kind if kind is not Kind.CALL}
+_STORES = (Kind.SET_ATTR, Kind.SET_GLOBAL, Kind.SET_CELL, Kind.SET_ITEM)
+
+
+def is_effect(write: Write) -> bool:
+    return not write.traits & (Trait.LOCAL | Trait.QUIET)
+
+
+class Effect:
+    """One change to something that existed before the call, or one piece of output.
+
+    `old` and `new` are the objects themselves, or `sideeffect.MISSING` where there is none.
+    For a call, `new` is the tuple of its other arguments, and for text output it is the text.
+    `old_text`, `new_text` and `str()` show the values as they were at that moment.
+    """
+
+    __slots__ = ("_paths", "_write")
+
+    def __init__(self, write: Write, paths: Paths) -> None:
+        self._write = write
+        self._paths = paths
+
+    @property
+    def kind(self) -> Kind:
+        return _KINDS[self._write.op]
+
+    @property
+    def target(self) -> str:
+        """A path in the user's names: `self.items`, `table['a']`, `COUNT`."""
+        write = self._write
+        if write.op in (Op.SET_GLOBAL, Op.DEL_GLOBAL):
+            return global_name(write)
+        if write.op in (Op.SET_CELL, Op.DEL_CELL) and write.detail != "cell_contents":
+            return str(write.detail)
+        owner = self._paths.of(write.owner)
+        if write.op in (Op.SET_ITEM, Op.DEL_ITEM):
+            return f"{owner}[{self._texts()[1]}]"
+        return owner if write.op in (Op.MUTATE, Op.OUTPUT) else f"{owner}.{write.detail}"
+
+    @property
+    def old(self) -> Any:
+        return self._write.old
+
+    @property
+    def new(self) -> Any:
+        write = self._write
+        if self.kind in _STORES:
+            return write.inputs[-1].value
+        if write.op not in (Op.MUTATE, Op.OUTPUT):
+            return MISSING
+        others = tuple(node.value for node in write.inputs[1:] if node is not write.owner)
+        return others[0] if self._is_text() else others
+
+    @property
+    def location(self) -> Location:
+        return self._write.location
+
+    @property
+    def stack(self) -> CallStack:
+        """`location`, and then the calls that led there."""
+        return call_stack(self._write.location, self._write.site)
+
+    def _is_text(self) -> bool:
+        write = self._write
+        return (
+            write.op is Op.OUTPUT
+            and len(write.inputs) == 3
+            and write.inputs[1] is write.owner
+            and type(write.inputs[2].value) is str
+        )
+
+    def _texts(self) -> tuple[str, ...]:
+        write = self._write
+        return write.texts or (
+            preview(write.old),
+            *(preview(MISSING if node is write.owner else node.value) for node in write.inputs[1:]),
+        )
+
+    @property
+    def old_text(self) -> str:
+        """Empty for a call or output."""
+        return "" if self._write.op in (Op.MUTATE, Op.OUTPUT) else self._texts()[0]
+
+    @property
+    def new_text(self) -> str:
+        """For a call, the call: `items.append(7)`."""
+        write = self._write
+        if self.kind in _STORES or self._is_text():
+            stores_itself = write.inputs[-1] is write.owner
+            return self._paths.of(write.owner) if stores_itself else self._texts()[-1]
+        if write.op not in (Op.MUTATE, Op.OUTPUT):
+            return preview(MISSING)
+        callee, *args = write.inputs
+        texts = zip(args, self._texts()[1:], strict=True)
+        shown = [self.target if node is write.owner else text for node, text in texts]
+        return show_call(callee.value, show_constant(callee), shown, write.detail)
+
+    def __str__(self) -> str:
+        if self.kind is Kind.CALL:
+            return self.new_text
+        if self.kind is Kind.OUTPUT:
+            return f"{self.target}: {self.new_text}" if self._is_text() else self.new_text
+        return f"{self.target}: {self.old_text} -> {self.new_text}"
+
+    def __repr__(self) -> str:
+        return f"<{self.kind} {self} at line {self.location.line}>"

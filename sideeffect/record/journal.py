@@ -1,0 +1,93 @@
+"""The undo journal: the logs of the objects that existed before a call."""
+
+from collections.abc import Callable
+from operator import is_
+from typing import NamedTuple
+
+from sideeffect.graph.nodes import ATOMS
+from sideeffect.record.logs import Log
+
+
+class Change(NamedTuple):
+    """A part of an object that is no longer as it was."""
+
+    log: Log
+    part: str
+
+
+def _same(then: object, now: object) -> bool:
+    if then is now:
+        return True
+    cls = type(then)
+    if cls is not type(now):
+        return False
+    if cls is float or cls is complex:
+        return repr(then) == repr(now)  # tells 0.0 from -0.0, and takes NaN for NaN
+    if cls is tuple:
+        return _first_difference(then, now) is None  # type: ignore[arg-type]
+    return cls in ATOMS and then == now
+
+
+def _first_difference(then: list[object], now: list[object]) -> int | None:
+    if len(then) == len(now) and all(map(is_, then, now)):
+        return None
+    for index, pair in enumerate(zip(then, now, strict=False)):
+        if not _same(*pair):
+            return index
+    return None if len(then) == len(now) else min(len(then), len(now))
+
+
+def uninterrupted(action: Callable[[], None]) -> None:
+    """Run an action that can be started again until it ends; then pass on any interrupt."""
+    interrupt = None
+    failures = 0
+    while True:
+        try:
+            action()
+            break
+        except Exception as error:
+            # A signal handler may raise anything. What fails every time is a fault.
+            failures += 1
+            if failures > 2:
+                raise
+            interrupt = error
+        except BaseException as error:
+            interrupt = error
+    if interrupt is not None:
+        raise interrupt
+
+
+class Journal:
+    """Undoes a call's writes, and tells whether what it relied on has changed."""
+
+    __slots__ = ("logs", "seen")
+
+    def __init__(self) -> None:
+        self.logs: list[Log] = []
+        self.seen: list[list[object]] = []
+
+    def unwind(self) -> None:
+        """Put every object back. Running this twice does no harm."""
+        failure = None
+        for log in reversed(self.logs):
+            try:
+                log.undo()
+            except Exception as error:  # the others must be put back all the same
+                failure = error
+        if failure is not None:
+            raise failure
+
+    def remember(self) -> None:
+        """Take the present state as the one that `first_change` compares with."""
+        self.seen = [log.observe() for log in self.logs]
+
+    def first_change(self) -> Change | None:
+        for log, then in zip(self.logs, self.seen, strict=True):
+            index = _first_difference(then, log.observe())
+            if index is not None:
+                return Change(log, log.describe(index))
+        return None
+
+    def prepare_commit(self) -> None:
+        for log in self.logs:
+            log.prepare_commit()

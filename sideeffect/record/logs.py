@@ -1,0 +1,453 @@
+"""Logs: for one object, the parts that a call read, and what it takes to undo its writes.
+
+A log saves state *before* a write, and undoing puts state back instead of running an inverse.
+So an interrupt can come at any moment, and an undo that was cut short can simply start again.
+"""
+
+from collections import OrderedDict
+from collections.abc import Callable, Iterable, Sequence
+from gc import get_referents
+from itertools import chain, repeat
+from typing import Any
+
+from sideeffect.graph.nodes import MISSING, Node
+from sideeffect.graph.preview import dict_of_type, preview
+
+Replay = tuple[tuple[Any, ...], ...]
+"""Calls, each a callable followed by its arguments."""
+
+
+class Log:
+    """`node` is how the call first reached `target`. An object that is not `old` was made
+    during the call, and is never undone."""
+
+    __slots__ = ("node", "old", "target", "whole")
+
+    def __init__(self, target: Any, node: Node, old: bool) -> None:
+        self.target = target
+        self.node = node
+        self.old = old
+        self.whole = False
+
+    def read(self, method: str, args: Sequence[Any]) -> None:
+        """Note what a method of the target is about to read."""
+        self.whole = True
+
+    def save(self, method: str, args: Sequence[Any]) -> None:
+        """Save what a method of the target is about to change."""
+        raise NotImplementedError
+
+    def undo(self) -> None:
+        """Put back all that was saved."""
+
+    def observe(self) -> list[object]:
+        """The present state of the parts that were read or written."""
+        raise NotImplementedError
+
+    def describe(self, index: int) -> str:
+        """The part at an index of `observe()`, as a suffix for the target's path."""
+        return ""
+
+    def prepare_commit(self) -> None:
+        """Make `undo` fit the present state, which may differ in parts that were not observed."""
+
+    def final_state(self) -> Replay:
+        """Calls that give the target its present contents."""
+        raise NotImplementedError
+
+
+def _copy_of(mapping: Any) -> dict[Any, Any]:
+    cls = type(mapping)
+    if cls is dict or cls.__iter__ is dict.__iter__:
+        return dict.copy(mapping)  # reuses the stored hashes, so no key's code runs
+    return dict(OrderedDict.items(mapping) if issubclass(cls, OrderedDict) else dict.items(mapping))
+
+
+class DictLog(Log):
+    """A dict, which may be an instance's attributes or a module's globals.
+
+    `nodes` is the cache of the last node loaded from or stored in each key, and so also the set
+    of keys that were touched. Undoing a delete takes a copy, as a dict cannot insert in the middle.
+    """
+
+    __slots__ = ("attributes", "copy", "nodes", "plain", "saved", "sized")
+
+    def __init__(self, target: Any, node: Node, old: bool) -> None:
+        self.target = target
+        self.node = node
+        self.old = old
+        self.whole = self.sized = self.attributes = False
+        self.plain: bool | None = None
+        self.nodes: dict[Any, Node | None] = {}
+        self.saved: dict[Any, Any] = {}
+        self.copy: dict[Any, Any] | None = None
+
+    def read_key(self, key: object) -> None:
+        self.nodes.setdefault(key, None)
+
+    def save_key(self, key: object, deleting: bool) -> None:
+        self.nodes[key] = None
+        if self.old and self.copy is None:
+            if key not in self.saved:
+                self.saved[key] = dict.get(self.target, key, MISSING)
+            if deleting and self.saved[key] is not MISSING:
+                self.copy = _copy_of(self.target)
+
+    def read(self, method: str, args: Sequence[Any]) -> None:
+        if method == "__len__":
+            self.sized = True
+        else:
+            self.whole = True
+
+    def save(self, method: str, args: Sequence[Any]) -> None:
+        self.whole = True
+        if self.old and self.copy is None:
+            self.copy = _copy_of(self.target)
+
+    def _base(self) -> Any:
+        return OrderedDict if issubclass(type(self.target), OrderedDict) else dict
+
+    def _refill(self, contents: dict[Any, Any]) -> Replay:
+        if self._base() is dict:
+            return (dict.clear, self.target), (dict.update, self.target, contents)
+        stores = [(OrderedDict.__setitem__, self.target, *item) for item in contents.items()]
+        return (OrderedDict.clear, self.target), *stores
+
+    def undo(self) -> None:
+        if self.copy is not None:
+            for function, *args in self._refill(self.copy):
+                function(*args)
+        target, base = self.target, self._base()
+        for key, value in self.saved.items():
+            if value is not MISSING:
+                base.__setitem__(target, key, value)
+            elif dict.__contains__(target, key):
+                base.__delitem__(target, key)
+
+    def observe(self) -> list[object]:
+        target = self.target
+        if self.whole:
+            order = OrderedDict.keys(target) if self._base() is OrderedDict else ()
+            return [*dict.keys(target), *dict.values(target), *order]
+        state = list(map(dict.get, repeat(target), self.nodes, repeat(MISSING)))
+        if self.sized:
+            state.append(dict.__len__(target))
+        return state
+
+    def describe(self, index: int) -> str:
+        if self.whole or index >= len(self.nodes):
+            return ""
+        key = list(self.nodes)[index]
+        return f".{key}" if self.attributes else f"[{preview(key)}]"
+
+    def prepare_commit(self) -> None:
+        if self.copy is not None:
+            self.copy = _copy_of(self.target)
+            self.whole = True
+
+    def final_state(self) -> Replay:
+        return self._refill(_copy_of(self.target))
+
+
+def real_dict(cls: type) -> dict[str, Any]:
+    """The dict behind a class's mapping proxy. Writing to it would go unseen by CPython's caches."""
+    space: dict[str, Any] = get_referents(dict_of_type(cls))[0]
+    return space
+
+
+class ClassLog(DictLog):
+    """The attributes of a class."""
+
+    __slots__ = ("cls",)
+
+    def __init__(self, cls: type, node: Node, old: bool) -> None:
+        super().__init__(real_dict(cls), node, old)
+        self.cls = cls
+        self.attributes = True
+
+    def undo(self) -> None:
+        space = self.target
+        wanted = {**(self.copy or {}), **self.saved}
+        for name, value in wanted.items():
+            if space.get(name, MISSING) is value:
+                continue
+            if value is MISSING:
+                type.__delattr__(self.cls, name)
+            else:
+                type.__setattr__(self.cls, name, value)
+        if self.copy is not None:
+            for name in [name for name in space if name not in wanted]:
+                type.__delattr__(self.cls, name)
+            # Only the order is left to mend, which no cache depends on.
+            for name in wanted:
+                if name in space:
+                    space[name] = space.pop(name)
+
+
+def read_member(descriptor: Any, target: object) -> object:
+    try:
+        return descriptor.__get__(target, type(target))
+    except (AttributeError, ValueError):  # an empty cell raises ValueError
+        return MISSING
+
+
+class MemberLog(Log):
+    """The fields that C descriptors give access to: slots, a cell's contents, `__defaults__`."""
+
+    __slots__ = ("nodes", "saved")
+
+    def __init__(self, target: Any, node: Node, old: bool) -> None:
+        self.target = target
+        self.node = node
+        self.old = old
+        self.nodes: dict[Any, Node | None] = {}
+        self.saved: dict[Any, Any] = {}
+
+    def undo(self) -> None:
+        for descriptor, value in reversed(self.saved.items()):
+            if read_member(descriptor, self.target) is value:
+                continue
+            if value is MISSING:
+                descriptor.__delete__(self.target)
+            else:
+                descriptor.__set__(self.target, value)
+
+    def observe(self) -> list[object]:
+        return list(map(read_member, self.nodes, repeat(self.target)))
+
+    def describe(self, index: int) -> str:
+        name = list(self.nodes)[index].__name__
+        return "" if name == "cell_contents" else f".{name}"
+
+
+class ListLog(Log):
+    """A list: single items, and everything from `floor` on, are saved as they were.
+
+    `reach` is how far a loop has read from the start.
+    """
+
+    __slots__ = ("floor", "indexes", "reach", "saved", "sized", "tails")
+
+    def __init__(self, target: Any, node: Node, old: bool) -> None:
+        super().__init__(target, node, old)
+        self.sized = False
+        self.reach = 0
+        self.indexes: set[int] = set()
+        self.saved: dict[int, object] = {}
+        self.floor: int | None = None
+        self.tails: list[tuple[int, list[object]]] = []
+
+    def _index(self, key: object) -> int | None:
+        """Note that an index is read; None if it is not a plain index within bounds."""
+        if type(key) is not int:
+            return None
+        size = list.__len__(self.target)
+        self.sized = self.sized or not 0 <= key < size
+        if not -size <= key < size:
+            return None
+        self.indexes.add(key % size)
+        return key % size
+
+    def _span(self, key: object) -> range | None:
+        if type(key) is not slice:
+            return None
+        if not {type(key.start), type(key.stop), type(key.step)} <= {int, type(None)}:
+            return None
+        self.sized = True
+        return range(*key.indices(list.__len__(self.target))) if key.step != 0 else range(0)
+
+    def read(self, method: str, args: Sequence[Any]) -> None:
+        key = args[0] if method == "__getitem__" and args else None
+        if method == "__len__":
+            self.sized = True
+        elif type(key) is int:
+            self._index(key)
+        elif (span := self._span(key)) is not None and 4 * len(span) < list.__len__(self.target):
+            self.indexes.update(span)
+        else:
+            self.whole = True
+
+    def save(self, method: str, args: Sequence[Any]) -> None:
+        if self.old:
+            start = self._first_moved(method, args)
+            if start is not None:
+                self.save_from(start)
+
+    def _first_moved(self, method: str, args: Sequence[Any]) -> int | None:
+        """Save the one item that the method replaces, or say from where on it may change items."""
+        size = list.__len__(self.target)
+        key = args[0] if args else -1
+        if method in ("append", "extend", "__iadd__"):
+            return size
+        if method == "__setitem__" and type(key) is int:
+            if (index := self._index(key)) is not None:
+                self.save_item(index)
+            return None
+        if method in ("pop", "insert", "__delitem__") and type(key) is int:
+            return max(0, key + size) if key < 0 else min(key, size)
+        if method in ("__setitem__", "__delitem__") and (span := self._span(key)) is not None:
+            return max(0, min(span.start, span.stop))
+        return 0
+
+    def save_item(self, index: int) -> None:
+        if index not in self.saved and (self.floor is None or index < self.floor):
+            self.saved[index] = list.__getitem__(self.target, index)
+
+    def save_from(self, start: int) -> None:
+        self.sized = True
+        if self.floor is None or start < self.floor:
+            self.tails.append((start, list.__getitem__(self.target, slice(start, self.floor))))
+            self.floor = start
+
+    def undo(self) -> None:
+        if self.tails:
+            tail = chain.from_iterable(items for _, items in reversed(self.tails))
+            list.__setitem__(self.target, slice(self.tails[-1][0], None), list(tail))
+        for index, value in self.saved.items():
+            list.__setitem__(self.target, index, value)
+
+    def observe(self) -> list[object]:
+        target = self.target
+        if self.whole:
+            return list.copy(target)
+        size = list.__len__(target)
+        state = [list.__getitem__(target, i) if i < size else MISSING for i in self.indexes]
+        state += list.__getitem__(target, slice(self.reach))
+        if self.floor is not None:
+            state += list.__getitem__(target, slice(self.floor, None))
+        return [*state, size] if self.sized else state
+
+    def describe(self, index: int) -> str:
+        return (
+            f"[{list(self.indexes)[index]}]" if not self.whole and index < len(self.indexes) else ""
+        )
+
+    def final_state(self) -> Replay:
+        start = self.floor if self.floor is not None else list.__len__(self.target)
+        tail = list.__getitem__(self.target, slice(start, None))
+        items = [
+            (list.__setitem__, self.target, index, list.__getitem__(self.target, index))
+            for index in self.saved
+            if index < start
+        ]
+        return *items, (list.__setitem__, self.target, slice(start or None, None), tail)
+
+
+class _Probe:
+    """Finds the member of a set that equals a key: `1.0` is not `1` when it is put back."""
+
+    def __init__(self, key: object) -> None:
+        self.key = key
+        self.found: object = MISSING
+
+    def __hash__(self) -> int:
+        return hash(self.key)
+
+    def __eq__(self, other: object) -> bool:
+        if other is self.key or other == self.key:
+            self.found = other
+        return self.found is not MISSING
+
+
+def _member(target: Any, key: object) -> object:
+    if not set.__contains__(target, key):
+        return MISSING
+    probe = _Probe(key)
+    return probe.found if set.__contains__(target, probe) else key
+
+
+class SetLog(Log):
+    """A set, logged member by member as a dict is by key."""
+
+    __slots__ = ("copy", "keys", "plain", "saved", "sized")
+
+    def __init__(self, target: Any, node: Node, old: bool) -> None:
+        super().__init__(target, node, old)
+        self.sized = False
+        self.plain: bool | None = None
+        self.keys: dict[object, None] = {}
+        self.saved: dict[object, object] = {}
+        self.copy: set[object] | None = None
+
+    def read_key(self, key: object) -> None:
+        self.keys[key] = None
+
+    def save_key(self, key: object, deleting: bool) -> None:
+        if self.old and self.copy is None and key not in self.saved:
+            self.keys[key] = None
+            self.saved[key] = _member(self.target, key)
+
+    read = DictLog.read  # type: ignore[assignment]
+
+    def save(self, method: str, args: Sequence[Any]) -> None:
+        self.whole = True
+        if self.old and self.copy is None:
+            self.copy = set(self.target)
+
+    def undo(self) -> None:
+        target = self.target
+        if self.copy is not None:
+            set.clear(target)
+            set.update(target, self.copy)
+        for key, member in self.saved.items():
+            if _member(target, key) is not member:
+                set.discard(target, key)
+                if member is not MISSING:
+                    set.add(target, member)
+
+    def observe(self) -> list[object]:
+        if self.whole:
+            return sorted(set.__iter__(self.target), key=id)
+        state: list[object] = list(map(set.__contains__, repeat(self.target), self.keys))
+        return [*state, set.__len__(self.target)] if self.sized else state
+
+    def final_state(self) -> Replay:
+        return (set.clear, self.target), (set.update, self.target, set(self.target))
+
+
+class State:
+    """How to save and put back all of an object of one type.
+
+    `get` gives a flat sequence of values, and `put` the calls that put them back. A type is
+    `replayed` if running its methods again is sure to do the same; otherwise a commit puts its
+    last state. `root` leads from a view to the object that owns the memory.
+    """
+
+    def __init__(
+        self,
+        get: Callable[[Any], Iterable[object]],
+        put: Callable[[Any, list[Any]], Replay],
+        *,
+        replayed: bool = True,
+        root: Callable[[Any], object] | None = None,
+    ) -> None:
+        self.get = get
+        self.put = put
+        self.replayed = replayed
+        self.root = root
+
+
+class StateLog(Log):
+    """An object that is copied whole at its first write."""
+
+    __slots__ = ("copy", "state")
+
+    def __init__(self, target: Any, node: Node, old: bool, state: State) -> None:
+        super().__init__(target, node, old)
+        self.state = state
+        self.copy: list[object] | None = None
+
+    def save(self, method: str, args: Sequence[Any]) -> None:
+        if self.old and self.copy is None:
+            self.copy = self.observe()
+
+    def undo(self) -> None:
+        if self.copy is not None:
+            for function, *args in self.state.put(self.target, self.copy):
+                function(*args)
+
+    def observe(self) -> list[object]:
+        return list(self.state.get(self.target))
+
+    def final_state(self) -> Replay:
+        return self.state.put(self.target, self.observe())

@@ -1,0 +1,104 @@
+"""The entry points, with their options."""
+
+from collections.abc import Callable, Iterable, Mapping
+from types import BuiltinFunctionType, FunctionType, MethodType, MethodWrapperType
+from typing import TYPE_CHECKING, Any, ParamSpec, TypeVar
+
+from sideeffect.dryrun import Capture
+from sideeffect.graph.diagnostics import CaptureError
+from sideeffect.graph.graph import Graph
+from sideeffect.interpreter.calls import descriptor_of
+from sideeffect.interpreter.machine import Machine
+from sideeffect.interpreter.session import call_root, location_of, name_of_callable, trace_call
+from sideeffect.interpreter.settings import Limits, Settings
+from sideeffect.interpreter.signals import Barrier
+from sideeffect.record.logs import Replay
+from sideeffect.rules.model import EVERYTHING, Action, Rule, Use
+
+if TYPE_CHECKING:
+    from sideeffect.advisor.protocol import Advisor
+
+P = ParamSpec("P")
+R = TypeVar("R")
+Declaration = str | tuple[str, int | str]
+
+
+class Tracer:
+    """`capture` and `jit` with options. A tracer holds no state of any run, and can be shared.
+
+    `rules` maps a callable to `"pure"`, `"deferred"`, `"mutates"` (its first argument) or
+    `("mutates", position or keyword)`. `passes` replaces the default passes.
+    """
+
+    def __init__(
+        self,
+        *,
+        rules: Mapping[Any, Declaration] | None = None,
+        limits: Limits | None = None,
+        advisor: "Advisor | None" = None,
+        passes: Iterable[Callable[[Graph], Graph]] | None = None,
+    ) -> None:
+        if not isinstance(rules, Mapping | None):
+            raise TypeError('rules must be a mapping such as {function: "pure"}')
+        if not isinstance(limits, Limits | None):
+            raise TypeError(f"limits must be a sideeffect.Limits, not {type(limits).__name__}")
+        if advisor is not None and not callable(getattr(advisor, "advise", None)):
+            raise TypeError("an advisor must have a method `advise`")
+        declared = [_declare(function, what) for function, what in (rules or {}).items()]
+        self._settings = Settings(limits or Limits(), {id(entry[0]): entry for entry in declared})
+        self._advisor = advisor
+        self._passes = None if passes is None else tuple(passes)
+        if not all(map(callable, self._passes or ())):
+            raise TypeError("a pass must be a callable that takes a graph and returns a graph")
+
+    def capture(self, fn: Callable[P, R], /, *args: P.args, **kwargs: P.kwargs) -> Capture[R]:
+        """Call `fn` as a dry run: all that it changes is recorded, and then taken back.
+
+        Raises CaptureError, with nothing changed, if the call does what cannot be taken back.
+        """
+        if not callable(fn):
+            raise TypeError(f"capture needs a callable, not {type(fn).__name__}")
+
+        def work(m: Machine) -> tuple[Graph, dict[int, Replay]]:
+            outcome, raised = call_root(m, fn, args, kwargs)
+            if raised and issubclass(type(outcome.value), KeyboardInterrupt):
+                raise outcome.value
+            final = {place: log.final_state() for place, log in m.record.settled.items()}
+            return Graph(name_of_callable(fn), m.nodes, (outcome,), raised), final
+
+        try:
+            m, (graph, final) = trace_call(Machine, self._settings, work)
+        except Barrier as barrier:
+            diagnostic, cause = barrier.diagnostic, barrier.__cause__
+        else:
+            return Capture(m, graph, location_of(fn), final, self._passes)
+        raise CaptureError([diagnostic]) from cause
+
+
+def _declare(function: Any, what: Declaration) -> tuple[object, Rule]:
+    if not callable(function):
+        raise TypeError(f"a rule is for a callable, not for {function!r}")
+    if type(function) is MethodType:
+        function = function.__func__
+    elif type(function) in (BuiltinFunctionType, MethodWrapperType):
+        function = descriptor_of(function) or function
+    trusts = EVERYTHING if type(function) is FunctionType else ()
+    match what:
+        case "pure":
+            return function, Rule(Action.PURE, trusts=trusts)
+        case "deferred":
+            return function, Rule(Action.OUTPUT)
+        case "mutates":
+            return function, Rule(Action.MUTATES, (Use.REORDER,), trusts=trusts)
+        case ("mutates", str(name)):
+            return function, Rule(Action.MUTATES, named={name: Use.REORDER}, trusts=trusts)
+        case ("mutates", int(position)) if position >= 0:
+            uses = (*[Use.READ] * position, Use.REORDER)
+            return function, Rule(Action.MUTATES, uses, trusts=trusts)
+    raise ValueError(
+        f'the rule for {function!r} must be "pure", "deferred", "mutates" or '
+        f'("mutates", position or keyword), not {what!r}'
+    )
+
+
+capture = Tracer().capture
