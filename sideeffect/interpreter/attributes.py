@@ -1,4 +1,4 @@
-"""Loading attributes: `__getattribute__`, descriptors, `super` and `__getattr__`, as CPython does."""
+"""Loading attributes: `__getattribute__`, descriptors, `super` and `__getattr__`."""
 
 import sys
 from collections.abc import Callable

@@ -71,12 +71,20 @@ def _merge(m: "Machine", into: Node, source: Node, callee: Node) -> None:
         _put(m, into, key, value)
 
 
+def hashes_as_str(m: "Machine", text: Node) -> bool:
+    """Whether a str, or an instance of a subclass, is found in a dict as its plain text is."""
+    shape = m.shape_of(text)
+    return shape.target is str or all(
+        (m.lookup(shape, name) or text).value is vars(str)[name] for name in ("__hash__", "__eq__")
+    )
+
+
 def keywords(m: "Machine", mapping: Node) -> dict[str, Node]:
     found = {}
     for key, value in m.entries(mapping):
         if not is_subclass(m.type_of(key), str):
             raise m.error(TypeError, "keywords must be strings")
-        if type(key.value) is not str and type(key.value).__hash__ is not str.__hash__:
+        if not hashes_as_str(m, key):
             m.refuse(Code.INTROSPECTION, "a keyword is a subclass of str with its own hash")
         found[m.pin(key)] = value
     return found

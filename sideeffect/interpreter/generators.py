@@ -24,7 +24,7 @@ if TYPE_CHECKING:
 
 Step = tuple[bool, Node]
 """Whether the generator has returned, and what it returned or yielded."""
-_NOUNS = {
+_NOUNS: dict[type, str] = {
     GeneratorType: "generator",
     CoroutineType: "coroutine",
     AsyncGeneratorType: "async generator",
@@ -153,7 +153,7 @@ class Activation:
         return value if _CLOSE_RETURNS else NONE
 
     def driven(self, sent: object, error: BaseException | None) -> tuple[bool, bool, Any]:
-        """A step that the driver asks for: whether it returned, whether it awaits, and the value."""
+        """A step for the driver: whether it returned, whether it awaits, and the value."""
         if self.parked is not None:
             return self.parked.step(sent, error)
         m = tracing()
@@ -181,7 +181,7 @@ def _returning() -> Generator[None, None, bool]:
     return False
 
 
-_probe = _returning()
+_probe: Any = _returning()
 next(_probe)
 _CLOSE_RETURNS = bool(_probe.close())
 

@@ -19,12 +19,13 @@ from sideeffect.rules.model import Use, pure
 if TYPE_CHECKING:
     from sideeffect.interpreter.machine import Machine
 
-_INDEXED = frozenset(
-    type(iter(sample)) for sample in ([], (), "a", "é", b"", range(1), range(1 << 70), reversed([]))
-)
-_HASHED = frozenset(
-    type(iter(sample)) for sample in ({}, {}.values(), {}.items(), set(), reversed({}))
-)
+
+def _iterators_of(*samples: Any) -> frozenset[type]:
+    return frozenset(type(iter(sample)) for sample in samples)
+
+
+_INDEXED = _iterators_of([], (), "a", "é", b"", range(1), range(1 << 70), reversed([]))
+_HASHED = _iterators_of({}, {}.values(), {}.items(), set(), reversed({}))
 INERT_ITERATORS = _INDEXED | _HASHED
 """A step of these runs no other code."""
 _NEXT = const(next)

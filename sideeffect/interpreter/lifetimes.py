@@ -22,7 +22,15 @@ from sideeffect.interpreter.signals import Thrown
 if TYPE_CHECKING:
     from sideeffect.interpreter.machine import Machine
 
-_CARRIERS = (tuple, frozenset, MethodType, type([].append), type([].__len__), Feed, Trampoline)
+_CARRIERS: tuple[type, ...] = (
+    tuple,
+    frozenset,
+    MethodType,
+    type([].append),
+    type([].__len__),
+    Feed,
+    Trampoline,
+)
 
 
 def _suspension(state: Activation) -> Any:

@@ -34,7 +34,16 @@ _ITEM_WRITES = {("__setitem__", 3): Op.SET_ITEM, ("__delitem__", 2): Op.DEL_ITEM
 _COPIES: dict[type, Callable[[Any], Any]] = {
     kind: kind for kind in (list, dict, set, deque, bytearray)
 }
-_BYTES_PER_ITEM = {str: 1, bytes: 1, bytearray: 1, list: 8, tuple: 8, deque: 8, dict: 40, set: 40}
+_BYTES_PER_ITEM: dict[type, int] = {
+    str: 1,
+    bytes: 1,
+    bytearray: 1,
+    list: 8,
+    tuple: 8,
+    deque: 8,
+    dict: 40,
+    set: 40,
+}
 
 
 def weigh_result(m: "Machine", value: Any) -> None:
@@ -90,7 +99,7 @@ class NativeCall:
         m.fuel -= NATIVE_COST
         for index, key in enumerate((*range(count), *self.keywords)):
             if type(values[index]) not in ATOMS:
-                values[index] = _PREPARE[rule.use(key)._name_](self, index, inputs[index])  # type: ignore[arg-type]
+                values[index] = _PREPARE[rule.use(key)._name_](self, index, inputs[index])
             elif type(values[index]) is range and rule.use(key) in _ITERATED:
                 self._charge_range(values[index])
         last_writes = [m.record.changed.get(id(node.value)) for node, _ in self.targets]

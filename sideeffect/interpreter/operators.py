@@ -123,7 +123,11 @@ def binary(m: "Machine", symbol: str, left: Node, right: Node) -> Node:
 
 
 def _unsupported(symbol: str, left: Node, right: Node) -> str:
-    return f"unsupported operand type(s) for {symbol}: '{c_name(left.value)}' and '{c_name(right.value)}'"
+    return f"unsupported operand type(s) for {symbol}: {_both(left, right)}"
+
+
+def _both(left: Node, right: Node) -> str:
+    return f"'{c_name(left.value)}' and '{c_name(right.value)}'"
 
 
 def _attempts(
@@ -155,7 +159,7 @@ def compare(m: "Machine", symbol: str, left: Node, right: Node) -> Node:
             return result
     if name in ("eq", "ne"):
         return identity(m, left, right, negate=name == "ne")
-    names = f"'{c_name(left.value)}' and '{c_name(right.value)}'"
+    names = _both(left, right)
     raise m.error(TypeError, f"'{symbol}' not supported between instances of {names}")
 
 

@@ -84,7 +84,7 @@ def c_bases(shape: Shape) -> frozenset[str]:
     if names is None:
         names = frozenset(full_name(base) for base, _, fixed in shape.bases if fixed)
         shape.plans["<c bases>"] = names
-    return names  # type: ignore[no-any-return]
+    return names
 
 
 def is_c_iterator(m: "Machine", value: object) -> bool:

@@ -46,12 +46,12 @@ class Shape(Log):
 
     def _find_dict_getter(self) -> Callable[[Any], Any] | None:
         for base, space, fixed in self.bases:
-            field = space.get("__dict__")
+            field: Any = space.get("__dict__")
             if type(field) in _FIELDS and field.__name__ == "__dict__":
                 if any(owner is field.__objclass__ for owner, _, _ in self.bases):
                     return field.__get__  # type: ignore[no-any-return]
             elif fixed and full_name(base) == "_thread._local":
-                return lambda local: base.__getattribute__(local, "__dict__")  # type: ignore[call-arg,arg-type]
+                return lambda local: base.__getattribute__(local, "__dict__")  # type: ignore[call-arg]
         if _dict_offset(self.target):
             raise LookupError(name_of_type(self.target))
         return None

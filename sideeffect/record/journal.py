@@ -39,7 +39,7 @@ def _first_difference(then: list[object], now: list[object]) -> int | None:
 
 def uninterrupted(action: Callable[[], None]) -> None:
     """Run an action that can be started again until it ends; then pass on any interrupt."""
-    interrupt = None
+    interrupt: BaseException | None = None
     failures = 0
     while True:
         try:

@@ -150,7 +150,7 @@ class DictLog(Log):
 
 
 def real_dict(cls: type) -> dict[str, Any]:
-    """The dict behind a class's mapping proxy. Writing to it would go unseen by CPython's caches."""
+    """The dict behind a class's mapping proxy. CPython's caches would not see a write to it."""
     space: dict[str, Any] = get_referents(dict_of_type(cls))[0]
     return space
 
@@ -377,7 +377,7 @@ class SetLog(Log):
             self.keys[key] = None
             self.saved[key] = _member(self.target, key)
 
-    read = DictLog.read  # type: ignore[assignment]
+    read = DictLog.read
 
     def save(self, method: str, args: Sequence[Any]) -> None:
         self.whole = True

@@ -11,6 +11,7 @@ from sideeffect.graph.preview import full_name
 from sideeffect.interpreter import attributes, exceptions, stand_ins, stores
 from sideeffect.interpreter.callbacks import expect
 from sideeffect.interpreter.callees import model, traced
+from sideeffect.interpreter.displays import hashes_as_str
 from sideeffect.interpreter.machine import Machine
 from sideeffect.interpreter.operators import NOT_IMPLEMENTED, is_implemented
 from sideeffect.interpreter.shapes import is_subclass
@@ -24,7 +25,7 @@ def _name(m: Machine, function: Any, name: Node, *others: Node, storing: bool = 
     kind = m.type_of(name)
     if not is_subclass(kind, str):
         m.fail(function, others[0], name, *others[1:])
-    if kind is not str and (storing or kind.__hash__ is not str.__hash__):
+    if kind is not str and (storing or not hashes_as_str(m, name)):
         m.refuse(Code.INTROSPECTION, "an attribute's name is a subclass of str")
     return str.__str__(m.pin(name))
 

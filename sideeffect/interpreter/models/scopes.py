@@ -193,7 +193,8 @@ def stack_views(m: Machine) -> list[Any]:
     while frame is not None:
         if not frame.program.hidden:
             traced_frames.append((frame, at))
-        frame, at = frame.parent, frame.site[0] if frame.site else at
+        at = frame.site[0] if frame.site else at
+        frame = frame.parent
     views: list[Any] = []
     below: Any = process.caller_frame()
     real = below
