@@ -41,10 +41,8 @@ def analyze(fn: Callable[..., Any]) -> Summary:
     if type(atom) is not Function:
         inner = target.__func__ if type(fn) is types.MethodType else fn
         if type(inner) is not types.FunctionType:
-            raise TypeError(
-                "analyze() takes a function or method that is written in Python, "
-                f"not {'the class ' + fn.__name__ if type(fn) is type else 'a ' + type(fn).__name__}"
-            )
+            what = f"the class {fn.__name__}" if type(fn) is type else f"a {type(fn).__name__}"
+            raise TypeError(f"analyze() takes a function or method written in Python, not {what}")
         atom = program.live.function(inner)
     written = _innermost(program, atom)
     first: tuple[Any, ...] = ()

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from sideeffect.analysis import calls, containers, definitions
+from sideeffect.analysis import calls, containers, definitions, library
 from sideeffect.analysis.entities import Class, Function, Module, Native, Unseen, Wrapped
 from sideeffect.analysis.state import Frame
 from sideeffect.analysis.values import (
@@ -28,10 +28,14 @@ from sideeffect.analysis.values import (
     Value,
     join,
     union,
+    words,
 )
 from sideeffect.record.kinds import Kind
 
 ANY_NAME = "*"
+_RESHAPING = words(
+    "__class__ __code__ __defaults__ __dict__ __kwdefaults__ cell_contents default_factory"
+)
 _TEXTS = frozenset({"__name__", "__qualname__", "__module__", "__doc__"})
 
 
@@ -106,7 +110,7 @@ def _from_fresh(f: Frame, owner: Fresh, name: str, raw: bool) -> Value:
         return _from_instance(f, owner, owner.cls, name, raw)
     if name in _TEXTS:
         return TEXT
-    found = join((Bound(name, owner),), fields(f, owner, name))
+    found = join(_beside_method(owner, name, fields(f, owner, name)), f.own(owner, "." + name))
     if owner.form in ("", "native"):
         return found
     return (
@@ -114,6 +118,13 @@ def _from_fresh(f: Frame, owner: Fresh, name: str, raw: bool) -> Value:
         if name[0] == "_" or owner.form == "partial"
         else found
     )
+
+
+def _beside_method(owner: Fresh, name: str, held: Value) -> Value:
+    """A method, or else what the object holds. Under a builtin method's name, that is data."""
+    if library.duck(name, True) is not None:
+        held = tuple([each.place.old(SHARED) if type(each) is Old else each for each in held])
+    return join((Bound(name, owner),), held)
 
 
 def _from_plain(f: Frame, owner: Plain, name: str, raw: bool) -> Value:
@@ -131,6 +142,8 @@ def _from_plain(f: Frame, owner: Plain, name: str, raw: bool) -> Value:
 def _from_instance(f: Frame, owner: Atom, cls: Class, name: str, raw: bool) -> Value:
     if name == "__dict__":
         return (owner.place.child(".__dict__").old(Hint("exact", f.program.live.cls(dict))),)
+    if name in ("name", "value") and _is_enum_field(f, cls, name):
+        return TEXT if name == "name" else _own(f, owner, cls, name, True)
     text = (Plain(str, name),)
     result: Value = ()
     if not raw and not cls.is_native:
@@ -144,7 +157,15 @@ def _from_instance(f: Frame, owner: Atom, cls: Class, name: str, raw: bool) -> V
     own = _own(f, owner, cls, name, not f.program.member(cls, name))
     if not (raw or members) and (type(owner) is Fresh or not f.program.field_hints(cls, name)):
         result = join(result, containers.special(f, owner, "__getattr__", text)[0])
+    if not (result or own or members) and type(owner) is Fresh:
+        return (Bound(name, owner),)  # We may have missed it, so a call must not count as nothing.
     return join(result, own)
+
+
+def _is_enum_field(f: Frame, cls: Class, name: str) -> bool:
+    if "enum.Enum" not in cls.ancestry:
+        return False
+    return not any(each.bindings(name) for each in cls.mro if not each.module.is_library)
 
 
 def _own(f: Frame, owner: Atom, cls: Class, name: str, expected: bool) -> Value:
@@ -152,7 +173,7 @@ def _own(f: Frame, owner: Atom, cls: Class, name: str, expected: bool) -> Value:
     if type(owner) is Fresh:
         found = fields(f, owner, name) if expected else f.own(owner, "." + name)
         if expected and cls.is_native:  # It may have been given to the constructor.
-            found = union([found, containers.stored(f, owner), (Bound(name, owner),)])
+            return join(found, _beside_method(owner, name, containers.stored(f, owner)))
         return found
     if type(owner) is not Old:
         return SCALAR if expected else ()
@@ -332,6 +353,8 @@ def store(f: Frame, owners: Value, name: str, value: Value | None, hooked: bool 
         hook = "__delattr__" if value is None else "__setattr__"
         if hooked and containers.special(f, owner, hook, text, *given)[1]:
             continue
+        if name in _RESHAPING and type(owner) is Fresh:
+            f.unknown(f"{f.spell(owner)}.{name} = ...", "it changes what the object does")
         cls = containers.class_of(f, owner)
         if cls is not None and not cls.is_native and _intercepted(f, owner, cls, name, given):
             continue

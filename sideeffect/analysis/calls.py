@@ -8,6 +8,7 @@ from sideeffect.analysis import attributes, containers, definitions, library, na
 from sideeffect.analysis.entities import Class, Field, Function, Native, Unseen, Wrapped
 from sideeffect.analysis.state import Frame
 from sideeffect.analysis.values import (
+    DEEP,
     ITEMS,
     KEYS,
     NONE,
@@ -37,7 +38,7 @@ def call(f: Frame, callees: Value, arguments: Arguments) -> Value:
     result: Value = ()
     is_method_call = any(type(each) is Bound and type(each.function) is str for each in callees)
     for callee in callees:
-        state.steps += 1
+        state.spend(1)
         f.is_method_call = is_method_call
         caller = _CALLERS.get(type(callee))
         if caller is not None:
@@ -297,7 +298,12 @@ def _duck(f: Frame, receiver: Atom, name: str, arguments: Arguments) -> Value:
         for _, method in methods:
             if method is not f.scope and not solver.digest(method).is_pure:
                 f.unknown(spelled, f"it may be {method.name}, which is not pure", receiver)
-    return natives.call(f, native, arguments.after((receiver,)))
+    result = natives.call(f, native, arguments.after((receiver,)))
+    if name == "copy":  # It alone is trusted to give something new.
+        for _, method in methods:
+            if any(type(atom) is Old for atom in solver.digest(method).result):
+                result = join(result, attributes.follow(f, (receiver,), DEEP) + (receiver,))
+    return result
 
 
 # Classes

@@ -45,6 +45,7 @@ CONVERTING = (
     "__abs__",
     "__round__",
 )
+FORMATTING = (*PRINTING, "__index__", "__int__", "__float__", "__bytes__")
 SHOWING = (*PRINTING, *COMPARING, *TRUTH, "__hash__")
 READING = (*SHOWING, *CONVERTING, "__floor__", "__ceil__", "__trunc__", "__divmod__", "__pow__")
 _BINARY = frozenset((*COMPARING, "__divmod__", "__pow__", "__add__", "__radd__", "__mul__"))
@@ -87,9 +88,18 @@ def _is_hook(member: Atom) -> bool:
     return kind is not Wrapped or member.how not in ("none", "slot")
 
 
+def _hook_class(f: Frame, atom: Atom) -> Class | None:
+    """The class in which Python looks for the object's special methods."""
+    if type(atom) is Class:
+        return atom.metaclass
+    if type(atom) is Old and atom.hint.form == "class":
+        return atom.hint.cls.metaclass  # type: ignore[union-attr]
+    return class_of(f, atom)
+
+
 def hooks(f: Frame, atom: Atom, name: str) -> Value:
     """The special methods of this name, written in Python, that the object's class may have."""
-    cls = class_of(f, atom)
+    cls = None if type(atom) is Plain else _hook_class(f, atom)
     if cls is None:
         if type(atom) is Old:
             f.assume(atom)
@@ -110,30 +120,42 @@ def special(f: Frame, atom: Atom, name: str, *arguments: Value) -> tuple[Value, 
     if not found:
         return (), False
     result = union([calls.call_member(f, each, atom, Arguments(arguments)) for each in found])
-    cls = class_of(f, atom)
-    return result, cls is not None and any(map(_is_hook, f.program.member(cls, name)))
+    cls = _hook_class(f, atom)
+    own = [each for each in f.program.member(cls, name) if _is_hook(each)] if cls else []
+    is_abstract = may_be_subclass(atom) and all(type(m) is Function and m.is_stub for m in own)
+    return result, bool(own) and not is_abstract
 
 
 def touch(f: Frame, value: Value, names: tuple[str, ...], deep: bool = True) -> None:
     """Run the named special methods of the objects and, if `deep`, of all that they hold."""
     pending = [atom for atom in value if type(atom) is not Plain]
+    if not pending:
+        return
     seen = set(pending)
     while pending:
         atom = pending.pop()
-        cls = class_of(f, atom)
+        cls = _hook_class(f, atom)
         if cls is not None and not cls.is_native:
-            for name in names:
-                special(f, atom, name, *([(atom,)] if name in _BINARY else []))
+            _run_hooks(f, atom, cls, names)
             if cls.base_type is object and not any(base.record for base in cls.mro):
                 continue
         if type(atom) is Old and (cls is None or deep):
             f.assume(atom)
         if deep:
             for each in _inside(f, atom):
-                if each not in seen and type(each) is not Plain:
+                if type(each) is not Plain and each not in seen:
                     seen.add(each)
                     pending.append(each)
-    f.state.steps += len(seen)
+    f.state.spend(len(seen))
+
+
+def _run_hooks(f: Frame, atom: Atom, cls: Class, names: tuple[str, ...]) -> None:
+    for name in names:
+        for member in hooks(f, atom, name):
+            if type(member) is not Native:  # Its rule would only touch the object again.
+                # The other operand is most likely its like, but may be any object.
+                other = (atom, f.program.lost.old(Hint("instance", cls)))
+                calls.call_member(f, member, atom, Arguments((other,) if name in _BINARY else ()))
 
 
 def _inside(f: Frame, atom: Atom) -> list[Atom]:
@@ -274,6 +296,8 @@ def _builtin_item(f: Frame, owner: Atom, key: Value, step: str) -> Value:
         cls = class_of(f, owner)
         is_builtin = cls is None or cls.module.name == "builtins" or is_a(f, owner, _ROWS)
         is_foreign = type(owner) is Old and owner.hint.form == "foreign"
+        if type(owner) is Old:
+            f.assume(owner)
         # An array's slice is a view of it.
         is_view = is_foreign or not is_builtin or is_a(f, owner, memoryview)
         return (owner,) if is_view else copy_of(f, owner)

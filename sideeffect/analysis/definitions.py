@@ -2,18 +2,28 @@
 
 from __future__ import annotations
 
+from collections import namedtuple
 from types import CodeType
 from typing import Any
 
 from sideeffect.analysis import hints, summaries
-from sideeffect.analysis.entities import Class, Field, Function, Native, Scope, Unseen, Wrapped
+from sideeffect.analysis.entities import (
+    Class,
+    Field,
+    Function,
+    Native,
+    Scope,
+    Unseen,
+    Wrapped,
+    memoised,
+)
 from sideeffect.analysis.terms import OPAQUE, Term, elements, pairs
 from sideeffect.analysis.values import Hint, Old, Place, Value, join, union, words
 
 MARKS_PURE = ("sideeffect.pure", "sideeffect.marker.pure")
 
 _TRANSPARENT = words(
-    "abc.abstractmethod dataclasses.dataclass enum.unique functools.cache functools.lru_cache "
+    "abc.abstractmethod dataclasses.dataclass enum.unique "
     "functools.total_ordering functools.wraps sideeffect.jit typing.final typing.no_type_check "
     "typing.overload typing.override typing.runtime_checkable typing.dataclass_transform "
     "typing_extensions.final typing_extensions.override typing_extensions.overload"
@@ -93,15 +103,25 @@ def _base_terms(made: Class) -> list[Term]:
 
 def bases(made: Class) -> list[Class]:
     program, scope = made.program, made.parent or made.module
-    found = [program.live.cls(tuple)] if made.declared is not None else []
+    if made.declared is not None:
+        return [_tuple_base(made, made.declared)]
+    found = []
     for term in _base_terms(made):
-        if (special := _SPECIAL_BASES.get(program.dotted(term, scope))) is not None:
+        if (special := _SPECIAL_BASES.get(program.dotted(term, scope))) is tuple:
+            found.append(_tuple_base(made, list(made.annotations)))
+            continue
+        if special is not None:
             found += [] if special is object else [program.live.cls(special)]
             continue
         options = program.resolve(term, scope, program.lost)
         is_known = len(options) == 1 and isinstance(options[0], Class)
         found.append(options[0] if is_known else program.unseen_class)
     return list(dict.fromkeys(found)) or [program.live.cls(object)]
+
+
+def _tuple_base(made: Class, names: list[str]) -> Class:
+    """A real named tuple lends its `_replace` and the rest."""
+    return made.program.live.cls(namedtuple("NamedTuple", names, rename=True, module="collections"))
 
 
 def metaclasses(made: Class) -> Value:
@@ -163,9 +183,11 @@ def own_member(owner: Class, name: str) -> Value:
     if owner.parent is not None and owner.live is None:
         for term in owner.parent.body.patches.get(owner.term, {}).get(name, ()):
             found = join(found, program.resolve(term, owner.parent, owner.place.child("." + name)))
-    if found and name[0] != "_" and type(found[0]) is Old and "enum.Enum" in owner.ancestry:
-        if owner.name != "Enum":
-            return (owner.place.child("." + name).old(Hint("exact", owner)),)
+        if name in owner.set_by_bases:
+            return (Unseen("__init_subclass__", decorates=True),)
+    is_data = found and name[0] != "_" and type(found[0]) is Old
+    if is_data and "enum.Enum" in owner.ancestry and owner.name != "Enum":
+        return (owner.place.child("." + name).old(Hint("exact", owner)),)
     return found
 
 
@@ -227,6 +249,8 @@ def _decorate(scope: Scope, term: Term, inner: Value, place: Place) -> Value:
     name = _decorator_name(decorator, scope)
     if name in _TRANSPARENT:
         return inner
+    if name in ("functools.cache", "functools.lru_cache"):
+        return memoised(inner)
     if name in _WRAPPERS:
         return (Wrapped(_WRAPPERS[name], inner),)
     if decorator.kind == "attr" and decorator.value in _ACCESSORS:

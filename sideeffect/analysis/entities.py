@@ -129,6 +129,8 @@ class Function(Scope):
         self.wraps = False
         """A decorator made it, so it is analysed anew for each call's arguments."""
         self.wrapped: object = None
+        self.is_memoised = False
+        """It is under `functools.cache`, so what it returns may be old."""
         self.has_unread_defaults = False
         self.hints: dict[str, tuple[Hint, ...]] = {}
         self._inner: dict[int, Function] = {}
@@ -212,6 +214,26 @@ class Class(Scope):
         return frozenset([f"{cls.module.name}.{cls.name}" for cls in self.mro])
 
     @cached_property
+    def is_plain(self) -> bool:
+        """Whether its instances do what an object of unknown class is taken to do."""
+        if not self.is_native or self.module.name != "builtins" or self.live is memoryview:
+            return False
+        return "__next__" not in (self.namespace or ())
+
+    @cached_property
+    def metaclass(self) -> Class | None:
+        """Its metaclass, if that is the user's own."""
+        found = self.program.metaclasses_of(self)
+        return next((m for m in found if type(m) is Class and not m.module.is_library), None)
+
+    @cached_property
+    def set_by_bases(self) -> set[str]:
+        """The attributes that an `__init_subclass__` assigns."""
+        bases = [base for base in self.mro[1:] if base.namespace is None]
+        hooks = [hook for base in bases for hook in self.program.lookup(base, "__init_subclass__")]
+        return {name for hook in hooks if type(hook) is Function for name in hook.body.fields}
+
+    @cached_property
     def rule(self) -> Rule | None:
         """For calling a C class."""
         return rule_for(self.live)
@@ -264,6 +286,13 @@ class Variable(NamedTuple):
 
     function: Function
     name: str
+
+
+def memoised(value: Value) -> Value:
+    for atom in value:
+        if type(atom) is Function:
+            atom.is_memoised = True
+    return value
 
 
 def place_of(module: Module, qualname: str) -> Place:

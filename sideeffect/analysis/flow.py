@@ -10,7 +10,7 @@ from typing import Any
 from sideeffect.analysis import attributes, calls, containers, natives, operators
 from sideeffect.analysis.containers import RESULT, iterate, special, touch
 from sideeffect.analysis.entities import Class, Function, Unseen, Variable
-from sideeffect.analysis.state import MAX_STEPS, Frame, TooComplex
+from sideeffect.analysis.state import Frame
 from sideeffect.analysis.values import (
     BOOL,
     DATA,
@@ -47,8 +47,8 @@ def cell_step(name: str) -> str:
 
 
 def _constant(value: object) -> Value:
-    is_name = type(value) is str and value.replace(".", "_").isidentifier()
-    return (Plain(type(value), value if is_name else None),)  # type: ignore[arg-type]
+    tells = type(value) is str and (value.replace(".", "_").isidentifier() or "{" in value)
+    return (Plain(type(value), value if tells else None),)  # type: ignore[arg-type]
 
 
 class Walk:
@@ -86,8 +86,6 @@ class Walk:
         self._waiting.append(0)
         while self._waiting:
             self._block(heappop(self._waiting), labels)
-            if f.state.steps > MAX_STEPS:
-                raise TooComplex
         if not code.co_flags & _SUSPENDS:
             return self.returned
         # Its body counts as part of the call, whenever it runs.
@@ -118,7 +116,7 @@ class Walk:
                 registers[op.dst] = result
             index += 1
             if kind in _ENDS or index in labels:
-                f.state.steps += index - first
+                f.state.spend(index - first)
                 if kind not in _ENDS:
                     self.reach(index, registers)
                 return
@@ -388,6 +386,9 @@ def _raise(w: Walk, op: ins.Raise, r: Registers) -> None:
     for register in (op.src, op.cause):
         if register is not None:
             calls.call(w.f, tuple([a for a in r[register] if type(a) is Class]), Arguments())
+    for atom in r[op.src] if op.src is not None and op.cause is not None else ():
+        if type(atom) is Old and atom.place.kind != "lost" and atom.hint.form != "class":
+            w.f.write(atom, Kind.SET_ATTR, ".__cause__")
 
 
 @_steps(ins.Call)
@@ -467,6 +468,8 @@ def _match_class(f: Frame, subject: Value, classes: Value, count: Value, names: 
     op: Any = f.program.lower(f.scope.code).instructions[f.index]  # type: ignore[arg-type]
     constants: Any = f.program.lower(f.scope.code).constants  # type: ignore[arg-type]
     positional, keywords = constants[op.args[2]], constants[op.args[3]]
+    for each in classes:
+        special(f, each, "__instancecheck__", subject)
     anything = join(subject, attributes.follow(f, subject, ".**")) if positional else ()
     for cls in classes if positional else ():
         for name in cls.names() if type(cls) is Class and not cls.is_native else ():

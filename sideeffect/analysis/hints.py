@@ -5,6 +5,7 @@ from __future__ import annotations
 import types
 import typing
 import warnings
+from inspect import CO_GENERATOR
 from typing import TYPE_CHECKING, Any
 
 from sideeffect.analysis import library
@@ -37,6 +38,7 @@ _FORMS = {
     **dict.fromkeys(["Mapping", "MutableMapping"], "mapping"),
     **dict.fromkeys(["MutableSequence", "MutableSet"], "mutable"),
 }
+_MAKE_ITERATORS = ("builtins.iter", "io.open", "_io.open", "re.finditer", "_csv.reader")
 _TRANSPARENT = ("Annotated", "Final", "ClassVar", "Required", "NotRequired")
 
 
@@ -163,7 +165,7 @@ def _of_parameter(program: Program, function: Function, name: str) -> Hints:
         if name == "cls" or "builtins.classmethod" in function.decorators:
             return (Hint("class", owner),)
     term = function.annotations.get(name)
-    return annotated(program, term, function) if term else ()
+    return annotated(program, term, function.parent or function) if term else ()
 
 
 def of_result(program: Program, callee: Term, scope: Scope) -> Hints:
@@ -174,8 +176,12 @@ def of_result(program: Program, callee: Term, scope: Scope) -> Hints:
     for atom in program.resolve(callee, scope, program.lost):
         if isinstance(atom, Class):
             hints.append(Hint("instance", atom))
+        elif isinstance(atom, Function) and atom.code.co_flags & CO_GENERATOR:
+            hints.append(Hint("exact", program.live.cls(types.GeneratorType)))
         elif isinstance(atom, Function) and "return" in atom.annotations:
-            hints += annotated(program, atom.annotations["return"], atom)
+            hints += annotated(program, atom.annotations["return"], atom.parent or atom)
+        elif isinstance(atom, Native) and atom.name in _MAKE_ITERATORS:
+            hints.append(Hint("iterator"))
         elif isinstance(atom, Native) and atom.name == "builtins.len":
             hints.append(Hint("exact", program.live.cls(int)))
         else:
@@ -195,9 +201,6 @@ def of_field(program: Program, cls: Class, name: str) -> Hints:
 
 
 def _of_field(program: Program, cls: Class, name: str) -> Hints:
-    for base in cls.mro:
-        if not base.is_native and name in base.annotations:
-            return annotated(program, base.annotations[name], base)
     hints: list[Hint] = []
     for relative in dict.fromkeys([*cls.mro, *cls.family]):
         for method in program.methods_of(relative):
@@ -208,4 +211,30 @@ def _of_field(program: Program, cls: Class, name: str) -> Hints:
                         hints.append(
                             atom.hint if type(atom) is Old else FOREIGN if is_foreign else UNTYPED
                         )
+    for base in cls.mro:
+        if not base.is_native and name in base.annotations:
+            fields = [field for field in base.record or () if field.name == name]
+            hints += [Hint("exact", a) for each in fields for a in each.factory if type(a) is Class]
+            return reconcile(annotated(program, base.annotations[name], base), tuple(hints))
     return tuple(dict.fromkeys(hints))
+
+
+def of_contents(found: Hints) -> Hints:
+    """Of what a mutable container was seen to hold. It may hold anything by the time of a call."""
+    telling = [
+        hint
+        for hint in dict.fromkeys(found)
+        if hint.items or hint.form == "iterator" or (hint.cls and not hint.cls.is_plain)
+    ]
+    return (*telling, UNTYPED) if telling else ()
+
+
+def reconcile(declared: Hints, seen: Hints) -> Hints:
+    """An annotation may hide that the dict is a defaultdict, or the iterable an iterator."""
+    classes = [hint.cls for hint in declared if hint.cls]
+    more = [
+        hint
+        for hint in seen
+        if hint.items or hint.form == "iterator" or (hint.cls and hint.cls not in classes)
+    ]
+    return tuple(dict.fromkeys([*declared, *more]))

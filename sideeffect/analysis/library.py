@@ -14,7 +14,7 @@ from sideeffect.analysis.values import words
 from sideeffect.rules import Action, Result, Rule, Use, rule_named
 from sideeffect.rules.model import MODELLED, OUTPUT, barrier, mutates, pure
 
-_VALUE = pure(rest=Use.SHOW, result=Result.VALUE)
+_VALUE = pure(result=Result.VALUE)
 _READS = pure(rest=Use.CONSUME, result=Result.VALUE)
 _CHANGES = mutates(result=Result.VALUE)
 _PICKS = pure(Use.SHOW, Use.CONSUME, result=Result.CONTAINER, key=Use.CALL)
@@ -37,7 +37,7 @@ _PURE_PATHS = (
 _TABLE: dict[str, dict[str, Rule]] = {
     "copy": {"copy deepcopy": MODELLED},
     "dataclasses": {"replace": MODELLED, "asdict astuple fields is_dataclass": _VALUE},
-    "functools": {"wraps update_wrapper": MODELLED},
+    "functools": {"cache lru_cache wraps update_wrapper": MODELLED},
     "typing": {"cast": MODELLED},
     "json": {
         "dumps loads": _VALUE._replace(named=_HOOKS),
@@ -95,6 +95,7 @@ RETURNS = {
     "re.compile": ("re", "Pattern"),
     "logging.getLogger": ("logging", "Logger"),
     "threading.Lock": ("_thread", "LockType"),
+    "threading.RLock": ("_thread", "RLock"),
 }
 """The class of what some factories give, for globals and attributes that are set from them."""
 

@@ -14,7 +14,7 @@ from collections.abc import Iterator
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
-from sideeffect.analysis import library
+from sideeffect.analysis import hints, library
 from sideeffect.analysis.entities import (
     Class,
     Field,
@@ -22,6 +22,7 @@ from sideeffect.analysis.entities import (
     Module,
     Native,
     Wrapped,
+    memoised,
     nested_code,
 )
 from sideeffect.analysis.terms import OPAQUE, Term
@@ -195,10 +196,8 @@ class Live:
         if not depth or not (kind is dict or kind is list or kind is tuple) or len(live) > _SAMPLE:
             return Hint("exact", cls)
         items = live.values() if kind is dict else live
-        hints = dict.fromkeys([self.hint(item, depth - 1) for item in items])
-        # It may hold anything by the time of a call, unless it cannot change.
-        typed = [hint for hint in hints if hint.cls and not hint.cls.is_native]
-        return Hint("exact", cls, tuple(hints) if kind is tuple else (*typed, Hint()))
+        found = tuple(dict.fromkeys([self.hint(item, depth - 1) for item in items]))
+        return Hint("exact", cls, found if kind is tuple else hints.of_contents(found))
 
     def value(self, live: Any, place: Place) -> Value:
         """`place` is where the object was found; it names the object if nothing else does."""
@@ -222,7 +221,7 @@ class Live:
         if kind is functools.cached_property:
             return (Wrapped("cached", self.value(live.func, place)),)
         if kind is _CACHE_WRAPPER:
-            return self.value(live.__wrapped__, place)
+            return memoised(self.value(live.__wrapped__, place))
         if any(kind is each for each in _SLOTS) or _qualname_of(kind) == "_tuplegetter":
             return (Wrapped("slot"),)
         if (name := name_of(live)) is not None:

@@ -2,10 +2,11 @@
 
 from __future__ import annotations
 
+import re
 from collections import defaultdict
 from collections.abc import Callable
 
-from sideeffect.analysis import attributes, calls, containers, definitions, natives, operators
+from sideeffect.analysis import attributes, calls, containers, natives, operators
 from sideeffect.analysis.containers import class_of, is_a, iterate, special, touch
 from sideeffect.analysis.entities import Class, Native
 from sideeffect.analysis.state import Frame
@@ -38,6 +39,7 @@ FILLED = words(
 """Classes whose instances start empty, and are filled by `__init__`."""
 
 _MODELS: dict[str, Model] = {}
+_REACHES_IN = re.compile(r"\{\w*[.\[]")
 _DICTS = ("builtins.dict", "collections.OrderedDict", "builtins.mappingproxy")
 _TEXT_METHODS = (
     "capitalize casefold center join ljust lower lstrip removeprefix removesuffix replace rjust "
@@ -160,12 +162,9 @@ def _new(f: Frame, native: Native, arguments: Arguments) -> Value:
 
 @_models("isinstance issubclass")
 def _isinstance(f: Frame, native: Native, arguments: Arguments) -> Value:
+    name = "__instancecheck__" if "instance" in native.name else "__subclasscheck__"
     for cls in f.reachable(arguments.get(1)):
-        for meta in definitions.metaclasses(cls) if type(cls) is Class else ():
-            if type(meta) is Class and not meta.module.is_library:
-                name = "__instancecheck__" if "instance" in native.name else "__subclasscheck__"
-                hooks = [each for each in f.program.member(meta, name) if type(each) is not Native]
-                calls.call(f, tuple(hooks), Arguments(((cls,), arguments.get(0))))
+        special(f, cls, name, arguments.get(0))
     return BOOL
 
 
@@ -194,8 +193,21 @@ _models("int")(_runs(("__int__", "__index__", "__trunc__"), INT, False))
 _models("float")(_runs(("__float__", "__index__"), (Plain(float),), False))
 _models("range")(_runs(("__index__",), (Plain(range),), False))
 _models("repr ascii")(_runs(("__repr__",), TEXT, True))
-_models("str format str.format")(_runs(containers.PRINTING, TEXT, True))
+_models("str format")(_runs(containers.PRINTING, TEXT, True))
 _models("__enter__ __exit__ locked", "_thread.lock", "_thread.RLock")(_runs((), BOOL, False))
+
+
+@_models("str.format")
+def _format(f: Frame, native: Native, arguments: Arguments) -> Value:
+    given = arguments.rest().everything()
+    touch(f, given, containers.PRINTING)
+    texts = [atom.text if type(atom) is Plain else None for atom in arguments.get(0)]
+    if any(text is None or _REACHES_IN.search(text) for text in texts):
+        for atom in f.reachable(given):
+            cls = class_of(f, atom)
+            if cls is not None and (is_a(f, atom, defaultdict) or not cls.is_native):
+                f.unknown("str.format()", f"its fields may run code of {cls.name}")
+    return TEXT
 
 
 @_models("str.__mod__ bytes.__mod__ str.format_map str.translate")
@@ -287,6 +299,17 @@ def _print(f: Frame, native: Native, arguments: Arguments) -> Value:
     return NONE
 
 
+@_models("open", "io", "_io")
+def _open(f: Frame, native: Native, arguments: Arguments) -> Value:
+    modes = [atom.text if type(atom) is Plain else None for atom in arguments.get(1, "mode")]
+    if not modes or not all(mode and mode[0] in "wax" for mode in modes):
+        return natives.by_rule(f, native, arguments)
+    touch(f, arguments.get(0, "file"), ("__fspath__",), deep=False)
+    calls.call(f, arguments.get(7, "opener"), Arguments((arguments.get(0, "file"), INT)))
+    f.write(f.program.root("stream", "io").old(), Kind.OUTPUT, method="open")
+    return (f.fresh(f.program.library_class("io", "StringIO")),)  # It has the same methods.
+
+
 @_models("warn", "_warnings")
 def _warn(f: Frame, native: Native, arguments: Arguments) -> Value:
     f.write(f.program.root("stream", "warnings").old(), Kind.OUTPUT, method="warn")
@@ -370,11 +393,13 @@ def _chain(f: Frame, native: Native, arguments: Arguments) -> Value:
 
 @_models("islice cycle", "itertools")
 def _some(f: Frame, native: Native, arguments: Arguments) -> Value:
+    touch(f, arguments.rest().everything(), ("__index__",), deep=False)
     return _iterator(f, iterate(f, arguments.get(0)))
 
 
 @_models("enumerate")
 def _enumerate(f: Frame, native: Native, arguments: Arguments) -> Value:
+    touch(f, arguments.get(1, "start"), ("__index__",), deep=False)
     return _iterator(f, (f.new_tuple((INT, iterate(f, arguments.get(0, "iterable")))),))
 
 
@@ -459,12 +484,22 @@ def _pickle_hooks(f: Frame, value: Value) -> None:
 @_models("deepcopy", "copy")
 def _deepcopy(f: Frame, native: Native, arguments: Arguments) -> Value:
     _pickle_hooks(f, tuple(f.reachable(arguments.get(0))))
+    for memo in arguments.get(1, "memo"):
+        f.write(memo, Kind.SET_ITEM, ITEMS)
     inside = f.fresh(tag="inside")
     f.put(inside, EVERY, (inside,))
     copies = tuple([f.fresh(class_of(f, atom), tag="copy") for atom in arguments.get(0)])
     for made in copies:
         f.put(made, EVERY, (inside,))
     return copies
+
+
+@_models("memoryview")
+def _memoryview(f: Frame, native: Native, arguments: Arguments) -> Value:
+    """A write to the view is one to the buffer."""
+    cls = f.program.live.cls(memoryview)
+    places = [f.place_of(atom) for atom in arguments.get(0, "object")]
+    return tuple([place.old(Hint("exact", cls)) if place else f.fresh(cls) for place in places])
 
 
 @_models("replace", "dataclasses")
@@ -527,6 +562,14 @@ def _partial(f: Frame, native: Native, arguments: Arguments) -> Value:
 @_models("wraps", "functools")
 def _wraps(f: Frame, native: Native, arguments: Arguments) -> Value:
     return (Native("functools.update_wrapper", None),)
+
+
+@_models("cache lru_cache", "functools")
+def _cache(f: Frame, native: Native, arguments: Arguments) -> Value:
+    """Given a function, it is that function. Given options, it is the decorator."""
+    given = arguments.get(0)
+    functions = tuple([atom for atom in given if not containers.is_scalar(atom)])
+    return functions if functions and functions == given else (*functions, native)
 
 
 @_models("update_wrapper", "functools")

@@ -8,6 +8,7 @@ from sideeffect.analysis.entities import Class, Native
 from sideeffect.analysis.state import Frame
 from sideeffect.analysis.values import (
     EVERY,
+    INT,
     ITEMS,
     KEYS,
     SCALARS,
@@ -46,20 +47,23 @@ def by_rule(f: Frame, native: Native, arguments: Arguments) -> Value:
         return f.unknown(f"{name}()", "it is written in C, and there is no static rule for it")
     if rule.action is Action.BARRIER:
         return f.unknown(f"{name}()", f"it {rule.reason}")
-    method = name.rpartition(".")[2]
+    owner, _, method = native.name.rpartition(".")
     if rule.action is Action.OUTPUT:
-        owner = name.rpartition(".")[0].partition(".")[0].lstrip("_")
-        f.write(f.program.root("stream", owner).old(), Kind.OUTPUT, method=method)
+        module = owner.partition(".")[0].lstrip("_")
+        stream = "os" if module in ("posix", "nt") else module
+        f.write(f.program.root("stream", stream).old(), Kind.OUTPUT, method=method)
     used = _uses(rule, arguments)
     written = union([value for _, use, value in used if use in _WRITING])
-    held = _read(f, used, written if method not in _REMOVING else ())
+    held, results = _read(f, used, written if method not in _REMOVING else ())
     for atom in written:
         cls = class_of(f, atom)
-        if cls and not cls.is_native and cls.base_type is object and not native.binds:
+        if cls and not cls.is_native and cls.base_type is object and owner not in cls.ancestry:
             f.unknown(f"{name}()", f"it calls methods of {cls.name}")
         f.write(atom, Kind.CALL, method=method)
-    if rule.result is Result.VALUE:
-        return models.plain_result(native.name) or value(f)
+    if rule.result is Result.VALUE or owner == "re.Pattern":
+        made = models.plain_result(native.name) or value(f)
+        results = tuple([atom for atom in results if not containers.is_scalar(atom)])
+        return union([made, results, holder(f, results)]) if results else made
     if rule.result is Result.ITEM:
         first = arguments.get(0)
         inside = [
@@ -102,8 +106,13 @@ def _uses(rule: Rule, arguments: Arguments) -> list[tuple[int | str, Use, Value]
     return [(key, rule.use(key), value) for key, value in keyed]
 
 
-def _read(f: Frame, used: list[tuple[int | str, Use, Value]], targets: Value) -> Value:
-    """Do to the arguments what the rule says. Return all that the call may have got hold of."""
+def _read(
+    f: Frame, used: list[tuple[int | str, Use, Value]], targets: Value
+) -> tuple[Value, Value]:
+    """Do to the arguments what the rule says.
+
+    Return all that the call may have got hold of, and the part of it that callbacks gave.
+    """
     held: Value = ()
     for key, use, given in used:
         step, found = ITEMS, given
@@ -130,6 +139,9 @@ def _read(f: Frame, used: list[tuple[int | str, Use, Value]], targets: Value) ->
         for target in targets if step else ():
             if step == KEYS:
                 f.keep(target, KEYS if is_a(f, target, dict) else ITEMS, given)
+            elif use in _ITERATING and is_a(f, target, dict):  # a Counter
+                f.keep(target, KEYS, found)
+                f.keep(target, ITEMS, INT)
             else:
                 f.keep(target, ITEMS, found)
             if type(key) is str and key and use is Use.KEEP:
@@ -142,8 +154,8 @@ def _read(f: Frame, used: list[tuple[int | str, Use, Value]], targets: Value) ->
         touch(f, results, containers.SHOWING)
         if not all(key == "key" for key, use, _ in used if use is Use.CALL):
             f.put(pool, ITEMS, results)  # `reduce` feeds them back
-            held = join(held, results)
-    return held
+            return join(held, results), results
+    return held, ()
 
 
 def _contents(f: Frame, given: Value) -> Value:

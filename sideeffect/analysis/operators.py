@@ -92,6 +92,8 @@ def binary(f: Frame, operator: str, left: Value, right: Value) -> Value:
             builtin.append(atom)
     for atom in right:
         result = join(result, special(f, atom, f"__r{name}__", left)[0])
+    if operator == "*" and builtin:
+        touch(f, (*builtin, *right), ("__index__",), deep=False)
     if operator == "%" and any(class_of(f, a) is None or is_a(f, a, (str, bytes)) for a in builtin):
         format_with(f, right)
         if all(is_a(f, atom, str) for atom in builtin):
@@ -104,7 +106,7 @@ def format_with(f: Frame, value: Value) -> None:
     mappings = tuple(
         [atom for atom in value if is_a(f, atom, dict) or containers.hooks(f, atom, "__getitem__")]
     )
-    touch(f, join(value, containers.load_item(f, mappings, TEXT, ITEMS)), containers.PRINTING)
+    touch(f, join(value, containers.load_item(f, mappings, TEXT, ITEMS)), containers.FORMATTING)
 
 
 def _combined(f: Frame, left: Value, right: Value) -> Value:

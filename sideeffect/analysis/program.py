@@ -20,6 +20,7 @@ from sideeffect.analysis.values import (
     Hint,
     Old,
     Place,
+    TooComplex,
     Value,
     join,
     union,
@@ -108,7 +109,7 @@ class Program:
             scope.values[name] = ()
             try:
                 scope.values[name] = self._lookup(scope, name)
-            except RecursionError:
+            except (RecursionError, TooComplex):
                 scope.values[name] = (Unseen(name),)
         return scope.values[name]
 
@@ -123,12 +124,10 @@ class Program:
         if isinstance(scope, Module):
             for star in scope.body.stars:
                 found = join(found, self._starred(star, scope, name, bool(terms)))
-        if not isinstance(scope, Function) and found and all(type(a) is Old for a in found):
-            if name in scope.annotations:
-                declared = hints.annotated(self, scope.annotations[name], scope)
-                # An annotation may hide that the dict is a defaultdict.
-                exact = [a for a in found if a.hint.cls not in [h.cls for h in declared]]
-                return join(place.olds(declared), tuple([a for a in exact if a.hint.cls]))
+        is_data = found and not isinstance(scope, Function) and all(type(a) is Old for a in found)
+        if is_data and name in scope.annotations:
+            declared = hints.annotated(self, scope.annotations[name], scope)
+            return place.olds(hints.reconcile(declared, tuple([atom.hint for atom in found])))
         return found or ((place.old(),) if terms else ())
 
     def _starred(self, star: Term, scope: Module, name: str, is_bound: bool) -> Value:
@@ -148,9 +147,9 @@ class Program:
         if module.name == "sys" and module.is_library and name in ("stdout", "stderr"):
             return (self.root("stream", f"sys.{name}").old(),)
         found = self.lookup(module, name)
-        if not found or (module.folder and all(type(atom) is not Function for atom in found)):
-            if (inner := self.submodule(module, name)) is not None:
-                return join((inner,), tuple([atom for atom in found if type(atom) is not Old]))
+        may_be_file = not found or (module.folder and all(type(a) is not Function for a in found))
+        if may_be_file and (inner := self.submodule(module, name)) is not None:
+            return join((inner,), tuple([atom for atom in found if type(atom) is not Old]))
         if not found and module.bindings("__getattr__"):
             return (Unseen(f"{module.name}.{name}", decorates=not module.is_library),)
         return found or (module.place.child("." + name).old(FOREIGN),)
@@ -237,10 +236,10 @@ class Program:
         if kind == "import":
             return self.import_module(value[0], value[1], value[2], scope.module)
         if kind == "attr":
-            owners = self.resolve(term.parts[0], scope, self.lost)
+            owners = self.resolve(term.parts[0], scope, place.child(".__self__"))
             return union([self._attribute(owner, value, place) for owner in owners])
         if kind == "build":
-            return (place.old(Hint("exact", self.live.cls(value))),)
+            return (place.old(Hint("exact", self.live.cls(value), self._held(term, scope))),)
         if kind == "function":
             return (library.stand_in(definitions.function(scope, term)),)
         if kind == "class":
@@ -250,6 +249,11 @@ class Program:
         if kind == "binary":
             return () if assigned and value[-1] == "=" else self._arithmetic(term, scope, place)
         return (place.old(),)
+
+    def _held(self, display: Term, scope: Scope) -> tuple[Hint, ...]:
+        parts = [part for part in display.parts if part.kind != "const"]
+        atoms = [atom for part in parts for atom in self.resolve(part, scope, self.lost)]
+        return hints.of_contents(tuple([atom.hint for atom in atoms if type(atom) is Old]))
 
     def _arithmetic(self, term: Term, scope: Scope, place: Place) -> Value:
         operands = union([self.resolve(part, scope, place) for part in term.parts])
@@ -322,6 +326,9 @@ class Program:
         if cls.live is None or cls.module.is_library:
             return cls.children if cls.live is None else []
         return [self.live.cls(child) for child in type.__subclasses__(cls.live)]
+
+    def metaclasses_of(self, cls: Class) -> Value:
+        return definitions.metaclasses(cls)
 
     def field_hints(self, cls: Class, name: str) -> tuple[Hint, ...]:
         return hints.of_field(self, cls, name)

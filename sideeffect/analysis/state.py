@@ -21,6 +21,7 @@ from sideeffect.analysis.values import (
     Place,
     Plain,
     Super,
+    TooComplex,
     Value,
     join,
 )
@@ -30,14 +31,10 @@ from sideeffect.record.kinds import Kind
 if TYPE_CHECKING:
     from sideeffect.analysis.program import Program
 
-MAX_STEPS = 200_000
+MAX_STEPS = 30_000
 MAX_UNKNOWNS = 8
 
 _AS_GLOBAL = {Kind.SET_ATTR: Kind.SET_GLOBAL, Kind.DEL_ATTR: Kind.DEL_GLOBAL}
-
-
-class TooComplex(Exception):
-    """An analysis has used up its steps."""
 
 
 class Write(NamedTuple):
@@ -84,10 +81,15 @@ class State:
         self.steps = 0
 
     def again(self) -> bool:
-        """Whether another pass could find more."""
-        more = self.dirty or (self.shadow_grew and self.loops and not self.hopeless)
+        """Whether another pass could change the verdict."""
+        more = self.dirty or (self.shadow_grew and self.loops)
         self.dirty = self.shadow_grew = False
-        return more
+        return more and not self.gaps
+
+    def spend(self, steps: int) -> None:
+        self.steps += steps
+        if self.steps > MAX_STEPS:
+            raise TooComplex
 
 
 class Frame:
@@ -195,7 +197,7 @@ class Frame:
                 if each not in found:
                     found[each] = None
                     pending.append(each)
-        self.state.steps += len(found)
+        self.state.spend(len(found))
         return list(found)
 
     # Findings

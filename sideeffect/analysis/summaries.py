@@ -14,7 +14,7 @@ from typing import TYPE_CHECKING, Any
 
 from sideeffect.analysis import attributes, calls, containers, flow, hints
 from sideeffect.analysis.entities import Class, Function, Module, Scope, Unseen
-from sideeffect.analysis.state import Frame, Gap, State, TooComplex, Write
+from sideeffect.analysis.state import Frame, Gap, State, Write
 from sideeffect.analysis.terms import parameters
 from sideeffect.analysis.values import (
     ITEMS,
@@ -30,6 +30,7 @@ from sideeffect.analysis.values import (
     Place,
     Plain,
     Super,
+    TooComplex,
     Value,
     join,
     union,
@@ -59,16 +60,18 @@ class Digest:
         self.gaps: dict[Gap, CallStack] = state.gaps if state else {}
         self.open = state.open if state else set()
         self.hopeless = bool(state and state.hopeless)
-        self.shadows = state.shadows if state and not state.hopeless else {}
+        self.shadows = state.shadows if state and not state.gaps else {}
         self.is_pending = state is None
         self.first = parameters(function.code)[:1] if function else ()
         objects = _objects([result, tuple(self.shadows.values())])
         self.is_large = len(objects) > _MAX_OBJECTS
         self.signature: Hashable = self.hopeless or None
-        if state and not self.hopeless:
+        if self.gaps and not self.hopeless:
+            self.signature = frozenset(self.open)
+        elif state and not self.hopeless:
             fields = [(o.origin, step, _names(v)) for o in objects for step, v in o.fields.items()]
             found = (*self.writes, *self.open, *fields)
-            self.signature = (bool(self.gaps), _names(result), frozenset(found))
+            self.signature = (_names(result), frozenset(found))
 
     @property
     def is_pure(self) -> bool:
@@ -254,55 +257,70 @@ def inline(f: Frame, callee: Function | Fresh, arguments: list[Value]) -> Value:
 
 def call(f: Frame, function: Function, arguments: list[Value]) -> Value:
     if function.wraps or f.state.inlines_all:
-        return inline(f, function, arguments)
-    digest = f.program.solver.digest(function)
-    given = dict(zip(parameters(function.code), arguments, strict=True))
-    if not digest.hopeless and not f.state.hopeless and _knows_better(f, function, digest, given):
-        return inline(f, function, arguments)
-    return _Application(f, digest, given).run()
+        result = inline(f, function, arguments)
+    else:
+        digest = f.program.solver.digest(function)
+        given = dict(zip(parameters(function.code), arguments, strict=True))
+        is_lost = digest.hopeless or f.state.gaps  # The verdict is `unknown` either way.
+        if not is_lost and _knows_better(f, function, digest, given):
+            result = inline(f, function, arguments)
+        else:
+            result = _Application(f, digest, given).run()
+    if not function.is_memoised:
+        return result
+    kept = function.place.child("()")
+    made = [atom for atom in result if type(atom) is Fresh]
+    return join(result, tuple([kept.old(Hint("exact", a.cls) if a.cls else Hint()) for a in made]))
 
 
 def _knows_better(f: Frame, function: Function, digest: Digest, given: dict[str, Value]) -> bool:
     """Whether the arguments have classes or code that the digest did not reckon with."""
     for name, value in given.items():
+        declared = [hint.cls for hint in hints.of_parameter(f.program, function, name) if hint.cls]
+        expected = []
+        for atom in value if declared else ():
+            cls = _class_named(f, atom)
+            if cls is None and type(atom) is Old:
+                f.assume(atom)
+            elif cls is not None and any(cls in each.family for each in declared):
+                expected.append(atom)
+            elif cls is not None and not containers.is_scalar(atom):
+                return True
         if f.program.root("param", name) not in digest.open:
             continue
-        declared = [hint.cls for hint in hints.of_parameter(f.program, function, name) if hint.cls]
         for atom in f.reachable(value):
-            kind = type(atom)
-            cls = (
-                atom
-                if kind is Class
-                else atom.hint.cls
-                if kind is Old
-                else containers.class_of(f, atom)
-            )
-            if kind is Old:
+            if type(atom) is Old:
                 f.assume(atom)
-            if cls is not None and atom in value and any(each in cls.mro for each in declared):
-                if kind is not Fresh or not digest.gaps:
-                    continue
-            if kind is Old and cls is None:
-                if (
-                    atom.hint.form in ("foreign", "iterator")
-                    or atom.hint.items
-                    or (atom.place.kind != "param" and digest.gaps)
-                ):
+            if atom in expected and not (type(atom) is Fresh and digest.gaps):
+                if type(atom) is Old and _holds_special(atom.hint):
                     return True
-            elif digest.gaps or _is_special(f, atom, cls):
+            elif _is_special(f, atom, bool(digest.gaps)):
                 return True
     return False
 
 
-def _is_special(f: Frame, atom: Atom, cls: Class | None) -> bool:
-    if type(atom) in (Class, Module, Unseen):
+def _class_named(f: Frame, atom: Atom) -> Class | None:
+    """The class of an instance, or the class that the atom is."""
+    if type(atom) is Class:
+        return atom
+    return atom.hint.cls if type(atom) is Old else containers.class_of(f, atom)
+
+
+def _holds_special(hint: Hint) -> bool:
+    return bool(hints.of_contents((*hint.items, *hint.keys)))
+
+
+def _is_special(f: Frame, atom: Atom, has_gaps: bool) -> bool:
+    """With `has_gaps`, anything that is known of the atom may help."""
+    cls = _class_named(f, atom)
+    if type(atom) is Old:
+        if atom.hint.form in ("foreign", "iterator") or _holds_special(atom.hint):
+            return True
+        if cls is None:
+            return has_gaps and (atom.place.kind != "param" or bool(atom.hint.items))
+    if has_gaps or type(atom) in (Class, Module, Unseen):
         return True
-    if cls is None or type(atom) is Plain:
-        return False
-    if type(atom) is Old and any(hint.cls and not hint.cls.is_native for hint in atom.hint.items):
-        return True
-    is_builtin = cls.is_native and cls.module.name == "builtins"
-    return not is_builtin or (type(atom) is Old and containers.is_iterator(f, atom))
+    return cls is not None and not cls.is_plain
 
 
 class _Application:
@@ -326,9 +344,8 @@ class _Application:
         limit = _INHERITED_IF_UNKNOWN if digest.gaps else MAX_INHERITED
         for count, (write, chain) in enumerate(digest.writes.items()):
             if count == limit:
-                f.unknown(
-                    f"{write.location.function}()", f"it has over {limit} effects"
-                ) if not digest.gaps else None
+                if not digest.gaps:
+                    f.unknown(f"{write.location.function}()", f"it has over {limit} effects")
                 break
             self._write(write, (*chain, f.location))
         for gap, chain in digest.gaps.items():
@@ -347,7 +364,9 @@ class _Application:
         if write.place.kind != "param":
             f.record(write, chain)
             return
-        for atom in self.at(write.place):
+        atoms = self.at(write.place)
+        f.state.spend(len(atoms))
+        for atom in atoms:
             place = f.place_of(atom)
             if place is not None and not (write.kind is Kind.CALL and containers.is_scalar(atom)):
                 f.record(Write(write.kind, place, *write[2:]), chain)
@@ -355,6 +374,7 @@ class _Application:
     def _fill(self, owners: Value, original: Fresh) -> None:
         for step, held in original.fields.items():
             value = self.value(held)
+            self.f.state.spend(len(owners) * len(value))
             for owner in owners:
                 if step == SOURCE:
                     for source in value:
@@ -371,6 +391,7 @@ class _Application:
             else:
                 found = attributes.follow(self.f, self.at(place.parent), place.step)
             self.places[place] = found
+            self.f.state.spend(len(found))
         return self.places[place]
 
     def value(self, value: Value) -> Value:

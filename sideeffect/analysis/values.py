@@ -24,9 +24,15 @@ SOURCE = "<source>"
 
 MAX_PATH = 6
 MAX_ATOMS = 16
+"""Past so many in a value, paths are cut short with `.**`."""
+MAX_VALUE = 100
 
 Atom = Any
 Value = tuple[Atom, ...]
+
+
+class TooComplex(Exception):
+    """An analysis has gone past a limit, so its verdict is `unknown`."""
 
 
 class Hint(NamedTuple):
@@ -134,7 +140,7 @@ class Fresh:
 
 
 class Plain(NamedTuple):
-    """An immutable value that holds nothing mutable. `text` is a constant that may be a name."""
+    """An immutable value that holds nothing mutable. `text` is a constant name or format string."""
 
     type: type
     text: str | None = None
@@ -194,12 +200,17 @@ def join(first: Value, second: Value) -> Value:
         return second
     if first is second:
         return first
-    added = [atom for atom in second if atom not in first]
+    if not second:
+        return first
+    known = set(first) if len(second) > 2 else first
+    added = [atom for atom in second if atom not in known]
     if not added:
         return first
     if len(first) + len(added) <= MAX_ATOMS and len(first) < MAX_ATOMS // 2:
         return (*first, *added)
-    added = [atom for atom in added if _widen(atom) not in first]
+    if len(first) > MAX_VALUE:
+        raise TooComplex
+    added = [atom for atom in added if _widen(atom) not in known]
     if len(first) + len(added) > MAX_ATOMS:
         added = list(dict.fromkeys(map(_widen, added)))
     return (*first, *added) if added else first
