@@ -1,81 +1,92 @@
 """The code generator: from writes to the function that carries them out."""
 
 from collections.abc import Callable, Sequence
-from types import CellType, FunctionType
-from typing import Any
+from functools import cache, lru_cache
+from types import CellType, CodeType, FunctionType
+from typing import Any, cast
 
-from sideeffect.codegen.emitter import Emitter, Parameters, is_constant
+from sideeffect.codegen.emitter import Emitter
 from sideeffect.codegen.stores import Loader, as_call, emit_write
-from sideeffect.graph.nodes import Node, Op, Write, call_stack
+from sideeffect.graph.nodes import Node, Write
 
 MOST_UNROLLED = 400
 """More writes than this are replayed by a loop over a table, which is quicker to generate."""
 
+_Step = tuple[str, tuple[Any, ...]]
+
+
+class _Script:
+    """Stands in for an emitter, and notes what it is asked for. Equal steps give equal code."""
+
+    def __init__(self) -> None:
+        self.steps: list[_Step] = []
+
+    def __getattr__(self, method: str) -> Callable[..., None]:
+        add = self.steps.append
+
+        def note(*args: object) -> None:
+            add((method, args))
+
+        setattr(self, method, note)
+        return note
+
 
 def generate_restore(
-    name: str,
-    file: str,
-    writes: Sequence[Write],
-    home: dict[str, Any],
-    label: Callable[[Node], str],
-) -> Callable[[], None]:
-    """`home` becomes the function's globals, and `label` names a value in its disassembly.
+    name: str, file: str, writes: Sequence[Write], home: dict[str, Any]
+) -> tuple[FunctionType, list[Node]]:
+    """The function, whose globals are `home`, and the nodes whose values its cells hold.
 
-    Each object that the writes need is kept alive in a cell of its own, so all are in hand before
-    the first store, and none is reached through a path that a store may change.
+    Each value that the writes need is kept alive in a cell of its own, so all are in hand before
+    the first store, and none is reached through a path that a store may change. The code holds
+    no value, so calls that make the same kinds of write share it.
     """
     if len(writes) > MOST_UNROLLED:
-        return _generate_loop(name, file, writes)
-    cells: dict[int, tuple[str, object]] = {}
-    taken: set[str] = set()
-    for write in writes:
-        for node in write.operands():
-            if not _is_literal(node) and id(node.value) not in cells:
-                cells[id(node.value)] = (_fresh(label(node), taken), node.value)
-    code = Emitter(name, file, Parameters(), free=[cell for cell, _ in cells.values()])
+        table = CellType(list(map(as_call, writes)))
+        loop = _loop().replace(
+            co_name=name, co_qualname=name, co_filename=file, co_firstlineno=_line(writes[0], file)
+        )
+        return FunctionType(loop, home, name, None, (table,)), []
+    script = _Script()
+    code = cast(Emitter, script)
+    cells: dict[int, str] = {}
+    held: list[Node] = []
 
     def load_value(node: Node) -> None:
-        if _is_literal(node):
-            code.load_const(node.value)
-        else:
-            code.load_cell(cells[id(node.value)][0])
+        cell = cells.get(id(node.value))
+        if cell is None:
+            cell = cells[id(node.value)] = f"value_{len(held)}"
+            held.append(node)
+        code.load_cell(cell)
 
+    loader = Loader(load_value, home)
     for write in writes:
-        code.at(
-            next(
-                (at.line for at in call_stack(write.location, write.site) if at.file == file),
-                write.location.line,
-            )
-        )
-        emit_write(code, write, Loader(load_value, home))
+        code.at(_line(write, file))
+        emit_write(code, write, loader)
+    closure = tuple([CellType(node.value) for node in held])
+    return FunctionType(_assemble(name, file, tuple(script.steps)), home, name, None, closure), held
+
+
+def _line(write: Write, file: str) -> int:
+    """The innermost line of `file` that led to a write."""
+    at, site = write.location, write.site
+    while at.file != file and site is not None:
+        at, site = site
+    return at.line if at.file == file else write.location.line
+
+
+@lru_cache(maxsize=128)
+def _assemble(name: str, file: str, steps: tuple[_Step, ...]) -> CodeType:
+    code = Emitter(name, file)
+    for method, args in steps:
+        getattr(code, method)(*args)
     code.load_const(None)
     code.return_()
-    closure = tuple(CellType(value) for _, value in cells.values())
-    return FunctionType(code.assemble(), home, name, None, closure)
+    return code.assemble()
 
 
-def _is_literal(node: Node) -> bool:
-    """Equal constants are merged, so only those whose identity cannot matter may be constants."""
-    value = node.value
-    if type(value) is int and -5 <= value <= 256:
-        return True
-    return (node.op is Op.CONST or value is None or type(value) is bool) and (
-        type(value) is not tuple and is_constant(value)
-    )
-
-
-def _fresh(name: str, taken: set[str]) -> str:
-    candidate, number = name, 1
-    while candidate in taken:
-        number += 1
-        candidate = f"{name}_{number}"
-    taken.add(candidate)
-    return candidate
-
-
-def _generate_loop(name: str, file: str, writes: Sequence[Write]) -> Callable[[], None]:
-    code = Emitter(name, file, Parameters(), free=["effects"])
-    code.at(writes[0].location.line)
+@cache
+def _loop() -> CodeType:
+    code = Emitter("restore", "")
     code.load_cell("effects")
     with code.for_each():
         code.unpack(2)
@@ -89,4 +100,15 @@ def _generate_loop(name: str, file: str, writes: Sequence[Write]) -> Callable[[]
         code.pop()
     code.load_const(None)
     code.return_()
-    return FunctionType(code.assemble(), {}, name, None, (CellType(list(map(as_call, writes))),))
+    return code.assemble()
+
+
+def name_cells(function: FunctionType, labels: Sequence[str]) -> None:
+    """Have the disassembly of a restore function call its values by these labels."""
+    counts: dict[str, int] = {}
+    names = []
+    for label in labels:
+        counts[label] = count = counts.get(label, 0) + 1
+        names.append(label if count == 1 else f"{label} #{count}")
+    if names:
+        function.__code__ = function.__code__.replace(co_freevars=tuple(names))

@@ -1,9 +1,9 @@
 """A trace as a list of nodes in program order."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Mapping
 
 from sideeffect.graph.diagnostics import CaptureError, Code, Diagnostic
-from sideeffect.graph.nodes import Node, Op, Write
+from sideeffect.graph.nodes import Node, Op, Write, const
 from sideeffect.graph.printer import show_graph
 
 _ARITY = {
@@ -19,15 +19,20 @@ _ARITY = {
     for op in map(Op, names.split())
 }
 _CALLS = (Op.CALL, Op.MAKE, Op.MUTATE, Op.OUTPUT)
+_WRITES = {op for op in Op if op.startswith(("set_", "del_"))} | {Op.MUTATE, Op.OUTPUT}
 
 
 class Graph:
     """Every input of a node is a constant or stands before it.
 
     `outputs` is what the call returns or, if `raises`, the exception that it raises.
+
+    A graph is `evaluated` if it stands for one call that has been made: every node has its value
+    for good, new objects are in their last state, and all that remains is to replay the writes
+    to older ones. Any other graph is code, to be run on other values.
     """
 
-    __slots__ = ("name", "nodes", "outputs", "raises")
+    __slots__ = ("evaluated", "name", "nodes", "outputs", "raises")
 
     def __init__(
         self,
@@ -35,7 +40,10 @@ class Graph:
         nodes: list[Node],
         outputs: tuple[Node, ...] = (),
         raises: bool = False,
+        *,
+        evaluated: bool = False,
     ) -> None:
+        self.evaluated = evaluated
         self.name = name
         self.nodes = nodes
         self.outputs = outputs
@@ -63,7 +71,40 @@ class Graph:
 
     def with_nodes(self, nodes: Iterable[Node]) -> "Graph":
         """The same call, with other nodes. Graphs share nodes, so a node is never edited."""
-        return Graph(self.name, list(nodes), self.outputs, self.raises)
+        return Graph(self.name, list(nodes), self.outputs, self.raises, evaluated=self.evaluated)
+
+    def edit(self, changes: Mapping[Node, Node | None]) -> "Graph":
+        """A graph in which each key of `changes` is replaced by its value, or removed for None.
+
+        Nodes that used a replaced node use the new one. In an evaluated graph, what was computed
+        from a removed node goes too, and a write that needs a value from either, or from further
+        down, gets it as a constant. In another graph, removing a node that is in use is a fault.
+        """
+        if not changes:
+            return self.with_nodes(self.nodes)
+        now: dict[Node, Node] = {}
+
+        def current(node: Node) -> Node:
+            if node.op is Op.CONST:
+                return node
+            return now.get(node) or (const(node.value) if self.evaluated else node)
+
+        nodes = []
+        for old in self.nodes:
+            node = changes.get(old, old)
+            if node is None:
+                continue
+            moved = [n for n in _uses(node) if n.op is not Op.CONST and now.get(n) is not n]
+            if moved:
+                if self.evaluated and not (isinstance(node, Write) or all(map(now.get, moved))):
+                    continue
+                node = _with_uses(node, current)
+            now[old] = node
+            if node.op is not Op.CONST and (node is old or node not in now):
+                nodes.append(node)
+        graph = self.with_nodes(nodes)
+        graph.outputs = tuple(map(current, self.outputs))
+        return graph
 
     def check(self) -> None:
         """Raise CaptureError, which shows the graph around the fault, if it is malformed."""
@@ -83,14 +124,40 @@ class Graph:
         return CaptureError([Diagnostic(Code.INVALID_GRAPH, message, stack, notes=(note,))])
 
 
+def _uses(node: Node) -> tuple[Node, ...]:
+    return node.inputs + node.via if isinstance(node, Write) and node.via else node.inputs
+
+
+def _with_uses(node: Node, change: Callable[[Node], Node]) -> Node:
+    new = {used: change(used) for used in _uses(node)}.__getitem__
+    inputs = tuple(map(new, node.inputs))
+    if not isinstance(node, Write):
+        return Node(node.op, node.value, inputs, node.detail, node.location)
+    write = with_inputs(node, inputs, node.via and tuple(map(new, node.via)))
+    write.owner = new(node.owner) if node.owner in node.inputs else change(node.owner)
+    return write
+
+
+def with_inputs(write: Write, inputs: tuple[Node, ...], via: tuple[Node, ...] | None) -> Write:
+    """A copy of a write, with other inputs."""
+    at, site, owner = write.location, write.site, write.owner
+    new = Write(
+        write.op, inputs, write.detail, at, site, owner, write.place, write.old, write.traits, via
+    )
+    new.value, new.texts = write.value, write.texts
+    return new
+
+
 def _fault(node: Node, defined: set[Node]) -> str:
     if node in defined:
         return "it is listed twice"
+    if (node.op in _WRITES) != isinstance(node, Write):
+        return f"{node.op} is not an operation of a {type(node).__name__}"
     if len(node.inputs) != _ARITY.get(node.op, len(node.inputs)):
         return f"{node.op} takes {_ARITY[node.op]} inputs, not {len(node.inputs)}"
     if node.op in _CALLS and len(node.inputs) <= len(node.detail):
         return "a call lacks its callee or a keyword's value"
-    for operand in (*node.inputs, *node.operands()):
+    for operand in _uses(node):
         if operand.op is not Op.CONST and operand not in defined:
             return f"it uses {operand!r}, which does not stand before it"
     return ""
@@ -102,7 +169,7 @@ def needed_by(roots: Iterable[Node]) -> set[Node]:
     pending = list(found)
     while pending:
         node = pending.pop()
-        for operand in node.inputs + node.operands() if isinstance(node, Write) else node.inputs:
+        for operand in _uses(node):
             if operand not in found:
                 found.add(operand)
                 pending.append(operand)

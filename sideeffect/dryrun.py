@@ -1,11 +1,13 @@
 """A finished dry run, and the commit and undo of its effects."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from functools import cached_property
 from threading import Lock
+from types import FunctionType
 from typing import TYPE_CHECKING, Any, Generic, NoReturn, TypeVar
 
-from sideeffect.graph.diagnostics import CaptureError, Code, Diagnostic
+from sideeffect.graph.collector import Collector
+from sideeffect.graph.diagnostics import Code, Diagnostic
 from sideeffect.graph.graph import Graph
 from sideeffect.graph.location import Location
 from sideeffect.graph.nodes import Node, Op, Trait, Write, const
@@ -19,9 +21,11 @@ from sideeffect.record.logs import Replay
 from sideeffect.record.paths import Paths
 
 if TYPE_CHECKING:
-    from sideeffect.passes import Pipeline
+    from sideeffect.passes import Pass, Pipeline
 
 R = TypeVar("R")
+N = TypeVar("N", bound=Node)
+_SKIPPED = int(Trait.LOCAL | Trait.DONE)
 _turns = Lock()
 
 
@@ -29,7 +33,12 @@ class Capture(Generic[R]):
     """What a call did, with all of it taken back. `sideeffect.capture` makes one."""
 
     def __init__(
-        self, m: Machine, graph: Graph, location: Location, final: dict[int, Replay], passes: Any
+        self,
+        m: Machine,
+        graph: Graph,
+        location: Location,
+        final: dict[int, Replay],
+        passes: "Sequence[Pass] | None",
     ) -> None:
         self.graph = graph
         """The value-node graph of the call. It prints like Python."""
@@ -46,6 +55,8 @@ class Capture(Generic[R]):
         self._passes = passes
         self._state = "fresh"
         self._record.journal.remember()
+        if passes is not None:  # the user's may fail, which is for `capture` to say
+            _ = self._generated
 
     @cached_property
     def _paths(self) -> Paths:
@@ -63,31 +74,52 @@ class Capture(Generic[R]):
     def _pipeline(self) -> "Pipeline":
         from sideeffect.passes import run_passes
 
-        return run_passes(self._replayable(), self._passes)
+        graph = self.graph.with_nodes(self._replayable(self.graph.nodes))
+        graph.evaluated = True
+        return run_passes(graph, self._passes)
 
-    def _replayable(self) -> Graph:
-        """The graph, with each settled object's writes replaced by a store of its last state."""
+    @cached_property
+    def _net_effects(self) -> tuple[Effect, ...]:
+        """What the passes leave of the effects."""
+        return self._as_effects(self._pipeline.graph.writes)
+
+    def _replayable(self, nodes: Sequence[N]) -> Sequence[N | Write]:
+        """`nodes`, with each settled object's writes replaced by a store of its last state."""
         if not self._final:
-            return self.graph
+            return nodes
         last = {write.place: write for write in self._record.writes if write.place in self._final}
-        nodes: list[Node] = []
-        for node in self.graph.nodes:
-            nodes.append(node)
+        replayable: list[N | Write] = []
+        for node in nodes:
+            replayable.append(node)
             if isinstance(node, Write) and node.place in last:
-                node.traits |= Trait.DONE
+                node.traits |= int(Trait.DONE)
                 if last[node.place] is node:
-                    nodes += [_put(call, node) for call in self._final[node.place]]
-        return self.graph.with_nodes(nodes)
+                    replayable += [_put(call, node) for call in self._final[node.place]]
+        return replayable
+
+    @cached_property
+    def _generated(self) -> tuple[FunctionType, list[Node]]:
+        """The restore function, and what its cells hold."""
+        from sideeffect.codegen.restore import generate_restore
+        from sideeffect.passes.merging import net_writes
+
+        chosen = None if self._passes is None else self._pipeline.graph.writes
+        with Collector().stage("codegen", self.graph):
+            if chosen is None:
+                # All that the default passes change in the restore, at a cost for each write alone.
+                chosen = net_writes(self._replayable(self._record.writes))
+            writes = [write for write in chosen if not write.traits & _SKIPPED]
+            name = f"restore_{self.graph.name.strip('<>')}"
+            return generate_restore(name, self._location.file, writes, self._home)
 
     @cached_property
     def restore(self) -> Callable[[], None]:
         """The generated function that `commit` runs. `dis.dis` shows it."""
-        from sideeffect.codegen.restore import generate_restore
+        from sideeffect.codegen.restore import name_cells
 
-        skipped = Trait.LOCAL | Trait.DONE
-        writes = [write for write in self._pipeline.graph.writes if not write.traits & skipped]
-        name = f"restore_{self.graph.name.strip('<>')}"
-        return generate_restore(name, self._location.file, writes, self._home, self._label)
+        function, held = self._generated
+        name_cells(function, list(map(self._label, held)))
+        return function
 
     def _label(self, node: Node) -> str:
         if id(node.value) in self._paths.first and id(node.value) not in self._record.born:
@@ -100,7 +132,7 @@ class Capture(Generic[R]):
         Raises CaptureError, and changes nothing, if this is the second commit or if something that
         the call read or overwrote has changed since.
         """
-        restore, journal = self.restore, self._record.journal
+        restore, journal = self._generated[0], self._record.journal
         self._advance("fresh", "committed", "the capture")
         done = False
         try:
@@ -129,7 +161,7 @@ class Capture(Generic[R]):
         changed since the commit.
         """
         if self._irreversible is not None and self._state == "committed":
-            raise CaptureError([self._irreversible._replace(component="commit")])
+            Collector().refuse(self._irreversible._replace(component="commit", operation="undo"))
         self._advance("committed", "undone", "the commit")
         self._ticket.committed = False
         uninterrupted(self._record.journal.unwind)
@@ -140,19 +172,41 @@ class Capture(Generic[R]):
             if self._state != before:
                 if before == "fresh":
                     self._refuse(Code.ALREADY_COMMITTED, "this capture has been committed before")
-                self._refuse(Code.NOT_COMMITTED, "this capture has no commit to take back")
+                message = "this capture has no commit to take back"
+                self._refuse(Code.NOT_COMMITTED, message, operation="undo")
             if change is None:
                 self._state = after
                 return
         node = change.log.node
         path = (self._paths.of(node) + change.part).lstrip(".") or "a global"
         at = node.location if node.location.line else None
-        self._refuse(Code.STALE, f"`{path}` has changed since {since}", at)
+        message = f"`{path}` has changed since {since}"
+        if before == "fresh":
+            self._refuse(Code.STALE, message, at)
+        self._refuse(Code.STALE, message, at, "undo", "Take the later change back first.")
 
-    def _refuse(self, code: Code, message: str, at: Location | None = None) -> NoReturn:
-        hint = "" if code is Code.NOT_COMMITTED else "Capture the call again."
+    def _refuse(
+        self,
+        code: Code,
+        message: str,
+        at: Location | None = None,
+        operation: str = "commit",
+        hint: str = "",
+    ) -> NoReturn:
         stack = (at or self._location,)
-        raise CaptureError([Diagnostic(code, message, stack, hint, component="commit")])
+        Collector().refuse(
+            Diagnostic(code, message, stack, hint, component="commit", operation=operation)
+        )
+
+    def __str__(self) -> str:
+        from sideeffect.report import table
+
+        return table(self)
+
+    def _repr_html_(self) -> str:
+        from sideeffect.report import notebook
+
+        return notebook(self)
 
     def __repr__(self) -> str:
         count = len(self.effects)
@@ -160,9 +214,9 @@ class Capture(Generic[R]):
 
 
 def _put(call: tuple[Any, ...], last: Write) -> Write:
+    """One of the calls that give an object its last state. The effects list its own writes."""
     inputs = tuple(last.owner if value is last.owner.value else const(value) for value in call)
+    where = (last.location, last.site, last.owner, last.place)
     if call[0] is list.__setitem__ and type(call[1]) is list:
-        return Write(
-            Op.SET_ITEM, inputs[1:], None, last.location, last.site, last.owner, last.place
-        )
-    return Write(Op.MUTATE, inputs, (), last.location, last.site, last.owner, last.place)
+        return Write(Op.SET_ITEM, inputs[1:], None, *where, traits=int(Trait.QUIET))
+    return Write(Op.MUTATE, inputs, (), *where, traits=int(Trait.QUIET))

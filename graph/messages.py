@@ -1,0 +1,83 @@
+"""Text for terminals. Whatever users wrote stays text: no control character passes through."""
+
+import linecache
+import os
+import unicodedata
+from itertools import groupby
+
+from sideeffect.graph.location import CallStack, Location
+
+_WIDEST_LINE = 120
+_MOST_CALLERS = 10
+
+
+def printable(text: str) -> str:
+    """`text` on one line, with all that a terminal would act on or cannot encode escaped."""
+    if text.isprintable():
+        return text
+    return "".join(char if char.isprintable() else ascii(char)[1:-1] for char in text)
+
+
+def _shown(source: str) -> str:
+    return printable(source.replace("\t", "    "))
+
+
+def _width(text: str) -> int:
+    return sum(
+        1 + (unicodedata.east_asian_width(char) in "WF")
+        for char in text
+        if not unicodedata.combining(char)
+    )
+
+
+def _source_line(at: Location) -> str:
+    # Reading a pipe or a terminal would block, and "<string>" is the name of many sources.
+    if at.file == "<string>" or not (at.file in linecache.cache or os.path.isfile(at.file)):
+        return ""
+    try:
+        return linecache.getline(at.file, at.line).rstrip()
+    except Exception:  # it may ask a module's loader, which is anybody's code
+        return ""
+
+
+def excerpt(at: Location) -> list[str]:
+    """The source line, and under it a mark on the span. Nothing if the source is not to be had."""
+    line = _source_line(at).encode(errors="replace")
+    if not line:
+        return []
+    indent = len(line) - len(line.lstrip())
+    start = at.column if at.column is not None and indent <= at.column < len(line) else indent
+    end = at.end_column if at.end_line == at.line and (at.end_column or 0) > start else None
+    before, marked, after = (
+        _shown(part.decode(errors="replace"))
+        for part in (line[indent:start], line[start:end], line[end or len(line) :])
+    )
+    if len(before) + len(marked) + len(after) > _WIDEST_LINE:
+        third = _WIDEST_LINE // 3
+        before = before if len(before) <= third else f"...{before[-third:]}"
+        rest, room = marked + after, _WIDEST_LINE - len(before)
+        marked, after = marked[:room], rest[len(marked) : room] + "..." * (len(rest) > room)
+    number = f"{at.line:>5}"
+    return [
+        f"{number} | {before}{marked}{after}",
+        f"{' ' * len(number)} | {' ' * _width(before)}{'^' * max(1, _width(marked))}",
+    ]
+
+
+def callers(stack: CallStack) -> list[str]:
+    """A line for each call that led to a place. Repeats, and the middle of a deep stack, fold."""
+    lines = []
+    for at, repeats in groupby(stack[1:]):
+        count = len(list(repeats))
+        function = f", in {at.function}" if at.function else ""
+        lines.append(printable(f"  called from {at}{function}") + f" ({count} times)" * (count > 1))
+    if len(lines) > _MOST_CALLERS + 1:
+        half = _MOST_CALLERS // 2
+        lines[half:-half] = [f"  ... {len(lines) - _MOST_CALLERS} more ..."]
+    return lines
+
+
+def labelled(label: str, text: str) -> list[str]:
+    """A note or a hint. Its later lines are indented, so none can pass for a diagnostic."""
+    first, *rest = map(printable, text.split("\n"))
+    return [f"  {label}: {first}", *(f"    {line}" for line in rest)]
