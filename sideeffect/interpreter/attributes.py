@@ -18,6 +18,7 @@ from sideeffect.graph.nodes import NONE, Node, Op, const
 from sideeffect.graph.preview import full_name
 from sideeffect.interpreter.shapes import Shape, is_subclass
 from sideeffect.interpreter.signals import Thrown
+from sideeffect.record.logs import CLASS
 from sideeffect.rules.model import Use, pure
 
 if TYPE_CHECKING:
@@ -27,7 +28,6 @@ Finder = Callable[["Machine", Node, Shape, str], Node | None]
 """Stands for a C `__getattribute__`. Gives None if the attribute is simply not there."""
 
 OBJECT_GET = object.__dict__["__getattribute__"]
-CLASS = object.__dict__["__class__"]
 _GETTER = pure(rest=Use.KEEP)
 _NAME, _OBJ = AttributeError.__dict__["name"], AttributeError.__dict__["obj"]
 _TRACKED = frozenset(
@@ -48,7 +48,10 @@ def find_attr(m: "Machine", owner: Node, name: str, required: bool = False) -> N
     shape = m.shape_of(owner)
     getter = m.lookup(shape, "__getattribute__")
     assert getter is not None
-    finder = finder_for(m.pin(getter)) if type(getter.value) is WrapperDescriptorType else None
+    finder = None
+    if type(getter.value) is WrapperDescriptorType:
+        if getter.value is OBJECT_GET or is_subclass(shape.target, getter.value.__objclass__):
+            finder = finder_for(m.pin(getter))
     failure = None
     try:
         if finder is None:
@@ -161,7 +164,7 @@ _FINDERS: dict[str, Finder | None] = {
     "types.GenericAlias": _find_natively,
     "types.UnionType": _find_natively,
     "typing.Union": _find_natively,
-    "decimal.Context": _find_natively,
+    "decimal.Context": None,
     "weakref.ProxyType": None,
     "weakref.CallableProxyType": None,
 }

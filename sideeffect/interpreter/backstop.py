@@ -51,6 +51,18 @@ def signal_handlers() -> list[CodeType]:
     return [handler.__code__ for handler in handlers if type(handler) is FunctionType]
 
 
+def from_signal(error: BaseException) -> bool:
+    """Whether a signal handler raised this. Like Ctrl-C, it is the caller's and not the call's."""
+    traceback = BaseException.__dict__["__traceback__"].__get__(error)
+    while traceback is not None:
+        code = traceback.tb_frame.f_code
+        if not code.co_filename.startswith(OUR_FILES):
+            if any(code is handler for handler in signal_handlers()):
+                return True
+        traceback = traceback.tb_next
+    return False
+
+
 def excused(frame: FrameType | None) -> bool:
     """Whether a frame is part of an import or a signal handler, which run as they always do."""
     handlers = None
@@ -74,11 +86,11 @@ def _started(m: "Machine", frame: FrameType, trusts: tuple[str, ...]) -> None:
         return
     if trusts is FORBIDDEN:
         raise Disturbed
-    m.aborted = m.aborted or _surprise(m, frame)
+    m.aborted = m.aborted or surprise(m, frame)
     raise m.aborted
 
 
-def _surprise(m: "Machine", frame: FrameType) -> Barrier:
+def surprise(m: "Machine", frame: FrameType) -> Barrier:
     """Learn to patch the function that was about to run, unless that has failed before."""
     code, lessons = frame.f_code, m.lessons
     diagnostic = m.diagnose(
@@ -104,7 +116,7 @@ def _functions_near(frame: FrameType) -> list[FunctionType]:
     for value in list(frame.f_locals.values())[:1]:
         for cls in (
             *mro_of(type(value)),
-            *(mro_of(value) if issubclass(type(value), type) else ()),
+            *(mro_of(value) or () if issubclass(type(value), type) else ()),
         ):
             found += dict_of_type(cls).values()
     found += [item.__func__ for item in found if type(item) in (classmethod, staticmethod)]  # type: ignore[union-attr]

@@ -6,15 +6,19 @@ from threading import get_ident
 from types import FunctionType
 from typing import TYPE_CHECKING, Any, Self, TypeVar
 
+from sideeffect.graph.diagnostics import Code
 from sideeffect.graph.nodes import ATOMS, Node, const
 from sideeffect.interpreter import backstop, patches
 from sideeffect.interpreter.backstop import FORBIDDEN, RUNNING, Disturbed
+from sideeffect.interpreter.memory import LOCAL
+from sideeffect.interpreter.models import overhearing
 from sideeffect.interpreter.signals import Thrown
 from sideeffect.rules.model import EVERYTHING
 
 if TYPE_CHECKING:
     from sideeffect.interpreter.machine import Machine
 
+__warningregistry__ = overhearing.REGISTRY
 T = TypeVar("T")
 NO_KEYWORDS: Mapping[str, Any] = {}
 _NEW_CLASS_AT = {"__init_subclass__": 0, "mro": 0, "__set_name__": 1}
@@ -34,6 +38,8 @@ def guarded(
     box: list[Any] = []
     error = None
     try:
+        if (trusts or m.lessons.notes) and trusts is not FORBIDDEN:
+            m.listening = overhearing.listen(m, trusts)
         hooks.arm()
         m.trusts = trusts
         box = [function(*args, **kwargs)]
@@ -43,8 +49,15 @@ def guarded(
     finally:
         m.trusts = None
         hooks.disarm()
+        if m.listening is not None:
+            overhearing.stop(m.listening)
+            m.listening = None
     if m.aborted is not None:  # C code may have swallowed it
         raise m.aborted
+    if __warningregistry__:
+        __warningregistry__.clear()
+        if not trusts:
+            overhearing.missed(m)
     if m.imported:
         m.report_imports()
     return box, error
@@ -53,8 +66,10 @@ def guarded(
 def is_quiet(m: "Machine", function: Callable[..., Any], *args: object) -> bool:
     """Whether a pure C call succeeds without running Python code. None does run."""
     error = guarded(m, function, args, NO_KEYWORDS, FORBIDDEN)[1]
-    if error is None or isinstance(error, Exception | Disturbed):
-        return error is None
+    if error is None:
+        return True
+    if issubclass(type(error), Exception | Disturbed) and not backstop.from_signal(error):
+        return False
     raise error
 
 
@@ -73,9 +88,12 @@ def reenter(m: "Machine", work: Callable[[], T]) -> T:
     if m.aborted is not None:
         raise m.aborted
     trusts, m.trusts = m.trusts, None
+    listening, m.listening = m.listening, None
     assert m.hooks is not None
     try:
         m.hooks.disarm()
+        if listening is not None:
+            overhearing.stop(listening)
         m.fuel -= 8
         if m.fuel < 0:
             m.run_dry()
@@ -86,12 +104,18 @@ def reenter(m: "Machine", work: Callable[[], T]) -> T:
         m.aborted = signal
         raise
     finally:
+        if listening is not None:
+            m.listening = listening
+            listening.insert(0, overhearing.FILTER)
         m.hooks.arm()
         m.trusts = trusts
     raise error
 
 
 def _call_for_c(m: "Machine", callee: Node, args: Sequence[Any], kwargs: Mapping[str, Any]) -> Any:
+    if callee.value is id and args and type(args[0]) is tuple and id(args[0]) in m.record.born:
+        # `zip` and its kin give one tuple again and again, but only while nothing else holds it.
+        m.refuse(Code.INTROSPECTION, "C code asks for the address of a tuple that it may reuse")
     result = m.call(
         callee,
         [m.from_c(value) for value in args],
@@ -112,11 +136,16 @@ def _enter_patched(function: FunctionType, args: tuple[Any, ...], kwargs: dict[s
         name = patches.code_of(function).co_name
         if m.creating and len(args) > _NEW_CLASS_AT.get(name, len(args)):
             m.class_made(args[_NEW_CLASS_AT[name]])
+        if name == "mro":  # C code is changing the bases of classes
+            m.forget_shapes()
         creating, m.creating = m.creating, False
+        writes = len(m.record.writes)
         try:
             result = _call_for_c(m, const(function), args, kwargs)
         finally:
             m.creating = creating
+            if name in _HASHING and not m.hashing_writes:
+                m.hashing_writes = any(not w.traits & LOCAL for w in m.record.writes[writes:])
         # C will advance what `__iter__` gives it, and that may be one of the caller's iterators.
         return (
             Feed(result, reads=True)
@@ -128,6 +157,7 @@ def _enter_patched(function: FunctionType, args: tuple[Any, ...], kwargs: dict[s
 
 
 _ITERS = ("__iter__", "__await__", "keys")
+_HASHING = ("__hash__", "__eq__")
 
 
 def expect(m: "Machine", function: object) -> None:

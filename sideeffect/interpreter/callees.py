@@ -14,8 +14,10 @@ from sideeffect.graph.nodes import Node, const
 from sideeffect.graph.preview import IMMUTABLE_TYPE, flags_of, full_name
 from sideeffect.graph.printer import METHOD_TYPES
 from sideeffect.interpreter.frames import STAND_INS
+from sideeffect.interpreter.memory import BUILTINS
 from sideeffect.interpreter.shapes import is_subclass
 from sideeffect.rules import Action, Rule, chooser_for, name_of, rule_for
+from sideeffect.rules.names import spelling_of
 
 if TYPE_CHECKING:
     from sideeffect.interpreter.machine import Machine
@@ -43,7 +45,8 @@ class Model:
 
 
 MODELS: dict[Name, Model] = {}
-"""By the names of the rule tables. The owner `*` is any type whose rule says MODELLED."""
+"""By the names of the rule tables. The owner `*` is any type whose rule says MODELLED, and
+`("package.*", "*")` is all of a package."""
 OVERRIDES: dict[str, dict[str, Callable[..., Node | None]]] = {}
 """For Python functions, by qualified name and then module. One that gives None declines."""
 
@@ -100,7 +103,9 @@ class Callee:
         self.receiver: type | None = (
             function.__objclass__ if type(function) in METHOD_TYPES else None
         )
-        self.model = None if rule or name is None else MODELS.get(name)
+        self.model = None
+        if name is not None and not rule:
+            self.model = MODELS.get(name) or MODELS.get((f"{name[0].partition('.')[0]}.*", "*"))
         if self.model is None and name and self.rule and self.rule.action is Action.MODELLED:
             self.model = MODELS.get(("*", name[1]))
 
@@ -119,17 +124,18 @@ class Callee:
             self.refuse(m, self.rule)
 
     def refuse(self, m: "Machine", rule: Rule | None) -> NoReturn:
+        spelling = spelling_of(self.function) or "the_function"
         if rule is not None and rule.action is Action.BARRIER:
             m.refuse(
                 Code.BARRIER,
                 f"`{self}` {rule.reason}, which can be neither undone nor put off",
                 "Make this call outside the traced function, or use `jit`, which runs it for real."
-                + (f' If its result is not needed: Tracer(rules={{{self}: "deferred"}}).'),
+                + (f' If its result is not needed: Tracer(rules={{{spelling}: "deferred"}}).'),
             )
         m.refuse(
             Code.NO_RULE,
             f"`{self}` is C code with no rule, so nothing is known of what it changes",
-            f'If it changes nothing, say so: Tracer(rules={{{self}: "pure"}}). '
+            f'If it changes nothing, say so: Tracer(rules={{{spelling}: "pure"}}). '
             'Write "mutates" if it changes its first argument, or "deferred" if it is output.',
         )
 
@@ -165,6 +171,9 @@ class Callee:
             if (item := m.step(args[0], function)) is None:
                 raise m.error(StopIteration)
             return item
+        if self.name is not None and self.name[1] == "__reduce__":
+            if m.builtins is not BUILTINS or (m.frame and m.frame.builtins is not BUILTINS):
+                m.refuse(Code.INTROSPECTION, f"`{self}` may look in builtins that were changed")
         if rule.action is Action.OUTPUT:
             return m.defer(function, args, kwargs)
         return m.native(function, rule, args, kwargs)

@@ -1,18 +1,18 @@
 """Raising: making exceptions, their context and their tracebacks."""
 
-from collections.abc import Callable
-from opcode import opmap
+from collections.abc import Callable, Sequence
 from types import FrameType, FunctionType, TracebackType
 from typing import TYPE_CHECKING, Any, NoReturn
 
 from sideeffect.graph.diagnostics import Code
 from sideeffect.graph.instructions import Instruction
 from sideeffect.graph.nodes import FALSE, NONE, TRUE, Node, const
+from sideeffect.interpreter.backstop import Disturbed, from_signal
 from sideeffect.interpreter.callbacks import guarded
 from sideeffect.interpreter.frames import Frame
 from sideeffect.interpreter.memory import QUIET
 from sideeffect.interpreter.shapes import is_subclass
-from sideeffect.interpreter.signals import Thrown
+from sideeffect.interpreter.signals import Barrier, Thrown
 
 if TYPE_CHECKING:
     from sideeffect.interpreter.machine import Machine
@@ -67,18 +67,22 @@ def error(m: "Machine", cls: type[BaseException], *args: object) -> Thrown:
     return thrown(m, m.make(cls, *(arg if isinstance(arg, Node) else const(arg) for arg in args)))
 
 
+def instantiate(m: "Machine", cls: Node, args: Sequence[Node] = ()) -> Node:
+    made = m.call(cls, args)
+    if not is_a(m, made, BaseException):
+        raise error(
+            m,
+            TypeError,
+            f"calling {type.__repr__(cls.value)} should have returned an instance of "
+            f"BaseException, not {type.__repr__(type(made.value))}",
+        )
+    return made
+
+
 def instance_of(m: "Machine", node: Node, complaint: str) -> Node:
     """What `raise node` raises."""
     if is_subclass(m.type_of(node), type) and is_subclass(m.pin(node), BaseException):
-        made = m.call(node)
-        if not is_a(m, made, BaseException):
-            raise error(
-                m,
-                TypeError,
-                f"calling {type.__repr__(node.value)} should have returned an instance of "
-                f"BaseException, not {type.__repr__(type(made.value))}",
-            )
-        return made
+        return instantiate(m, node)
     if not is_a(m, node, BaseException):
         raise error(m, TypeError, complaint)
     if id(node.value) not in m.record.born:
@@ -111,7 +115,7 @@ def check_native_error(m: "Machine", error: BaseException) -> None:
     """Stop what is not the program's to catch."""
     if id(error) in m.in_flight:
         return
-    if isinstance(error, KeyboardInterrupt) or not issubclass(type(error), Exception | SystemExit):
+    if issubclass(type(error), KeyboardInterrupt | Barrier | Disturbed) or from_signal(error):
         raise error
     if issubclass(type(error), RecursionError):
         m.refuse(Code.DEPTH_LIMIT, "C code has run out of stack")
@@ -180,14 +184,12 @@ def _never_run() -> Any:
     yield
 
 
-_NOP = bytes((opmap["NOP"], 0))
-
-
 def frame_for(m: "Machine", frame: Frame) -> FrameType:
     """A real frame that has the names, lines and globals of a traced one, and no variables."""
     code = frame.program.code
     key = (id(code), id(frame.globals.value))
     if key not in m.stand_in_frames:
+        start = _never_run.__code__.co_code
         stub = _never_run.__code__.replace(
             co_filename=code.co_filename,
             co_name=code.co_name,
@@ -195,7 +197,7 @@ def frame_for(m: "Machine", frame: Frame) -> FrameType:
             co_firstlineno=code.co_firstlineno,
             co_linetable=code.co_linetable,
             # Tools look a traceback's instruction up by its offset, so there must be as many.
-            co_code=_never_run.__code__.co_code + _NOP * (len(code.co_code) // 2),
+            co_code=start + start[-2:] * (len(code.co_code) // 2),
         )
         m.stand_in_frames[key] = FunctionType(stub, frame.globals.value)().gi_frame
     return m.stand_in_frames[key]

@@ -10,6 +10,7 @@ from inspect import CO_ASYNC_GENERATOR, CO_COROUTINE
 from types import AsyncGeneratorType, CoroutineType, GeneratorType
 from typing import TYPE_CHECKING, Any
 
+from sideeffect.graph.diagnostics import Code
 from sideeffect.graph.instructions import Yield, YieldFrom
 from sideeffect.graph.nodes import NONE, Node, const
 from sideeffect.interpreter import exceptions
@@ -29,12 +30,18 @@ _NOUNS: dict[type, str] = {
     CoroutineType: "coroutine",
     AsyncGeneratorType: "async generator",
 }
+_FRAME_FIELDS: dict[type, str] = {
+    GeneratorType: "gi_frame",
+    CoroutineType: "cr_frame",
+    AsyncGeneratorType: "ag_frame",
+}
 
 
 class Activation:
     """The state behind one driver. `frame` is None once it has finished or been parked."""
 
     __slots__ = (
+        "code",
         "driver",
         "frame",
         "handling",
@@ -48,6 +55,7 @@ class Activation:
 
     def __init__(self, frame: Frame, kind: type) -> None:
         self.frame: Frame | None = frame
+        self.code = frame.program.code
         self.kind = kind
         self.iterable = kind if kind is GeneratorType else None
         self.driver: Any = None
@@ -60,7 +68,7 @@ class Activation:
         noun = _NOUNS[self.kind]
         if self.running:
             raise m.error(ValueError, f"{noun} already executing")
-        if not self.started and self._driver_frame() is None:  # C code has closed it
+        if not self.started and self.driver_frame() is None:  # C code has closed it
             self.frame = None
         if self.frame is None:
             if self.kind is CoroutineType:
@@ -79,8 +87,8 @@ class Activation:
             if self.frame is None:
                 self.driver.close()
 
-    def _driver_frame(self) -> object:
-        return self.driver.cr_frame if self.kind is CoroutineType else self.driver.gi_frame
+    def driver_frame(self) -> object:
+        return getattr(self.driver, _FRAME_FIELDS[self.kind])
 
     def _step(self, m: "Machine", sent: Node, error: Node | None) -> Step:
         frame = self.frame
@@ -106,7 +114,7 @@ class Activation:
         op: Any = frame.program.routine.instructions[frame.pc]
         if error is not None and frame.delegate is not None:
             try:
-                returned, sent = _throw_into(m, frame.delegate, error)
+                returned, sent = _throw_through(m, frame, frame.delegate, error)
             except Thrown as thrown:
                 error = thrown.node
             else:
@@ -295,6 +303,19 @@ def _send_into(m: "Machine", source: Node, sent: Node) -> Step:
     return _stepped(m, const(next), source)
 
 
+def _throw_through(m: "Machine", frame: Frame, source: Node, error: Node) -> Step:
+    """The frame that delegates is on the stack meanwhile, though it does not run."""
+    parent = frame.parent = m.frame
+    at, site = m.at, m.site
+    if parent is not None:
+        m.site = frame.site = (at, site)
+    m.frame, m.at = frame, frame.program.routine.instructions[frame.pc].location
+    try:
+        return _throw_into(m, source, error)
+    finally:
+        m.frame, m.at, m.site = parent, at, site
+
+
 def _throw_into(m: "Machine", source: Node, error: Node) -> Step:
     state = _activation(m, source)
     closing = m.is_a(error, GeneratorExit)
@@ -302,8 +323,15 @@ def _throw_into(m: "Machine", source: Node, error: Node) -> Step:
         return state.resume(m, NONE, error)
     if state is not None:
         state.close(m)
-    elif (method := m.find_attr(source, "close" if closing else "throw")) is not None:
-        if not closing:
-            return _stepped(m, method, error)
+    elif closing and (method := _close_method(m, source)) is not None:
         m.call(method)
+    elif not closing and (method := m.find_attr(source, "throw")) is not None:
+        return _stepped(m, method, error)
     raise Thrown(error)
+
+
+def _close_method(m: "Machine", source: Node) -> Node | None:
+    try:
+        return m.find_attr(source, "close")
+    except Thrown:
+        m.refuse(Code.FINALIZER, "looking up `close` raises an error that CPython would only print")

@@ -101,6 +101,12 @@ def _match_natively(cls: Any) -> None:
             pass
 
 
+try:
+    raise KeyError
+except* KeyError as _wrapper:
+    _WRAPPER_HAS_TRACEBACK = _wrapper.__traceback__ is not None
+
+
 @intrinsic
 def split_group(m: "Machine", frame: Frame, error: Node, classes: Node) -> Node:
     listed = m.elements(classes) if m.type_of(classes) is tuple else (classes,)
@@ -113,6 +119,9 @@ def split_group(m: "Machine", frame: Frame, error: Node, classes: Node) -> Node:
     match = m.elements(parts)[1]
     if m.type_of(match) is not type(None):
         m.handling[-1] = match
+        if _WRAPPER_HAS_TRACEBACK and not m.is_a(error, BaseExceptionGroup):
+            steps = frame.program.routine.instructions
+            m.extend_traceback(match, frame, next(op for op in steps if op.location is m.at))
     return parts
 
 
@@ -126,7 +135,7 @@ def _is_coroutine(m: "Machine", node: Node) -> bool:
     state = m.generators.get(id(node.value))
     if m.type_of(node) is not GeneratorType:
         return type(node.value) is CoroutineType
-    code = state.frame.program.code if state and state.frame else node.value.gi_code
+    code = state.code if state else node.value.gi_code
     return bool(code.co_flags & CO_ITERABLE_COROUTINE)
 
 

@@ -168,13 +168,12 @@ def _copy_of(m: "Machine", node: Node) -> Any:
     for source in sources:
         if (log := m.record.log_of(source, node)) is not None:
             log.whole = True
-            if type(iterator) in _HASHED:
-                m.unchanging.append((source, iterator))
+            m.iterated.append((source, iterator))
     try:
         function, args, *state = iterator.__reduce__()
     except RuntimeError:  # its dict or set has changed size
         refuse_iterator(m, iterator)
-    if sources and type(sources[0]) not in (list, dict, set, frozenset):
+    if sources and type(sources[0]) not in (list, dict, set, frozenset, str, bytes):
         refuse_iterator(m, iterator)
     copy = function(*args)
     if state and state[0] is not None:
@@ -182,16 +181,30 @@ def _copy_of(m: "Machine", node: Node) -> Any:
     return copy
 
 
-def _stand_in_for(m: "Machine", node: Node) -> Any:
+def _copy_in_use(m: "Machine", node: Node) -> Any:
     iterator = node.value
     if id(iterator) not in m.copies:
-        m.copies[id(iterator)] = _copy_of(m, node)
+        copy = m.copies[id(iterator)] = _copy_of(m, node)
+        m.record.born[id(copy)] = copy
         m.record.keep(_Position(iterator, node, old=True))
-        m.irreversible = m.diagnose(
-            Code.IRREVERSIBLE, "the call advanced an iterator, which cannot be wound back"
-        )
-    m.write(Write(Op.MUTATE, (_NEXT, node, NONE), (), m.at, m.site, node, id(iterator)))
     return m.copies[id(iterator)]
+
+
+def _stand_in_for(m: "Machine", node: Node) -> Any:
+    copy = _copy_in_use(m, node)
+    m.irreversible = m.irreversible or m.diagnose(
+        Code.IRREVERSIBLE, "the call advanced an iterator, which cannot be wound back"
+    )
+    m.write(Write(Op.MUTATE, (_NEXT, node, NONE), (), m.at, m.site, node, id(node.value)))
+    return copy
+
+
+def progress_of(m: "Machine", node: Node) -> Node:
+    """The iterator to ask how many items are left: the copy, if this is one of the caller's."""
+    if id(node.value) in m.record.born or type(node.value) not in INERT_ITERATORS:
+        return node
+    m.unguarded("asks an iterator for its length")
+    return m.foreign(_copy_in_use(m, node), "iterator", node)
 
 
 def drain(m: "Machine", node: Node) -> Sequence[Node]:

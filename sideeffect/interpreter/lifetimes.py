@@ -4,14 +4,18 @@ The graph keeps every value, so reference counts cannot tell that moment. A run 
 such a generator out of reach starts again, and this time looks for it before every instruction.
 """
 
+from collections import OrderedDict, deque
 from collections.abc import Iterable, Iterator
 from functools import partial
 from gc import get_referents
+from itertools import compress
+from operator import length_hint
 from types import AsyncGeneratorType, FunctionType, MethodType
 from typing import TYPE_CHECKING, Any
 
 from sideeffect.graph.diagnostics import Code
 from sideeffect.graph.nodes import ATOMS, Node
+from sideeffect.graph.preview import name_of_type
 from sideeffect.interpreter.callbacks import Feed, Trampoline
 from sideeffect.interpreter.frames import Frame
 from sideeffect.interpreter.generators import Activation
@@ -31,6 +35,21 @@ _CARRIERS: tuple[type, ...] = (
     Feed,
     Trampoline,
 )
+
+
+def _kinds(*iterables: Any) -> frozenset[int]:
+    return frozenset(id(type(iter(iterable))) for iterable in iterables)
+
+
+_FROM_THE_START = _kinds({}, {}.values(), {}.items(), set())
+"""These hold a place in a hash table. Before their first step, it is the same in any table."""
+_FRAGILE = _FROM_THE_START | _kinds(
+    *map(reversed, ({}, {}.values(), {}.items(), deque())), deque(), OrderedDict()
+)
+
+
+def _size(container: Any) -> int:
+    return (dict if issubclass(type(container), dict) else set).__len__(container)
 
 
 def _suspension(state: Activation) -> Any:
@@ -145,6 +164,27 @@ def settle(m: "Machine", outcome: Node) -> None:
                 "a generator that outlives the call is suspended where CPython cannot take it over",
                 "Finish the generator inside the traced function, or start it outside.",
             )
+
+
+def check_iterators(m: "Machine", outcome: Node) -> None:
+    """Refuse an iterator that outlives the call, if undoing and redoing would throw it off."""
+    record = m.record
+    doubtful = {}
+    born = record.born.values()
+    for iterator in compress(born, map(_FRAGILE.__contains__, map(id, map(type, born)))):
+        for source in get_referents(iterator):
+            log = record.logs.get(id(source))
+            if log is not None and log.old and id(source) in record.changed:
+                if id(type(iterator)) not in _FROM_THE_START or length_hint(iterator) != _size(
+                    source
+                ):
+                    doubtful[id(iterator)] = iterator
+    for key in _in_reach(m, (outcome.value,), set(doubtful)) if doubtful else ():
+        m.refuse(
+            Code.NOT_RESTORABLE,
+            f"a {name_of_type(type(doubtful[key]))} outlives the call that changed its container",
+            "Iterate over a copy, such as list(container).",
+        )
 
 
 def _point(state: Activation) -> Any:

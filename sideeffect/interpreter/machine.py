@@ -22,6 +22,7 @@ from sideeffect.interpreter import (
     output,
     reads,
     stores,
+    views,
 )
 from sideeffect.interpreter.backstop import Hooks
 from sideeffect.interpreter.frames import Frame
@@ -51,7 +52,11 @@ class Machine(Memory):
     """While C code runs: the modules whose Python code it may run untraced."""
     aborted: BaseException | None = None
     """A refusal or an interrupt that has passed into C code, which might swallow it."""
+    listening: list[Any] | None = None
+    """While C code runs: the list of warning filters that the tracer has put its own into."""
     hooks_run = 0
+    hashing_writes = False
+    """Whether a `__hash__` or `__eq__` that C code called has had an effect."""
     creating = False
     """Whether the C code that is running is `type.__new__`."""
     closing = False
@@ -81,8 +86,8 @@ class Machine(Memory):
         self.cursors: dict[int, iteration.Cursor] = {}
         self.copies: dict[int, Any] = {}
         """The copies that are advanced in place of the caller's iterators."""
-        self.unchanging: list[tuple[object, object]] = []
-        """Containers that must not be written to, each with the iterator whose copy needs that."""
+        self.iterated: list[tuple[object, object]] = []
+        """The containers that those run over, each with the caller's iterator."""
         self.exposed: dict[int, object] = {}
         """Older objects that deferred calls will look at."""
         self.streams = (sys.stdout, sys.stderr, sys.__stdout__, sys.__stderr__)
@@ -103,6 +108,7 @@ class Machine(Memory):
     find_attr = attributes.find_attr
     bind = attributes.bind
     compute_field = attributes.compute_field
+    inspect = views.inspect
     set_attr = stores.set_attr
 
     compute = operators.compute
@@ -179,36 +185,11 @@ class Machine(Memory):
 
     def class_made(self, cls: type) -> None:
         self.record.born[id(cls)] = cls
+        self.lessons.made_classes = True
 
     def forget_shapes(self) -> None:
         """Classes may have changed in ways that were not seen one by one."""
         self.shapes = {}
-
-    def inspect(self, owner: Node, descriptor: Any) -> Node | None:
-        """A field that would show the tracer's driver or frame, and not the program's own."""
-        name = descriptor.__name__
-        state = self.generators.get(id(owner.value))
-        if state is not None and name[2] == "_" and name[:2] in ("gi", "cr", "ag"):
-            self.unguarded(f"reads `{name}`")
-            if name.endswith("_running") and name != "ag_running":
-                return const(state.running)
-            if name.endswith("_suspended"):
-                return const(state.started and not state.running and state.frame is not None)
-            if name.endswith("_code") and state.frame is not None:
-                return const(state.frame.program.code)
-            if name.endswith(("_yieldfrom", "_await")):
-                return (state.frame and state.frame.delegate) or NONE
-            if state.frame is not None or name.endswith("_code"):
-                self.refuse(Code.INTROSPECTION, f"`{name}` of a traced generator is read")
-        elif type(owner.value) is FrameType and name in (
-            "f_locals",
-            "f_back",
-            "f_lineno",
-            "f_lasti",
-        ):
-            if any(owner.value is frame for frame in self.stand_in_frames.values()):
-                self.refuse(Code.INTROSPECTION, f"`{name}` of a traceback's frame is read")
-        return None
 
     def before_step(self, frame: Frame, op: Instruction) -> None:
         """Called before every instruction while `observed`."""
@@ -219,7 +200,7 @@ class Machine(Memory):
         """Make room on our own stack for deeper calls, or refuse them."""
         limit = self.settings.limits.depth
         if self.deepest is None:
-            self.deepest = make_room(self) - stack_depth()
+            self.deepest = make_room() - stack_depth()
         if self.depth > limit:
             self.refuse(
                 Code.DEPTH_LIMIT,

@@ -25,7 +25,8 @@ from sideeffect.graph.nodes import (
     const,
 )
 from sideeffect.graph.preview import preview
-from sideeffect.interpreter.patches import code_of
+from sideeffect.interpreter.backstop import from_signal
+from sideeffect.interpreter.patches import OWN_CODE, code_of
 from sideeffect.interpreter.settings import Lessons, Settings
 from sideeffect.interpreter.shapes import FIXED_SHAPES, Shape
 from sideeffect.interpreter.signals import Barrier, Retry
@@ -38,6 +39,7 @@ DELETES = {Op.SET_ATTR: Op.DEL_ATTR, Op.SET_GLOBAL: Op.DEL_GLOBAL, Op.SET_CELL: 
 CODE, DEFAULTS, KWDEFAULTS = (
     FunctionType.__dict__[name] for name in ("__code__", "__defaults__", "__kwdefaults__")
 )
+SETTER_ERRORS = (AttributeError, TypeError, ValueError, OverflowError, RuntimeError)
 _BUILDERS: dict[type, Callable[[list[Any]], object]] = {
     tuple: tuple,
     list: lambda values: values,
@@ -133,6 +135,8 @@ class Memory:
         shape = self.shapes.get(id(cls)) or FIXED_SHAPES.get(id(cls))
         if shape is None:
             shape = Shape(cls, id(cls) not in self.record.born)
+            if not shape.bases:  # its metaclass's `mro` is still running
+                return shape
             if shape.fixed:
                 FIXED_SHAPES[id(cls)] = shape
             else:
@@ -228,8 +232,7 @@ class Memory:
 
     def open(self, function: Node) -> CodeType:
         """The code of a function that is about to be called."""
-        if id(function.value) not in self.record.members:
-            self.record.member_log(function).nodes[CODE] = None
+        self.record.member_log(function).nodes.setdefault(OWN_CODE)
         return code_of(function.value)
 
     def cells(self, function: Node) -> Sequence[Node]:
@@ -262,8 +265,10 @@ class Memory:
 
     def attribute_log(self, op: Op, owner: Node, space: dict[Any, Any]) -> DictLog:
         log = self.record.dict_log(space, owner)
-        if log.node is owner:
+        if log.node is owner and not log.attributes:
             log.attributes = True
+            if log.old and space is not owner.value:
+                log.get_dict = self.shape(type(owner.value)).dict_getter()
         return log
 
     def load(self, op: Op, owner: Node, space: dict[Any, Any], name: str) -> Node | None:
@@ -320,7 +325,8 @@ class Memory:
     def load_member(self, owner: Node, descriptor: Any, name: str, op: Op = Op.ATTR) -> Node | None:
         """A slot, a cell's contents or another field that C keeps. None if it is empty."""
         cache = self.record.member_log(owner).nodes
-        value = code_of(owner.value) if descriptor is CODE else read_member(descriptor, owner.value)
+        descriptor = OWN_CODE if descriptor is CODE else descriptor
+        value = read_member(descriptor, owner.value)
         node = cache.get(descriptor)
         if node is None or node.value is not value:
             node = None if value is MISSING else self.node(op, value, (owner,), name)
@@ -339,15 +345,22 @@ class Memory:
     ) -> None:
         """Raises what the descriptor raises, unwrapped. `direct`: `owner.name = ...` would do."""
         log = self.record.member_log(owner)
+        key = OWN_CODE if descriptor is CODE else descriptor
         old = read_member(descriptor, owner.value)
-        log.nodes[descriptor] = None
-        if log.old:
-            log.saved.setdefault(descriptor, old)
-        if value is None:
-            descriptor.__delete__(owner.value)
-        else:
-            descriptor.__set__(owner.value, value.value)
-        log.nodes[descriptor] = value
+        log.nodes[key] = None
+        first = log.old and descriptor not in log.saved
+        if first:
+            log.saved[descriptor] = old
+        try:
+            if value is None:
+                descriptor.__delete__(owner.value)
+            else:
+                descriptor.__set__(owner.value, value.value)
+        except SETTER_ERRORS as error:
+            if first and not from_signal(error):  # the undo would be turned down too
+                del log.saved[descriptor]
+            raise
+        log.nodes[key] = value
         via = None
         if not direct:
             via = (const(descriptor.__delete__), owner) if value is None else None

@@ -14,6 +14,7 @@ from sideeffect.interpreter.callbacks import Feed, Trampoline, expect, guarded, 
 from sideeffect.interpreter.memory import BUILTINS, INSERTS, LOCAL, PLAIN, QUIET, is_settled
 from sideeffect.interpreter.reads import GENERATORS, VIEWS, admit, c_bases, read_all
 from sideeffect.record.logs import DictLog, ListLog, Log, SetLog, StateLog
+from sideeffect.record.states import is_view
 from sideeffect.rules import Action, Rule, Use
 
 if TYPE_CHECKING:
@@ -150,6 +151,7 @@ class NativeCall:
             traits = 0 if log is not None and log.old else LOCAL
             if log is not None and log.old and (self.by_state or len(self.targets) > 1):
                 m.record.settled[id(log.target)] = log
+                log.whole |= isinstance(log, DictLog | SetLog)  # the commit will refill it
             write = self._write(owner, id(owner.value if log is None else log.target), traits)
             write.value = value
             write.traits |= 0 if first is None else QUIET * (first.owner.value is owner.value)
@@ -247,7 +249,9 @@ class NativeCall:
     def write(self, index: int, node: Node) -> Any:
         m, value = self.m, node.value
         log = m.record.log_of(value, node)
-        if (log is None and id(value) not in m.record.born) or value is BUILTINS:
+        if value is BUILTINS or (
+            log is None and (id(value) not in m.record.born or is_view(value))
+        ):
             self._refuse_write(node)
         if self.method in _RESHAPES and id(value) not in m.record.born and type(log) is not ListLog:
             self._refuse_write(node)
@@ -405,7 +409,7 @@ def has_plain_key(m: "Machine", log: DictLog | SetLog, key: object) -> bool:
     if log.plain and type(key) in ATOMS:
         return True
     log.plain = False  # the key may be about to go in
-    if type(key) is set:  # a set looks it up as a frozenset
+    if issubclass(type(key), set):  # a set looks it up as a frozenset
         return False
     return is_quiet(m, base.__contains__, log.target, key)
 

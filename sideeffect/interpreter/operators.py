@@ -5,12 +5,14 @@ from array import array
 from collections import deque
 from collections.abc import Callable
 from sys import maxsize
-from types import WrapperDescriptorType
+from types import FunctionType, WrapperDescriptorType
 from typing import TYPE_CHECKING, Any
 
+from sideeffect.graph.diagnostics import Code
 from sideeffect.graph.nodes import ATOMS, FALSE, TRUE, Node, Op, const
 from sideeffect.interpreter.natives import weigh_result
 from sideeffect.interpreter.shapes import c_name, is_subclass
+from sideeffect.interpreter.signals import Thrown
 from sideeffect.rules.model import VALUE
 
 if TYPE_CHECKING:
@@ -154,13 +156,28 @@ def compare(m: "Machine", symbol: str, left: Node, right: Node) -> Node:
         attempts.reverse()
     for owner, slot, other in attempts:
         method = m.lookup(m.shape(type(owner.value)), f"__{slot}__")
-        assert method is not None
-        if is_implemented(m, result := m.call_special(method, owner, (other,))):
+        if method is None:
+            continue
+        if type(method.value) is FunctionType or type(method.value) is WrapperDescriptorType:
+            result = m.call_special(method, owner, (other,))
+        else:
+            result = _compare_through(m, method, owner, other)
+        if is_implemented(m, result):
             return result
     if name in ("eq", "ne"):
         return identity(m, left, right, negate=name == "ne")
     names = _both(left, right)
     raise m.error(TypeError, f"'{symbol}' not supported between instances of {names}")
+
+
+def _compare_through(m: "Machine", descriptor: Node, owner: Node, other: Node) -> Node:
+    try:
+        method = m.bind(descriptor, owner, type(owner.value), "method")
+    except Thrown as thrown:
+        if m.is_a(thrown.node, AttributeError):
+            return NOT_IMPLEMENTED
+        m.refuse(Code.INTROSPECTION, "the descriptor of a comparison method raises an exception")
+    return m.call(method, (other,))
 
 
 def identity(m: "Machine", left: Node, right: Node, negate: bool) -> Node:
@@ -221,11 +238,24 @@ def contains(m: "Machine", container: Node, item: Node) -> Node:
         return found if m.type_of(found) is bool else unary(m, "bool", found)
     if method is not None or not any(m.lookup(shape, name) for name in ("__iter__", "__getitem__")):
         m.fail(operator.contains, container, item)
-    iterator = m.iterate(container)
+    try:
+        iterator = m.iterate(container)
+    except Thrown as thrown:
+        if not m.is_a(thrown.node, TypeError):
+            raise
+        raise m.error(TypeError, _not_a_container(c_name(container.value))) from None
     while (member := m.advance(iterator)) is not None:
         if m.is_(member, item) or m.truth(m.compare("==", member, item)):
             return TRUE
     return FALSE
+
+
+def _not_a_container(name: str) -> str:
+    try:
+        operator.contains(None, None)  # type: ignore[arg-type]
+    except TypeError as error:
+        return str(error).replace("NoneType", name)
+    raise AssertionError
 
 
 def _check_index(m: "Machine", function: Any, method: Node, args: tuple[Node, ...]) -> None:

@@ -70,6 +70,18 @@ def code_of(function: FunctionType) -> CodeType:
     return code
 
 
+class _OwnCode:
+    """Reads `__code__` for a log. A stub that another thread's capture put there is no change."""
+
+    __name__ = "__code__"
+
+    def __get__(self, function: FunctionType, _: object = None) -> CodeType:
+        return code_of(function)
+
+
+OWN_CODE = _OwnCode()
+
+
 def unpatched(function: FunctionType) -> FunctionType:
     """A twin of a function that runs its own code."""
     twin = FunctionType(

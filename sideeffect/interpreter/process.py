@@ -27,7 +27,7 @@ def borrow(user: object) -> None:
             gc.disable()
 
 
-def make_room(user: object) -> int:
+def make_room() -> int:
     """Raise the recursion limit, as a traced call takes several frames. Gives the real limit."""
     with _Borrowed.lock:
         if _Borrowed.limit is None:

@@ -4,6 +4,7 @@ The walk logs the containers in it, so that a commit can tell if they have chang
 the special methods that C may call on what they hold. Each object is walked once in a run.
 """
 
+from collections.abc import Callable
 from gc import get_referents
 from types import (
     AsyncGeneratorType,
@@ -51,6 +52,7 @@ _USUAL_HOOKS = frozenset(
         "__getattr__",
         "__getattribute__",
         "__length_hint__",
+        "__reversed__",
         "keys",
     ]
 )
@@ -77,6 +79,10 @@ _HOLDERS = VIEWS | {
     "types.SimpleNamespace",
     "types.GenericAlias",
 }
+
+
+SIGHTINGS: dict[str, Callable[["Machine", Any], None]] = {}
+"""By the full name of a C type: what a model does when C code may reach an instance of it."""
 
 
 def c_bases(shape: Shape) -> frozenset[str]:
@@ -145,6 +151,8 @@ def read_all(m: "Machine", node: Node, iterates: bool = False) -> None:
                 m.refuse_iterator(value)
             continue
         walked[id(value)] = value
+        for name in SIGHTINGS.keys() & bases:
+            SIGHTINGS[name](m, value)
         if (log := record.log_of(value, node)) is not None:
             log.whole = True
         if not _HOLDERS.isdisjoint(bases) or (iterator and type(value) not in GENERATORS):

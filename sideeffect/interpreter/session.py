@@ -1,26 +1,30 @@
 """A dry run from start to end: set up, trace, start again if need be, and always unwind."""
 
+import gc
+import warnings
 from collections.abc import Callable, Mapping, Sequence
-from inspect import CO_VARARGS
+from functools import partial
 from sys import call_tracing, exception
 from threading import get_ident
-from types import FunctionType, MethodType
 from typing import Any, TypeVar
 
 from sideeffect.graph.diagnostics import Code, Diagnostic
-from sideeffect.graph.location import NOWHERE, Location
-from sideeffect.graph.nodes import Node, Op, const
-from sideeffect.graph.preview import name_of_type, preview
+from sideeffect.graph.nodes import Node
+from sideeffect.graph.preview import preview
 from sideeffect.interpreter import handlers, lifetimes, models, patches, process, shortcuts
-from sideeffect.interpreter.backstop import RUNNING, signal_handlers
-from sideeffect.interpreter.callbacks import expect
+from sideeffect.interpreter.backstop import RUNNING, from_signal
+from sideeffect.interpreter.callbacks import expect, is_quiet
 from sideeffect.interpreter.imports import import_effect
 from sideeffect.interpreter.machine import Machine
+from sideeffect.interpreter.models import overhearing
+from sideeffect.interpreter.roots import location_of, name_inputs, name_of_callable
 from sideeffect.interpreter.settings import Lessons, Settings
 from sideeffect.interpreter.signals import Barrier, Retry, Thrown
 from sideeffect.record.journal import uninterrupted
+from sideeffect.record.logs import DictLog
 
-__all__ = ["handlers", "models", "shortcuts", "trace_call"]  # the first three fill tables
+__all__ = ["call_root", "finish", "location_of", "name_of_callable", "trace_call"]
+_FILL_TABLES = (handlers, shortcuts)
 
 M = TypeVar("M", bound=Machine)
 T = TypeVar("T")
@@ -36,31 +40,47 @@ def trace_call(
 
     Raises Barrier for a refusal, and passes an interrupt on.
     """
+    models.load()
     lessons, outer, thread = Lessons(), exception(), get_ident()
-    for attempt in range(_MOST_ATTEMPTS):
+    if (running := RUNNING.get(thread)) is not None:
+        running.refuse(Code.NESTED_CAPTURE, "a capture is started while another is running")
+
+    def once() -> tuple[M, T]:
         m = start(settings, lessons, outer)
-        if (running := RUNNING.get(thread)) is not None:
-            running.refuse(Code.NESTED_CAPTURE, "a capture is started while another is running")
-        closed = False
-        try:
+        # A debugger's prompt runs with hooks switched off, and the backstop needs them.
+        trace = partial(call_tracing, _attempt, (m, thread, work))
+        return m, _then(trace, partial(_close, m, thread))
+
+    def until_learnt() -> tuple[M, T]:
+        process.borrow(lessons)
+        for _ in range(_MOST_ATTEMPTS - 1):
             try:
-                RUNNING[thread] = m
-                process.borrow(m)
-                # A debugger's prompt runs with hooks switched off, and the backstop needs them.
-                return m, call_tracing(_attempt, (m, work))
+                return once()
             except Retry:
-                if attempt == _MOST_ATTEMPTS - 1:
-                    raise
-            finally:
-                _close(m, thread)
-                closed = True
+                pass
+            if lessons.made_classes:  # their bases list them until they are collected
+                gc.collect(0)
+        return once()
+
+    return _then(until_learnt, partial(process.give_back, lessons))
+
+
+def _then(work: Callable[[], T], clean_up: Callable[[], None]) -> T:
+    """As `try` and `finally`, but an interrupt cannot cut the clean-up short."""
+    done = False
+    try:
+        try:
+            return work()
         finally:
-            if not closed:  # an interrupt came during the clean-up, or just before it
-                uninterrupted(lambda: _close(m, thread))  # noqa: B023
-    raise AssertionError
+            clean_up()
+            done = True
+    finally:
+        if not done:
+            uninterrupted(clean_up)
 
 
-def _attempt(m: M, work: Callable[[M], T]) -> T:
+def _attempt(m: M, thread: int, work: Callable[[M], T]) -> T:
+    RUNNING[thread] = m
     for function in m.lessons.functions:
         expect(m, function)
     for name in m.lessons.imported:
@@ -70,16 +90,9 @@ def _attempt(m: M, work: Callable[[M], T]) -> T:
     except RecursionError:
         m.refuse(Code.DEPTH_LIMIT, "the tracer has run out of stack")
     except Exception as error:
-        if _from_signal_handler(error):
+        if from_signal(error):
             raise
         raise Barrier(_fault(m, error)) from error
-
-
-def _from_signal_handler(error: Exception) -> bool:
-    traceback, codes = error.__traceback__, signal_handlers()
-    while traceback is not None and not any(traceback.tb_frame.f_code is code for code in codes):
-        traceback = traceback.tb_next
-    return traceback is not None
 
 
 def _fault(m: Machine, error: Exception) -> Diagnostic:
@@ -88,6 +101,8 @@ def _fault(m: Machine, error: Exception) -> Diagnostic:
         if traceback.tb_frame.f_code.co_name == "run" and "op" in traceback.tb_frame.f_locals:
             m.at = traceback.tb_frame.f_locals["op"].location
         traceback = traceback.tb_next
+    if type(error) is MemoryError:
+        return m.diagnose(Code.MEMORY_LIMIT, "the tracer has run out of memory")
     message = f"the tracer failed: {preview(error)}"
     return m.diagnose(Code.UNKNOWN, message, "This is a fault of sideeffect. Nothing was changed.")
 
@@ -102,7 +117,8 @@ def _close(m: Machine, thread: int) -> None:
         if m.hooks is not None:
             m.hooks.close()
         RUNNING.pop(thread, None)
-        process.give_back(m)
+        while not RUNNING and overhearing.FILTER in warnings.filters:  # left by an interrupt
+            overhearing.stop(warnings.filters)  # type: ignore[arg-type]
         for state in m.generators.values():
             if state.parked is None and not state.started and state.driver is not None:
                 state.frame = None
@@ -110,43 +126,12 @@ def _close(m: Machine, thread: int) -> None:
             state.frame = state.driver = None
 
 
-def location_of(function: object) -> Location:
-    """Where a callable is defined, as far as that can be told."""
-    function = function.__func__ if type(function) is MethodType else function
-    if type(function) is not FunctionType:
-        return NOWHERE
-    code = patches.code_of(function)
-    return Location(code.co_filename, code.co_firstlineno, function=code.co_qualname)
-
-
-def name_of_callable(function: Any) -> str:
-    function = function.__func__ if type(function) is MethodType else function
-    if type(function) is FunctionType:
-        return function.__name__
-    return name_of_type(function if issubclass(type(function), type) else type(function))
-
-
 def call_root(
     m: Machine, function: Any, args: Sequence[object], kwargs: Mapping[str, object]
 ) -> tuple[Node, bool]:
     """Trace the user's call. Gives what it returned or raised, and whether it raised."""
-    if type(function) is MethodType:
-        function, args = function.__func__, (function.__self__, *args)
     m.at = location_of(function)
-    names: Sequence[str] = ()
-    spare = "args"
-    if type(function) is FunctionType:
-        m.namespace(function.__globals__)
-        callee = const(function)
-        code = _innermost(function).__code__
-        names = code.co_varnames[: code.co_argcount]
-        if code.co_flags & CO_VARARGS:
-            spare = code.co_varnames[code.co_argcount + code.co_kwonlyargcount]
-    else:
-        callee = m.node(Op.INPUT, function, (), "callee")
-    names = [*names, *(f"{spare}[{index}]" for index in range(len(args) - len(names)))]
-    inputs = [m.node(Op.INPUT, value, (), name) for value, name in zip(args, names, strict=False)]
-    named = {name: m.node(Op.INPUT, value, (), name) for name, value in kwargs.items()}
+    callee, inputs, named = name_inputs(m, function, args, kwargs)
     try:
         outcome, raised = m.call(callee, inputs, named), False
     except Thrown as thrown:
@@ -155,14 +140,16 @@ def call_root(
     return outcome, raised
 
 
-def _innermost(function: FunctionType) -> FunctionType:
-    """The function whose parameters a `*args` wrapper passes on, for their names."""
-    for _ in range(10):
-        inner = function.__dict__.get("__wrapped__")
-        if function.__code__.co_argcount or type(inner) is not FunctionType:
-            break
-        function = inner
-    return function
+def _check_refills(m: Machine) -> None:
+    """Putting a dict's contents back must not run a key's code, if that has effects."""
+    for log in m.record.journal.logs:
+        if type(log) is DictLog and log.copy is not None:
+            if not all(is_quiet(m, *call) for call in log.rehearsal()):
+                m.at = log.node.location if log.node.location.line else m.at
+                m.refuse(
+                    Code.NOT_RESTORABLE,
+                    "restoring a dict would run a `__hash__` or `__eq__` that has effects",
+                )
 
 
 def finish(m: Machine, outcome: Node) -> None:
@@ -172,9 +159,13 @@ def finish(m: Machine, outcome: Node) -> None:
     for finisher in m.finishers:
         finisher()
     record = m.record
-    for container, iterator in m.unchanging:
-        if id(container) in record.changed:
+    for container, iterator in m.iterated:
+        # Only a list's iterator can follow changes, and only if they are replayed in step.
+        if id(container) in (record.settled if type(container) is list else record.changed):
             m.refuse_iterator(iterator)
+    lifetimes.check_iterators(m, outcome)
+    if m.hashing_writes:
+        _check_refills(m)
     if m.exposed and not m.exposed.keys().isdisjoint(record.settled):
         m.refuse(
             Code.NOT_RESTORABLE,

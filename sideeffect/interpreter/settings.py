@@ -3,7 +3,7 @@
 from collections.abc import Mapping
 from dataclasses import dataclass, fields
 from types import CodeType, FunctionType
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from sideeffect.graph.location import Location
 from sideeffect.graph.nodes import Site
@@ -51,8 +51,9 @@ class Lessons:
         self.surprises: dict[CodeType, int] = {}
         self.watched: set[CodeType] = set()
         """Of generators that are dropped while they have clean-up to do."""
-        self.deferred: set[int] = set()
-        """The log handlers and streams that cannot be traced."""
+        self.notes: dict[object, Any] = {}
+        """For models to keep their own lessons in."""
+        self.made_classes = False
         self.written: set[int] = set()
         """The standard streams that the call reads back."""
         self.imported: dict[str, tuple[Location, Site]] = {}

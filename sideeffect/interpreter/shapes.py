@@ -11,6 +11,7 @@ from sideeffect.record.logs import Log, real_dict
 
 _dict_offset = type.__dict__["__dictoffset__"].__get__
 _FIELDS = (GetSetDescriptorType, MemberDescriptorType)
+_HEAP_TYPE = 1 << 9
 _UNKNOWN: Any = object()
 
 
@@ -27,7 +28,9 @@ class Shape(Log):
         self.node = const(cls)
         self.old = old
         self.admitted = False
-        self.bases = [(base, _dict_of(base), _is_fixed(base)) for base in mro_of(cls)]
+        if mro_of(cls) is None and _is_static(cls):
+            type.__getattribute__(cls, "__mro__")  # CPython sets some C types up at their first use
+        self.bases = [(base, _dict_of(base), _is_fixed(base)) for base in mro_of(cls) or ()]
         self.fixed: bool = _is_fixed(cls) and all(fixed for _, _, fixed in self.bases)
         self.found: dict[str, Node | None] = {}
         self.asked: list[str] = []
@@ -78,6 +81,10 @@ _OBJECT = real_dict(object)
 
 def _dict_of(cls: type) -> dict[str, Any]:
     return _OBJECT if cls is object else real_dict(cls)
+
+
+def _is_static(cls: type) -> bool:
+    return not flags_of(cls) & _HEAP_TYPE
 
 
 def _is_fixed(cls: type) -> bool:

@@ -1,16 +1,18 @@
 """Storing and deleting attributes: `__setattr__`, descriptors, instances and classes."""
 
 import sys
-from types import GetSetDescriptorType, MemberDescriptorType, WrapperDescriptorType
+from types import GetSetDescriptorType, MemberDescriptorType, MethodType, WrapperDescriptorType
 from typing import TYPE_CHECKING, Any
 
 from sideeffect.graph.diagnostics import Code
 from sideeffect.graph.nodes import Node, Op, const
 from sideeffect.graph.preview import full_name
 from sideeffect.interpreter.attributes import is_data_descriptor
-from sideeffect.interpreter.memory import CODE, PLAIN, QUIET
+from sideeffect.interpreter.backstop import from_signal
+from sideeffect.interpreter.memory import CODE, PLAIN, QUIET, SETTER_ERRORS
 from sideeffect.interpreter.natives import describe_type
 from sideeffect.interpreter.shapes import Shape, is_subclass
+from sideeffect.record.logs import CLASS
 from sideeffect.rules.model import Use, mutates
 
 if TYPE_CHECKING:
@@ -29,9 +31,11 @@ _SPECIAL_SETTERS = frozenset(("decimal.Context", "weakref.ProxyType", "weakref.C
 def set_attr(m: "Machine", owner: Node, name: str, value: Node | None) -> None:
     """`setattr` or, with no value, `delattr`."""
     shape = m.shape_of(owner)
-    setter = m.lookup(shape, "__delattr__" if value is None else "__setattr__")
+    slot = "__delattr__" if value is None else "__setattr__"
+    setter = m.lookup(shape, slot)
     assert setter is not None
-    if type(setter.value) is WrapperDescriptorType and is_ordinary(m.pin(setter)):
+    wrapper = m.pin(setter) if type(setter.value) is WrapperDescriptorType else None
+    if wrapper and wrapper.__name__ == slot and is_ordinary(wrapper, shape.target):
         store(m, setter.value, owner, shape, name, value, direct=True)
     else:
         m.call_special(setter, owner, _arguments(const(name), value))
@@ -41,10 +45,12 @@ def _arguments(first: Node, value: Node | None) -> tuple[Node, ...]:
     return (first,) if value is None else (first, value)
 
 
-def is_ordinary(setter: Any) -> bool:
+def is_ordinary(setter: Any, cls: type) -> bool:
     """Whether a C `__setattr__` or `__delattr__` is known to be `object`'s or `type`'s."""
+    if not is_subclass(cls, setter.__objclass__):
+        return False
     if setter.__objclass__ is object:
-        return setter.__name__ in ("__setattr__", "__delattr__")
+        return True
     name = full_name(setter.__objclass__)
     package = name.partition(".")[0]
     return (
@@ -109,6 +115,8 @@ def _set_field(
     if not is_subclass(m.type_of(owner), home):
         m.fail(function, *args)
     is_slot = type(descriptor) is MemberDescriptorType
+    if descriptor.__objclass__ is MethodType:  # its fields are all read-only
+        m.fail(function, *args)
     if not (
         is_slot
         or name == "__dict__"
@@ -123,6 +131,9 @@ def _set_field(
         m.unguarded(f"assigns to `{name}`")
     if name == "__class__" and value is not None and id(owner.value) in m.record.born:
         m.check_finalizer(value)
+    first_class = m.record.member_log(owner).saved.get(CLASS, home)
+    if not is_subclass(first_class, home):
+        m.refuse(Code.OPAQUE_STORE, f"`{name}` is set on an object whose class has been replaced")
     if descriptor is CAUSE:
         # Setting the cause sets this too, so the undo must put it back last.
         m.store_member(
@@ -138,8 +149,9 @@ def _set_field(
         name, direct = owner.detail if owner.op is Op.CONST and owner.detail else name, True
     try:
         m.store_member(owner, descriptor, value, name, op, PLAIN if is_slot else 0, direct)
-    except (AttributeError, TypeError, ValueError, OverflowError, RuntimeError):
-        pass
+    except SETTER_ERRORS as error:
+        if from_signal(error):
+            raise
     else:
         if home is type:
             m.forget_shapes()
@@ -159,6 +171,8 @@ def _set_computed_field(
             "runs C code that cannot be undone",
             "Make the assignment after the traced function returns.",
         )
-    m.native(function, _SETTER, args, {})
-    if descriptor.__objclass__ is type:
-        m.forget_shapes()
+    try:
+        m.native(function, _SETTER, args, {})
+    finally:
+        if descriptor.__objclass__ is type:
+            m.forget_shapes()

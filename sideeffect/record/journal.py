@@ -5,7 +5,7 @@ from operator import is_
 from typing import NamedTuple
 
 from sideeffect.graph.nodes import ATOMS
-from sideeffect.record.logs import Log
+from sideeffect.record.logs import DictLog, Log
 
 
 class Change(NamedTuple):
@@ -69,7 +69,10 @@ class Journal:
     def unwind(self) -> None:
         """Put every object back. Running this twice does no harm."""
         failure = None
-        for log in reversed(self.logs):
+        # A refill may run the code of keys, so what that writes to is put back afterwards.
+        first = [log for log in self.logs if type(log) is DictLog and log.may_run_code()]
+        done = set(map(id, first))
+        for log in (*first, *(log for log in reversed(self.logs) if id(log) not in done)):
             try:
                 log.undo()
             except Exception as error:  # the others must be put back all the same

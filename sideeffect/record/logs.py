@@ -4,13 +4,14 @@ A log saves state *before* a write, and undoing puts state back instead of runni
 So an interrupt can come at any moment, and an undo that was cut short can simply start again.
 """
 
-from collections import OrderedDict
+from collections import OrderedDict, deque
 from collections.abc import Callable, Iterable, Sequence
 from gc import get_referents
-from itertools import chain, repeat
+from itertools import chain, repeat, starmap
+from operator import call
 from typing import Any
 
-from sideeffect.graph.nodes import MISSING, Node
+from sideeffect.graph.nodes import ATOMS, MISSING, Node
 from sideeffect.graph.preview import dict_of_type, preview
 
 Replay = tuple[tuple[Any, ...], ...]
@@ -56,11 +57,31 @@ class Log:
         raise NotImplementedError
 
 
-def _copy_of(mapping: Any) -> dict[Any, Any]:
-    cls = type(mapping)
-    if cls is dict or cls.__iter__ is dict.__iter__:
-        return dict.copy(mapping)  # reuses the stored hashes, so no key's code runs
-    return dict(OrderedDict.items(mapping) if issubclass(cls, OrderedDict) else dict.items(mapping))
+Contents = dict[Any, Any] | list[tuple[Any, Any]]
+
+
+def _copy_of(mapping: Any) -> Contents:
+    """A dict's contents, in its order. No key is hashed, as that may run the key's code."""
+    if issubclass(type(mapping), OrderedDict):
+        return _ordered_items(mapping)
+    if type(mapping) is dict or type(mapping).__iter__ is dict.__iter__:
+        return dict.copy(mapping)
+    return list(dict.items(mapping))
+
+
+def _ordered_items(mapping: Any) -> list[tuple[Any, Any]]:
+    keys = dict.keys(mapping)
+    if ATOMS.issuperset(map(type, keys)):
+        return list(OrderedDict.items(mapping))
+    # The collector is shown the keys in their order, and then each key and value of the dict.
+    end = -2 * len(keys)
+    values = dict(zip(map(id, keys), dict.values(mapping), strict=True))
+    return [(key, values[id(key)]) for key in get_referents(mapping)[end - len(keys) : end]]
+
+
+def carry_out(calls: Replay) -> None:
+    """No bytecode runs between the calls, so no signal or thread sees a container half refilled."""
+    deque(starmap(call, calls), maxlen=0)
 
 
 class DictLog(Log):
@@ -68,19 +89,21 @@ class DictLog(Log):
 
     `nodes` is the cache of the last node loaded from or stored in each key, and so also the set
     of keys that were touched. Undoing a delete takes a copy, as a dict cannot insert in the middle.
+    With `get_dict`, the dict is an instance's, which must keep it and its class to be unchanged.
     """
 
-    __slots__ = ("attributes", "copy", "nodes", "plain", "saved", "sized")
+    __slots__ = ("attributes", "copy", "get_dict", "nodes", "plain", "saved", "sized")
 
     def __init__(self, target: Any, node: Node, old: bool) -> None:
         self.target = target
         self.node = node
         self.old = old
         self.whole = self.sized = self.attributes = False
+        self.get_dict: Callable[[Any], Any] | None = None
         self.plain: bool | None = None
         self.nodes: dict[Any, Node | None] = {}
         self.saved: dict[Any, Any] = {}
-        self.copy: dict[Any, Any] | None = None
+        self.copy: Contents | None = None
 
     def read_key(self, key: object) -> None:
         self.nodes.setdefault(key, None)
@@ -107,16 +130,25 @@ class DictLog(Log):
     def _base(self) -> Any:
         return OrderedDict if issubclass(type(self.target), OrderedDict) else dict
 
-    def _refill(self, contents: dict[Any, Any]) -> Replay:
+    def _refill(self, contents: Any) -> Replay:
         if self._base() is dict:
             return (dict.clear, self.target), (dict.update, self.target, contents)
-        stores = [(OrderedDict.__setitem__, self.target, *item) for item in contents.items()]
+        stores = [(OrderedDict.__setitem__, self.target, *item) for item in contents]
         return (OrderedDict.clear, self.target), *stores
+
+    def rehearsal(self) -> Replay:
+        """Calls that hash and compare keys as the undo and the commit will, and change nothing."""
+        return (dict, self.copy), (dict, _copy_of(self.target))
+
+    def may_run_code(self) -> bool:
+        """Whether `undo` may hash or compare keys that have code of their own."""
+        return self.copy is not None and not (
+            type(self.copy) is dict and ATOMS.issuperset(map(type, self.copy))
+        )
 
     def undo(self) -> None:
         if self.copy is not None:
-            for function, *args in self._refill(self.copy):
-                function(*args)
+            carry_out(self._refill(self.copy))
         target, base = self.target, self._base()
         for key, value in self.saved.items():
             if value is not MISSING:
@@ -126,13 +158,23 @@ class DictLog(Log):
 
     def observe(self) -> list[object]:
         target = self.target
-        if self.whole:
-            order = OrderedDict.keys(target) if self._base() is OrderedDict else ()
-            return [*dict.keys(target), *dict.values(target), *order]
-        state = list(map(dict.get, repeat(target), self.nodes, repeat(MISSING)))
-        if self.sized:
-            state.append(dict.__len__(target))
+        if self.whole and self._base() is OrderedDict:
+            state = list(chain.from_iterable(_ordered_items(target)))
+        elif self.whole:
+            state = [*dict.keys(target), *dict.values(target)]
+        else:
+            state = list(map(dict.get, repeat(target), self.nodes, repeat(MISSING)))
+            if self.sized:
+                state.append(dict.__len__(target))
+        if self.get_dict is not None:
+            state += (type(self.node.value), self._is_attached(self.get_dict))
         return state
+
+    def _is_attached(self, get_dict: Callable[[Any], Any]) -> bool:
+        try:
+            return get_dict(self.node.value) is self.target
+        except TypeError:  # it has been given a class of another family
+            return False
 
     def describe(self, index: int) -> str:
         if self.whole or index >= len(self.nodes):
@@ -167,7 +209,7 @@ class ClassLog(DictLog):
 
     def undo(self) -> None:
         space = self.target
-        wanted = {**(self.copy or {}), **self.saved}
+        wanted = dict(self.copy or ()) | self.saved
         for name, value in wanted.items():
             if space.get(name, MISSING) is value:
                 continue
@@ -187,8 +229,11 @@ class ClassLog(DictLog):
 def read_member(descriptor: Any, target: object) -> object:
     try:
         return descriptor.__get__(target, type(target))
-    except (AttributeError, ValueError):  # an empty cell raises ValueError
+    except (AttributeError, ValueError, TypeError):  # an empty slot or cell, or another class's
         return MISSING
+
+
+CLASS = object.__dict__["__class__"]
 
 
 class MemberLog(Log):
@@ -204,7 +249,10 @@ class MemberLog(Log):
         self.saved: dict[Any, Any] = {}
 
     def undo(self) -> None:
-        for descriptor, value in reversed(self.saved.items()):
+        saved = list(reversed(self.saved.items()))
+        if CLASS in self.saved:  # first, as the other descriptors are that class's
+            saved.insert(0, (CLASS, self.saved[CLASS]))
+        for descriptor, value in saved:
             if read_member(descriptor, self.target) is value:
                 continue
             if value is MISSING:
@@ -387,8 +435,7 @@ class SetLog(Log):
     def undo(self) -> None:
         target = self.target
         if self.copy is not None:
-            set.clear(target)
-            set.update(target, self.copy)
+            carry_out(((set.clear, target), (set.update, target, self.copy)))
         for key, member in self.saved.items():
             if _member(target, key) is not member:
                 set.discard(target, key)
@@ -443,8 +490,7 @@ class StateLog(Log):
 
     def undo(self) -> None:
         if self.copy is not None:
-            for function, *args in self.state.put(self.target, self.copy):
-                function(*args)
+            carry_out(self.state.put(self.target, self.copy))
 
     def observe(self) -> list[object]:
         return list(self.state.get(self.target))

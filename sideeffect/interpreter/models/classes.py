@@ -4,11 +4,12 @@ from types import CellType, FunctionType, UnionType
 from typing import Any
 
 from sideeffect.graph.diagnostics import Code
-from sideeffect.graph.nodes import FALSE, NONE, TRUE, Node, Op, const
+from sideeffect.graph.nodes import ATOMS, FALSE, NONE, TRUE, Node, Op, const
 from sideeffect.graph.preview import flags_of
 from sideeffect.interpreter import calls
 from sideeffect.interpreter.callbacks import expect
 from sideeffect.interpreter.callees import model
+from sideeffect.interpreter.displays import hashes_as_str
 from sideeffect.interpreter.frames import program_of, run
 from sideeffect.interpreter.machine import Machine
 from sideeffect.interpreter.models.scopes import as_if_from_the_program, program_frame
@@ -71,6 +72,12 @@ def _make_class(m: Machine, function: Any, /, *args: Node, **kwargs: Node) -> No
         for base in args[2].value:
             if is_subclass(type(base), type):
                 expect(m, (m.lookup(m.shape(base), "__init_subclass__") or NONE).value)
+        if not all(
+            hashes_as_str(m, const(key))
+            for key in dict.keys(args[3].value)
+            if type(key) not in ATOMS
+        ):
+            m.refuse(Code.INTROSPECTION, "a class is given a name that has a hash of its own")
         for value in dict.values(args[3].value):
             expect(m, (m.lookup(m.shape(type(value)), "__set_name__") or NONE).value)
     creating, m.creating = m.creating, True

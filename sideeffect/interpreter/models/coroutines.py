@@ -1,14 +1,16 @@
 """The methods of generators, coroutines and asynchronous generators."""
 
-from types import TracebackType
+from types import GeneratorType, TracebackType
 from typing import Any
 
 from sideeffect.graph.nodes import NONE, Node
 from sideeffect.interpreter import exceptions
+from sideeffect.interpreter.backstop import surprise
 from sideeffect.interpreter.callees import model
 from sideeffect.interpreter.generators import Activation, Step
 from sideeffect.interpreter.machine import Machine
 from sideeffect.interpreter.shapes import is_subclass
+from sideeffect.interpreter.signals import Thrown
 from sideeffect.rules.model import Use, pure
 
 _OWNERS = "builtins.generator builtins.coroutine"
@@ -17,7 +19,14 @@ _DRIVEN = pure(rest=Use.KEEP)
 
 
 def _own(m: Machine, generator: Node) -> Activation:
-    return m.generators.get(id(generator.value)) or m.refuse_iterator(generator.value)
+    state = m.generators.get(id(generator.value))
+    if state is None and id(generator.value) in m.record.born:
+        # C code called its function, and no hook tells of that, as no instruction of it ran.
+        value = generator.value
+        frame = value.gi_frame if type(value) is GeneratorType else value.cr_frame
+        if frame is not None:
+            raise surprise(m, frame)
+    return state or m.refuse_iterator(generator.value)
 
 
 def _yielded(m: Machine, step: Step) -> Node:
@@ -62,7 +71,10 @@ def _throw(
         error = value
     elif is_class:
         spread = m.elements(value) if type(value.value) is tuple else (value,)
-        error = m.call(kind, () if value.value is None else spread)
+        try:
+            error = exceptions.instantiate(m, kind, () if value.value is None else spread)
+        except Thrown as thrown:  # that is thrown in its place
+            error = thrown.node
     if traceback.value is not None:
         m.note(error, exceptions.TRACEBACK, traceback)
     m.raised[id(error.value)] = error

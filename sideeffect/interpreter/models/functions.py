@@ -5,8 +5,10 @@ import operator
 from typing import Any
 
 from sideeffect.graph.nodes import NONE, Node, Op, const
+from sideeffect.graph.preview import full_name
 from sideeffect.interpreter import displays, stand_ins
 from sideeffect.interpreter.callees import model, traced
+from sideeffect.interpreter.iteration import INERT_ITERATORS, progress_of
 from sideeffect.interpreter.machine import Machine
 from sideeffect.interpreter.operators import ARITHMETIC, COMPARISONS, judged
 from sideeffect.rules.model import Use, pure
@@ -16,7 +18,6 @@ _SYMBOLS |= {f"i{name}": f"{symbol}=" for name, symbol in _SYMBOLS.items()}
 _SYMBOLS |= {"and_": "&", "or_": "|"}
 _COMPARED = {name: symbol for symbol, name in COMPARISONS.items()}
 _PREFIXES = {"neg": "-", "pos": "+", "inv": "~", "invert": "~", "not_": "not", "truth": "bool"}
-_PLACEHOLDER = getattr(functools, "Placeholder", object())
 
 
 @model("_operator", " ".join(_SYMBOLS), guardable=True)
@@ -91,17 +92,17 @@ def _call_alias(m: Machine, _: Any, alias: Node, /, *args: Node, **kwargs: Node)
 
 
 @model("functools.partial", "__call__", guardable=True)
-def _call_partial(m: Machine, _: Any, partial: Node, /, *args: Node, **kwargs: Node) -> Node:
-    fields = [functools.partial.__dict__[name] for name in ("func", "args", "keywords")]
+def _call_partial(m: Machine, function: Any, partial: Node, /, *args: Node, **kwargs: Node) -> Node:
+    fields = [function.__objclass__.__dict__[name] for name in ("func", "args", "keywords")]
     callee, held, named = (
         m.load_member(partial, field, field.__name__) or NONE for field in fields
     )
     spare, first = list(args), []
     for node in m.elements(held):
-        if node.value is _PLACEHOLDER:
+        if full_name(type(node.value)) == "functools._PlaceholderType":
             m.unguarded("uses functools.Placeholder")
             if not spare:
-                m.fail(functools.partial.__call__, partial, *args)
+                m.fail(function, partial, *args)
             node = spare.pop(0)
         first.append(node)
     return m.call(callee, (*first, *spare), {**displays.keywords(m, named), **kwargs})
@@ -156,6 +157,13 @@ def _next(m: Machine, function: Any, iterator: Node, default: Node | None = None
         return m.advance(iterator) or default
     method = m.lookup(m.shape_of(iterator), "__next__")
     return m.fail(function, iterator) if method is None else m.call_special(method, iterator)
+
+
+@model("_operator", "length_hint", guardable=True)
+@model(" ".join(map(full_name, INERT_ITERATORS)), "__length_hint__", guardable=True)
+def _length_hint(m: Machine, function: Any, source: Node, /, *default: Node) -> Node | None:
+    copy = progress_of(m, source)
+    return None if copy is source else m.call(const(operator.length_hint), (copy, *default))
 
 
 @model("builtins", "aiter")

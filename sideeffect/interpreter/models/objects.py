@@ -66,7 +66,7 @@ def _getattribute(m: Machine, function: Any, owner: Node, name: Node, /) -> Node
 
 @model("*", "__setattr__ __delattr__", guardable=True)
 def _store(m: Machine, function: Any, owner: Node, name: Node, /, *value: Node) -> Node | None:
-    if not stores.is_ordinary(function):
+    if not stores.is_ordinary(function, m.type_of(owner)):
         return None
     if len(value) != (function.__name__ == "__setattr__"):
         m.fail(function, owner, name, *value)

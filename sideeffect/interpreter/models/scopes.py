@@ -3,7 +3,8 @@
 import __future__
 
 import sys
-from types import CodeType, FrameType, FunctionType
+from inspect import CO_VARARGS, CO_VARKEYWORDS
+from types import CodeType, FunctionType
 from typing import Any
 
 from sideeffect.graph.diagnostics import Code
@@ -13,10 +14,13 @@ from sideeffect.interpreter.callees import model, override
 from sideeffect.interpreter.calls import SUSPENDS, Args, Kwargs
 from sideeffect.interpreter.frames import Frame, program_of, run
 from sideeffect.interpreter.machine import Machine
+from sideeffect.interpreter.memory import BUILTINS
 from sideeffect.interpreter.shapes import is_subclass
-from sideeffect.rules.model import pure
+from sideeffect.interpreter.views import FrameView, stack_views
+from sideeffect.rules.model import Use, pure
 
 _FUTURES = __future__.annotations.compiler_flag | __future__.barry_as_FLUFL.compiler_flag
+_STARS = CO_VARARGS | CO_VARKEYWORDS
 _ONE_DICT_PER_FRAME = (lambda: locals() is locals())()
 
 
@@ -88,53 +92,64 @@ def _dir(m: Machine, function: Any, owner: Node | None = None, /) -> Node:
 
 
 def _compile(source: Any, mode: str, flags: int) -> CodeType:
+    source = str.__str__(source) if issubclass(type(source), str) else bytes(memoryview(source))
     if mode == "eval":
-        source = source.lstrip(" \t" if isinstance(source, str) else b" \t")
+        source = source.lstrip(" \t" if type(source) is str else b" \t")
     code: CodeType = compile(source, "<string>", mode, flags, dont_inherit=True)
     return code
 
 
+def _rehearse(function: Any, source: Any, *scopes: Any, **named: Any) -> None:
+    """Have CPython check the arguments, on code that does nothing and in scopes of its own."""
+
+    def spare(scope: Any) -> Any:
+        return {} if issubclass(type(scope), dict) else scope
+
+    if type(source) is CodeType:
+        source = _NOTHING.replace(co_freevars=source.co_freevars)
+    elif issubclass(type(source), str | bytes | bytearray):
+        source = _NOTHING if named.get("closure") is None else "0"
+    function(source, *map(spare, scopes), **{name: spare(named[name]) for name in named})
+
+
+_NOTHING = compile("0", __file__, "eval")
+
+
 @model("builtins", "exec eval")
-def _execute(
-    m: Machine, function: Any, source: Node, space: Node = NONE, scope: Node = NONE, /
-) -> Node:
-    caller = _frame(m)
+def _execute(m: Machine, function: Any, source: Node, /, *scopes: Node, **named: Node) -> Node:
+    if type(source.value) is memoryview:
+        m.refuse(Code.BARRIER, f"`{function.__name__}` is given a memoryview")
+    m.native(_rehearse, _KEEPS, (const(function), source, *scopes), named)
+    space, scope = (*scopes, NONE, NONE)[:2]
+    space, scope = named.get("globals", space), named.get("locals", scope)
+    caller = program_frame(m)
     if space.value is None:
+        caller = _frame(m)
         space, scope = caller.globals, locals_of(m, caller) if scope.value is None else scope
     scope = space if scope.value is None else scope
-    usable = type(source.value) in (str, bytes) or (
-        type(source.value) is CodeType and not source.value.co_freevars
-    )
-    if not (
-        usable
-        and is_subclass(type(space.value), dict)
-        and m.lookup(m.shape_of(scope), "__getitem__")
-    ):
-        m.refuse(Code.BARRIER, f"`{function.__name__}` is given unusual arguments")
     space = m.namespace(space.value)
     builtins = m.load(Op.GLOBAL, space, space.value, "__builtins__")
     if builtins is None:
-        builtins = const(caller.builtins)
+        builtins = const(BUILTINS if caller is None else caller.builtins)
         m.store(Op.SET_GLOBAL, space, space.value, "__builtins__", builtins)
     if type(source.value) is not CodeType:
-        flags = const(caller.program.code.co_flags & _FUTURES)
+        flags = const(caller.program.code.co_flags & _FUTURES if caller else 0)
         source = m.native(_compile, _COMPILES, (source, const(function.__name__), flags), {})
     code = source.value
-    if (
-        code.co_flags & SUSPENDS
-        or code.co_argcount
-        or code.co_kwonlyargcount
-        or code.co_flags & 0x0C
-    ):
+    if code.co_flags & (SUSPENDS | _STARS) or code.co_argcount or code.co_kwonlyargcount:
         m.refuse(Code.BARRIER, f"`{function.__name__}` is given the code of a function")
     program = program_of(code)
     found = vars(builtins.value) if type(builtins.value) is type(sys) else builtins.value
     frame = Frame(program, program.registers.copy(), space, found)
     frame.namespace = scope
+    if code.co_freevars:
+        cells = m.elements(named["closure"])
+        frame.registers[program.first_free : len(program.routine.names)] = cells
     run(m, frame)
     return frame.result if function is eval else NONE
 
 
+_KEEPS = pure(rest=Use.KEEP)
 _COMPILES = pure(trusts=("encodings*", "codecs"))
 
 
@@ -163,20 +178,7 @@ def _clear_frame(m: Machine, _: Any, frame: Node, /) -> Node | None:
     return NONE if any(m.pin(frame) is own for own in m.stand_in_frames.values()) else None
 
 
-class FrameView:
-    """What `sys._getframe` gives for a traced frame. Asking it for anything more is refused."""
-
-    __slots__ = ("f_back", "f_builtins", "f_code", "f_globals", "f_lasti", "f_lineno")
-    __class__ = FrameType  # type: ignore[assignment]
-
-    def __getattr__(self, name: str) -> Any:
-        raise AttributeError(name)
-
-    def __setattr__(self, name: str, value: object) -> None:
-        raise AttributeError(name)
-
-
-@override(__name__, "FrameView.__getattr__ FrameView.__setattr__")
+@override(FrameView.__module__, "FrameView.__getattr__ FrameView.__setattr__")
 def _look_further(m: Machine, _: Node, args: Args, kwargs: Kwargs) -> Node:
     frame = m.notes.get("views", {}).get(id(args[0].value), (None, None))[1]
     if frame is not None and len(args) == 2 and args[1].value == "f_locals":
@@ -184,34 +186,6 @@ def _look_further(m: Machine, _: Node, args: Args, kwargs: Kwargs) -> Node:
             return locals_of(m, frame)
         return m.call(const(type(type.__dict__)), (locals_of(m, frame),))
     m.refuse(Code.INTROSPECTION, f"`{args[1].value}` of a traced frame is used")
-
-
-def stack_views(m: Machine) -> list[Any]:
-    """The frames that CPython would show, innermost first: the traced ones, then the caller's."""
-    traced_frames = []
-    frame, at = m.frame, m.at
-    while frame is not None:
-        if not frame.program.hidden:
-            traced_frames.append((frame, at))
-        at = frame.site[0] if frame.site else at
-        frame = frame.parent
-    views: list[Any] = []
-    below: Any = process.caller_frame()
-    real = below
-    while real is not None:
-        views.append(real)
-        real = real.f_back
-    for frame, at in reversed(traced_frames):
-        instructions = frame.program.routine.instructions
-        offset = next((op.offset for op in instructions if op.location is at), 0)
-        view = FrameView()
-        values = (below, frame.builtins, frame.program.code, frame.globals.value, offset, at.line)
-        for name, value in zip(FrameView.__slots__, values, strict=True):
-            object.__setattr__(view, name, value)
-        m.notes.setdefault("views", {})[id(view)] = (view, frame)
-        m.record.born[id(view)] = view
-        views.insert(0, below := view)
-    return views
 
 
 @model("sys", "_getframe _getframemodulename")

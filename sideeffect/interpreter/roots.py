@@ -1,0 +1,119 @@
+"""The callable that a trace starts from: where it is, and the user's names for its arguments."""
+
+from collections.abc import Mapping, Sequence
+from functools import partial
+from inspect import CO_VARARGS
+from types import FunctionType, MethodType
+from typing import TYPE_CHECKING, Any
+
+from sideeffect.graph.location import NOWHERE, Location
+from sideeffect.graph.nodes import Node, Op, const
+from sideeffect.graph.preview import dict_of_type, full_name, mro_of, name_of_type
+from sideeffect.interpreter.patches import code_of
+
+if TYPE_CHECKING:
+    from sideeffect.interpreter.machine import Machine
+
+_MOST_WRAPPERS = 20
+
+
+def _method(cls: type, name: str) -> FunctionType | None:
+    spaces = map(dict_of_type, mro_of(cls))
+    found: Any = next((space[name] for space in spaces if name in space), None)
+    found = found.__func__ if type(found) is staticmethod else found
+    return found if type(found) is FunctionType else None
+
+
+def _inside(function: Any) -> tuple[Any, int]:
+    """What a callable passes its arguments on to, and how many of its own it puts before them."""
+    kind = type(function)
+    if kind is FunctionType or full_name(kind) == "functools._lru_cache_wrapper":
+        return function.__dict__.get("__wrapped__"), 0
+    if kind is MethodType:
+        return function.__func__, 1
+    if kind is partial:
+        return function.func, len(function.args)
+    if issubclass(kind, type):
+        return _method(function, "__init__") or _method(function, "__new__"), 1
+    return _method(kind, "__call__"), 1
+
+
+def _functions(function: Any) -> list[tuple[FunctionType, int]]:
+    """The functions behind a callable, from the outside in, each with its count of those."""
+    found, before = [], 0
+    for _ in range(_MOST_WRAPPERS):
+        if type(function) is FunctionType:
+            found.append((function, before))
+        function, count = _inside(function)
+        before += count
+        if function is None:
+            break
+    return found
+
+
+def location_of(function: object) -> Location:
+    """Where a callable is defined, past its decorators, as far as that can be told."""
+    functions = _functions(function)
+    if not functions:
+        return NOWHERE
+    code = code_of(functions[-1][0])
+    return Location(code.co_filename, code.co_firstlineno, function=code.co_qualname)
+
+
+def name_of_callable(function: Any) -> str:
+    while type(function) in (MethodType, partial):
+        function = _inside(function)[0]
+    if type(function) is FunctionType:
+        return function.__name__
+    if full_name(type(function)) == "functools._lru_cache_wrapper":
+        return name_of_callable(_inside(function)[0])
+    return name_of_type(function if issubclass(type(function), type) else type(function))
+
+
+def _names(functions: list[tuple[FunctionType, int]], count: int) -> list[str]:
+    """By the first function that has a parameter for each argument, or else the innermost."""
+    names: Sequence[str] = ()
+    spare = "args"
+    for function, before in functions:
+        code = code_of(function)
+        names = code.co_varnames[before : code.co_argcount]
+        if not code.co_flags & CO_VARARGS:
+            break
+        spare = code.co_varnames[code.co_argcount + code.co_kwonlyargcount]
+    return [*names[:count], *(f"{spare}[{index}]" for index in range(count - len(names)))]
+
+
+def _holds_placeholder(function: partial[Any]) -> bool:
+    return any(full_name(type(arg)) == "functools._PlaceholderType" for arg in function.args)
+
+
+def name_inputs(
+    m: "Machine", function: Any, args: Sequence[object], kwargs: Mapping[str, object]
+) -> tuple[Node, list[Node], dict[str, Node]]:
+    """Nodes for the callee and its arguments. What the callee has bound counts as arguments."""
+    while id(function) not in m.settings.rules:
+        if type(function) is MethodType:
+            function, args = function.__func__, (function.__self__, *args)
+        elif type(function) is partial and not _holds_placeholder(function):
+            if not all(type(name) is str for name in function.keywords):
+                break
+            m.record.dict_log(function.keywords, const(function.keywords, "keywords")).whole = True
+            args, kwargs = (*function.args, *args), {**function.keywords, **kwargs}
+            function = function.func
+        else:
+            break
+    functions = _functions(function)
+    if functions:
+        m.namespace(functions[-1][0].__globals__)
+    if type(function) is FunctionType:
+        callee = const(function)
+    else:
+        is_instance = _method(type(function), "__call__") and not issubclass(type(function), type)
+        name = _names([(functions[0][0], 0)], 1)[0] if is_instance else "callee"
+        callee = m.node(Op.INPUT, function, (), name)
+    inputs = [
+        m.node(Op.INPUT, value, (), name)
+        for value, name in zip(args, _names(functions, len(args)), strict=True)
+    ]
+    named = {name: m.node(Op.INPUT, value, (), name) for name, value in kwargs.items()}
+    return callee, inputs, named

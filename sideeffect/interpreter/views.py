@@ -1,0 +1,96 @@
+"""What the program sees of its own frames and generators, which CPython is not running."""
+
+from types import FrameType
+from typing import TYPE_CHECKING, Any
+
+from sideeffect.graph.diagnostics import Code
+from sideeffect.graph.location import Location
+from sideeffect.graph.nodes import NONE, Node, const
+from sideeffect.interpreter import process
+from sideeffect.interpreter.frames import Frame
+from sideeffect.interpreter.generators import Activation
+
+if TYPE_CHECKING:
+    from sideeffect.interpreter.machine import Machine
+
+_LOST_IN_TRACEBACKS = ("f_locals", "f_back", "f_lineno", "f_lasti")
+
+
+class FrameView:
+    """Given to the program for a traced frame. Asking it for anything more is refused."""
+
+    __slots__ = ("f_back", "f_builtins", "f_code", "f_globals", "f_lasti", "f_lineno")
+    __class__ = FrameType  # type: ignore[assignment]
+
+    def __getattr__(self, name: str) -> Any:
+        raise AttributeError(name)
+
+    def __setattr__(self, name: str, value: object) -> None:
+        raise AttributeError(name)
+
+
+def _view(m: "Machine", frame: Frame, at: Location, below: object) -> FrameView:
+    program, view = frame.program, FrameView()
+    offset = next((op.offset for op in program.routine.instructions if op.location is at), 0)
+    values = (below, frame.builtins, program.code, frame.globals.value, offset, at.line)
+    for name, value in zip(FrameView.__slots__, values, strict=True):
+        object.__setattr__(view, name, value)
+    m.notes.setdefault("views", {})[id(view)] = (view, frame)
+    m.record.born[id(view)] = view
+    return view
+
+
+def stack_views(m: "Machine") -> list[Any]:
+    """The frames that CPython would show, innermost first: the traced ones, then the caller's."""
+    traced = []
+    frame, at = m.frame, m.at
+    while frame is not None:
+        if not frame.program.hidden:
+            traced.append((frame, at))
+        at = frame.site[0] if frame.site else at
+        frame = frame.parent
+    views: list[Any] = []
+    real = process.caller_frame()
+    while real is not None:
+        views.append(real)
+        real = real.f_back
+    views.reverse()
+    for frame, at in reversed(traced):
+        views.append(_view(m, frame, at, views[-1] if views else None))
+    return views[::-1]
+
+
+def inspect(m: "Machine", owner: Node, descriptor: Any) -> Node | None:
+    """A field that would show the tracer's driver or frame, and not the program's own."""
+    name = descriptor.__name__
+    state = m.generators.get(id(owner.value))
+    if state is not None and name[:3] in ("gi_", "cr_", "ag_") and name != "ag_running":
+        m.unguarded(f"reads `{name}`")
+        return _generator_field(m, state, name)
+    if type(owner.value) is FrameType and name in _LOST_IN_TRACEBACKS:
+        if any(owner.value is frame for frame in m.stand_in_frames.values()):
+            m.refuse(Code.INTROSPECTION, f"`{name}` of a traceback's frame is read")
+    return None
+
+
+def _generator_field(m: "Machine", state: Activation, name: str) -> Node | None:
+    frame = state.frame
+    match name[3:]:
+        case "running":
+            return const(state.running)
+        case "suspended":
+            return const(state.started and not state.running and frame is not None)
+        case "code":
+            return const(state.code)
+        case "yieldfrom" | "await":
+            return (frame and not state.running and frame.delegate) or NONE
+        case "frame" if frame is None or state.driver_frame() is None:
+            return NONE
+        case "frame" if frame is not None and not state.running:
+            at = frame.program.routine.instructions[frame.pc].location
+            if not state.started:
+                at = Location(at.file, state.code.co_firstlineno)
+            return m.foreign(_view(m, frame, at, None), "frame")
+        case "frame":
+            m.refuse(Code.INTROSPECTION, f"`{name}` of a running generator is read")
+    return None
