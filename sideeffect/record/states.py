@@ -79,3 +79,9 @@ STATES: dict[str, State] = {
     "_io.BytesIO": _stream(BytesIO, "binary"),
     "_random.Random": State(_random_get, _random_put, replayed=False),
 }
+
+
+def is_view(value: object) -> bool:
+    """Whether a write to it may land in another object's memory, so that being new proves nothing."""
+    states = (STATES.get(full_name(base)) for base in mro_of(type(value)))
+    return any(state and state.root and state.root(value) is not value for state in states)

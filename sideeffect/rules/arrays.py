@@ -41,13 +41,6 @@ def _out(position: int) -> Rule:
     return _writes(*[READ] * position, WRITE, out=WRITE)
 
 
-def ufunc_rule(name: str, inputs: int, outputs: int) -> Rule | None:
-    """An output may be absent or None, and `out=` may be a tuple of them."""
-    if name.endswith(" (vectorized)"):
-        return None  # From `frompyfunc`: it calls a function that nothing can reach.
-    return _writes(*[READ] * inputs, *[WRITE] * outputs, out=WRITE)
-
-
 _VALUE = _reads(result=Result.VALUE)
 _NEW = _reads(result=Result.CONTAINER)
 _PRINTS = _reads(SHOW, result=Result.VALUE)

@@ -7,7 +7,6 @@ import builtins
 from collections import OrderedDict, defaultdict, deque
 from collections.abc import Callable, Sequence
 from gc import get_referents
-from io import StringIO
 from types import MappingProxyType
 
 from sideeffect.rules import index
@@ -120,12 +119,6 @@ for _binary in ("builtins.bytes", "builtins.bytearray"):
     _choose(_binary, "__mod__", _at(1, lambda values: not _may_fill(values)), lambda _: value())
 for _mapping in ("builtins.dict", "builtins.mappingproxy"):
     _choose(_mapping, "__getitem__", _at(0, _may_fill), lambda _: MODELLED)
-_choose(
-    "_io._IOBase",
-    "writelines",
-    _at(0, lambda stream: issubclass(type(stream), StringIO)),
-    lambda _: changes(WRITE, CONSUME),
-)
 _choose(
     "_locale",
     "setlocale",

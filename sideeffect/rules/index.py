@@ -2,6 +2,7 @@
 
 import builtins
 from collections.abc import Callable, Sequence
+from functools import cache
 from importlib import import_module
 
 from sideeffect.rules.model import MODELLED, Result, Rule, Table, Use, pure
@@ -35,6 +36,13 @@ def table(module: str) -> Table:
     return _loaded[module]
 
 
+def load() -> None:
+    """Import every table now, so that no later look-up has to."""
+    for module in BUILTIN_TABLES + LIBRARY_TABLES + NUMPY_TABLES:
+        table(module)
+    _choosers()
+
+
 def rules_of(owner: str) -> dict[str, Rule] | None:
     """An owner's own rules, one name to a key. Of two rows with a name, the later counts."""
     if owner not in _expanded:
@@ -66,13 +74,21 @@ def find(owner: str, name: str, *, is_type: bool, is_exception: bool) -> Rule | 
     return rules.get("*")
 
 
-def chooser(name: tuple[str, str]) -> Callable[[Sequence[object]], Rule] | None:
+@cache
+def _choosers() -> dict[tuple[str, str], Callable[[Sequence[object]], Rule]]:
     from sideeffect.rules.choosers import CHOOSERS
 
-    return CHOOSERS.get(name)
+    return CHOOSERS
 
 
+def chooser(name: tuple[str, str]) -> Callable[[Sequence[object]], Rule] | None:
+    return _choosers().get(name)
+
+
+@cache
 def ufunc_rule(name: str, inputs: int, outputs: int) -> Rule | None:
-    from sideeffect.rules.arrays import ufunc_rule
-
-    return ufunc_rule(name, inputs, outputs)
+    """An output may be absent or None, and `out=` may be a tuple of them."""
+    if name.endswith(" (vectorized)"):
+        return None  # From `frompyfunc`: it calls a function that nothing can reach.
+    usual = table("arrays")["numpy.ufunc"]["outer"]
+    return usual._replace(uses=(*[Use.READ] * inputs, *[Use.WRITE] * outputs))

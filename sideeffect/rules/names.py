@@ -5,6 +5,7 @@ way: `__class__` and a metaclass can hook all three.
 """
 
 import builtins
+import sys
 from collections.abc import Callable, Mapping
 from types import (
     BuiltinFunctionType,
@@ -56,6 +57,7 @@ _OWNERS = {
     "numpy.core.multiarray.flagsobj": "numpy._core.multiarray.flagsobj",
     "typing.Union": "types.UnionType",
 }
+_PUBLIC = {"posix": "os"}
 _FUNCTIONS = {
     ("_heapq", "_heapify_max"): ("_heapq", "heapify_max"),
     ("_heapq", "_heappop_max"): ("_heapq", "heappop_max"),
@@ -66,6 +68,22 @@ _FUNCTIONS = {
 def name_of(function: object) -> Name | None:
     """The owner and name of a C callable, the same on every CPython; None for anything else."""
     return locate(function)[0]
+
+
+def spelling_of(function: Any) -> str | None:
+    """An expression for a C callable, by a public module if one has it: `os.write`."""
+    name, home = locate(function)
+    if name is None:
+        return None
+    holder, title = (function, function.__name__) if home is None else (home, _title_of(home))
+    module = name[0] if home is None else name[0].rpartition(".")[0]
+    package = module.partition(".")[0]
+    for candidate in ("builtins", _PUBLIC.get(module, package.lstrip("_")), module):
+        found = sys.modules.get(candidate)
+        if type(found) is ModuleType and _globals_of(found).get(title) is holder:
+            path = f"{candidate}.{title}".removeprefix("builtins.")
+            return path if holder is function else f"{path}.{function.__name__}"
+    return None
 
 
 def locate(function: Any) -> tuple[Name | None, type | None]:

@@ -50,7 +50,7 @@ TABLE: Table = {
         "__next__": ADVANCES,
         "close __exit__ __del__": changes(WRITE, rest=KEEP),
         "readline readlines seek tell truncate": changes(),
-        "writelines": MODELLED,  # Has a chooser. It is also `sys.stdout.writelines`.
+        "writelines": MODELLED,
         f"{_ASKS} flush _checkClosed _checkReadable _checkSeekable _checkWritable": MEASURES,
     },
     **alike(
@@ -62,7 +62,7 @@ TABLE: Table = {
         "_io.",
     ),
     **alike("FileIO BufferedReader BufferedWriter BufferedRandom BufferedRWPair", _FILE, "_io."),
-    "_io.TextIOWrapper": {**_FILE, "write writelines flush": MODELLED},
+    "_io.TextIOWrapper": _FILE,  # It has models for standard streams and for a new BytesIO.
     "_io.IncrementalNewlineDecoder": {
         "__new__": HOLDS,
         "__init__": changes(WRITE, KEEP, decoder=KEEP),

@@ -1,5 +1,26 @@
-"""Models of the callables whose rule is MODELLED. Importing a module here registers its models."""
+"""Models of the callables whose rule is MODELLED. Importing a module here registers its models.
 
-from sideeffect.interpreter.models import classes, coroutines, functions, objects, scopes, text
+None of them imports the library that it models, so a program that does not use it never loads it.
+"""
 
-__all__ = ["classes", "coroutines", "functions", "objects", "scopes", "text"]
+from functools import cache
+from importlib import import_module
+
+from sideeffect.rules import index
+
+_MODULES = (
+    "classes coroutines functions objects scopes text "
+    "formats locks log_records lru streams"
+)
+
+
+@cache
+def load() -> None:
+    """Import the models and the rule tables.
+
+    This comes before the first trace and never during one, when the traced program may have
+    changed `sys.modules` or the import hooks.
+    """
+    index.load()
+    for name in _MODULES.split():
+        import_module(f"{__name__}.{name}")

@@ -1,0 +1,77 @@
+"""Log handlers and the like: objects that are told of something, and that the program seldom reads.
+
+A listener is first traced, so that it formats at the right moment and the program can read back
+what it was told. If it cannot be traced, or if it writes only to objects that the program leaves
+alone, the run starts again and the whole call to it is put off until the commit. Then a commit does
+not go stale just because the listener has been told of something else in between.
+"""
+
+from collections.abc import Callable
+from functools import partial
+
+from sideeffect.graph.diagnostics import Code
+from sideeffect.graph.nodes import Node
+from sideeffect.interpreter.machine import Machine
+from sideeffect.interpreter.memory import LOCAL
+from sideeffect.interpreter.models.support import is_old, quietly
+from sideeffect.interpreter.signals import Barrier, Retry
+
+_UNTRACEABLE = (Code.BARRIER, Code.NO_RULE, Code.OPAQUE_STORE, Code.WOULD_BLOCK, Code.FINALIZER)
+
+
+class _Habits:
+    """What earlier attempts have shown of one listener."""
+
+    def __init__(self, listener: object) -> None:
+        self.listener = listener
+        self.places: set[int] = set()
+        """Of the older objects that it writes to."""
+        self.deferred = False
+        self.settled = False
+
+
+def tell(m: Machine, listener: Node, trace: Callable[[], object], defer: Callable[[], None]) -> None:
+    """Run `trace` or `defer`, with none of their writes listed as effects."""
+    with quietly(m):
+        if not is_old(m, listener.value):
+            trace()
+            return
+        key = ("listener", id(listener.value))
+        habits: _Habits = m.lessons.notes.setdefault(key, _Habits(listener.value))
+        if key not in m.notes:
+            m.notes[key] = None
+            m.finishers.append(partial(_review, m, habits))
+        if habits.deferred:
+            defer()
+        else:
+            _trace(m, habits, trace)
+
+
+def _trace(m: Machine, habits: _Habits, trace: Callable[[], object]) -> None:
+    count = len(m.record.writes)
+    try:
+        trace()
+    except Barrier as barrier:
+        if type(barrier) is Retry or barrier.diagnostic.code not in _UNTRACEABLE or habits.settled:
+            raise
+        habits.deferred = True
+        m.retry(barrier.diagnostic.code, barrier.diagnostic.message)
+    except BaseException:
+        habits.settled = True  # the program gets to see what it raises
+        raise
+    finally:
+        places = (write.place for write in m.record.writes[count:] if not write.traits & LOCAL)
+        habits.places.update(place for place in places if _is_logged(m, place))
+
+
+def _is_logged(m: Machine, place: int) -> bool:
+    return place in m.record.logs or -place in m.record.members
+
+
+def _review(m: Machine, habits: _Habits) -> None:
+    if habits.settled or not habits.places:
+        return
+    if habits.deferred and not any(_is_logged(m, place) for place in habits.places):
+        return
+    habits.settled, habits.deferred = habits.deferred, not habits.deferred
+    m.retry(Code.NOT_RESTORABLE, "a log handler or warning hook writes to what the call reads")

@@ -1,0 +1,103 @@
+"""`logging`. A record is one piece of output, whatever its handlers do with it."""
+
+from functools import partial
+from typing import Any
+
+from sideeffect.graph.nodes import ATOMS, FALSE, NONE, Node, const
+from sideeffect.graph.preview import preview
+from sideeffect.interpreter.callees import override
+from sideeffect.interpreter.calls import Args, Kwargs
+from sideeffect.interpreter.frames import program_of
+from sideeffect.interpreter.machine import Machine
+from sideeffect.interpreter.memory import QUIET
+from sideeffect.interpreter.models.listeners import tell
+from sideeffect.interpreter.models.support import record_output
+from sideeffect.interpreter.signals import Thrown
+
+
+@override("logging", "Logger.isEnabledFor")
+def _is_enabled(m: Machine, _: Node, args: Args, kwargs: Kwargs) -> Node | None:
+    """Without the logger's cache, which any other record would change."""
+    if len(args) != 2 or kwargs:
+        return None
+    logger, level = args
+    if m.truth(m.get_attr(logger, "disabled")) or m.truth(
+        m.compare(">=", m.get_attr(m.get_attr(logger, "manager"), "disable"), level)
+    ):
+        return FALSE
+    return m.compare(">=", level, m.call(m.get_attr(logger, "getEffectiveLevel")))
+
+
+@override("logging", "Logger._log")
+def _log(m: Machine, *_: object) -> None:
+    m.unguarded("writes a log record")
+
+
+@override("logging", "Logger.callHandlers")
+def _call_handlers(m: Machine, function: Node, args: Args, kwargs: Kwargs) -> Node | None:
+    m.unguarded("writes a log record")
+    if len(args) != 2 or kwargs:
+        return None
+    logger, record = args
+    handlers, source = [], logger
+    while m.truth(source):
+        handlers += m.elements(m.call(const(list), (m.get_attr(source, "handlers"),)))
+        source = m.get_attr(source, "parent") if m.truth(m.get_attr(source, "propagate")) else NONE
+    if not handlers:
+        handlers = [m.get_item(m.namespace(function.value.__globals__), const("lastResort"))]
+        if not m.truth(handlers[0]):
+            return m.enter(function, program_of(m.open(function)), args, kwargs)
+    texts: list[str] = []
+    handled = False
+    for handler in handlers:
+        if m.truth(m.compare(">=", m.get_attr(record, "levelno"), m.get_attr(handler, "level"))):
+            handled = True
+            trace = partial(_handle, m, handler, record)
+            tell(m, handler, trace, partial(_defer, m, handler, record, texts))
+    if handled:
+        record_output(m, logger, texts[0] if texts else _text_of(vars(record.value)))
+    return NONE
+
+
+def _handle(m: Machine, handler: Node, record: Node) -> None:
+    before, m.notes["logging"] = m.notes.get("logging"), True
+    try:
+        m.call(m.get_attr(handler, "handle"), (record,))
+    finally:
+        m.notes["logging"] = before
+
+
+def _is_settled(fields: dict[str, Any]) -> bool:
+    args = fields.get("args")
+    values = args if type(args) is tuple else (args,)
+    return type(fields.get("msg")) is str and all(type(item) in ATOMS for item in values)
+
+
+def _text_of(fields: dict[str, Any]) -> str:
+    """The message, as far as it can be had without running the program's code once more."""
+    text = fields.get("message", fields.get("msg"))
+    if "message" not in fields and fields.get("args") and _is_settled(fields):
+        try:
+            text %= fields["args"]
+        except (TypeError, ValueError, OverflowError):
+            pass
+    return text if type(text) is str else preview(text)
+
+
+def _defer(m: Machine, handler: Node, record: Node, texts: list[str]) -> None:
+    """The handler will get a record whose message no later change can reach."""
+    late = record.value
+    if not _is_settled(vars(late)):
+        try:
+            text = m.call(m.get_attr(record, "getMessage")).value
+        except Thrown:
+            pass  # the handler reports that in its own way
+        else:
+            texts += [text] if type(text) is str else []
+            late = object.__new__(type(late))
+            vars(late).update(vars(record.value), msg=text, args=())
+    record_output(m, handler, "", (_deliver, handler.value, late), QUIET)
+
+
+def _deliver(handler: Any, record: Any) -> None:
+    handler.handle(record)

@@ -1,0 +1,60 @@
+"""What the models of libraries share: ways to record writes that a log of their own undoes."""
+
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
+from typing import Any, TypeVar
+
+from sideeffect.graph.nodes import Node, Op, Write, const
+from sideeffect.interpreter.machine import Machine
+from sideeffect.interpreter.memory import DONE, LOCAL, QUIET
+from sideeffect.record.logs import Log
+
+L = TypeVar("L", bound=Log)
+
+
+@contextmanager
+def quietly(m: Machine) -> Iterator[None]:
+    """What is written meanwhile is undone and replayed, but not listed as an effect."""
+    before = m.traits
+    m.traits |= QUIET
+    try:
+        yield
+    finally:
+        m.traits = before
+
+
+def is_old(m: Machine, value: object) -> bool:
+    return id(value) not in m.record.born
+
+
+def own_log(m: Machine, kind: Callable[[Any, Node, bool], L], node: Node) -> L:
+    """The log of this kind for an object, which is made at its first use."""
+    key = (kind, id(node.value))
+    if key not in m.notes:
+        m.notes[key] = log = kind(node.value, node, is_old(m, node.value))
+        m.record.keep(log)
+    found: L = m.notes[key]
+    return found
+
+
+def record_call(
+    m: Machine, log: Log, shown: Sequence[Node], replay: Sequence[object], traits: int = QUIET
+) -> Write:
+    """Record a change to `log.target`: listed as the call `shown`, and committed by `replay`."""
+    traits |= 0 if log.old else LOCAL
+    via = tuple(map(const, replay))
+    write = Write(Op.MUTATE, tuple(shown), (), m.at, m.site, log.node, id(log), traits=traits, via=via)
+    m.write(write)
+    return write
+
+
+def record_output(
+    m: Machine, owner: Node, text: str, replay: Sequence[object] = (), traits: int = 0
+) -> Write:
+    """Output that is listed as `text`. With no `replay`, quiet writes carry it out."""
+    via = tuple(map(const, replay)) or None
+    traits |= 0 if via else DONE
+    shown = (const(print), owner, const(text))
+    write = Write(Op.OUTPUT, shown, (), m.at, m.site, owner, 0, traits=traits, via=via)
+    m.write(write)
+    return write
