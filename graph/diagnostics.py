@@ -98,7 +98,8 @@ class Diagnostic(NamedTuple):
         return self.stack[0] if self.stack else NOWHERE
 
     def __str__(self) -> str:
-        from sideeffect.graph.messages import callers, excerpt, labelled, printable
+        from sideeffect.graph.messages import callers, excerpt, labelled
+        from sideeffect.graph.preview import printable
 
         head = printable(f"{self.location}: {self.code.name}: {self.message}")
         lines = [head, *excerpt(self.location), *callers(self.stack)]

@@ -6,23 +6,18 @@ import unicodedata
 from itertools import groupby
 
 from sideeffect.graph.location import CallStack, Location
+from sideeffect.graph.preview import printable
 
 _WIDEST_LINE = 120
 _MOST_CALLERS = 10
-
-
-def printable(text: str) -> str:
-    """`text` on one line, with all that a terminal would act on or cannot encode escaped."""
-    if text.isprintable():
-        return text
-    return "".join(char if char.isprintable() else ascii(char)[1:-1] for char in text)
 
 
 def _shown(source: str) -> str:
     return printable(source.replace("\t", "    "))
 
 
-def _width(text: str) -> int:
+def width(text: str) -> int:
+    """The columns that printable text takes in a terminal."""
     return sum(
         1 + (unicodedata.east_asian_width(char) in "WF")
         for char in text
@@ -60,7 +55,7 @@ def excerpt(at: Location) -> list[str]:
     number = f"{at.line:>5}"
     return [
         f"{number} | {before}{marked}{after}",
-        f"{' ' * len(number)} | {' ' * _width(before)}{'^' * max(1, _width(marked))}",
+        f"{' ' * len(number)} | {' ' * width(before)}{'^' * max(1, width(marked))}",
     ]
 
 

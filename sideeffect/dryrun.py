@@ -60,7 +60,7 @@ class Capture(Generic[R]):
 
     @cached_property
     def _paths(self) -> Paths:
-        return Paths(self.graph.nodes, self._record.born)
+        return Paths(self.graph.nodes, self._record.born, self._record.logs)
 
     @cached_property
     def effects(self) -> tuple[Effect, ...]:
@@ -122,8 +122,8 @@ class Capture(Generic[R]):
         return function
 
     def _label(self, node: Node) -> str:
-        if id(node.value) in self._paths.first and id(node.value) not in self._record.born:
-            return self._paths.of(node)
+        if path := self._paths.name(node.value):
+            return path
         return (show_constant(node) if node.op is Op.CONST else preview(node.value)) or "globals"
 
     def commit(self) -> R:
@@ -143,6 +143,10 @@ class Capture(Generic[R]):
         finally:
             if not done:  # Ctrl-C, or output that failed
                 uninterrupted(journal.unwind)
+        return self._outcome()
+
+    def _outcome(self) -> R:
+        """Return the call's result, or raise its exception as it was."""
         error = self.exception
         if error is None:
             return self.result

@@ -81,12 +81,19 @@ def is_confined(write: Write, call: Call | None, written: Container[int]) -> boo
     if call.home is OrderedDict and type(write.owner.value) is not OrderedDict:
         return False  # its methods call those of a subclass
     uses = _CONFINED.get(id(call.home), {}).get(call.method)
+    if call.home is list and call.method == "__setitem__" and _is_span(call.args):
+        uses = "vs"
     if uses is None or len(call.args) > len(uses):
         return False
     return all(
         use == "v" or _fits(use, node.value, written)
         for use, node in zip(uses, call.args, strict=False)
     )
+
+
+def _is_span(args: tuple[Node, ...]) -> bool:
+    key = args[0].value if args else None
+    return type(key) is slice and all(map(is_atom, (key.start, key.stop, key.step)))
 
 
 def _fits(use: str, value: Any, written: Container[int]) -> bool:

@@ -22,6 +22,8 @@ def liveness(graph: Graph) -> Graph:
     if not scratch:
         return graph
     theirs = needed_by(scratch)
+    owners = {write.owner for write in scratch}
+    theirs.update(node for node in graph.nodes if node.op is Op.METHOD and node.inputs[1] in owners)
     graph = graph.edit(dict.fromkeys(scratch))
     return _without(graph, {node for node in graph.nodes if node in theirs and _is_value(node)})
 
