@@ -1,12 +1,18 @@
-"""Short texts for values. Making one runs none of the value's own code, so it cannot fail."""
+"""Short texts for values. Making one runs none of the value's own code, and cannot fail.
+
+Classes are told apart by `id` here: to hash or compare one would run its metaclass's code.
+"""
 
 from collections import OrderedDict, deque
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Iterator
 from enum import Enum
 from itertools import islice
+from os.path import join
 from types import (
     BuiltinFunctionType,
+    CoroutineType,
     FunctionType,
+    GeneratorType,
     GetSetDescriptorType,
     MemberDescriptorType,
     MethodDescriptorType,
@@ -21,22 +27,24 @@ from sideeffect.graph.nodes import ATOMS, MISSING
 WIDTH = 120
 _ITEMS = 8
 _DEPTH = 3
-_SAFE_REPRS = {
-    "datetime.date",
-    "datetime.timedelta",
-    "decimal.Decimal",
-    "re.Pattern",
-    "builtins.bytearray",
-    "array.array",
-}
+_MOST_BITS = 1000
+_MOST_ORDERED = 1000
+ATOM_IDS = frozenset(map(id, ATOMS))
 _ROUTINES = (FunctionType, BuiltinFunctionType, MethodDescriptorType, WrapperDescriptorType)
+_DISPLAYS = frozenset(map(id, (list, tuple, dict, set)))
+_GETTERS = frozenset(map(id, (GetSetDescriptorType, MemberDescriptorType)))
 
 name_of_type: Callable[[type], str] = type.__dict__["__name__"].__get__
 mro_of: Callable[[type], tuple[type, ...]] = type.__dict__["__mro__"].__get__
 dict_of_type: Callable[[type], Any] = type.__dict__["__dict__"].__get__
 flags_of: Callable[[type], int] = type.__dict__["__flags__"].__get__
 _module_of = type.__dict__["__module__"].__get__
+exact: Callable[[str], str] = str.__str__
+"""A name may be an instance of a subclass of `str`, with a `__format__` of its own."""
 IMMUTABLE_TYPE = 1 << 8
+
+Alias = Callable[[object], str | None]
+"""Gives a name to show in place of an object's contents, or None."""
 
 
 def full_name(cls: type) -> str:
@@ -45,151 +53,228 @@ def full_name(cls: type) -> str:
         module = _module_of(cls)
     except AttributeError:
         module = None
-    return f"{module if type(module) is str else '?'}.{name_of_type(cls)}"
+    return f"{module if type(module) is str else '?'}.{exact(name_of_type(cls))}"
 
 
-def preview(value: object, depth: int = _DEPTH) -> str:
-    """Much like `repr`, in at most `WIDTH` characters."""
-    text = _text(value, depth)
-    return text if len(text) <= WIDTH else text[: WIDTH - 3] + "..."
+def type_name(value: object) -> str:
+    return exact(name_of_type(type(value)))
 
 
-def _text(value: Any, depth: int) -> str:
+def printable(text: str) -> str:
+    """The text on one line, with nothing in it that could steer a terminal."""
+    if text.isprintable():
+        return text
+    return "".join([c if c.isprintable() else ascii(c)[1:-1] for c in text])
+
+
+def cut(text: str, width: int) -> str:
+    return text if len(text) <= width else text[: width - 3] + "..."
+
+
+def preview(value: object, depth: int = _DEPTH, alias: Alias | None = None) -> str:
+    """Much like `repr`, on one line of at most `WIDTH` characters."""
+    try:
+        text = _text(value, depth, alias)
+    except (RuntimeError, LookupError, TypeError, ValueError):  # half built, or changing just now
+        text = f"<{type_name(value)}>"
+    return cut(printable(text), WIDTH)
+
+
+def instance_dict(value: object) -> dict[Any, Any] | None:
+    for base in mro_of(type(value)):
+        getter = dict_of_type(base).get("__dict__")
+        if id(type(getter)) in _GETTERS and getter.__objclass__ is base:
+            space = getter.__get__(value)
+            return space if issubclass(type(space), dict) else None
+    return None
+
+
+def attributes(value: object) -> Iterator[tuple[str, object]]:
+    """What an object's slots and `__dict__` hold."""
+    for base in reversed(mro_of(type(value))):
+        own = dict_of_type(base)
+        for name, slot in own.items() if "__slots__" in own else ():
+            if type(slot) is MemberDescriptorType and slot.__objclass__ is base:
+                try:
+                    yield name, slot.__get__(value)
+                except AttributeError:
+                    continue
+    if (space := instance_dict(value)) is not None:
+        yield from (item for item in dict.items(space) if type(item[0]) is str)
+
+
+def fields_of(value: Any) -> tuple[str, ...]:
+    """The names of a named tuple's items, and none for anything else."""
+    if issubclass(type(value), tuple):
+        for base in mro_of(type(value)):
+            names = dict_of_type(base).get("_fields")
+            if type(names) is tuple and len(names) == tuple.__len__(value):
+                return names if all(type(name) is str for name in names) else ()
+    return ()
+
+
+def _text(value: Any, depth: int, alias: Alias | None) -> str:
     cls = type(value)
-    if type(cls) is type and cls in ATOMS:
+    if id(cls) in ATOM_IDS:
         return _atom(value)
     if value is MISSING:
-        return repr(value)
+        return "<unset>"
+    if alias is not None and (name := alias(value)) is not None:
+        return name
     for base in mro_of(cls):
         if show := _BY_BASE.get(id(base)):
-            return show(value, base, depth)
+            return show(value, base, depth, alias)
     name = full_name(cls)
-    if name in _SAFE_REPRS and flags_of(cls) & IMMUTABLE_TYPE:
-        return repr(value[:WIDTH] if hasattr(cls, "__len__") else value)
-    if name in ("datetime.datetime", "datetime.time") and flags_of(cls) & IMMUTABLE_TYPE:
-        return repr(value.replace(tzinfo=None))
-    if name == "numpy.ndarray" and flags_of(cls) & IMMUTABLE_TYPE:
-        if value.size > _ITEMS:
-            return f"<ndarray {value.dtype.name}{list(value.shape)}>"
-        return f"array({_text(value.tolist(), depth)})"
-    if name.startswith("numpy.") and "numpy.number" in map(full_name, mro_of(cls)):
-        return repr(value) if flags_of(cls) & IMMUTABLE_TYPE else _instance(value, depth)
-    return _instance(value, depth)
+    if flags_of(cls) & IMMUTABLE_TYPE:  # written in C, so it is what its name says
+        if show := _BY_NAME.get(name):
+            return show(value, cls, depth, alias)
+        if name.startswith("numpy.") and not _NUMBERS.isdisjoint(map(full_name, mro_of(cls))):
+            return repr(value)
+    if name.startswith("pathlib.") and (text := _path(value)):
+        return text
+    return _instance(value, cls, depth, alias)
 
 
 def _atom(value: Any) -> str:
     if type(value) in (str, bytes):
         return repr(value[: WIDTH + 1])
-    if type(value) is int and value.bit_length() > 1000:
+    if type(value) is int and value.bit_length() > _MOST_BITS:
         return f"<int of {value.bit_length()} bits>"
-    try:
-        return repr(value)
-    except ValueError:  # a range over integers that are too long to print
-        return "range(...)"
+    return repr(value)
 
 
-def _join(texts: Iterable[str], depth: int) -> str:
-    shown = []
+def _join(texts: Iterable[str], depth: int, count: int | None = None) -> str:
+    """As many as fit. The rest are counted, so that a long container is seen to grow."""
+    shown: list[str] = []
     size = 0
     for text in islice(texts, _ITEMS + 1):
-        if depth <= 0 or size > WIDTH or len(shown) == _ITEMS:
-            shown.append("...")
+        size += len(text) + 2
+        if depth <= 0 or len(shown) == _ITEMS or (shown and size > WIDTH - 30):
+            more = f" {count - len(shown):,} more" if count and shown else ""
+            shown.append(f"...{more}")
             break
         shown.append(text)
-        size += len(text)
     return ", ".join(shown)
 
 
-def _inner(value: object, depth: int) -> str:
-    return _text(value, depth - 1) if depth > 0 else ""
+def _inner(value: object, depth: int, alias: Alias | None) -> str:
+    return _text(value, depth - 1, alias) if depth > 0 else "..."
 
 
-def _named(value: object, base: type, text: str) -> str:
-    plain = type(value) is base and base in (list, tuple, dict, set)
-    return text if plain else f"{name_of_type(type(value))}({text})"
+def _named(value: object, text: str) -> str:
+    return text if id(type(value)) in _DISPLAYS else f"{type_name(value)}({text})"
 
 
-def _sequence(value: Any, base: Any, depth: int) -> str:
-    inside = _join((_inner(item, depth) for item in base.__iter__(value)), depth)
+def _fields(
+    value: object, fields: Iterable[tuple[str, object]], depth: int, alias: Alias | None
+) -> str:
+    inner = max(1, depth - 1)
+    inside = _join((f"{name}={_inner(item, inner, alias)}" for name, item in fields), depth)
+    return f"{type_name(value)}({inside})" if inside else f"<{type_name(value)}>"
+
+
+def _instance(value: object, _: type, depth: int, alias: Alias | None) -> str:
+    return _fields(value, attributes(value), depth, alias)
+
+
+def _sequence(value: Any, base: Any, depth: int, alias: Alias | None) -> str:
+    count = base.__len__(value)
+    if type(value) is not base and (names := fields_of(value)):
+        return _fields(value, zip(names, base.__iter__(value), strict=True), depth, alias)
+    inside = _join((_inner(item, depth, alias) for item in base.__iter__(value)), depth, count)
     if base is tuple:
-        text = f"({inside},)" if base.__len__(value) == 1 else f"({inside})"
-        return text if type(value) is tuple else name_of_type(type(value)) + text
+        return _named(value, f"({inside},)" if count == 1 else f"({inside})")
     if base in (set, frozenset):
-        return _named(value, base, f"{{{inside}}}") if inside else _named(value, object, "")
-    return _named(value, base, f"[{inside}]")
+        return _named(value, f"{{{inside}}}") if count else f"{type_name(value)}()"
+    return _named(value, f"[{inside}]")
 
 
-def _mapping(value: Any, base: Any, depth: int) -> str:
+def _mapping(value: Any, base: Any, depth: int, alias: Alias | None) -> str:
+    count = dict.__len__(value)
     # An OrderedDict hashes its keys as it iterates, which is only safe for atoms.
     if base is OrderedDict and (
-        dict.__len__(value) > 1000 or not all(type(key) in (str, int) for key in dict.keys(value))
+        count > _MOST_ORDERED or not ATOM_IDS.issuperset(map(id, map(type, dict.keys(value))))
     ):
         base = dict
-    pairs = (f"{_inner(k, depth)}: {_inner(v, depth)}" for k, v in base.items(value))
-    return _named(value, base, f"{{{_join(pairs, depth)}}}")
+    pairs = (f"{_inner(k, depth, alias)}: {_inner(v, depth, alias)}" for k, v in base.items(value))
+    return _named(value, f"{{{_join(pairs, depth, count)}}}")
 
 
-def _attributes(value: object) -> Iterable[tuple[object, object]]:
-    for base in mro_of(type(value)):
-        own = dict_of_type(base)
-        if "__slots__" in own:
-            for name, slot in own.items():
-                if type(slot) is MemberDescriptorType and slot.__objclass__ is base:
-                    try:
-                        yield name, slot.__get__(value)
-                    except AttributeError:
-                        continue
-        getter = own.get("__dict__")
-        if type(getter) in (GetSetDescriptorType, MemberDescriptorType) and (
-            getter.__objclass__ is base
-        ):
-            space = getter.__get__(value)
-            yield from dict.items(space) if issubclass(type(space), dict) else ()
-            return
+def _attribute(value: object, name: str) -> object:
+    return next((item for key, item in attributes(value) if key == name), None)
 
 
-def _instance(value: object, depth: int) -> str:
-    fields = (f"{k}={_inner(v, depth - 1) or '...'}" for k, v in _attributes(value) if type(k) is str)
-    inside = _join(fields, depth)
-    name = name_of_type(type(value))
-    return f"{name}({inside})" if inside else f"<{name}>"
+def _member(value: Any, _: type, depth: int, alias: Alias | None) -> str:
+    name = _attribute(value, "_name_")
+    if type(name) is str:
+        return f"{type_name(value)}.{name}"
+    return _named(value, _inner(_attribute(value, "_value_"), depth, alias))
 
 
-def _member(value: Any, _: type, depth: int) -> str:
-    name = dict(_attributes(value)).get("_name_")
-    return f"{name_of_type(type(value))}.{name}" if type(name) is str else _instance(value, depth)
-
-
-def _exception(value: Any, _: type, depth: int) -> str:
+def _exception(value: Any, _: type, depth: int, alias: Alias | None) -> str:
     args = BaseException.__dict__["args"].__get__(value)
-    return f"{name_of_type(type(value))}({_join((_inner(a, depth) for a in args), depth)})"
+    return _named(value, _join((_inner(arg, depth, alias) for arg in args), depth, len(args)))
 
 
-def _scalar(value: Any, base: Any, depth: int) -> str:
+def _scalar(value: Any, base: Any, depth: int, alias: Alias | None) -> str:
     if any(cls is Enum for cls in mro_of(type(value))):
-        return _member(value, base, depth)
-    exact = base.__getnewargs__(value)[0]
-    return f"{name_of_type(type(value))}({_atom(exact)})"
+        return _member(value, base, depth, alias)
+    return _named(value, _atom(base.__getnewargs__(value)[0]))
 
 
-def _module(value: Any, _: type, depth: int) -> str:
-    return f"<module {_text(dict(_attributes(value)).get('__name__'), depth)}>"
-
-
-def _slice(value: slice, _: type, depth: int) -> str:
-    parts = ["" if p is None else _inner(p, depth) for p in (value.start, value.stop, value.step)]
+def _slice(value: slice, _: type, depth: int, alias: Alias | None) -> str:
+    bounds = (value.start, value.stop, value.step)
+    parts = ["" if bound is None else _inner(bound, depth, alias) for bound in bounds]
     return ":".join(parts if parts[2] else parts[:2])
 
 
-_BY_BASE: dict[int, Callable[[Any, Any, int], str]] = {
+def _path(value: object) -> str:
+    """Each release of `pathlib` keeps the segments under one of two names."""
+    for name, parts in attributes(value):
+        if name in ("_raw_paths", "_parts") and type(parts) is list:
+            if all(type(part) is str for part in parts):
+                return _named(value, _atom(join("", *parts)))
+    return ""
+
+
+def _moment(value: Any, *_: object) -> str:
+    """A time zone may be the user's code, so it is not asked for its offset."""
+    zone = "" if value.tzinfo is None else f", tzinfo=<{type_name(value.tzinfo)}>"
+    return f"{repr(value.replace(tzinfo=None)).removesuffix(')')}{zone})"
+
+
+def _array(value: Any, _: type, depth: int, alias: Alias | None) -> str:
+    if value.size > _ITEMS or not value.size:
+        return f"<ndarray {type_name(value.dtype).removesuffix('DType').lower()}{[*value.shape]}>"
+    return f"array({_text(value.tolist(), depth, alias)})"
+
+
+_Show = Callable[[Any, Any, int, Alias | None], str]
+_NUMBERS = frozenset(("numpy.number", "numpy.bool", "numpy.bool_"))
+_BY_BASE: dict[int, _Show] = {
     **{id(base): _sequence for base in (list, tuple, set, frozenset, deque)},
     **{id(base): _mapping for base in (dict, OrderedDict)},
-    **{id(base): _scalar for base in (int, float, str, bytes)},
-    **{id(base): lambda value, _, __: f"<function {value.__name__}>" for base in _ROUTINES},
-    id(MethodType): lambda value, _, depth: _inner(value.__func__, depth),
-    id(type): lambda value, _, __: f"<class {name_of_type(value)}>",
+    **{id(base): _scalar for base in (int, float, complex, str, bytes)},
+    **{id(base): lambda value, *_: f"<function {exact(value.__name__)}>" for base in _ROUTINES},
+    **{
+        id(base): lambda value, *_: f"<{type_name(value)} {exact(value.__name__)}>"
+        for base in (GeneratorType, CoroutineType)
+    },
+    id(MethodType): lambda value, _, depth, alias: _inner(value.__func__, depth, alias),
+    id(type): lambda value, *_: f"<class {exact(name_of_type(value))}>",
+    id(ModuleType): lambda value, *_: f"<module {_text(_attribute(value, '__name__'), 1, None)}>",
     id(Enum): _member,
     id(BaseException): _exception,
-    id(ModuleType): _module,
     id(slice): _slice,
+}
+_BY_NAME: dict[str, _Show] = {
+    "datetime.date": lambda value, *_: repr(value),
+    "datetime.timedelta": lambda value, *_: repr(value),
+    "decimal.Decimal": lambda value, *_: repr(value),
+    "builtins.bytearray": lambda value, *_: repr(value[:WIDTH]),
+    "array.array": lambda value, *_: repr(value[:WIDTH]),
+    "re.Pattern": lambda value, *_: f"re.compile({_text(value.pattern, 1, None)})",
+    "datetime.datetime": _moment,
+    "datetime.time": _moment,
+    "numpy.ndarray": _array,
 }

@@ -5,12 +5,27 @@ from typing import Any
 from sideeffect.graph.location import CallStack, Location
 from sideeffect.graph.nodes import MISSING, Op, Trait, Write, call_stack
 from sideeffect.graph.preview import preview
-from sideeffect.graph.printer import global_name, show_call, show_constant
+from sideeffect.graph.printer import global_name, is_c_method, show_call, show_constant
 from sideeffect.record.kinds import Kind
-from sideeffect.record.paths import Paths
+from sideeffect.record.paths import Path, Paths
 
 _KINDS = {Op.MUTATE: Kind.CALL} | {Op(kind): kind for kind in Kind if kind is not Kind.CALL}
 _STORES = (Kind.SET_ATTR, Kind.SET_GLOBAL, Kind.SET_CELL, Kind.SET_ITEM)
+_IN_PLACE = {
+    "__iadd__": "+",
+    "__isub__": "-",
+    "__imul__": "*",
+    "__imatmul__": "@",
+    "__itruediv__": "/",
+    "__ifloordiv__": "//",
+    "__imod__": "%",
+    "__ipow__": "**",
+    "__iand__": "&",
+    "__ior__": "|",
+    "__ixor__": "^",
+    "__ilshift__": "<<",
+    "__irshift__": ">>",
+}
 
 
 def is_effect(write: Write) -> bool:
@@ -38,15 +53,19 @@ class Effect:
     @property
     def target(self) -> str:
         """A path in the user's names: `self.items`, `table['a']`, `COUNT`."""
-        write = self._write
+        return "".join(self._path())
+
+    def _path(self) -> Path:
+        write, paths = self._write, self._paths
         if write.op in (Op.SET_GLOBAL, Op.DEL_GLOBAL):
-            return global_name(write)
+            return (global_name(write),)
         if write.op in (Op.SET_CELL, Op.DEL_CELL) and write.detail != "cell_contents":
-            return str(write.detail)
-        owner = self._paths.of(write.owner)
+            return (str(write.detail),)
         if write.op in (Op.SET_ITEM, Op.DEL_ITEM):
-            return f"{owner}[{self._texts()[1]}]"
-        return owner if write.op in (Op.MUTATE, Op.OUTPUT) else f"{owner}.{write.detail}"
+            return paths.item(write.owner, write.inputs[1].value, self._texts()[1])
+        if write.op in (Op.MUTATE, Op.OUTPUT):
+            return paths.path(write.owner)
+        return paths.attribute(write.owner, write.detail)
 
     @property
     def old(self) -> Any:
@@ -104,7 +123,10 @@ class Effect:
         callee, *args = write.inputs
         texts = zip(args, self._texts()[1:], strict=True)
         shown = [self.target if node is write.owner else text for node, text in texts]
-        return show_call(callee.value, show_constant(callee), shown, write.detail)
+        name = show_constant(callee)
+        if is_c_method(callee.value) and name in _IN_PLACE and len(shown) == 2:
+            return f"{shown[0]} {_IN_PLACE[name]}= {shown[1]}"
+        return show_call(callee.value, name, shown, write.detail)
 
     def __str__(self) -> str:
         if self.kind is Kind.CALL:

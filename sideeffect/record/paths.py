@@ -1,102 +1,312 @@
 """Paths in the user's names, such as `self.items` or `table['a']`, for the objects of a trace."""
 
 from collections import deque
-from collections.abc import Iterator, Sequence
-from itertools import islice
+from collections.abc import Iterator, Mapping, Sequence
+from itertools import chain, islice
+from types import FunctionType, ModuleType
+from typing import Any, NamedTuple
 
-from sideeffect.graph.nodes import ATOMS, Node, Op
-from sideeffect.graph.preview import name_of_type, preview
-from sideeffect.graph.printer import METHOD_TYPES, global_name, show_constant
+from sideeffect.graph.nodes import Node, Op
+from sideeffect.graph.preview import (
+    ATOM_IDS,
+    attributes,
+    fields_of,
+    instance_dict,
+    preview,
+    type_name,
+)
+from sideeffect.graph.printer import (
+    global_name,
+    is_c_method,
+    is_name,
+    show_attribute,
+    show_call,
+    show_constant,
+)
+from sideeffect.record.logs import DictLog, ListLog, Log, SetLog, StateLog
 
-_STEPS = (Op.INPUT, Op.GLOBAL, Op.CELL, Op.ATTR, Op.ITEM)
+Path = tuple[str, ...]
+"""A name and the steps from it: `("self", ".rows", "[0]")`."""
+
+_ROOTS = (Op.INPUT, Op.GLOBAL, Op.CELL)
 _LOOK_UPS = frozenset(("get", "pop", "setdefault"))
-_LONGEST = 12
-_SEARCHED = 100_000
+_GLOBALS, _DICT = "globals()", ".__dict__"
+_ENDS = 6
+"""A long path keeps this many steps at each end."""
+_GAP = ".<...>"
+_SEARCHED = 200_000
+_SOURCES = 50
+_LONGEST_KEY = 40
+
+
+class _Step(NamedTuple):
+    """From an object to an attribute, to an item, or to something that `text` describes."""
+
+    key: object
+    attribute: bool = False
+    text: str = ""
 
 
 class Paths:
-    """An object goes by the first path that led to it. A long path keeps only its ends."""
+    """An object goes by the first path that led to it.
 
-    def __init__(self, nodes: Sequence[Node], born: dict[int, object]) -> None:
+    What the trace got from C code (an iterator, `sorted`, `pop`) is looked for in the objects that
+    went into that call, and then in all that the trace's names lead to. `logs` tell what a
+    container held before the call, so that a commit does not change a path.
+    """
+
+    def __init__(
+        self, nodes: Sequence[Node], born: dict[int, object], logs: Mapping[int, Log] | None = None
+    ) -> None:
         self.born = born
+        self.logs = logs or {}
         self.first: dict[int, Node] = {}
-        self.texts: dict[Node, str] = {}
-        self.members: dict[int, dict[int, str]] = {}
+        self._paths: dict[int, Path] = {}
+        self._members: dict[int, dict[int, _Step]] = {}
+        self._reached: dict[int, tuple[object, _Step]] = {}
+        self._naming_key = False
         for node in nodes:
-            if type(node.value) not in ATOMS and self._is_step(node):
-                self.first.setdefault(id(node.value), node)
-
-    def _is_step(self, node: Node) -> bool:
-        if node.op in (Op.CALL, Op.MUTATE):
-            callee = node.inputs[0].value
-            return (
-                type(callee) in METHOD_TYPES
-                and callee.__name__ in _LOOK_UPS
-                and issubclass(callee.__objclass__, dict)
-                and len(node.inputs) > 2
-            )
-        if node.op in (Op.ATTR, Op.ITEM):
-            owner = node.inputs[0].value
-            hidden = id(owner) in self.born or (
-                type(owner) is tuple and id(owner) not in self.first
-            )
-            return not hidden or node.inputs[0].op is Op.CONST
-        return node.op in _STEPS
+            if id(type(node.value)) not in ATOM_IDS and id(node.value) not in self.first:
+                if node.op in _ROOTS or self._step_to(node) is not None:
+                    self.first[id(node.value)] = node
+        self._walk = self._walk_heap()
 
     def of(self, node: Node) -> str:
-        if node not in self.texts:
-            self.texts[node] = self._spell(node)
-        return self.texts[node]
+        return "".join(self.path(node))
 
-    def _spell(self, node: Node) -> str:
-        steps: list[str] = []
-        while len(steps) < _LONGEST:
-            node = self.first.get(id(node.value), node) if node.op is not Op.INPUT else node
-            if node in self.texts and steps and len(self.texts[node]) < 200:
-                return self.texts[node] + "".join(reversed(steps))
-            if node.op in (Op.INPUT, Op.GLOBAL, Op.CELL, Op.CONST) or not self._is_step(node):
-                return self._root(node) + "".join(reversed(steps))
-            if node.op is Op.ATTR:
-                steps.append(f".{node.detail}")
-                node = node.inputs[0]
-            else:
-                *_, node, key = node.inputs[:3] if node.op is not Op.ITEM else node.inputs
-                steps.append(f"[{preview(key.value)}]")
-        return ".." + "".join(reversed(steps))
+    def name(self, value: object) -> str | None:
+        """The path of an object that is older than the call, if the trace has followed one."""
+        node = self.first.get(id(value))
+        return None if node is None or id(value) in self.born else self.of(node)
 
-    def _root(self, node: Node) -> str:
-        if node.op is Op.CONST:
-            return show_constant(node)
+    def path(self, node: Node) -> Path:
+        trail: dict[int, tuple[Node, Node, _Step]] = {}
+        while (path := self._paths.get(id(node.value))) is None:
+            node = self.first.get(id(node.value), node)
+            if (path := self._root(node)) is not None:
+                break
+            link = None if id(node.value) in trail else self._link(node)
+            if link is None:
+                path = self._elsewhere(node, trail)
+                break
+            trail[id(node.value)] = (node, *link)
+            node = link[0]
+        for node, owner, step in reversed(trail.values()):
+            path = self._paths[id(node.value)] = self._extend(path, owner.value, step)
+        return path
+
+    def attribute(self, owner: Node, name: str) -> Path:
+        return self._extend(self.path(owner), owner.value, _Step(name, attribute=True))
+
+    def item(self, owner: Node, key: object, text: str) -> Path:
+        """`text` shows the key as it was."""
+        return self._extend(self.path(owner), owner.value, _Step(key), text)
+
+    # How the trace got to an object
+
+    def _root(self, node: Node) -> Path | None:
         if node.op is Op.GLOBAL:
-            return global_name(node)
-        if node.op in (Op.INPUT, Op.CELL):
-            return str(node.detail)
-        return self._search(node) or f"<{name_of_type(type(node.value))}>"
+            return (global_name(node),)
+        if node.op in _ROOTS:
+            return (str(node.detail),)
+        if node.op is not Op.CONST:
+            return (name,) if (name := self._parameter(node)) else None
+        if type(node.value) is dict and node.detail == "":
+            return (_GLOBALS,)
+        if type(node.value) is dict and dict.get(node.value, "__name__") is node.detail is not None:
+            return (node.detail, _DICT)
+        text = show_constant(node)
+        return None if text.endswith("(...)") else (text,)
 
-    def _search(self, node: Node) -> str | None:
-        """Look for the value in the containers that its node was computed from."""
-        pending, seen = deque(node.inputs), set()
-        while pending and len(seen) < 50:
-            source = pending.popleft()
-            if source in seen or type(source.value) in ATOMS:
-                continue
-            seen.add(source)
-            if id(source.value) in self.first and source.value is not node.value:
-                if id(source.value) not in self.members:
-                    self.members[id(source.value)] = dict(islice(_members(source.value), _SEARCHED))
-                if (step := self.members[id(source.value)].get(id(node.value))) is not None:
-                    return self.of(source) + step
-            pending += source.inputs
+    def _parameter(self, node: Node) -> str | None:
+        """A default value goes by the name of its parameter."""
+        if node.op is Op.ATTR or (link := self._step_to(node)) is None:
+            return None
+        defaults, key = link[0], link[1].key
+        if defaults.op is not Op.ATTR or type(defaults.inputs[0].value) is not FunctionType:
+            return None
+        if defaults.detail == "__defaults__" and type(key) is int:
+            code = defaults.inputs[0].value.__code__
+            index = code.co_argcount - len(defaults.value) + key % len(defaults.value)
+            return code.co_varnames[index] if index >= 0 else None
+        return key if defaults.detail == "__kwdefaults__" and type(key) is str else None
+
+    def _step_to(self, node: Node) -> tuple[Node, _Step] | None:
+        if node.op is Op.ATTR:
+            return node.inputs[0], _Step(node.detail, attribute=True)
+        if node.op is Op.ITEM:
+            owner, key = node.inputs
+            copies = type(key.value) is slice and issubclass(type(owner.value), list | tuple)
+            return None if copies else (owner, _Step(key.value))
+        if node.op in (Op.CALL, Op.MUTATE) and len(node.inputs) > 2:
+            callee, owner, key, *rest = node.inputs
+            method = callee.value
+            if is_c_method(method) and method.__name__ in _LOOK_UPS:
+                fell_back = method.__name__ != "setdefault" and rest and rest[0].value is node.value
+                if issubclass(method.__objclass__, dict) and not fell_back:
+                    return owner, _Step(key.value)
         return None
 
+    def _is_named(self, node: Node) -> bool:
+        if id(node.value) in self.first:
+            return id(node.value) not in self.born
+        return node.op is Op.CONST and id(type(node.value)) not in ATOM_IDS
 
-def _members(container: object) -> Iterator[tuple[int, str]]:
-    kind = type(container)
+    def _link(self, node: Node) -> tuple[Node, _Step] | None:
+        link = self._step_to(node)
+        if link is None:
+            return self._search(node)
+        if node.detail == "__self__":  # `random.shuffle.__self__` is better known as `random._inst`
+            return self._search(node) or link
+        if self._is_named(link[0]):
+            return link
+        is_old = id(link[0].value) not in self.born and link[1].attribute
+        return link if is_old or id(node.value) in self.born else self._search(node)
+
+    def _search(self, node: Node) -> tuple[Node, _Step] | None:
+        """Look for the value in the objects that its node was computed from."""
+        pending, seen = deque(node.inputs), set[Node]()
+        while pending and len(seen) < _SOURCES:
+            source = pending.popleft()
+            if source in seen or id(type(source.value)) in ATOM_IDS:
+                continue
+            seen.add(source)
+            if source.value is not node.value and self._may_hold(source):
+                if id(source.value) not in self._members:
+                    members = reversed(self._contents(source.value))
+                    self._members[id(source.value)] = {id(item): step for item, step in members}
+                if (step := self._members[id(source.value)].get(id(node.value))) is not None:
+                    return source, step
+            pending += source.inputs[:_SOURCES]
+        return None
+
+    def _may_hold(self, node: Node) -> bool:
+        """An older container that is itself the result of a search, such as a row of a grid."""
+        return self._is_named(node) or (
+            node.op is Op.CALL and id(node.value) not in self.born and type(node.value) is not tuple
+        )
+
+    def _elsewhere(self, node: Node, trail: dict[int, tuple[Node, Node, _Step]]) -> Path:
+        """The path of an object that the trace gives no way to, or else of one on its trail."""
+        while (path := self._in_heap(node.value)) is None:
+            if id(node.value) not in trail and (call := self._as_call(node)) is not None:
+                return (call,)
+            if not any(self._in_heap(later.value) for later, _, _ in trail.values()):
+                return (f"<{type_name(node.value)}>",)
+            node = trail.popitem()[1][0]
+        return path
+
+    def _as_call(self, node: Node) -> str | None:
+        """`reference()`, `next(iterator)`, `array.reshape(2, 2)`."""
+        if node.op not in (Op.CALL, Op.MUTATE) or self._naming_key:
+            return None
+        callee, *args = node.inputs
+        shown = [self._key(arg.value, preview(arg.value)) for arg in args]
+        return show_call(callee.value, show_constant(callee), shown, node.detail)
+
+    # Where an object is
+
+    def _in_heap(self, value: object) -> Path | None:
+        while id(value) not in self._reached and next(self._walk, False):
+            pass
+        steps = []
+        while id(value) in self._reached:
+            value, step = self._reached[id(value)]
+            steps.append((value, step))
+        path = self._root(self.first[id(value)]) if steps else None
+        for owner, step in reversed(steps):
+            path = self._extend(path or (), owner, step)
+        return path
+
+    def _walk_heap(self) -> Iterator[bool]:
+        """Fill `_reached`, nearest objects first, for as long as anyone asks."""
+        roots = {key: node.value for key, node in self.first.items() if node.op in _ROOTS}
+        pending = deque(roots.values())
+        while pending and len(self._reached) < _SEARCHED:
+            owner = pending.popleft()
+            if issubclass(type(owner), ModuleType | type | FunctionType):
+                continue
+            for item, step in self._contents(owner):
+                if id(item) not in self._reached and id(item) not in roots:
+                    self._reached[id(item)] = (owner, step)
+                    if step.text != _DICT:
+                        pending.append(item)
+            yield True
+
+    def _contents(self, owner: object) -> list[tuple[object, _Step]]:
+        found = chain(_attributes(owner, self.logs), _items(owner, self.logs.get(id(owner))))
+        return [
+            (item, step)
+            for item, step in islice(found, _SEARCHED)
+            if id(type(item)) not in ATOM_IDS and id(item) not in self.born
+        ]
+
+    # Spelling
+
+    def _extend(self, path: Path, owner: object, step: _Step, shown: str = "") -> Path:
+        key: Any = step.key
+        if step.text:
+            text = step.text
+        elif step.attribute:
+            text = show_attribute(key)
+        elif type(key) is str and is_name(key) and path == (_GLOBALS,):
+            return (key,)
+        elif type(key) is str and is_name(key) and path[-1] == _DICT:
+            path, text = path[:-1], f".{key}"
+        elif type(key) is int and (names := fields_of(owner)):
+            text = show_attribute(names[key])
+        else:
+            text = f"[{self._key(key, shown or preview(key))}]"
+        if len(path) > 2 * _ENDS:
+            return (*path[:_ENDS], _GAP, *path[1 - _ENDS :], text)
+        return (*path, text)
+
+    def _key(self, key: object, shown: str) -> str:
+        """`edges[node]` says more than the node's attributes would."""
+        if id(key) not in self.first or self._naming_key:
+            return shown
+        if issubclass(type(key), tuple | frozenset | str | int | float | bytes):
+            return shown
+        self._naming_key = True
+        try:
+            name = self.name(key)
+        finally:
+            self._naming_key = False
+        return name if name and len(name) <= _LONGEST_KEY else shown
+
+
+def _attributes(owner: object, logs: Mapping[int, Log]) -> Iterator[tuple[object, _Step]]:
+    if issubclass(type(owner), type):
+        return
+    space = instance_dict(owner)
+    before = () if space is None else _before(logs.get(id(space)))
+    for name, item in chain(before, attributes(owner)):
+        if type(name) is str:
+            yield item, _Step(name, attribute=True)
+    if space is not None:
+        yield space, _Step(None, text=_DICT)
+
+
+def _before(log: Log | None) -> Iterator[tuple[Any, object]]:
+    """The keys and items that the call has replaced or removed, and perhaps some others."""
+    if isinstance(log, DictLog):
+        yield from chain(log.saved.items(), (log.copy or {}).items())
+    elif isinstance(log, ListLog):
+        yield from log.saved.items()
+        for start, items in log.tails:
+            yield from enumerate(items, start)
+    elif isinstance(log, StateLog | SetLog):
+        yield from enumerate(log.copy or ())
+
+
+def _items(owner: Any, log: Log | None) -> Iterator[tuple[object, _Step]]:
+    kind = type(owner)
     if issubclass(kind, dict):
-        for key, value in dict.items(container):  # type: ignore[arg-type]
-            if type(value) not in ATOMS:
-                yield id(value), f"[{preview(key)}]"
+        for key, item in chain(_before(log), dict.items(owner)):
+            yield item, _Step(key)
+            yield key, _Step(None, text=".keys()[*]")
+    base: Any
     for base in (list, tuple, deque, set, frozenset):
         if issubclass(kind, base):
-            for index, value in enumerate(base.__iter__(container)):  # type: ignore[arg-type]
-                yield id(value), "[*]" if base in (set, frozenset) else f"[{index}]"
+            for index, item in chain(_before(log), enumerate(base.__iter__(owner))):
+                yield item, _Step(index, text="[*]" if base in (set, frozenset) else "")

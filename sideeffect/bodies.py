@@ -1,0 +1,136 @@
+"""Dry runs that go on into the body of a generator or a coroutine, which a bare call never starts.
+
+The functions that finish a body are traced, and their frames show nowhere.
+"""
+
+from collections.abc import Callable, Mapping, Sequence
+from contextlib import AbstractAsyncContextManager, AbstractContextManager
+from functools import partial
+from inspect import (
+    getattr_static,
+    isasyncgenfunction,
+    iscoroutinefunction,
+    isgeneratorfunction,
+    unwrap,
+)
+from io import IOBase
+from types import AsyncGeneratorType, CoroutineType, FunctionType, GeneratorType, MethodType
+from typing import Any, NamedTuple
+
+from sideeffect.dryrun import Capture
+from sideeffect.graph.preview import dict_of_type, mro_of
+from sideeffect.interpreter.callees import traced
+from sideeffect.interpreter.roots import _holds_placeholder, name_of_callable
+from sideeffect.tracer import Tracer
+
+
+class NeedsEventLoop(BaseException):
+    """A coroutine waits for something that only an event loop could bring about."""
+
+
+def is_lazy(function: object) -> bool:
+    """Whether calling it only makes a generator or a coroutine."""
+    return any(
+        test(function) for test in (isgeneratorfunction, iscoroutinefunction, isasyncgenfunction)
+    )
+
+
+def _collect(iterator: Any) -> Any:
+    items = []
+    for item in iterator:
+        items.append(item)
+    return items
+
+
+def _await(coroutine: Any) -> Any:
+    try:
+        while coroutine.send(None) is None:  # `asyncio.sleep(0)` only gives others a turn
+            pass
+    except StopIteration as stop:
+        return stop.value
+    coroutine.close()
+    raise NeedsEventLoop("the coroutine waits for an event loop, which a dry run does not have")
+
+
+async def _collect_asynchronously(generator: Any) -> Any:
+    return [item async for item in generator]
+
+
+def _enter(manager: Any) -> Any:
+    with manager as value:
+        return value
+
+
+async def _enter_asynchronously(manager: Any) -> Any:
+    async with manager as value:
+        return value
+
+
+traced(_collect)
+
+
+class Body(NamedTuple):
+    """What a call has left to run, and how to run it."""
+
+    noun: str
+    finish: Callable[[Any], Any]
+
+
+_BODIES = {
+    id(GeneratorType): Body("generator", _collect),
+    id(CoroutineType): Body("coroutine", _await),
+    id(AsyncGeneratorType): Body("generator", lambda made: _await(_collect_asynchronously(made))),
+}
+
+
+def body_left(function: Callable[..., Any], capture: Capture[Any]) -> Body | None:
+    """The body that a call has made and not run: a generator, `map(...)`, a `@contextmanager`."""
+    made = capture.result
+    if id(made) not in capture._record.born:
+        return None
+    if body := _BODIES.get(id(type(made))):
+        return body
+    if is_lazy(unwrap(function)):
+        if issubclass(type(made), AbstractContextManager):
+            return Body("context manager", _enter)
+        if issubclass(type(made), AbstractAsyncContextManager):
+            return Body("context manager", lambda made: _await(_enter_asynchronously(made)))
+    steps = any("__next__" in dict_of_type(base) for base in mro_of(type(made)))
+    return Body("iterator", _collect) if steps and not issubclass(type(made), IOBase) else None
+
+
+def capture_whole(
+    tracer: Tracer, function: Callable[..., Any], args: Sequence[Any], kwargs: Mapping[str, Any]
+) -> tuple[Capture[Any], Body | None]:
+    """Capture a call. If it leaves a body to run, capture it again together with that body."""
+    capture = tracer.capture(function, *args, **kwargs)
+    body = body_left(function, capture)
+    if body is None:
+        return capture, None
+    function, args, kwargs = _unbound(function, args, kwargs)
+    return tracer.capture(_followed_by(function, body.finish), *args, **kwargs), body
+
+
+def _unbound(
+    function: Any, args: Sequence[Any], kwargs: Mapping[str, Any]
+) -> tuple[Callable[..., Any], Sequence[Any], Mapping[str, Any]]:
+    """What a callable has bound becomes arguments, so that it goes by its parameter's name."""
+    while True:
+        if type(function) is MethodType:
+            function, args = function.__func__, (function.__self__, *args)
+        elif type(function) is partial and not _holds_placeholder(function):
+            args, kwargs = (*function.args, *args), {**function.keywords, **kwargs}
+            function = function.func
+        elif type(call := getattr_static(type(function), "__call__", None)) is FunctionType:
+            function, args = call, (function, *args)
+        else:
+            return function, args, kwargs
+
+
+def _followed_by(function: Callable[..., Any], finish: Callable[[Any], Any]) -> Callable[..., Any]:
+    def whole(*args: Any, **kwargs: Any) -> Any:
+        return finish(function(*args, **kwargs))
+
+    whole.__name__ = name_of_callable(function)
+    whole.__dict__["__wrapped__"] = function
+    return whole

@@ -1,0 +1,160 @@
+"""From the words of `sideeffect trace` to a loaded module, a callable and its arguments."""
+
+import ast
+import importlib
+import os
+import sys
+import traceback
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from types import BuiltinMethodType, MethodWrapperType, ModuleType
+from typing import Any, NamedTuple
+
+from sideeffect.interpreter.calls import descriptor_of
+from sideeffect.interpreter.settings import Limits
+from sideeffect.tracer import Tracer
+
+_EXAMPLE = "such as 'add(cart, 7)'"
+_CALL = "<call>"
+_BOUND_IN_C = (BuiltinMethodType, MethodWrapperType)
+
+
+class UsageError(Exception):
+    """The command cannot be carried out. The message is one line."""
+
+
+class Call(NamedTuple):
+    """`spellings` has the text of the callee, and then of each positional argument."""
+
+    function: Callable[..., Any]
+    args: tuple[Any, ...]
+    kwargs: dict[str, Any]
+    spellings: list[str]
+
+
+def parse_call(text: str) -> ast.Call:
+    try:
+        expression = ast.parse(text.strip(), _CALL, "eval").body
+    except (SyntaxError, ValueError, RecursionError, MemoryError) as error:
+        why = error.msg if isinstance(error, SyntaxError) else str(error) or "it is too complex"
+        raise UsageError(f"{text!r} is not a call {_EXAMPLE}: {why}") from None
+    call = expression.value if isinstance(expression, ast.Await) else expression
+    if not isinstance(call, ast.Call):
+        raise UsageError(f"{text!r} is not a call {_EXAMPLE}")
+    return call
+
+
+def evaluate(call: ast.Call, module: ModuleType) -> Call:
+    """Evaluate the callee and the arguments, for real, in the module's namespace."""
+
+    def value_of(expression: ast.expr, what: str) -> Any:
+        with _reported(f"cannot evaluate {what}"):
+            tree = ast.fix_missing_locations(ast.Expression(expression))
+            return eval(compile(tree, _CALL, "eval", dont_inherit=True), vars(module))
+
+    name = ast.unparse(call.func)
+    function = value_of(call.func, name)
+    if not callable(function):
+        raise UsageError(f"{name} is not callable: its type is {type(function).__name__}")
+    gather = ast.parse("lambda *args, **kwargs: (args, kwargs)", mode="eval").body
+    args, kwargs = value_of(ast.Call(gather, call.args, call.keywords), "the arguments")
+    starred = any(isinstance(arg, ast.Starred) for arg in call.args)
+    spellings = [] if starred else list(map(ast.unparse, call.args))
+    if isinstance(call.func, ast.Attribute) and type(function) in _BOUND_IN_C:
+        if (descriptor := descriptor_of(function)) is not None:  # so that its object has a name
+            function, args = descriptor, (function.__self__, *args)
+            spellings.insert(0, ast.unparse(call.func.value))
+    return Call(function, args, kwargs, [name, *spellings])
+
+
+def tracer_of(text: str, module: ModuleType) -> Tracer:
+    with _reported("cannot evaluate --tracer"):
+        tracer = eval(text, {"Tracer": Tracer, "Limits": Limits, **vars(module)})
+    if not isinstance(tracer, Tracer):
+        raise UsageError(f"--tracer must give a sideeffect.Tracer, not {type(tracer).__name__}")
+    return tracer
+
+
+@contextmanager
+def loaded(target: str) -> Iterator[ModuleType]:
+    """A file or a module, with `sys.path` and `sys.argv` as a script would find them."""
+    path, argv = sys.path[:], sys.argv
+    sys.argv = [target]
+    try:
+        sys.path.insert(0, os.getcwd())
+        is_name = all(map(str.isidentifier, target.split("."))) and not target.endswith(".py")
+        if is_name and not os.path.isfile(target):
+            yield _import(target)
+        else:
+            yield _run_file(target)
+    finally:
+        sys.path[:], sys.argv = path, argv
+
+
+def _import(name: str) -> ModuleType:
+    if name == "__main__":
+        raise UsageError("give the file's name, __main__.py, so that its main block does not run")
+    with _reported(f"cannot load {name}"):
+        try:
+            return importlib.import_module(name)
+        except ModuleNotFoundError as error:
+            if not f"{name}.".startswith(f"{error.name}."):
+                raise
+    raise UsageError(f"no such file or module: {name}")
+
+
+def _run_file(target: str) -> ModuleType:
+    file = Path(os.path.abspath(target))
+    try:
+        source = file.read_bytes()
+    except OSError as error:
+        raise UsageError(f"cannot read {target}: {error.strerror}") from None
+    with _reported(f"cannot load {target}"):
+        code = compile(source, str(file), "exec", dont_inherit=True)
+        root, parts = file.parent, [] if file.stem == "__init__" else [file.stem]
+        while root.name.isidentifier() and (root / "__init__.py").is_file():
+            root, parts = root.parent, [root.name, *parts]
+        sys.path.insert(0, str(root))
+        name = ".".join(parts)
+        if root != file.parent and file.suffix == ".py" and all(map(str.isidentifier, parts)):
+            if _is_free(parts[0], root):  # in a package, whose relative imports must work
+                return importlib.import_module(name)
+        sys.path.insert(0, str(file.parent))
+        name = file.stem
+        while name in sys.modules or name == "__main__":
+            name += "_"
+        module = sys.modules[name] = ModuleType(name)
+        module.__file__ = str(file)
+        exec(code, vars(module))
+    return module
+
+
+def _is_free(package: str, root: Path) -> bool:
+    """Whether importing the name gives the package in `root`, and not one that is loaded."""
+    known = sys.modules.get(package)
+    return known is None or str(root / package) in getattr(known, "__path__", ())
+
+
+@contextmanager
+def _reported(what: str) -> Iterator[None]:
+    try:
+        yield
+    except SyntaxError as error:
+        place = (
+            f"{_relative(error.filename)}:{error.lineno}: "
+            if error.filename and error.lineno
+            else ""
+        )
+        raise UsageError(f"{what}: {place}{type(error).__name__}: {error.msg}") from None
+    except (Exception, SystemExit) as error:
+        frames = traceback.extract_tb(error.__traceback__)
+        ours = (__file__, importlib.__file__, "<")
+        inner = [frame for frame in frames if not frame.filename.startswith(ours)]
+        place = f"{_relative(inner[-1].filename)}:{inner[-1].lineno}: " if inner else ""
+        why = " ".join(traceback.format_exception_only(error)[0].split())
+        raise UsageError(f"{what}: {place}{why}") from None
+
+
+def _relative(file: str) -> str:
+    return file.removeprefix(os.path.join(os.getcwd(), ""))

@@ -1,0 +1,267 @@
+"""One self-contained page: source, effects, value graph and restore bytecode side by side.
+
+Each row has an `id` that starts with its pane's letter, and lists the rows that it is linked to in
+`data-to`. page.js follows those links both ways.
+"""
+
+import html
+from collections.abc import Iterable, Iterator, Sequence
+from pathlib import Path
+from string import Template
+from typing import TYPE_CHECKING, Any, NamedTuple
+
+from sideeffect.graph.diagnostics import CaptureError, Diagnostic
+from sideeffect.graph.location import Location
+from sideeffect.graph.nodes import Node, Op, Write
+from sideeffect.graph.preview import ATOM_IDS, cut, preview, printable, type_name
+from sideeffect.graph.printer import listing
+from sideeffect.report.listing import disassemble, origins, replayed
+from sideeffect.report.rows import row_of
+from sideeffect.report.sources import excerpts
+from sideeffect.report.summary import Summary, counted, short_file
+from sideeffect.report.text import table
+
+if TYPE_CHECKING:
+    from sideeffect.dryrun import Capture
+
+MOST_ROWS = 50_000
+"""In one pane of a page."""
+MOST_NOTEBOOK_ROWS = 2_000
+"""A notebook keeps every output in its own file."""
+_BLOCK = 100
+"""Rows are laid out in blocks of this many, and only when they come into view."""
+_LONGEST_LINE = 400
+_MOST_TEXT_LINES = 60
+
+
+class _Pane(NamedTuple):
+    name: str
+    title: str
+    note: str
+    rows: list[str]
+
+
+def to_html(subject: "Capture[Any] | CaptureError") -> str:
+    """A whole page, in ASCII, that loads nothing from anywhere."""
+    return (
+        _refusal(subject) if isinstance(subject, CaptureError) else _Page(subject, MOST_ROWS).html()
+    )
+
+
+def notebook(capture: "Capture[Any]") -> str:
+    """The page in a frame of its own, and the table for viewers that drop frames."""
+    page = _Page(capture, MOST_NOTEBOOK_ROWS).html()
+    lines = table(capture).splitlines()
+    if len(lines) > _MOST_TEXT_LINES:
+        lines[_MOST_TEXT_LINES:-1] = ["..."]
+    text = html.escape("\n".join(lines))
+    return (
+        f'<iframe title="Effects" sandbox="allow-scripts" srcdoc="{html.escape(page)}" '
+        'style="width:100%;height:560px;border:1px solid #8886;border-radius:6px;resize:vertical">'
+        f"</iframe><details><summary>As text</summary><pre>{text}</pre></details>"
+    )
+
+
+def _text(text: str) -> str:
+    return html.escape(printable(text))
+
+
+def _span(role: str, text: str) -> str:
+    return f'<span class="{role}">{_text(text)}</span>' if text else ""
+
+
+def _row(name: str, content: str, to: Iterable[str] = (), role: str = "", more: str = "") -> str:
+    links = " ".join(dict.fromkeys(filter(None, to)))
+    more += f' data-to="{links}"' if links else ""
+    return f'<div id="{name}" class="{f"row {role}".strip()}" tabindex="0"{more}>{content}</div>'
+
+
+def _remark(text: str, role: str = "remark") -> str:
+    return f'<div class="{role}">{_text(text)}</div>'
+
+
+def _left_out(total: int, shown: int, noun: str) -> list[str]:
+    return [_remark(f"{counted(total - shown, f'more {noun}')} not shown")] if total > shown else []
+
+
+class _Source:
+    """The source pane, and the name of the row for each place in it."""
+
+    def __init__(self, places: Iterable[Location]) -> None:
+        self.names: dict[tuple[str, int], str] = {}
+        self.rows: list[str] = []
+        for file, lines, ran in excerpts(places):
+            self.rows.append(_remark(short_file(file), "file"))
+            last = lines[0][0]
+            for number, line in lines:
+                self.rows += [_remark("\N{VERTICAL ELLIPSIS}", "gap")] * (number > last + 1)
+                self._add(file, number, line, number in ran)
+                last = number
+
+    def _add(self, file: str, number: int, line: str, ran: bool) -> None:
+        content = _span("n", str(number)) + _text(cut(line.expandtabs(4), _LONGEST_LINE))
+        if ran:
+            name = self.names[file, number] = f"s{len(self.names)}"
+            self.rows.append(_row(name, content))
+        else:
+            self.rows.append(f'<div class="idle">{content}</div>')
+
+    def at(self, place: Location) -> str:
+        return self.names.get((place.file, place.line), "")
+
+    def pane(self) -> _Pane:
+        return _Pane("source", "Source", "", self.rows)
+
+
+class _Page:
+    def __init__(self, capture: "Capture[Any]", most: int) -> None:
+        self.capture = capture
+        self.summary = Summary(capture)
+        self.effects = capture.effects[:most]
+        self.nodes = capture.graph.nodes[:most]
+        self.names = {node: f"g{index}" for index, node in enumerate(self.nodes)}
+        stacks = (call for effect in self.effects for call in reversed(effect.stack))
+        places = [self.summary.location, *stacks, *(node.location for node in self.nodes)]
+        self.source = _Source(places)
+
+    def html(self) -> str:
+        summary = self.summary
+        role = "outcome raised" if self.capture.graph.raises else "outcome"
+        head = _span(role, summary.outcome) + _span("totals", summary.totals)
+        panes = [self.source.pane(), self._effects(), self._graph(), self._restore()]
+        return _document(summary.name, head, panes)
+
+    def _effects(self) -> _Pane:
+        rows = []
+        for index, effect in enumerate(self.effects):
+            row = row_of(self.summary, index + 1, effect)
+            kind = row.kind.partition("_")[0]
+            old = _span("old", row.old) + " \N{RIGHTWARDS ARROW} " if row.old else ""
+            change = old + _span("new", row.new) + _span("note", row.note)
+            content = (
+                f"{_span('n', row.number)}{_span(f'kind {kind}', row.kind)}"
+                f"{_span('target', row.target)}{_span('line', row.line)}<p>{change}</p>"
+            )
+            to = [self.names.get(effect._write, ""), *map(self.source.at, effect.stack)]
+            rows.append(_row(f"e{index}", content, to))
+        total = len(self.capture.effects)
+        rows += _left_out(total, len(rows), "effect")
+        return _Pane(
+            "effects", "Effects", f"{total:,}", rows or [_remark("The call changes nothing.")]
+        )
+
+    def _graph(self) -> _Pane:
+        graph = self.capture.graph
+        whole = len(self.nodes) == len(graph.nodes)
+        (_, head), *lines = listing(graph.name, self.nodes, graph.outputs * whole, graph.raises)
+        effects = {effect._write for effect in self.effects}
+        rows = [_remark(head, "idle head")]
+        for node, text in lines:
+            if node is None:
+                rows.append(_remark(text, "idle"))
+                continue
+            uses = " ".join(self.names[n] for n in node.inputs if n.op not in (Op.CONST, Op.INPUT))
+            rows.append(
+                _row(
+                    self.names[node],
+                    _text(cut(text, _LONGEST_LINE)) + _span("note", _value(node)),
+                    [self.source.at(node.location)],
+                    "effect" if node in effects else "",
+                    f' data-uses="{uses}"' if uses else "",
+                )
+            )
+        rows += _left_out(len(graph.nodes), len(self.nodes), "node")
+        return _Pane("graph", "Value graph", counted(len(graph.nodes), "node"), rows)
+
+    def _restore(self) -> _Pane:
+        try:
+            instructions = disassemble(self.capture)
+        except CaptureError as error:  # a pass has failed
+            return _Pane(
+                "restore", "Restore bytecode", "", [_remark(d.message) for d in error.diagnostics]
+            )
+        note = counted(len(replayed(self.capture)), "write")
+        groups: dict[int | None, list[str]] = {}
+        for each in instructions:
+            groups.setdefault(each.write, []).append(
+                f"<p>{_span('op', each.name)}{_text(each.argument)}</p>"
+            )
+        shown = range(len(self.effects))
+        if list(groups) == [None]:
+            is_loop = bool(replayed(self.capture))
+            links = [f"e{index}" for index in shown if is_loop]
+            rows = [_row("r0", "".join(groups[None]), links)]
+            return _Pane("restore", "Restore bytecode", note + ", in a loop" * is_loop, rows)
+        rows = [
+            _row(
+                f"r{index}", "".join(groups.get(index, ())), (f"e{n}" for n in found if n in shown)
+            )
+            for index, found in enumerate(origins(self.capture))
+        ]
+        start = next(i for i, each in enumerate(instructions) if each.write is not None)
+        before, after = ("".join(part) for part in (groups[None][:start], groups[None][start:]))
+        rows = [f'<div class="idle">{before}</div>', *rows, f'<div class="idle">{after}</div>']
+        return _Pane("restore", "Restore bytecode", note, rows)
+
+
+def _value(node: Node) -> str:
+    """Only an atom is sure to be as it was then."""
+    if isinstance(node, Write) and node.value is None:
+        return ""
+    is_atom = id(type(node.value)) in ATOM_IDS
+    return cut(preview(node.value), 60) if is_atom else type_name(node.value)
+
+
+def _refusal(error: CaptureError) -> str:
+    source = _Source(call for each in error.diagnostics for call in reversed(each.stack))
+    rows = [row for i, each in enumerate(error.diagnostics) for row in _diagnostic(i, each, source)]
+    head = _span("outcome raised", "The call cannot be captured") + _span(
+        "totals", "nothing was changed"
+    )
+    return _document("Refused", head, [source.pane(), _Pane("refusal", "Why", "", rows)])
+
+
+def _diagnostic(index: int, diagnostic: Diagnostic, source: _Source) -> Iterator[str]:
+    notes = [line for note in diagnostic.notes for line in note.splitlines()]
+    hint = [f"What to try: {diagnostic.hint}"] if diagnostic.hint else []
+    paragraphs = "".join(f"<p>{_text(text)}</p>" for text in (diagnostic.message, *notes, *hint))
+    yield _row(
+        f"e{index}",
+        _span("kind del", diagnostic.code.name) + paragraphs,
+        map(source.at, diagnostic.stack),
+    )
+    for depth, call in enumerate(diagnostic.stack):
+        place = f"{'called from' if depth else 'at'} {short_file(call.file)}:{call.line}"
+        yield _row(
+            f"e{index}-{depth}",
+            _text(place) + _span("note", call.function),
+            [source.at(call)],
+            "call",
+        )
+
+
+def _section(pane: _Pane) -> str:
+    blocks = [pane.rows[start : start + _BLOCK] for start in range(0, len(pane.rows), _BLOCK)]
+    body = "\n".join(
+        f'<div class="block" style="--rows:{len(block)}">{"".join(block)}</div>' for block in blocks
+    )
+    search = '<input type="search" placeholder="Filter" aria-label="Filter the effects">'
+    return (
+        f'<section id="{pane.name}" aria-label="{pane.title}"><header><h2>{pane.title}</h2>'
+        f"{_span('count', pane.note)}{search if pane.name == 'effects' else ''}</header>"
+        f'<div class="rows" tabindex="-1">{body}</div></section>'
+    )
+
+
+def _document(title: str, head: str, panes: Sequence[_Pane]) -> str:
+    template, style, script = (
+        Path(__file__).with_suffix(suffix).read_text("utf-8") for suffix in (".html", ".css", ".js")
+    )
+    page = Template(template).substitute(
+        title=_text(title),
+        head=head,
+        panes="\n".join(map(_section, panes)),
+        style=style,
+        script=script,
+    )
+    return page.encode("ascii", "xmlcharrefreplace").decode("ascii")

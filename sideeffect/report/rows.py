@@ -1,0 +1,123 @@
+"""The rows of the table: one for each effect, or one for all the like effects of a loop."""
+
+import os
+from collections.abc import Hashable, Iterator, Sequence
+from typing import NamedTuple
+
+from sideeffect.graph.preview import printable
+from sideeffect.record.effects import Effect
+from sideeffect.record.kinds import Kind
+from sideeffect.record.paths import Path
+from sideeffect.report.summary import Summary, counted
+
+_FEWEST = 4
+"""Like effects fold from this many on."""
+_REACH = 32
+"""Like effects are of one loop if no more than this many others stand between them."""
+_SAMPLES = 8
+
+
+class Row(NamedTuple):
+    """`old` is empty unless the row shows `old -> new`. `note` may be left out for want of room."""
+
+    number: str
+    line: str
+    kind: Kind
+    target: str
+    old: str
+    new: str
+    note: str = ""
+
+
+def line_of(effect: Effect, home: str) -> str:
+    """The line in the traced function's file, and where the effect is if that is elsewhere."""
+    at = effect.location
+    if at.file == home and at.line:
+        return str(at.line)
+    there = printable(f"{os.path.basename(at.file)}:{at.line}") if at.line else "-"
+    return next(
+        (f"{call.line} > {there}" for call in effect.stack if call.file == home and call.line),
+        there,
+    )
+
+
+def row_of(summary: Summary, number: int, effect: Effect) -> Row:
+    later = summary.later(effect)
+    return Row(
+        str(number),
+        line_of(effect, summary.location.file),
+        effect.kind,
+        printable(effect.target),
+        effect.old_text,
+        printable(effect.new_text),
+        f"later {later}" if later else "",
+    )
+
+
+def rows_of(summary: Summary, numbered: Sequence[tuple[int, Effect]], fold: bool) -> list[Row]:
+    """In the order of their first effects."""
+    effects = [effect for _, effect in numbered]
+    groups = sorted(_groups(effects)) if fold else [[index] for index in range(len(effects))]
+    rows = []
+    for group in groups:
+        row = row_of(summary, *numbered[group[0]])
+        if len(group) > 1:
+            row = _folded(row, [effects[index] for index in group])
+            row = row._replace(number=f"{row.number}-{numbered[group[-1]][0]}")
+        rows.append(row)
+    return rows
+
+
+def _likeness(effect: Effect) -> Hashable:
+    """The same instruction, reached from the same place in the traced function."""
+    write = effect._write
+    callee = id(write.inputs[0].value) if effect.kind in (Kind.CALL, Kind.OUTPUT) else 0
+    return write.op, write.location, effect.stack[-1], effect._path()[0], callee
+
+
+def _groups(effects: Sequence[Effect]) -> Iterator[list[int]]:
+    runs: list[list[int]] = []
+    open_runs: dict[Hashable, list[int]] = {}
+    for index, effect in enumerate(effects):
+        run = open_runs.get(likeness := _likeness(effect))
+        if run is None or index - run[-1] > _REACH + 1:
+            run = open_runs[likeness] = []
+            runs.append(run)
+        run.append(index)
+    for run in runs:
+        yield from [run] if len(run) >= _FEWEST else ([index] for index in run)
+
+
+def _pattern(paths: set[Path]) -> str:
+    """`rows[*].total` for `rows[0].total` and `rows[1].total`."""
+
+    def merged(steps: tuple[str, ...]) -> str:
+        if len(set(steps)) == 1:
+            return steps[0]
+        return "[*]" if all(step.startswith("[") for step in steps) else ".*"
+
+    if len(set(map(len, paths))) == 1:
+        return "".join(map(merged, zip(*paths, strict=True)))
+    start = os.path.commonprefix(list(paths))
+    end = os.path.commonprefix([path[len(start) :][::-1] for path in paths])
+    return "".join((*start, ".*", *end[::-1]))
+
+
+def _folded(first: Row, effects: list[Effect]) -> Row:
+    paths = {effect._path() for effect in effects}
+    times = counted(len(effects), "time")
+    if len(paths) == 1 and first.old:
+        return first._replace(new=printable(effects[-1].new_text), note=times)
+    if len(paths) == 1:
+        count = times
+    else:
+        count = counted(len(paths), "item") + (f", {times}" if len(paths) < len(effects) else "")
+    samples = ", ".join(map(_sample, effects[:_SAMPLES])) + ", ..." * (len(effects) > _SAMPLES)
+    target = printable(_pattern(paths))
+    return first._replace(target=target, old="", new=printable(f"{count}: {samples}"), note="")
+
+
+def _sample(effect: Effect) -> str:
+    if effect.old_text:
+        return f"{effect.old_text} -> {effect.new_text}"
+    return effect.new_text.removeprefix(f"{effect.target}.")

@@ -1,0 +1,129 @@
+"""What every report says about a capture as a whole, and about the places in it."""
+
+import os
+import sys
+from functools import cached_property
+from gc import get_referents
+from typing import TYPE_CHECKING, Any
+
+from sideeffect.graph.location import Location
+from sideeffect.graph.nodes import Op, Trait
+from sideeffect.graph.preview import preview, printable
+from sideeffect.record.effects import Effect
+
+if TYPE_CHECKING:
+    from sideeffect.dryrun import Capture
+
+_MOST_PARTS = 64
+
+
+def counted(number: int, noun: str, plural: str = "") -> str:
+    return f"{number:,} {noun if number == 1 else plural or noun + 's'}"
+
+
+def short_file(file: str) -> str:
+    """A file's name from the nearest import root or the current folder on."""
+    if not os.path.isabs(file):
+        return file
+    roots = {
+        os.path.join(os.path.abspath(root), "") for root in (*sys.path, "") if type(root) is str
+    }
+    inside = [file.removeprefix(root) for root in roots if file.startswith(root)]
+    return min(inside, key=len, default=os.path.basename(file))
+
+
+class Summary:
+    """The objects are no longer as the call left them, so a value is shown with that in mind."""
+
+    def __init__(self, capture: "Capture[Any]") -> None:
+        self.capture = capture
+        self.name = printable(capture.graph.name)
+        self.born = capture._record.born
+
+    @cached_property
+    def location(self) -> Location:
+        """Where the function is, or else the first Python code that the call got to."""
+        places = (self.capture._location, *(e.stack[-1] for e in self.capture.effects[:1]))
+        return next((place for place in places if place.line), places[0])
+
+    @cached_property
+    def _written(self) -> dict[int, int]:
+        """For each object, the position of the last write to it."""
+        writes = self.capture._record.writes
+        return {
+            key: index
+            for index, write in enumerate(writes)
+            for key in (id(write.owner.value), abs(write.place))
+        }
+
+    @cached_property
+    def _positions(self) -> dict[int, int]:
+        return {id(write): index for index, write in enumerate(self.capture._record.writes)}
+
+    def _alias(self, value: object) -> str | None:
+        if id(value) in self._written and id(value) not in self.born:
+            return self.capture._paths.name(value) or "..."
+        return None
+
+    def show(self, value: object) -> str:
+        """A value as the call left it. An older object that the call changed goes by its path."""
+        return preview(value, alias=self._alias)
+
+    def later(self, effect: Effect) -> str:
+        """What the call went on to make of a new object that an effect stores, if anything."""
+        write = effect._write
+        value = write.inputs[-1].value
+        if id(value) not in self.born or write.op is Op.OUTPUT or self.capture._state != "fresh":
+            return ""
+        position = self._positions.get(id(write), sys.maxsize)
+        parts = [value]
+        for part in parts:  # grows as it is read
+            if self._written.get(id(part), -1) > position:
+                return self.show(value)
+            if len(parts) < _MOST_PARTS:
+                parts += [p for p in get_referents(part)[:_MOST_PARTS] if id(p) in self.born]
+        return ""
+
+    @property
+    def outcome(self) -> str:
+        graph = self.capture.graph
+        return f"{'raised' if graph.raises else 'returned'} {self.show(graph.outputs[0].value)}"
+
+    @property
+    def counts(self) -> dict[str, int]:
+        effects = self.capture.effects
+        outputs = sum(effect._write.op is Op.OUTPUT for effect in effects)
+        imports = sum(map(is_import, effects))
+        return {"writes": len(effects) - outputs - imports, "outputs": outputs, "imports": imports}
+
+    @property
+    def totals(self) -> str:
+        """How many effects there are, and what has become of them."""
+        writes, outputs, imports = self.counts.values()
+        if not self.capture.effects:
+            return "no effects"
+        state = self.capture._state
+        written, printed = _FATES[state]
+        parts = [
+            f"{counted(number, noun)} {fate}"
+            for number, noun, fate in (
+                (writes, "write", written),
+                (outputs, "output", printed),
+                (imports, "import", "made for real"),
+            )
+            if number
+        ]
+        tail = ", no output deferred" if state == "fresh" and not outputs else ""
+        return f"{counted(len(self.capture.effects), 'effect')}: {', '.join(parts)}{tail}"
+
+
+_FATES = {
+    "fresh": ("taken back", "deferred"),
+    "committed": ("committed", "written"),
+    "undone": ("undone", "written"),
+}
+
+
+def is_import(effect: Effect) -> bool:
+    write = effect._write
+    return write.op is Op.MUTATE and not write.place and bool(write.traits & Trait.DONE)

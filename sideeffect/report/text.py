@@ -1,0 +1,110 @@
+"""Reports for a terminal. A line is made of spans, each a text and the name of its role."""
+
+from collections.abc import Iterable, Sequence
+from typing import TYPE_CHECKING, Any
+from unicodedata import combining, east_asian_width
+
+from sideeffect.graph.preview import cut, printable
+from sideeffect.record.effects import Effect
+from sideeffect.report.rows import Row, rows_of
+from sideeffect.report.summary import Summary, counted, short_file
+
+if TYPE_CHECKING:
+    from sideeffect.dryrun import Capture
+
+Line = list[tuple[str, str]]
+
+WIDTH = 120
+_HEADINGS = ("#", "line", "kind", "target")
+_NARROWEST = 36
+_ARROW = " -> "
+
+
+def table(capture: "Capture[Any]", *, fold: bool = True, width: int = WIDTH) -> str:
+    """What `print(capture)` shows. Values are cut so that a line takes about `width` columns."""
+    return plain(table_lines(Summary(capture), fold, width))
+
+
+def plain(lines: Iterable[Line]) -> str:
+    return "\n".join("".join(text for text, _ in line).rstrip() for line in lines)
+
+
+def table_lines(summary: Summary, fold: bool, width: int) -> list[Line]:
+    at = summary.location
+    place = printable(f" ({short_file(at.file)}:{at.line})") if at.line else ""
+    role = "raised" if summary.capture.graph.raises else ""
+    head = [(summary.name, "title"), (place, "faint"), (f" {summary.outcome}", role)]
+    body = grid(summary, list(enumerate(summary.capture.effects, 1)), fold, width)
+    return [head, *body, [(summary.totals, "title")]]
+
+
+def net_lines(summary: Summary, fold: bool, width: int) -> list[Line]:
+    net = summary.capture._net_effects
+    title = f"Net change: {counted(len(net), 'effect')} of {len(summary.capture.effects):,}"
+    return [[(title, "title")], *grid(summary, list(enumerate(net, 1)), fold, width)]
+
+
+def pass_lines(summary: Summary) -> list[Line]:
+    steps = summary.capture._pipeline.steps
+    cells = [("pass", "nodes removed", "writes removed")]
+    cells += [(printable(s.name), f"{s.nodes_removed:,}", f"{s.writes_removed:,}") for s in steps]
+    size = max(len(name) for name, _, _ in cells)
+    return [
+        [(f"{name:<{size}}  {nodes:>13}  {writes:>14}", "" if index else "title")]
+        for index, (name, nodes, writes) in enumerate(cells)
+    ]
+
+
+def grid(
+    summary: Summary,
+    numbered: Sequence[tuple[int, Effect]],
+    fold: bool = True,
+    width: int = WIDTH,
+) -> list[Line]:
+    """Some effects, each with its number, under the headings."""
+    rows = rows_of(summary, numbered, fold)
+    if not rows:
+        return []
+    longest = max(_NARROWEST, width // 3)
+    cells = [_HEADINGS, *((*row[:3], _cut_middle(row.target, longest)) for row in rows)]
+    sizes = [max(map(_columns, column)) for column in zip(*cells, strict=True)]
+    room = max(_NARROWEST, width - sum(sizes) - 2 * len(sizes))
+
+    def padded(texts: Sequence[str], roles: Sequence[str]) -> Line:
+        gaps = [" " * (size - _columns(text)) for text, size in zip(texts, sizes, strict=True)]
+        spans = [gaps[0] + texts[0], *map("{}{}".format, texts[1:], gaps[1:])]
+        return [(f"{span}  ", role) for span, role in zip(spans, roles, strict=True)]
+
+    lines = [[*padded(_HEADINGS, ["faint"] * 4), ("old -> new", "faint")]]
+    for row, texts in zip(rows, cells[1:], strict=True):
+        kind = row.kind.partition("_")[0]
+        lines.append(padded(texts, ("faint", "faint", kind, "target")) + _change(row, room))
+    return lines
+
+
+def _change(row: Row, room: int) -> Line:
+    old, new = row.old, row.new
+    note = f"  ({cut(row.note, room // 2)})" if row.note else ""
+    room = max(room - len(note), _NARROWEST - 10)
+    if not old:
+        if len(new) > room and new.startswith(f"{row.target}."):
+            new = new.removeprefix(row.target)
+        return [(cut(new, room), "new"), (note, "faint")]
+    room -= len(_ARROW)
+    old = _cut_middle(old, max(room // 2, room - len(new)))
+    new = _cut_middle(new, room - len(old))
+    return [(old, "old"), (_ARROW, "faint"), (new, "new"), (note, "faint")]
+
+
+def _cut_middle(text: str, size: int) -> str:
+    """Two paths, or two states of a container, most often differ at their ends."""
+    if len(text) <= size:
+        return text
+    start = (size - 3) // 2
+    return f"{text[:start]}...{text[start + 3 - size :]}"
+
+
+def _columns(text: str) -> int:
+    if text.isascii():
+        return len(text)
+    return sum(0 if combining(c) else 1 + (east_asian_width(c) in "WF") for c in text)

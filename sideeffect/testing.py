@@ -1,0 +1,89 @@
+"""Assertions about what a call changes. Each is a dry run, so it leaves its arguments alone."""
+
+import re
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from typing import Any
+
+from sideeffect.bodies import NeedsEventLoop, capture_whole
+from sideeffect.graph.diagnostics import CaptureError, Code
+from sideeffect.graph.preview import printable
+from sideeffect.interpreter.roots import name_of_callable
+from sideeffect.report.summary import Summary, counted, is_import
+from sideeffect.report.text import grid, plain
+from sideeffect.tracer import Tracer
+from sideeffect.transaction import checked_tracer
+
+__all__ = ["assert_effects", "assert_pure"]
+
+__tracebackhide__ = __unittest = True  # pytest and unittest leave this module's frames out
+
+_ENDLESS = (
+    "A generator is run to its end. For an endless one, pass a function that takes some items."
+)
+
+
+def assert_pure(
+    fn: Callable[..., Any], /, *args: Any, tracer: Tracer | None = None, **kwargs: Any
+) -> Any:
+    """Fail if `fn(*args, **kwargs)` changes or prints anything, or cannot be captured.
+
+    Otherwise return what it returned, or raise what it raised. A generator or a coroutine is run
+    to its end, and gives the list of its items or its result.
+    """
+    return _check(fn, args, kwargs, (), tracer)
+
+
+def assert_effects(
+    fn: Callable[..., Any],
+    /,
+    *args: Any,
+    only: Iterable[str],
+    tracer: Tracer | None = None,
+    **kwargs: Any,
+) -> Any:
+    """Like `assert_pure`, but allow the effects whose target matches a pattern of `only`.
+
+    In a pattern, `*` stands for any text and all else for itself: `self.cache*`, `rows[*].total`.
+    """
+    patterns = (
+        [only] if isinstance(only, str) else list(only) if isinstance(only, Iterable) else [only]
+    )
+    for pattern in patterns:
+        if not isinstance(pattern, str):
+            raise TypeError(
+                f'only takes patterns such as "self.cache*", not {type(pattern).__name__}'
+            )
+    return _check(fn, args, kwargs, patterns, tracer)
+
+
+def _check(
+    fn: Callable[..., Any],
+    args: Sequence[Any],
+    kwargs: Mapping[str, Any],
+    patterns: Sequence[str],
+    tracer: Tracer | None,
+) -> Any:
+    name = printable(name_of_callable(fn))
+    try:
+        capture, _ = capture_whole(checked_tracer(tracer), fn, args, kwargs)
+    except CaptureError as error:
+        endless = any(each.code is Code.STEP_LIMIT for each in error.diagnostics)
+        why = f"{error}\n{_ENDLESS}" if endless else error
+        raise AssertionError(f"the effects of {name} cannot be known:\n{why}") from None
+    if type(capture.exception) is NeedsEventLoop:
+        raise AssertionError(f"the effects of {name} cannot be known: {capture.exception}")
+    allowed = [re.compile(".*".join(map(re.escape, pattern.split("*")))) for pattern in patterns]
+    # An import happens in a process's first call alone, so it would make a test depend on the rest.
+    offending = [
+        (number, effect)
+        for number, effect in enumerate(capture.effects, 1)
+        if not is_import(effect) and not any(each.fullmatch(effect.target) for each in allowed)
+    ]
+    if offending:
+        summary = Summary(capture)
+        count = counted(len(offending), "effect")
+        verdict = f"has {count} outside {list(patterns)}" if patterns else f"is not pure: {count}"
+        lines = [f"{name} {verdict}", plain(grid(summary, offending))]
+        lines += [f"and then it {summary.outcome}"] * capture.graph.raises
+        raise AssertionError("\n".join(lines)) from capture.exception
+    return capture._outcome()
