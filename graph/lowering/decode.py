@@ -63,6 +63,11 @@ def find_labels(raw: bytes) -> set[int]:
     return {target for target in targets if raw[target] not in _INSIDE_SEND_LOOP}
 
 
+def has_opcode(code: CodeType, opname: str) -> bool:
+    """A quick way to tell that a code object is not worth lowering."""
+    return opcode.opmap[opname] in code.co_code[::2]
+
+
 def deleted_locals(raw: bytes) -> int:
     """A bit for each local that the code deletes somewhere."""
     ops, mask = raw[::2], 0

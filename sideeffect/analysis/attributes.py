@@ -36,6 +36,7 @@ ANY_NAME = "*"
 _RESHAPING = words(
     "__class__ __code__ __defaults__ __dict__ __kwdefaults__ cell_contents default_factory"
 )
+_SLOT = Wrapped("slot")
 _TEXTS = frozenset({"__name__", "__qualname__", "__module__", "__doc__"})
 
 
@@ -43,13 +44,14 @@ def load(f: Frame, owners: Value, name: str, raw: bool = False) -> Value:
     """With `raw`, run no code: only follow what is stored."""
     result: Value = ()
     for owner in owners:
-        reader = _READERS.get(type(owner), _from_other)
-        result = join(result, reader(f, owner, name, raw))
+        found = _READERS.get(type(owner), _from_other)(f, owner, name, raw)
+        result = join(result, found) if result else found
     return result
 
 
 def with_shadow(f: Frame, place: Place, name: str, value: Value) -> Value:
-    shadow = f.shadow(place)
+    f.state.looked_at.add(place)
+    shadow = f.state.shadows.get(place)
     if shadow is None:
         return value
     return union([value, shadow.fields.get("." + name, ()), shadow.fields.get(EVERY, ())])
@@ -70,11 +72,24 @@ def _from_old(f: Frame, old: Old, name: str, raw: bool) -> Value:
     if hint.cls is not None:
         if hint.form == "class":
             return _from_class(f, old, name, raw)
-        return _from_instance(f, old, hint.cls, name, raw)
+        if f.shadow(old.place) is not None:
+            return _from_instance(f, old, hint.cls, name, raw)
+        if (found := old.attributes.get(name)) is None:
+            found = _from_instance(f, old, hint.cls, name, raw)
+            if not f.state.inlines_all and _is_inert(f, old, hint.cls, name):
+                old.attributes[name] = found
+        return found
     f.assume(old)
     child = old.place.child("." + name).old(DATA if hint.form == "foreign" else UNTYPED)
     found = with_shadow(f, old.place, name, (child,))
     return found if raw else join(found, calls.guess_property(f, old, name, None))
+
+
+def _is_inert(f: Frame, old: Old, cls: Class, name: str) -> bool:
+    members = f.program.member(cls, name, containers.may_be_subclass(old))
+    if containers.hooks(f, old, "__getattribute__") or containers.hooks(f, old, "__getattr__"):
+        return False
+    return all(type(each) in (Function, Native) or each == _SLOT for each in members)
 
 
 def fields(f: Frame, owner: Fresh, name: str) -> Value:

@@ -28,6 +28,7 @@ from sideeffect.rules import Action
 
 CALLEE, DEFAULTS, KWDEFAULTS = "<callee>", "<defaults>", "<kwdefaults>"
 MAX_CALLEES = 24
+_CALLEES_IF_UNKNOWN = 3
 
 
 def call(f: Frame, callees: Value, arguments: Arguments) -> Value:
@@ -36,13 +37,18 @@ def call(f: Frame, callees: Value, arguments: Arguments) -> Value:
         name = callees[0].function if type(callees[0]) is Bound else callees[0]
         return f.unknown(f"{getattr(name, 'name', '')}()", f"it has over {MAX_CALLEES} targets")
     result: Value = ()
-    is_method_call = any(type(each) is Bound and type(each.function) is str for each in callees)
+    state.spend(len(callees))
+    is_method_call = len(callees) > 1 and any(
+        type(each) is Bound and type(each.function) is str for each in callees
+    )
     for callee in callees:
-        state.spend(1)
+        if state.gaps and result and len(callees) > _CALLEES_IF_UNKNOWN:
+            break
         f.is_method_call = is_method_call
         caller = _CALLERS.get(type(callee))
         if caller is not None:
-            result = join(result, caller(f, callee, arguments))
+            found = caller(f, callee, arguments)
+            result = join(result, found) if result else found
     return result
 
 
@@ -59,7 +65,10 @@ def bind_arguments(f: Frame, callee: Function | Fresh, arguments: Arguments) -> 
     function = callee if isinstance(callee, Function) else callee.function
     assert function is not None
     code = function.code
-    count, names = code.co_argcount, code.co_varnames[: definitions.named_count(code)]
+    count = code.co_argcount
+    if len(arguments.positional) == count == len(function.parameters):
+        return list(arguments.positional)
+    names = function.parameters[: definitions.named_count(code)]
     positional, named = arguments.positional, dict(arguments.named)
     bound = list(positional[:count])
     for position in range(len(bound), len(names)):
@@ -122,7 +131,9 @@ def _fits(function: Function, arguments: Arguments) -> bool:
 def _call_bound(f: Frame, bound: Bound, arguments: Arguments) -> Value:
     if type(bound.function) is str:
         return _duck(f, bound.receiver, bound.function, arguments)
-    return call(f, (bound.function,), arguments.after((bound.receiver,)))
+    caller = _CALLERS.get(type(bound.function))
+    f.is_method_call = False
+    return caller(f, bound.function, arguments.after((bound.receiver,))) if caller else ()
 
 
 def _call_wrapped(f: Frame, wrapped: Wrapped, arguments: Arguments) -> Value:
@@ -160,9 +171,9 @@ def _call_partial(f: Frame, partial: Fresh, arguments: Arguments) -> Value:
         return f.unknown("partial(...)()", "it wraps itself")
     first = [fields.get(f"[{position}]", ()) for position in range(partial.length or 0)]
     named = {step[1:]: value for step, value in fields.items() if step[0] == "."}
-    merged = arguments._replace(
-        positional=(*first, *arguments.positional),
-        named=tuple((named | dict(arguments.named)).items()),
+    keywords = tuple((named | dict(arguments.named)).items())
+    merged = Arguments(
+        (*first, *arguments.positional), keywords, arguments.more, arguments.more_named
     )
     f.calling.append(partial)
     try:
@@ -217,7 +228,7 @@ def _candidates(f: Frame, name: str) -> list[tuple[Class, Atom]]:
 
 
 def _methods(f: Frame, name: str, arguments: Arguments) -> list[tuple[Class, Function]]:
-    if f.state.inlines_all:
+    if f.state.inlines_all or f.state.gaps:
         return []
     return [
         (cls, member)
@@ -242,7 +253,7 @@ def guess_more_writes(f: Frame, receiver: Atom, name: str, arguments: Arguments)
 def guess_property(f: Frame, receiver: Old, name: str, value: Value | None) -> Value:
     """Apply the getters, or the setters, that write and that a class in sight has for `name`."""
     result: Value = ()
-    for cls, member in () if f.state.inlines_all else _candidates(f, name):
+    for cls, member in () if f.state.gaps or f.state.inlines_all else _candidates(f, name):
         if type(member) is Wrapped and member.how == "property":
             for each in member.function if value is None else member.setter:
                 if (
@@ -302,7 +313,7 @@ def _duck(f: Frame, receiver: Atom, name: str, arguments: Arguments) -> Value:
     if name == "copy":  # It alone is trusted to give something new.
         for _, method in methods:
             if any(type(atom) is Old for atom in solver.digest(method).result):
-                result = join(result, attributes.follow(f, (receiver,), DEEP) + (receiver,))
+                result = join(result, (receiver, *attributes.follow(f, (receiver,), DEEP)))
     return result
 
 
@@ -330,6 +341,8 @@ def _construct(f: Frame, cls: Class, arguments: Arguments) -> Value:
         ]:
             call(f, tuple(hooked), arguments.after((cls,)))
             return f.unknown(f"{cls.name}()", "its metaclass decides what this does")
+    if f.state.gaps:
+        return (f.fresh(cls),)
     made = _allocate(f, cls, arguments)
     for instance in made:
         actual = containers.class_of(f, instance)

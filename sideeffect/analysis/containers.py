@@ -54,9 +54,7 @@ _NO_ARGUMENTS = Arguments()
 
 def class_of(f: Frame, atom: Atom) -> Class | None:
     kind = type(atom)
-    if kind is Old:
-        return None if atom.hint.form == "class" else atom.hint.cls  # type: ignore[no-any-return]
-    if kind is Fresh:
+    if kind is Old or kind is Fresh:
         return atom.cls  # type: ignore[no-any-return]
     return f.program.live.cls(atom.type) if kind is Plain and atom.type is not object else None
 
@@ -88,18 +86,18 @@ def _is_hook(member: Atom) -> bool:
     return kind is not Wrapped or member.how not in ("none", "slot")
 
 
-def _hook_class(f: Frame, atom: Atom) -> Class | None:
+def _hook_class(atom: Atom) -> Class | None:
     """The class in which Python looks for the object's special methods."""
-    if type(atom) is Class:
-        return atom.metaclass
-    if type(atom) is Old and atom.hint.form == "class":
-        return atom.hint.cls.metaclass  # type: ignore[union-attr]
-    return class_of(f, atom)
+    if type(atom) is Old:
+        return atom.cls or (atom.hint.cls and atom.hint.cls.metaclass)
+    if type(atom) is Fresh:
+        return atom.cls
+    return atom.metaclass if type(atom) is Class else None
 
 
 def hooks(f: Frame, atom: Atom, name: str) -> Value:
     """The special methods of this name, written in Python, that the object's class may have."""
-    cls = None if type(atom) is Plain else _hook_class(f, atom)
+    cls = _hook_class(atom)
     if cls is None:
         if type(atom) is Old:
             f.assume(atom)
@@ -116,11 +114,11 @@ def hooks(f: Frame, atom: Atom, name: str) -> Value:
 
 def special(f: Frame, atom: Atom, name: str, *arguments: Value) -> tuple[Value, bool]:
     """Call such methods. The flag says that no builtin behaviour is left to consider."""
-    found = hooks(f, atom, name)
+    found = () if type(atom) is Plain else hooks(f, atom, name)
     if not found:
         return (), False
     result = union([calls.call_member(f, each, atom, Arguments(arguments)) for each in found])
-    cls = _hook_class(f, atom)
+    cls = _hook_class(atom)
     own = [each for each in f.program.member(cls, name) if _is_hook(each)] if cls else []
     is_abstract = may_be_subclass(atom) and all(type(m) is Function and m.is_stub for m in own)
     return result, bool(own) and not is_abstract
@@ -129,18 +127,20 @@ def special(f: Frame, atom: Atom, name: str, *arguments: Value) -> tuple[Value, 
 def touch(f: Frame, value: Value, names: tuple[str, ...], deep: bool = True) -> None:
     """Run the named special methods of the objects and, if `deep`, of all that they hold."""
     pending = [atom for atom in value if type(atom) is not Plain]
-    if not pending:
+    if not pending or f.state.gaps:
         return
     seen = set(pending)
     while pending:
         atom = pending.pop()
-        cls = _hook_class(f, atom)
+        cls = _hook_class(atom)
         if cls is not None and not cls.is_native:
             _run_hooks(f, atom, cls, names)
-            if cls.base_type is object and not any(base.record for base in cls.mro):
+            if cls.keeps_to_itself:
                 continue
         if type(atom) is Old and (cls is None or deep):
             f.assume(atom)
+            if not (atom.hint.items or atom.hint.keys or cls):
+                continue
         if deep:
             for each in _inside(f, atom):
                 if type(each) is not Plain and each not in seen:
@@ -150,12 +150,21 @@ def touch(f: Frame, value: Value, names: tuple[str, ...], deep: bool = True) -> 
 
 
 def _run_hooks(f: Frame, atom: Atom, cls: Class, names: tuple[str, ...]) -> None:
-    for name in names:
-        for member in hooks(f, atom, name):
-            if type(member) is not Native:  # Its rule would only touch the object again.
-                # The other operand is most likely its like, but may be any object.
-                other = (atom, f.program.lost.old(Hint("instance", cls)))
-                calls.call_member(f, member, atom, Arguments((other,) if name in _BINARY else ()))
+    key = (names, may_be_subclass(atom))
+    if key not in cls.touched:
+        found = [(name, member) for name in names for member in hooks(f, atom, name)]
+        # A rule would only touch the object again.
+        cls.touched[key] = [(name, member) for name, member in found if type(member) is not Native]
+    state = f.state
+    if not cls.touched[key] or (atom, names) in state.quiet:
+        return
+    before = state.findings
+    for name, member in cls.touched[key]:
+        # The other operand is most likely its like, but may be any object.
+        other = (atom, f.program.lost.old(Hint("instance", cls)))
+        calls.call_member(f, member, atom, Arguments((other,) if name in _BINARY else ()))
+    if state.findings == before:
+        state.quiet.add((atom, names))
 
 
 def _inside(f: Frame, atom: Atom) -> list[Atom]:

@@ -171,6 +171,8 @@ def _field_options(made: Class, name: str) -> dict[str, Term]:
 
 def own_member(owner: Class, name: str) -> Value:
     program = owner.program
+    if name not in owner.own_names:
+        return ()
     if owner.live is None and (options := _field_options(owner, name)):
         place = owner.place.child("." + name)
         default = program.resolve(options["default"], owner, place) if "default" in options else ()

@@ -7,18 +7,16 @@ from __future__ import annotations
 
 from collections.abc import Iterator, Mapping
 from functools import cached_property
-from opcode import opmap
 from types import CodeType
 from typing import TYPE_CHECKING, Any, NamedTuple
 
-from sideeffect.analysis.terms import OPAQUE, Bindings, Body, Term, pairs
+from sideeffect.analysis.terms import OPAQUE, Bindings, Body, Term, pairs, parameters
 from sideeffect.analysis.values import SCALARS, Hint, Old, Place, Value
+from sideeffect.graph.lowering.decode import has_opcode
 from sideeffect.rules import Rule, rule_for
 
 if TYPE_CHECKING:
     from sideeffect.analysis.program import Program
-
-_STORE_GLOBAL, _STORE_DEREF = opmap["STORE_GLOBAL"], opmap["STORE_DEREF"]
 
 
 def nested_code(code: CodeType) -> Iterator[CodeType]:
@@ -70,11 +68,11 @@ class Scope:
         written = self.namespace.get("__annotations__")
         return {k: Term("live", v) for k, v in written.items()} if type(written) is dict else {}
 
-    def _stores(self, codes: Iterator[CodeType], opcode: int) -> Bindings:
+    def _stores(self, codes: Iterator[CodeType], opname: str) -> Bindings:
         """What inner functions store to outer names, as far as it can be told from outside."""
         found: Bindings = {}
         for code in codes:
-            if opcode in code.co_code[::2]:
+            if has_opcode(code, opname):
                 for name, terms in self.program.read(code).outer.items():
                     kept = [t if t.kind in ("const", "build", "binary") else OPAQUE for t in terms]
                     found.setdefault(name, []).extend(kept)
@@ -82,7 +80,7 @@ class Scope:
 
     @cached_property
     def rebound(self) -> Bindings:
-        return self._stores(nested_code(self.code), _STORE_DEREF) if self.code else {}
+        return self._stores(nested_code(self.code), "STORE_DEREF") if self.code else {}
 
 
 class Module(Scope):
@@ -101,8 +99,8 @@ class Module(Scope):
     @cached_property
     def rebound(self) -> Bindings:
         if self.code is not None:
-            return self._stores(nested_code(self.code), _STORE_GLOBAL)
-        return self._stores(self.program.live.code_of(self), _STORE_GLOBAL)
+            return self._stores(nested_code(self.code), "STORE_GLOBAL")
+        return self._stores(self.program.live.code_of(self), "STORE_GLOBAL")
 
     @cached_property
     def classes(self) -> list[Class]:
@@ -117,6 +115,7 @@ class Function(Scope):
         super().__init__(program, code, parent)
         self.name = code.co_qualname
         self.line = code.co_firstlineno
+        self.parameters = parameters(code)
         self.place = place_of(self.module, self.name)
         self.cells = Place("cells", "")
         self.owner = parent if isinstance(parent, Class) else None
@@ -144,6 +143,17 @@ class Function(Scope):
     @cached_property
     def annotations(self) -> dict[str, Term]:
         return self.program.annotations_in(self.written[1]) or pairs(self.written[0])
+
+    @cached_property
+    def declared(self) -> list[tuple[Place, frozenset[Class]]]:
+        """For each parameter, its root and the classes that the analysis took it to have."""
+        found = []
+        for name in self.parameters:
+            classes = [hint.cls for hint in self.program.parameter_hints(self, name) if hint.cls]
+            families = [cls.relatives for cls in classes] or [frozenset()]
+            family = families[0].union(*families[1:]) if families[1:] else families[0]
+            found.append((self.program.root("param", name), family))
+        return found
 
     @cached_property
     def is_stub(self) -> bool:
@@ -178,6 +188,7 @@ class Class(Scope):
         """The field names, if `namedtuple` made it."""
         self.lookups: dict[tuple[str, bool], Value] = {}
         self.hooks: dict[tuple[str, bool], Value] = {}
+        self.touched: dict[tuple[tuple[str, ...], bool], list[tuple[str, Any]]] = {}
         self.field_hints: dict[str, tuple[Hint, ...]] = {}
 
     @cached_property
@@ -202,6 +213,10 @@ class Class(Scope):
             found.update(dict.fromkeys(children))
             pending += children
         return list(found)
+
+    @cached_property
+    def relatives(self) -> frozenset[Class]:
+        return frozenset(self.family)
 
     @cached_property
     def base_type(self) -> type:
@@ -232,6 +247,28 @@ class Class(Scope):
         bases = [base for base in self.mro[1:] if base.namespace is None]
         hooks = [hook for base in bases for hook in self.program.lookup(base, "__init_subclass__")]
         return {name for hook in hooks if type(hook) is Function for name in hook.body.fields}
+
+    @cached_property
+    def users(self) -> dict[str, list[Function]]:
+        """For each name, those of its own methods that may assign an attribute of that name."""
+        found: dict[str, list[Function]] = {}
+        for method in self.program.methods_of(self):
+            for name in method.code.co_names if has_opcode(method.code, "STORE_ATTR") else ():
+                found.setdefault(name, []).append(method)
+        return found
+
+    @cached_property
+    def keeps_to_itself(self) -> bool:
+        """Whether no builtin or generated method prints, hashes or compares what it holds."""
+        return self.base_type is object and not any(base.record for base in self.mro)
+
+    @cached_property
+    def own_names(self) -> frozenset[str]:
+        """All that its body, or code beside it, may define."""
+        if self.live is not None or self.parent is None:
+            return frozenset(self.names())
+        patches = self.parent.body.patches.get(self.term, ())
+        return frozenset([*self.names(), *patches, *self.set_by_bases])
 
     @cached_property
     def rule(self) -> Rule | None:

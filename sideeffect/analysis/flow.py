@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable
+from functools import cache
 from heapq import heappop, heappush
 from inspect import CO_ASYNC_GENERATOR, CO_COROUTINE, CO_GENERATOR
 from typing import Any
@@ -46,9 +47,14 @@ def cell_step(name: str) -> str:
     return f"<cell {name}>"
 
 
+@cache
+def _of_type(kind: type) -> Value:
+    return (Plain(kind),)
+
+
 def _constant(value: object) -> Value:
     tells = type(value) is str and (value.replace(".", "_").isidentifier() or "{" in value)
-    return (Plain(type(value), value if tells else None),)  # type: ignore[arg-type]
+    return (Plain(str, value),) if tells else _of_type(type(value))  # type: ignore[arg-type]
 
 
 class Walk:
@@ -64,6 +70,7 @@ class Walk:
         self.yielded: Value = ()
         self._entries: dict[int, Registers] = {}
         self._waiting: list[int] = []
+        self._variables = range(len(self.routine.names))
 
     def run(self, arguments: list[Value]) -> Value:
         f, routine, code = self.f, self.routine, self.function.code
@@ -84,7 +91,7 @@ class Walk:
         labels = {op.target for op in self.ops if type(op) in _JUMPS}  # type: ignore[attr-defined]
         self._entries[0] = registers
         self._waiting.append(0)
-        while self._waiting:
+        while self._waiting and not (f.state.gaps and len(f.chain) > 1):
             self._block(heappop(self._waiting), labels)
         if not code.co_flags & _SUSPENDS:
             return self.returned
@@ -128,13 +135,15 @@ class Walk:
         changed = entry is None
         if entry is None:
             self._entries[target] = registers.copy()
-        else:
-            for register in (*range(len(self.routine.names)), *self.ops[target].live):
+        elif entry != registers:
+            for register in (*self._variables, *self.ops[target].live):
                 known = entry[register]
                 if known is not registers[register]:
                     merged = join(known, registers[register])
                     if merged is not known and merged:
                         entry[register], changed = merged, True
+            # With the verdict settled, a loop is not worth another round.
+            changed = changed and not (self.f.state.gaps and target <= self.f.index)
         if changed and target not in self._waiting:
             heappush(self._waiting, target)
 
@@ -394,6 +403,8 @@ def _raise(w: Walk, op: ins.Raise, r: Registers) -> None:
 @_steps(ins.Call)
 def _call(w: Walk, op: ins.Call, r: Registers) -> Value:
     values = [r[register] for register in op.args]
+    if not op.names:
+        return calls.call(w.f, r[op.callee], Arguments(tuple(values)))
     count = len(values) - len(op.names)
     named = tuple(zip(op.names, values[count:], strict=True))
     return calls.call(w.f, r[op.callee], Arguments(tuple(values[:count]), named))
@@ -410,7 +421,7 @@ def _call_star(w: Walk, op: ins.CallStar, r: Registers) -> Value:
         arguments = Arguments(more=iterate(f, given))
     if op.kwargs is not None:
         named = union([containers.items(f, atom) for atom in r[op.kwargs]])
-        arguments = arguments._replace(more_named=named)
+        arguments.more_named = named
     return calls.call(f, r[op.callee], arguments)
 
 

@@ -203,14 +203,11 @@ def of_field(program: Program, cls: Class, name: str) -> Hints:
 def _of_field(program: Program, cls: Class, name: str) -> Hints:
     hints: list[Hint] = []
     for relative in dict.fromkeys([*cls.mro, *cls.family]):
-        for method in program.methods_of(relative):
-            if name in method.code.co_names:
-                for term in method.body.fields.get(name, ()):
-                    for atom in program.resolve(term, method, program.lost, assigned=True):
-                        is_foreign = isinstance(atom, Unseen)
-                        hints.append(
-                            atom.hint if type(atom) is Old else FOREIGN if is_foreign else UNTYPED
-                        )
+        for method in relative.users.get(name, ()):
+            for term in method.body.fields.get(name, ()):
+                for atom in program.resolve(term, method, program.lost, assigned=True):
+                    other = FOREIGN if isinstance(atom, Unseen) else UNTYPED
+                    hints.append(atom.hint if type(atom) is Old else other)
     for base in cls.mro:
         if not base.is_native and name in base.annotations:
             fields = [field for field in base.record or () if field.name == name]

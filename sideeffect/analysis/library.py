@@ -63,7 +63,10 @@ _TABLE: dict[str, dict[str, Rule]] = {
     "ntpath": {_PATHS: _VALUE},
     "genericpath": {_PATHS: _VALUE},
     "os": {"getenv fsdecode fsencode": _VALUE},
-    "os._Environ": {"__getitem__": _VALUE, "__setitem__ __delitem__": _CHANGES},
+    "os._Environ": {
+        "__getitem__ __iter__ __len__ __repr__ copy": _VALUE,
+        "__setitem__ __delitem__": _CHANGES,
+    },
     "pathlib.PurePath": {_PURE_PATHS: _VALUE},
     "pathlib.Path": {
         "__new__ __init__ exists is_dir is_file resolve absolute stat": _VALUE,

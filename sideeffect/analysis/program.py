@@ -312,7 +312,7 @@ class Program:
         for base in mro:
             if base.is_opaque:
                 return (Unseen(name),)
-            if found := definitions.own_member(base, name):
+            if name in base.own_names and (found := definitions.own_member(base, name)):
                 return found
         return ()
 
@@ -329,6 +329,9 @@ class Program:
 
     def metaclasses_of(self, cls: Class) -> Value:
         return definitions.metaclasses(cls)
+
+    def parameter_hints(self, function: Function, name: str) -> tuple[Hint, ...]:
+        return hints.of_parameter(self, function, name)
 
     def field_hints(self, cls: Class, name: str) -> tuple[Hint, ...]:
         return hints.of_field(self, cls, name)

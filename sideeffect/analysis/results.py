@@ -9,7 +9,7 @@ from sideeffect.record.kinds import Kind
 Verdict = Literal["pure", "effects", "unknown"]
 
 
-@dataclass(frozen=True, slots=True)
+@dataclass(frozen=True)
 class PossibleEffect:
     """A change that some path through a function may make."""
 
@@ -34,7 +34,7 @@ class PossibleEffect:
         return f"{self.location}: {self.describe()}"
 
 
-@dataclass(frozen=True, slots=True)
+@dataclass(frozen=True)
 class Unknown:
     """A call, or another operation, that the analyser cannot see through."""
 
@@ -50,7 +50,7 @@ class Unknown:
         return f"{self.location}: {self.describe()}"
 
 
-@dataclass(frozen=True, slots=True)
+@dataclass(frozen=True)
 class Summary:
     """All that a function may change. With any `unknowns`, it may change more than `effects`."""
 

@@ -1,6 +1,5 @@
 """Scanning a tree of files, on all cores if it is big."""
 
-import gc
 import marshal
 import multiprocessing
 import os
@@ -17,9 +16,10 @@ from sideeffect.analysis.tree import Entry, Tree
 
 T = TypeVar("T")
 
-FILES_PER_JOB = 40
+FILES_PER_JOB = 100
 """With fewer, a process costs more than it saves."""
-_BATCH = 8
+_BATCHES_PER_JOB = 6
+"""Neighbouring files share callees, which each process analyses for itself."""
 
 Progress = Callable[[str, int, int], None]
 """Told the stage, how many files are through it, and how many there are."""
@@ -44,9 +44,6 @@ def scan(
     global _tree
     files, problems = discover(paths, exclusions)
     jobs = min(jobs or _cores(), len(files) // FILES_PER_JOB)
-    # Nearly all that is made lives until the end, so the collector's full passes find nothing.
-    thresholds = gc.get_threshold()
-    gc.set_threshold(200_000, 50, 100)
     try:
         compiled: dict[str, CodeType] = {}
         results = _each(partial(_compiled, max_size=max_size), files, jobs)
@@ -66,7 +63,6 @@ def scan(
             progress("Analysing", done, len(compiled))
     finally:
         _tree = None
-        gc.set_threshold(*thresholds)
     return Scan(list(compiled), entries, problems)
 
 
@@ -98,6 +94,6 @@ def _each(work: Callable[[str], T], files: list[str], jobs: int) -> Iterator[T]:
     ignore_interrupts = partial(signal.signal, signal.SIGINT, signal.SIG_IGN)
     pool = ProcessPoolExecutor(jobs, multiprocessing.get_context("fork"), ignore_interrupts)
     try:
-        yield from pool.map(work, files, chunksize=_BATCH)
+        yield from pool.map(work, files, chunksize=len(files) // (jobs * _BATCHES_PER_JOB) or 1)
     finally:
         pool.shutdown(cancel_futures=True)

@@ -31,7 +31,7 @@ from sideeffect.record.kinds import Kind
 if TYPE_CHECKING:
     from sideeffect.analysis.program import Program
 
-MAX_STEPS = 30_000
+MAX_STEPS = 5_000
 MAX_UNKNOWNS = 8
 
 _AS_GLOBAL = {Kind.SET_ATTR: Kind.SET_GLOBAL, Kind.DEL_ATTR: Kind.DEL_GLOBAL}
@@ -58,6 +58,10 @@ class Gap(NamedTuple):
 
 
 class State:
+    """Once there are `gaps`, the verdict is `unknown` whatever follows. From then on the analysis
+    only collects the effects that are cheap to find, and leaves out callbacks and special methods.
+    """
+
     def __init__(self, program: Program, home: Module) -> None:
         self.program = program
         self.home = home
@@ -72,6 +76,10 @@ class State:
         self.looked_at: set[Place] = set()
         self.objects: dict[Hashable, Fresh] = {}
         self.contexts: dict[Hashable, int] = {}
+        self.findings = 0
+        """How many writes were met, repeats included."""
+        self.quiet: set[tuple[Atom, tuple[str, ...]]] = set()
+        """Objects whose special methods wrote nothing in this pass."""
         self.dirty = False
         self.loops = False
         self.shadow_grew = False
@@ -84,6 +92,7 @@ class State:
         """Whether another pass could change the verdict."""
         more = self.dirty or (self.shadow_grew and self.loops)
         self.dirty = self.shadow_grew = False
+        self.quiet.clear()
         return more and not self.gaps
 
     def spend(self, steps: int) -> None:
@@ -175,6 +184,7 @@ class Frame:
             after = shadow.fields[step] = join(before, value)
             if after is not before and place in state.looked_at:
                 state.shadow_grew = True
+                state.quiet.clear()
 
     def shadow(self, place: Place) -> Fresh | None:
         self.state.looked_at.add(place)
@@ -217,6 +227,7 @@ class Frame:
     def record(self, write: Write, calls: CallStack) -> None:
         """`calls` lead from this frame to the write."""
         place = write.place
+        self.state.findings += 1
         if place.kind == "lost":
             reason = "changes a caught exception or a value that was sent in, which may be old"
             self.add_gap(

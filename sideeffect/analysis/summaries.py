@@ -15,12 +15,12 @@ from typing import TYPE_CHECKING, Any
 from sideeffect.analysis import attributes, calls, containers, flow, hints
 from sideeffect.analysis.entities import Class, Function, Module, Scope, Unseen
 from sideeffect.analysis.state import Frame, Gap, State, Write
-from sideeffect.analysis.terms import parameters
 from sideeffect.analysis.values import (
     ITEMS,
     KEYS,
     SOURCE,
     TEXT,
+    UNTYPED,
     Arguments,
     Atom,
     Bound,
@@ -42,12 +42,12 @@ if TYPE_CHECKING:
     from sideeffect.analysis.program import Program
 
 MAX_INLINING = 8
-MAX_NESTING = 6
+MAX_NESTING = 10
 MAX_ROUNDS = 20
 MAX_PASSES = 30
 MAX_INHERITED = 200
 """Of a callee with more effects, a caller takes so many, and is `unknown`."""
-_INHERITED_IF_UNKNOWN = 12
+_INHERITED_IF_UNKNOWN = 8
 _MAX_OBJECTS = 30
 
 
@@ -62,16 +62,18 @@ class Digest:
         self.hopeless = bool(state and state.hopeless)
         self.shadows = state.shadows if state and not state.gaps else {}
         self.is_pending = state is None
-        self.first = parameters(function.code)[:1] if function else ()
-        objects = _objects([result, tuple(self.shadows.values())])
-        self.is_large = len(objects) > _MAX_OBJECTS
-        self.signature: Hashable = self.hopeless or None
-        if self.gaps and not self.hopeless:
-            self.signature = frozenset(self.open)
-        elif state and not self.hopeless:
-            fields = [(o.origin, step, _names(v)) for o in objects for step, v in o.fields.items()]
-            found = (*self.writes, *self.open, *fields)
-            self.signature = (_names(result), frozenset(found))
+        self.first = function.parameters[:1] if function else ()
+        self.objects = [] if self.gaps else _objects([result, tuple(self.shadows.values())])
+        self.is_large = len(self.objects) > _MAX_OBJECTS
+
+    def signature(self) -> Hashable:
+        """All that may matter to a caller's verdict."""
+        if self.is_pending or self.hopeless:
+            return self.hopeless
+        if self.gaps:
+            return frozenset(self.open)
+        fields = [(o.origin, step, _names(v)) for o in self.objects for step, v in o.fields.items()]
+        return _names(self.result), frozenset([*self.writes, *self.open, *fields])
 
     @property
     def is_pure(self) -> bool:
@@ -166,8 +168,8 @@ class Solver:
             after = self._digests[function] = analyse(function, run)
         finally:
             self._active.pop()
-        if after.signature != before.signature:
-            for caller in self._callers.get(function, ()):
+        if function in self._callers and after.signature() != before.signature():
+            for caller in self._callers[function]:
                 self._enqueue(caller)
 
 
@@ -175,7 +177,7 @@ def own_parameters(f: Frame, function: Function) -> list[Value]:
     """A function's parameters, standing for whatever it may be called with."""
     code = function.code
     values: list[Value] = []
-    for name in parameters(code):
+    for name in function.parameters:
         root = f.program.root("param", name)
         found = hints.of_parameter(f.program, function, name)
         if len(values) < code.co_argcount + code.co_kwonlyargcount:
@@ -260,11 +262,11 @@ def call(f: Frame, function: Function, arguments: list[Value]) -> Value:
         result = inline(f, function, arguments)
     else:
         digest = f.program.solver.digest(function)
-        given = dict(zip(parameters(function.code), arguments, strict=True))
         is_lost = digest.hopeless or f.state.gaps  # The verdict is `unknown` either way.
-        if not is_lost and _knows_better(f, function, digest, given):
+        if not is_lost and _knows_better(f, function, digest, arguments):
             result = inline(f, function, arguments)
         else:
+            given = dict(zip(function.parameters, arguments, strict=True))
             result = _Application(f, digest, given).run()
     if not function.is_memoised:
         return result
@@ -273,20 +275,19 @@ def call(f: Frame, function: Function, arguments: list[Value]) -> Value:
     return join(result, tuple([kept.old(Hint("exact", a.cls) if a.cls else Hint()) for a in made]))
 
 
-def _knows_better(f: Frame, function: Function, digest: Digest, given: dict[str, Value]) -> bool:
+def _knows_better(f: Frame, function: Function, digest: Digest, arguments: list[Value]) -> bool:
     """Whether the arguments have classes or code that the digest did not reckon with."""
-    for name, value in given.items():
-        declared = [hint.cls for hint in hints.of_parameter(f.program, function, name) if hint.cls]
+    for (root, declared), value in zip(function.declared, arguments, strict=True):
         expected = []
         for atom in value if declared else ():
             cls = _class_named(f, atom)
             if cls is None and type(atom) is Old:
                 f.assume(atom)
-            elif cls is not None and any(cls in each.family for each in declared):
+            elif cls in declared:
                 expected.append(atom)
             elif cls is not None and not containers.is_scalar(atom):
                 return True
-        if f.program.root("param", name) not in digest.open:
+        if root not in digest.open:
             continue
         for atom in f.reachable(value):
             if type(atom) is Old:
@@ -334,28 +335,30 @@ class _Application:
 
     def run(self) -> Value:
         f, digest = self.f, self.digest
-        for place, shadow in digest.shadows.items():
-            self._fill(self.at(place), shadow)
-        result = self.value(digest.result)
+        if digest.gaps or f.state.gaps:
+            result = self.value(tuple([a for a in digest.result if type(a) is not Fresh][:4]))
+        else:
+            for place, shadow in digest.shadows.items():
+                self._fill(self.at(place), shadow)
+            result = self.value(digest.result)
         while self.unfilled:
             original = self.unfilled.pop()
             self._fill((self.copies[original],), original)
         self.places.clear()
-        limit = _INHERITED_IF_UNKNOWN if digest.gaps else MAX_INHERITED
+        limit = _INHERITED_IF_UNKNOWN if digest.gaps or f.state.gaps else MAX_INHERITED
         for count, (write, chain) in enumerate(digest.writes.items()):
             if count == limit:
-                if not digest.gaps:
+                if limit == MAX_INHERITED:
                     f.unknown(f"{write.location.function}()", f"it has over {limit} effects")
                 break
             self._write(write, (*chain, f.location))
         for gap, chain in digest.gaps.items():
             f.add_gap(gap._replace(depends=not digest.hopeless), (*chain, f.location))
             break
-        for name, value in self.given.items():
-            if f.program.root("param", name) in digest.open:
-                for atom in value:
-                    if type(atom) is Old:
-                        f.assume(atom)
+        for root in digest.open:
+            for atom in self.given.get(root.step, ()):
+                if type(atom) is Old:
+                    f.assume(atom)
         f.state.steps += len(digest.writes) + len(self.copies)
         return result
 
@@ -395,13 +398,13 @@ class _Application:
         return self.places[place]
 
     def value(self, value: Value) -> Value:
-        return union([self._atom(atom) for atom in value])
+        return self._atom(value[0]) if len(value) == 1 else union(map(self._atom, value))
 
     def _atom(self, atom: Atom) -> Value:
         kind = type(atom)
         if kind is Old and atom.place.kind == "param":
             found = self.at(atom.place)
-            if atom.hint == Hint():
+            if atom.hint == UNTYPED:
                 return found
             is_untyped = [type(each) is Old and each.hint.cls is None for each in found]
             return tuple(

@@ -8,6 +8,7 @@ The empty value stands for no object, or for what an operation gave that is alre
 from __future__ import annotations
 
 from collections.abc import Hashable, Iterable
+from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 if TYPE_CHECKING:
@@ -112,11 +113,14 @@ class Place:
 
 
 class Old:
-    __slots__ = ("hint", "place")
+    __slots__ = ("attributes", "cls", "hint", "place")
 
     def __init__(self, place: Place, hint: Hint) -> None:
         self.place = place
         self.hint = hint
+        self.cls = None if hint.form == "class" else hint.cls
+        self.attributes: dict[str, Value] = {}
+        """Those that were read, and whose reading runs no code."""
 
 
 class Fresh:
@@ -158,7 +162,8 @@ class Super(NamedTuple):
     receiver: Atom
 
 
-class Arguments(NamedTuple):
+@dataclass(slots=True)
+class Arguments:
     positional: tuple[Value, ...] = ()
     named: tuple[tuple[str, Value], ...] = ()
     more: Value = ()
@@ -181,6 +186,8 @@ class Arguments(NamedTuple):
         return join(() if position is None else self.more, self.more_named if name else ())
 
     def everything(self) -> Value:
+        if len(self.positional) == 1 and not (self.named or self.more or self.more_named):
+            return self.positional[0]
         values = (*self.positional, *[value for _, value in self.named])
         return union([*values, self.more, self.more_named])
 
@@ -198,10 +205,10 @@ def join(first: Value, second: Value) -> Value:
     """Both values. It is `first` itself, by identity, if `second` adds nothing."""
     if not first:
         return second
-    if first is second:
+    if not second or first is second:
         return first
-    if not second:
-        return first
+    if len(second) == 1 and len(first) < MAX_ATOMS // 2:
+        return first if second[0] in first else first + second
     known = set(first) if len(second) > 2 else first
     added = [atom for atom in second if atom not in known]
     if not added:
@@ -228,7 +235,8 @@ def _widen(atom: Atom) -> Atom:
 def union(values: Iterable[Value]) -> Value:
     result: Value = ()
     for value in values:
-        result = join(result, value)
+        if value:
+            result = join(result, value) if result else value
     return result
 
 

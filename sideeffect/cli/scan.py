@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import argparse
 import contextlib
+import gc
 import os
 import sys
 import time
@@ -18,6 +19,7 @@ DEFAULT_BASELINE = "sideeffect-baseline.json"
 
 _STYLES = {"pure": "green", "effects": "yellow", "unknown": "magenta"}
 _REDRAW_SECONDS = 0.1
+_MANY_OBJECTS = 500_000
 
 
 def _positive(text: str) -> int:
@@ -53,10 +55,25 @@ def run(options: argparse.Namespace) -> int:
     try:
         start = options.paths[0] if options.paths else "."
         found = settings.load(options.config) if options.config else settings.find(start)
-        return _run(options, found)
+        with _no_collector():
+            return _run(options, found)
     except settings.SettingsError as error:
         print(f"sideeffect scan: {formats.printable(str(error))}", file=sys.stderr)
         return 2
+
+
+@contextlib.contextmanager
+def _no_collector() -> Iterator[None]:
+    """Nearly all that a scan makes lives to its end, so collecting would only cost time."""
+    was_enabled = gc.isenabled()
+    gc.disable()
+    try:
+        yield
+    finally:
+        if gc.get_count()[0] > _MANY_OBJECTS:
+            gc.freeze()  # The process is about to end.
+        if was_enabled:
+            gc.enable()
 
 
 def _run(options: argparse.Namespace, settings: Settings) -> int:
