@@ -1,7 +1,10 @@
 """The C types that are saved and put back whole, by name, so that none has to be imported."""
 
 from collections import deque
+from collections.abc import Callable
+from gc import get_referents
 from io import BytesIO, StringIO
+from sys import modules
 from typing import Any
 
 from sideeffect.graph.preview import full_name, mro_of
@@ -40,7 +43,7 @@ def _stream(base: Any, mode: str) -> State:
         if mode == "text":
             whole = (state[0], state[2], state[1], None)
             return (base.__init__, target), (base.__setstate__, target, whole)
-        return (base.__init__, target, state[0]), (base.seek, target, state[1])
+        return (_refill_bytes, target, state[0]), (base.seek, target, state[1])
 
     return State(get, put)
 
@@ -59,9 +62,68 @@ def _unreachable(target: Any, state: list[Any] | None = None) -> Any:
 
 def _viewed(view: memoryview) -> object:
     try:
-        return view.obj
+        owner = view.obj
     except ValueError:  # released: it shows nothing any more
         return None
+    if full_name(type(owner)) == "_io._BytesIOBuffer":
+        return next(item for item in get_referents(owner) if issubclass(type(item), BytesIO))
+    return owner
+
+
+def _refill_bytes(target: BytesIO, data: bytes) -> None:
+    """`__init__` opens a closed stream again, but fails while there is a view of it."""
+    if BytesIO.closed.__get__(target) or len(BytesIO.getvalue(target)) != len(data):  # type: ignore[attr-defined]
+        BytesIO.__init__(target, data)
+    else:
+        with BytesIO.getbuffer(target) as view:
+            view[:] = data
+
+
+def _base_of(name: str) -> Callable[[Any], object]:
+    """For NumPy's views: one step towards the object that owns the memory."""
+
+    def root(view: Any) -> object:
+        owner = c_base(view, name).base.__get__(view)
+        if full_name(type(owner)).endswith(".DummyArray"):
+            owner = vars(owner).get("base")
+        return view if owner is None else owner
+
+    return root
+
+
+def _plain_array(target: Any) -> Any:
+    base = c_base(target, "numpy.ndarray")
+    return base.view(target, base)
+
+
+def _ndarray_get(target: Any) -> list[object]:
+    array = _plain_array(target)
+    return array.ravel().tolist() if array.dtype.hasobject else [array.tobytes()]  # type: ignore[no-any-return]
+
+
+def _fill_ndarray(target: Any, state: list[Any]) -> None:
+    numpy, array = modules["numpy"], _plain_array(target)
+    if array.dtype.hasobject:
+        array.flat = numpy.fromiter(state, array.dtype, len(state))
+    elif array.tobytes() != state[0]:
+        array[...] = numpy.frombuffer(state[0], array.dtype).reshape(array.shape)
+
+
+def _frozen(state: Any) -> object:
+    if type(state) is dict:
+        return ("dict", *((key, _frozen(item)) for key, item in state.items()))
+    return ("array", *state.tolist()) if hasattr(state, "tolist") else state
+
+
+def _thawed(state: Any) -> Any:
+    if type(state) is not tuple:
+        return state
+    if state[0] == "dict":
+        return {key: _thawed(item) for key, item in state[1:]}
+    return modules["numpy"].array(state[1:], "uint64")
+
+
+_LEGACY = "numpy.random.mtrand.RandomState"
 
 
 STATES: dict[str, State] = {
@@ -78,6 +140,28 @@ STATES: dict[str, State] = {
     "_io.StringIO": _stream(StringIO, "text"),
     "_io.BytesIO": _stream(BytesIO, "binary"),
     "_random.Random": State(_random_get, _random_put, replayed=False),
+    # Running NumPy's writes again would issue their warnings again.
+    "numpy.ndarray": State(
+        _ndarray_get,
+        lambda target, state: ((_fill_ndarray, target, state),),
+        replayed=False,
+        root=_base_of("numpy.ndarray"),
+    ),
+    "numpy.flatiter": State(_unreachable, _unreachable, root=_base_of("numpy.flatiter")),
+    "numpy.void": State(_unreachable, _unreachable, root=lambda record: record.base),
+    "numpy.random._generator.Generator": State(
+        _unreachable, _unreachable, root=lambda generator: generator.bit_generator
+    ),
+    "numpy.random.bit_generator.BitGenerator": State(
+        lambda target: [_frozen(target.state)],
+        lambda target, state: ((setattr, target, "state", _thawed(state[0])),),
+        replayed=False,
+    ),
+    _LEGACY: State(
+        lambda target: [_frozen(c_base(target, _LEGACY).get_state(target, legacy=False))],
+        lambda target, state: ((c_base(target, _LEGACY).set_state, target, _thawed(state[0])),),
+        replayed=False,
+    ),
 }
 
 

@@ -90,7 +90,35 @@ _DTYPE = {
     "__setstate__": _writes(),
 }
 
+_RANDOM = ("numpy*", "abc", "contextlib", "random", *IMPORTS)
+_SEEDS = Rule(Action.OBSERVES, trusts=_RANDOM)
+_DRAWS = Rule(Action.MUTATES, (WRITE,), named={"out": WRITE}, trusts=_RANDOM)
+_SHUFFLES = _DRAWS._replace(uses=(WRITE, WRITE), named={"x": WRITE, "out": WRITE})
+_DISTRIBUTIONS = (
+    "beta binomial bytes chisquare choice dirichlet exponential f gamma geometric gumbel "
+    "hypergeometric laplace logistic lognormal logseries multinomial multivariate_normal "
+    "negative_binomial noncentral_chisquare noncentral_f normal pareto permutation poisson power "
+    "rayleigh standard_cauchy standard_t triangular uniform vonmises wald weibull zipf"
+)
+_SEEDED = {"__new__": HOLDS, "__init__": _DRAWS, "__getstate__ __reduce__": _SEEDS}
+
 TABLE: Table = {
+    "numpy.random": {"default_rng": _SEEDS, "seed ranf sample": MODELLED},
+    "numpy.random.Generator": {
+        **_SEEDED,
+        f"{_DISTRIBUTIONS} integers multivariate_hypergeometric permuted": _DRAWS,
+        "random standard_normal": _DRAWS._replace(uses=(WRITE, READ, READ, WRITE)),
+        "standard_exponential standard_gamma": _DRAWS._replace(uses=(WRITE, *[READ] * 3, WRITE)),
+        "shuffle": _SHUFFLES,
+    },
+    "numpy.random.RandomState": {
+        **_SEEDED,
+        f"{_DISTRIBUTIONS} rand randint randn random random_sample seed set_state "
+        "standard_exponential standard_gamma standard_normal tomaxint": _DRAWS,
+        "get_state": _SEEDS,
+        "shuffle": _SHUFFLES,
+    },
+    **alike("MT19937 PCG64 PCG64DXSM Philox SFC64 SeedSequence", _SEEDED, "numpy.random."),
     "numpy.ndarray": {
         **_METHODS,
         "__new__": _reads(KEEP),
@@ -99,7 +127,7 @@ TABLE: Table = {
         "__contains__": _VALUE,
         "__iadd__ __isub__ __imul__ __itruediv__ __ifloordiv__ __imod__ __ipow__ __imatmul__ "
         "__iand__ __ior__ __ixor__ __ilshift__ __irshift__": _writes(),
-        "__array_function__ __array_ufunc__": MODELLED,  # They call what they are given.
+        "__array_function__ __array_ufunc__": barrier("calls what it is given"),
     },
     **alike(
         "generic number integer signedinteger unsignedinteger inexact floating complexfloating "
@@ -109,17 +137,14 @@ TABLE: Table = {
         _SCALAR,
         "numpy.",
     ),
-    # A record and a flat iterator write to their `base`, which may be older than they are.
-    "numpy.void": {**_SCALAR, "__setitem__ setfield": MODELLED},
+    "numpy.void": {**_SCALAR, "__setitem__ setfield": _writes()},
     "numpy.dtype": _DTYPE,
     **{f"numpy.dtypes.{kind}DType": _DTYPE for kind in _KINDS.split()},
     "numpy.flatiter": {
         **ITERATOR,
         "__len__": IGNORES,
-        "copy __array__": _reads(),
-        # Indexing also rewinds the iterator.
-        "__getitem__": _writes(),
-        "__setitem__ __delitem__": MODELLED,
+        "copy __array__ __getitem__": _reads(PEEK),
+        "__setitem__ __delitem__": _writes(),
     },
     "numpy.broadcast": {**ITERATOR, "__new__": _reads(KEEP), "reset": _writes()},
     "numpy.nditer": {"*": barrier("can write to arrays through buffers of its own")},

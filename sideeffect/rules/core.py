@@ -60,7 +60,7 @@ TABLE: Table = {
         "__subclasses__": observes(KEEP, result=Result.CONTAINER),
         "__or__ __ror__": _TYPE_EXPRESSION,
     },
-    "builtins.PyCapsule": {},
+    **alike("builtins.PyCapsule cython.function", {}),
     "builtins.super": {"__new__ __init__": MODELLED},
     **alike("NoneType NotImplementedType ellipsis", {"__new__ __reduce__": IGNORES}, "builtins."),
     "builtins.module": {"__new__": HOLDS, "__init__": _FILLS},

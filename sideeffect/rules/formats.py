@@ -83,6 +83,7 @@ TABLE: Table = {
         "iter_unpack": builds(KEEP),
         "pack_into": changes(KEEP, WRITE),
     },
+    "_pickle": {"dump dumps load loads": MODELLED},
     "marshal": {
         "dumps loads": VALUE,
         "dump": barrier("writes to a file"),

@@ -35,6 +35,8 @@ UFUNC = "numpy.ufunc"
 DISPATCHER = "numpy._ArrayFunctionDispatcher"
 UFUNCS = "numpy.ufuncs"
 """The owner of every ufunc, as a ufunc need not know its module."""
+CYTHON = "cython.function"
+"""Each release of Cython has a type of its own for its functions."""
 MULTIARRAY = "numpy._core._multiarray_umath"
 
 _OWNERS = {
@@ -106,7 +108,7 @@ def locate(function: Any) -> tuple[Name | None, type | None]:
         if is_c_type(function):
             return (owner_of(function), "__new__"), function
     elif _flags_of(kind) & _IMMUTABLE_TYPE:
-        return _numpy_name(function, owner_of(kind)), None
+        return _callable_name(function, owner_of(kind)), None
     return None, None
 
 
@@ -117,7 +119,9 @@ def owner_of(cls: type) -> str:
     except AttributeError:
         module = None
     owner = f"{module if type(module) is str else '?'}.{_title_of(cls)}"
-    return _OWNERS.get(owner, owner)
+    if owner.startswith("numpy.random."):
+        return f"numpy.random.{_title_of(cls)}"
+    return CYTHON if owner.endswith(".cython_function_or_method") else _OWNERS.get(owner, owner)
 
 
 def is_c_type(cls: type) -> bool:
@@ -180,7 +184,12 @@ def _function_name(function: Any) -> Name | None:
     return _FUNCTIONS.get(name, name)
 
 
-def _numpy_name(function: Any, kind: str) -> Name | None:
+def _callable_name(function: Any, kind: str) -> Name | None:
+    if kind == CYTHON:
+        module = function.__module__ if type(function.__module__) is str else "?"
+        module = "numpy.random" if module.startswith("numpy.random") else module
+        owner, _, name = f"{module}.{function.__qualname__}".rpartition(".")
+        return owner, name
     if kind == UFUNC:
         return UFUNCS, function.__name__
     if kind != DISPATCHER:

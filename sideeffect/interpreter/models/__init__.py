@@ -10,7 +10,8 @@ from sideeffect.rules import index
 
 _MODULES = (
     "classes coroutines functions objects scopes text "
-    "formats locks log_records lru streams"
+    "annotations arrays bookkeeping compiling contexts decimals formats locks log_records lru "
+    "pickling streams warning weak"
 )
 
 

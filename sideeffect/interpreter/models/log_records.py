@@ -7,7 +7,6 @@ from sideeffect.graph.nodes import ATOMS, FALSE, NONE, Node, const
 from sideeffect.graph.preview import preview
 from sideeffect.interpreter.callees import override
 from sideeffect.interpreter.calls import Args, Kwargs
-from sideeffect.interpreter.frames import program_of
 from sideeffect.interpreter.machine import Machine
 from sideeffect.interpreter.memory import QUIET
 from sideeffect.interpreter.models.listeners import tell
@@ -46,7 +45,7 @@ def _call_handlers(m: Machine, function: Node, args: Args, kwargs: Kwargs) -> No
     if not handlers:
         handlers = [m.get_item(m.namespace(function.value.__globals__), const("lastResort"))]
         if not m.truth(handlers[0]):
-            return m.enter(function, program_of(m.open(function)), args, kwargs)
+            return None
     texts: list[str] = []
     handled = False
     for handler in handlers:

@@ -1,6 +1,5 @@
 """`functools.lru_cache`. A dry run keeps its changes beside the cache, and the commit makes them."""
 
-import sys
 from collections import OrderedDict
 from itertools import islice
 from typing import Any
@@ -11,7 +10,7 @@ from sideeffect.interpreter.callees import model
 from sideeffect.interpreter.machine import Machine
 from sideeffect.interpreter.memory import LOCAL, QUIET
 from sideeffect.interpreter.models.lru_state import WRAPPER, Entry, Filler, key_of, parts_of
-from sideeffect.interpreter.models.support import own_log, record_call
+from sideeffect.interpreter.models.support import cell_of, is_standard, own_log, record_call
 from sideeffect.record.logs import Log
 from sideeffect.rules import Action, rule_for
 from sideeffect.rules.common import KEEP, SHOW, builds
@@ -53,10 +52,9 @@ class CacheLog(Log):
         self.parts = parts = parts_of(target)
         self.hits, self.misses, self.limit, _ = self.info = WRAPPER.cache_info(target)
         parameters = vars(target).get("cache_parameters")
-        self.typed = parameters is not None and _typed(parameters)
+        self.typed = is_standard(parameters) and bool(cell_of(parameters, "typed"))
         self.filler = Filler(target, parts, self.typed)
-        home = self.filler.function and self.filler.function.__globals__.get("__name__")
-        self.private = type(home) is str and home.partition(".")[0] in sys.stdlib_module_names
+        self.private = is_standard(self.filler.function)
         keys, results = parts.links[::2], parts.links[1::2]
         self.order = OrderedDict(zip(map(id, keys), zip(keys, results, strict=True), strict=True))
         self.added: dict[_Key, Entry] = {}
@@ -123,12 +121,6 @@ class CacheLog(Log):
                 entries = list(islice(self.parts.table.items(), info.currsize))
                 self.before = info, entries
             self.filler.rebuild(entries, info.hits, info.misses)
-
-
-def _typed(parameters: Any) -> bool:
-    """`cache_parameters` is a closure, and its cell can be read without running anything."""
-    cells = dict(zip(parameters.__code__.co_freevars, parameters.__closure__ or (), strict=True))
-    return "typed" in cells and bool(cells["typed"].cell_contents)
 
 
 def _find(m: Machine, log: CacheLog, value: object) -> tuple[_Key, Entry | None]:

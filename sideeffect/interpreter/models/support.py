@@ -2,11 +2,17 @@
 
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
+from sys import stdlib_module_names
+from types import FunctionType
 from typing import Any, TypeVar
 
 from sideeffect.graph.nodes import Node, Op, Write, const
+from sideeffect.interpreter.calls import Args, Kwargs
+from sideeffect.interpreter.frames import program_of
+from sideeffect.interpreter.lifetimes import in_reach
 from sideeffect.interpreter.machine import Machine
 from sideeffect.interpreter.memory import DONE, LOCAL, QUIET
+from sideeffect.interpreter.patches import code_of
 from sideeffect.record.logs import Log
 
 L = TypeVar("L", bound=Log)
@@ -23,8 +29,30 @@ def quietly(m: Machine) -> Iterator[None]:
         m.traits = before
 
 
+def enter(m: Machine, function: Node, args: Args, kwargs: Kwargs) -> Node:
+    """For an override: trace the function itself."""
+    return m.enter(function, program_of(m.open(function)), args, kwargs)
+
+
 def is_old(m: Machine, value: object) -> bool:
     return id(value) not in m.record.born
+
+
+def is_standard(function: object) -> bool:
+    """Whether this is a Python function of the standard library."""
+    module = function.__globals__.get("__name__") if type(function) is FunctionType else None
+    return type(module) is str and module.partition(".")[0] in stdlib_module_names
+
+
+def cell_of(function: Any, name: str) -> Any:
+    """A free variable of a function, or None if it has no such."""
+    cells = dict(zip(code_of(function).co_freevars, function.__closure__ or (), strict=True))
+    return cells[name].cell_contents if name in cells else None
+
+
+def outlives(m: Machine, value: object) -> bool:
+    """For a finisher: whether a new object may be reached after the call."""
+    return bool(in_reach(m, (m.outcome.value,), {id(value)}))
 
 
 def own_log(m: Machine, kind: Callable[[Any, Node, bool], L], node: Node) -> L:

@@ -1,0 +1,80 @@
+"""`typing`'s C types, the syntax for type parameters and t-strings, and `abc`'s checks."""
+
+import abc
+from collections.abc import Callable
+from types import FunctionType
+from typing import Any
+
+from sideeffect.codegen.emitter.intrinsics import intrinsic_function
+from sideeffect.graph.nodes import Node, const
+from sideeffect.interpreter.callees import model
+from sideeffect.interpreter.frames import Frame
+from sideeffect.interpreter.intrinsics import INTRINSICS
+from sideeffect.interpreter.machine import Machine
+from sideeffect.interpreter.models.scopes import as_if_from_the_program
+from sideeffect.rules.common import ABCS, HOLDS, KEEP, SHOW, TYPING, builds, value
+
+_MAKES = builds(KEEP, rest=SHOW, trusts=TYPING)
+_CHECKS = value(rest=KEEP, trusts=ABCS)
+_INSTRUCTIONS = {
+    "type_var": "TYPEVAR",
+    "type_var_bound": "TYPEVAR_WITH_BOUND",
+    "type_var_choices": "TYPEVAR_WITH_CONSTRAINTS",
+    "param_spec": "PARAMSPEC",
+    "type_var_tuple": "TYPEVARTUPLE",
+    "set_type_default": "SET_TYPEPARAM_DEFAULT",
+    "set_type_params": "SET_FUNCTION_TYPE_PARAMS",
+    "subscript_generic": "SUBSCRIPT_GENERIC",
+    "type_alias": "TYPEALIAS",
+}
+
+
+def _call(function: Any, /, *args: Any, **kwargs: Any) -> Any:
+    return function(*args, **kwargs)
+
+
+@model("typing.TypeVar typing.TypeVarTuple typing.ParamSpec typing.TypeAliasType", "__new__")
+def _new(m: Machine, function: Any, /, *args: Node, **kwargs: Node) -> Node:
+    """These take their `__module__` from the frame that makes them."""
+    return m.native(as_if_from_the_program(m, _call), _MAKES, (const(function), *args), kwargs)
+
+
+def _instruction(name: str) -> Callable[..., Node]:
+    def run(m: Machine, _: Frame, *args: Node) -> Node:
+        m.unguarded("makes a type parameter or alias")
+        result = m.native(intrinsic_function(name, len(args)), _MAKES._replace(rest=KEEP), args, {})
+        return args[0] if result.value is args[0].value else result
+
+    return run
+
+
+INTRINSICS.update({name: _instruction(spelling) for name, spelling in _INSTRUCTIONS.items()})
+
+_TEMPLATE: Any = None
+try:
+    _TEMPLATE = eval('t"{0}"')
+except SyntaxError:
+    pass
+
+
+def _interpolation(m: Machine, _: Frame, *args: Node) -> Node:
+    return m.native(type(_TEMPLATE.interpolations[0]), HOLDS, args, {})
+
+
+def _template(m: Machine, _: Frame, strings: Node, interpolations: Node) -> Node:
+    first, *rest = m.elements(strings)
+    pairs = zip(m.elements(interpolations), rest, strict=True)
+    return m.native(type(_TEMPLATE), HOLDS, (first, *(part for pair in pairs for part in pair)), {})
+
+
+INTRINSICS.update(interpolation=_interpolation, template=_template)
+
+_CALL_FROM_ABC = FunctionType(_call.__code__, vars(abc), "call")
+
+
+@model("_abc", "_abc_instancecheck _abc_subclasscheck", guardable=True)
+def _check(m: Machine, function: Any, cls: Node, subject: Node, /) -> Node | None:
+    """A protocol's metaclass behaves differently unless it finds `abc` to be its caller."""
+    if m.type_of(cls) is abc.ABCMeta:
+        return None
+    return m.native(_CALL_FROM_ABC, _CHECKS, (const(function), cls, subject), {})

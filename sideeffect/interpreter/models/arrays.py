@@ -1,0 +1,88 @@
+"""NumPy. Its Python functions are traced, and record/states.py saves the memory that is written."""
+
+from sys import getrefcount, modules
+from types import FunctionType
+from typing import Any
+
+from sideeffect.graph.diagnostics import Code
+from sideeffect.graph.nodes import ATOMS, NONE, Node, const
+from sideeffect.graph.preview import full_name, name_of_type
+from sideeffect.interpreter.attributes import bind_function
+from sideeffect.interpreter.callees import model
+from sideeffect.interpreter.machine import Machine
+from sideeffect.interpreter.models.support import is_old
+from sideeffect.interpreter.reads import c_bases
+from sideeffect.record.states import c_base
+from sideeffect.rules import Action
+from sideeffect.rules.names import DISPATCHER, UFUNC
+
+
+@model("numpy.*", "*", guardable=True)
+def _call(m: Machine, function: Any, /, *args: Node, **kwargs: Node) -> Node | None:
+    kind = full_name(type(function))
+    if kind == DISPATCHER:
+        _refuse_overrides(m, (*args, *kwargs.values()))
+        if type(function._implementation) is FunctionType:
+            return m.call(const(function._implementation), args, kwargs)
+    callee = m.resolve(function)
+    rule, name = callee.rule, callee.name or ("", "")
+    if rule is None or rule.action not in _RUN or name[1] == "__next__":
+        return None
+    if name == ("numpy.flatiter", "__getitem__") and is_old(m, args[0].value):
+        m.refuse_iterator(args[0].value)  # indexing rewinds it
+    if "out" in kwargs and m.type_of(kwargs["out"]) is tuple:
+        outputs = m.elements(kwargs.pop("out"))
+        if len(outputs) == 1:
+            kwargs["out"] = outputs[0]
+        elif kind == UFUNC and len(args) == function.nin:
+            args = (*args, *outputs)
+        else:
+            m.refuse(Code.NO_RULE, f"`{callee}` is not modelled with this `out`")
+    if name[1] == "__new__" and not isinstance(function, type) and args:
+        m.check_finalizer(args[0])
+    result = m.native(function, rule, args, kwargs)
+    if not is_old(m, result.value):
+        _adopt_bases(m, result.value)
+    return result
+
+
+_RUN = (Action.PURE, Action.OBSERVES, Action.MUTATES)
+
+
+def _adopt_bases(m: Machine, result: Any) -> None:
+    """The garbage collector cannot see the base of a view, which is new if nothing else holds it."""
+    if "numpy.ndarray" in c_bases(m.shape(type(result))):
+        box = [c_base(result, "numpy.ndarray").base.__get__(result)]
+        if box[0] is not None and getrefcount(box[0]) == 3:
+            m.record.born[id(box[0])] = box[0]
+
+
+def _refuse_overrides(m: Machine, nodes: tuple[Node, ...]) -> None:
+    for node in nodes:
+        sequence = m.type_of(node) in (list, tuple)
+        for value in node.value if sequence else (node.value,):
+            if type(value) in ATOMS:
+                continue
+            hook = m.lookup(m.shape(type(value)), "__array_function__")
+            home = None if hook is None else getattr(hook.value, "__objclass__", object)
+            if home is not None and full_name(home) != "numpy.ndarray":
+                m.refuse(
+                    Code.UNTRACED_CALLBACK,
+                    f"a {name_of_type(type(value))} takes over NumPy's functions "
+                    "through `__array_function__`",
+                    "Convert it with `numpy.asarray` first.",
+                )
+
+
+@model("numpy.random", "seed ranf sample")
+def _on_shared_state(m: Machine, function: Any, /, *args: Node, **kwargs: Node) -> Node:
+    """The module's other functions are this object's bound methods already."""
+    shared = const(modules["numpy.random.mtrand"]._rand, "numpy.random")
+    name = "seed" if function.__name__ == "seed" else "random_sample"
+    return m.call(m.get_attr(shared, name), args, kwargs)
+
+
+@model("cython.function", "__get__", guardable=True)
+def _bind(m: Machine, _: Any, function: Node, owner: Node, cls: Node = NONE, /) -> Node:
+    instance = None if m.type_of(owner) is type(None) else owner
+    return bind_function(m, function, instance, None, "method")

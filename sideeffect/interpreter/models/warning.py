@@ -1,0 +1,354 @@
+"""`warnings`. Filters decide at the moment of a warning, and what they let through is output."""
+
+import _warnings
+import sys
+import warnings
+from functools import partial
+from operator import index
+from types import BuiltinFunctionType, FrameType
+from typing import Any, NamedTuple
+
+from sideeffect.graph.diagnostics import Code
+from sideeffect.graph.nodes import MISSING, NONE, Node, Op, const
+from sideeffect.graph.preview import name_of_type, preview
+from sideeffect.interpreter import exceptions
+from sideeffect.interpreter.backstop import OUR_FILES
+from sideeffect.interpreter.callbacks import reenter, tracing
+from sideeffect.interpreter.callees import model, override
+from sideeffect.interpreter.calls import Args, Kwargs
+from sideeffect.interpreter.machine import Machine
+from sideeffect.interpreter.memory import QUIET
+from sideeffect.interpreter.models import overhearing
+from sideeffect.interpreter.models.listeners import tell
+from sideeffect.interpreter.views import stack_views
+from sideeffect.interpreter.models.support import enter, quietly, record_output
+from sideeffect.interpreter.shapes import is_subclass
+from sideeffect.record.logs import Log
+from sideeffect.rules.common import KEEP, WRITE, changes
+
+_SPACE = vars(warnings)
+_MODULE = const(warnings, "warnings")
+_DECIDES = ("abc", "warnings", "_py_warnings", "importlib*", "_frozen_importlib*")
+_HOOKS = ("_showwarnmsg", "_showwarnmsg_impl", "showwarning", "formatwarning", "_formatwarnmsg")
+_ONE = const(1)
+_NO_PREFIXES = const(())
+_SKIPS_FILES = "skip_file_prefixes" in (_warnings.warn.__text_signature__ or "")  # type: ignore[attr-defined]
+
+
+class Place(NamedTuple):
+    """Where a warning is from. Its registry is that of the globals `space`, if there are any."""
+
+    file: Any
+    line: int
+    module: Any
+    space: dict[str, Any] | None = None
+
+
+def _action(text: str, category: type, place: Place) -> str:
+    filters = _SPACE["_get_filters"]() if "_get_filters" in _SPACE else _SPACE.get("filters", ())
+    for item in filters:
+        if item is overhearing.FILTER:
+            continue
+        action, message, wanted, module, line = item
+        fits = _matches(message, text) and _matches(module, place.module)
+        if fits and issubclass(category, wanted) and line in (0, place.line):
+            return action  # type: ignore[no-any-return]
+    return _SPACE.get("defaultaction", "default")  # type: ignore[no-any-return]
+
+
+def _matches(pattern: Any, text: str) -> bool:
+    return pattern is None or bool(pattern == text if type(pattern) is str else pattern.match(text))
+
+
+class _ProbeWarning(Warning):
+    pass
+
+
+def _version() -> object:
+    """C keeps a count of the changes to the filters, and shows it only by stamping a registry."""
+    registry: dict[Any, Any] = {}
+    filters = _SPACE["filters"]
+    ignored = ("ignore", None, _ProbeWarning, None, 0)
+    try:
+        filters.insert(0, ignored)
+        _warnings.warn_explicit("", _ProbeWarning, "", 0, "", registry)
+    finally:
+        if ignored in filters:
+            filters.remove(ignored)
+    return registry["version"]
+
+
+def _decide(registry: dict[Any, Any] | None, text: str, category: type, place: Place) -> str:
+    """Gives "error", "ignore" or "show", and marks the registry as CPython would."""
+    key = (text, category, place.line)
+    if registry is not None and _is_marked(registry, key):
+        return "ignore"
+    action = _action(text, category, place)
+    if action in ("error", "ignore"):
+        return action
+    if action in ("always", "all"):
+        return "show"
+    if action not in ("default", "module", "once"):
+        return "unknown"
+    if registry is None:
+        return "unknown" if action == "once" else "show"
+    registry[key] = True
+    if action != "default":
+        wider = (text, category) if action == "once" else (text, category, 0)
+        if _is_marked(registry, wider):
+            return "ignore"
+        registry[wider] = True
+    return "show"
+
+
+def _is_marked(registry: dict[Any, Any], key: object) -> bool:
+    if registry.get("version") != (version := _version()):
+        registry.clear()
+        registry["version"] = version
+    return bool(registry.get(key))
+
+
+def _registry_of(place: Place) -> dict[Any, Any] | None:
+    return None if place.space is None else place.space.setdefault("__warningregistry__", {})
+
+
+def _mark(text: str, category: type, place: Place) -> None:
+    _decide(_registry_of(place), text, category, place)
+
+
+def _issue_late(message: Any, category: Any, place: Place, source: object) -> None:
+    _warnings.warn_explicit(message, category, *place[:3], _registry_of(place), None, source)
+
+
+class _NoErrorLog(Log):
+    """Filters may change before the commit, so long as they make no error of a deferred warning."""
+
+    __slots__ = ()
+
+    def observe(self) -> list[object]:
+        return [_action(*warning) == "error" for warning in self.target.values()]
+
+
+def _rewritten(m: Machine, space: dict[str, Any], names: tuple[str, ...]) -> bool:
+    log = m.record.logs.get(id(space))
+    saved = {} if log is None else log.saved
+    return any(name in saved and saved[name] is not space.get(name, MISSING) for name in names)
+
+
+def _has_own_settings(m: Machine) -> bool:
+    """Whether the call has changed what becomes of a warning."""
+    return (
+        "filters changed" in m.notes
+        or id(_SPACE.get("filters")) in m.record.changed
+        or _rewritten(m, _SPACE, ("filters", "defaultaction", *_HOOKS))
+        or _rewritten(m, vars(sys), ("stderr",))
+        or id(sys.stderr) in m.lessons.written
+    )
+
+
+def issue(
+    m: Machine, message: Node, category: Node, place: Place, source: Node, registry: Node = NONE
+) -> Node:
+    if is_subclass(type(message.value), Warning):
+        text, category = m.call(const(str), (message,)), const(type(message.value))
+    else:
+        text, message = message, m.call(category, (message,))
+    m.notes["warnings"] = m.notes.get("warnings", 0) + 1
+    own = _has_own_settings(m) or registry.value is not None
+    if place.space is not None:
+        real = place.space.get("__warningregistry__")
+        shadows = m.notes.setdefault("registries", {})
+        if id(place.space) not in shadows:
+            shadows[id(place.space)] = m.make(dict, const(real if type(real) is dict else ()))
+        registry = shadows[id(place.space)]
+    with quietly(m):
+        rule = changes(WRITE, KEEP, KEEP, KEEP, trusts=_DECIDES)
+        verdict = m.native(_decide, rule, (registry, text, category, const(place)), {}).value
+    if verdict == "unknown":
+        m.refuse(Code.INTROSPECTION, "a warning meets a filter whose action is not modelled")
+    if verdict == "error":
+        _rely_on_filters(m)
+        raise exceptions.thrown(m, exceptions.instance_of(m, message, "a warning is no exception"))
+    warning = (text.value, category.value, place)
+    show = partial(_show, m, message, category, place, source, warning)
+    defer = partial(_defer, m, (message.value, category.value, place, source.value), warning)
+    if verdict == "ignore":
+        if own:
+            _rely_on_filters(m)
+        else:
+            defer()
+        return NONE
+    hook = _hook()
+    if own:
+        with quietly(m):
+            show()
+    elif hook is None:
+        m.written_streams[id(sys.stderr)] = const(sys.stderr)
+        defer()
+    else:
+        tell(m, const(hook), show, defer)
+    shown = text.value if type(text.value) is str else preview(text.value)
+    record_output(m, _MODULE, f"{name_of_type(type(message.value))}: {shown}")
+    return NONE
+
+
+def _hook() -> object:
+    """What is told of warnings in place of `sys.stderr`, if anything is."""
+    if _SPACE.get("showwarning") is not _SPACE.get("_showwarning_orig"):
+        return _SPACE.get("showwarning")
+    recorder = _SPACE.get("_showwarnmsg_impl")
+    return recorder if type(recorder) is BuiltinFunctionType else None
+
+
+def _rely_on_filters(m: Machine) -> None:
+    if (filters := m.load(Op.ATTR, _MODULE, _SPACE, "filters")) is not None:
+        m.read_all(filters)
+
+
+def _show(
+    m: Machine, message: Node, category: Node, place: Place, source: Node, warning: tuple[Any, ...]
+) -> None:
+    _rely_on_filters(m)
+    if place.space is not None:
+        record_output(m, _MODULE, "", (_mark, *warning), QUIET)
+    fields = (message, category, const(place.file), const(place.line), NONE, NONE, source)
+    shown = m.call(m.get_attr(_MODULE, "WarningMessage"), fields)
+    m.call(m.get_attr(_MODULE, "_showwarnmsg"), (shown,))
+
+
+def _defer(m: Machine, arguments: tuple[Any, ...], warning: tuple[Any, ...]) -> None:
+    if "deferred warnings" not in m.notes:
+        m.notes["deferred warnings"] = {}
+        m.record.keep(_NoErrorLog(m.notes["deferred warnings"], const(None, "warnings.filters"), True))
+    text, category, place = warning
+    m.notes["deferred warnings"][id(text), id(category), place[:2]] = warning
+    record_output(m, _MODULE, "", (_issue_late, *arguments), QUIET)
+
+
+def _place_of(frame: Any) -> Place:
+    space = vars(sys) if frame is None else frame.f_globals
+    name = space.get("__name__", "<string>")
+    module = name if name is None or type(name) is str else "<string>"
+    if frame is None:
+        return Place(*_NO_FRAME, module, space)
+    return Place(frame.f_code.co_filename, frame.f_lineno, module, space)
+
+
+_NO_FRAME = ("<sys>", 0) if hasattr(warnings, "deprecated") else ("sys", 1)
+
+
+def _is_internal(frame: Any) -> bool:
+    file = frame.f_code.co_filename
+    return "importlib" in file and "_bootstrap" in file
+
+
+def _caller(m: Machine, level: int, skipped: tuple[str, ...] = ()) -> Place:
+    frames = stack_views(m)
+    if level > 1 and frames and not _is_internal(frames[0]):
+        frames[1:] = [
+            frame
+            for frame in frames[1:]
+            if not (_is_internal(frame) or frame.f_code.co_filename.startswith(skipped))
+        ]
+    return _place_of(next(iter(frames[max(level, 1) - 1 :]), None))
+
+
+@model("_warnings", "warn")
+def _warn(
+    m: Machine,
+    function: Any,
+    /,
+    message: Node,
+    category: Node = NONE,
+    stacklevel: Node = _ONE,
+    source: Node = NONE,
+    *,
+    skip_file_prefixes: Node = _NO_PREFIXES,
+) -> Node:
+    skipped = skip_file_prefixes.value
+    if skip_file_prefixes is not _NO_PREFIXES and not (
+        _SKIPS_FILES and type(skipped) is tuple and all(type(item) is str for item in skipped)
+    ):
+        m.fail(function, message, skip_file_prefixes=skip_file_prefixes)
+    level = m.call(const(index), (stacklevel,)).value
+    if is_subclass(type(message.value), Warning):
+        category = const(type(message.value))
+    elif category.value is None:
+        category = const(UserWarning)
+    elif not (is_subclass(type(category.value), type) and is_subclass(category.value, Warning)):
+        m.fail(function, message, category)
+    place = _caller(m, max(level, 2) if skipped else level, skipped)
+    return NONE if place.module is None else issue(m, message, category, place, source)
+
+
+@model("_warnings", "warn_explicit")
+def _warn_explicit(
+    m: Machine,
+    function: Any,
+    /,
+    message: Node,
+    category: Node,
+    filename: Node,
+    lineno: Node,
+    module: Node | None = None,
+    registry: Node = NONE,
+    module_globals: Node = NONE,
+    source: Node = NONE,
+) -> Node:
+    file, line = filename.value, lineno.value
+    if type(file) is not str or type(line) is not int or type(registry.value) not in _REGISTRIES:
+        m.refuse(Code.INTROSPECTION, "`warn_explicit` is given unusual arguments")
+    if type(module_globals.value) not in _REGISTRIES:
+        m.fail(function, message, category, filename, lineno, module_globals=module_globals)
+    name = (file.removesuffix(".py") if file else "<unknown>") if module is None else module.value
+    if name is None:
+        return NONE
+    return issue(m, message, category, Place(file, line, name), source, registry)
+
+
+_REGISTRIES = (dict, type(None))
+
+
+@model("_warnings", "_filters_mutated _filters_mutated_lock_held")
+def _filters_mutated(m: Machine, _: Any, /) -> Node:
+    """This only lets warnings show once more, and cannot be undone."""
+    m.notes["filters changed"] = True
+    _SPACE["_filters_mutated"]()
+    record_output(m, _MODULE, "", (_SPACE["_filters_mutated"],), QUIET)
+    return NONE
+
+
+@model("_warnings", "_acquire_lock _release_lock")
+def _lock(m: Machine, _: Any, /) -> Node:
+    return NONE
+
+
+@override("warnings _py_warnings", "catch_warnings.__enter__ catch_warnings.__exit__")
+def _catch(m: Machine, function: Node, args: Args, kwargs: Kwargs) -> Node:
+    """It puts back all that it changes."""
+    m.unguarded("catches warnings")
+    with quietly(m):
+        return enter(m, function, args, kwargs)
+
+
+def overheard(category: type, text: object, module: object) -> bool:
+    """Issue a warning for C code. False leaves it to the ordinary filters."""
+    m = tracing()
+    if m is None or category is _ProbeWarning:
+        return False
+    frame: FrameType | None = sys._getframe(2)
+    level = 0
+    while frame is not None and frame.f_globals.get("__name__") != module:
+        level += frame.f_code.co_filename.startswith(OUR_FILES)
+        frame = frame.f_back
+    if frame is None:  # as from `compile`, which names a file of its own
+        return False
+    ours = frame.f_code.co_filename.startswith(OUR_FILES)
+
+    def work() -> None:
+        m.unguarded("issues a warning")
+        place = _caller(m, level + 1) if ours else _place_of(frame)
+        issue(m, const(text), const(category), place, NONE)
+
+    reenter(m, work)
+    return True
