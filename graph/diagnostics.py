@@ -98,11 +98,11 @@ class Diagnostic(NamedTuple):
         return self.stack[0] if self.stack else NOWHERE
 
     def __str__(self) -> str:
-        from sideeffect.graph.messages import callers, excerpt, labelled
+        from sideeffect.graph.messages import labelled, show_stack
         from sideeffect.graph.preview import printable
 
         head = printable(f"{self.location}: {self.code.name}: {self.message}")
-        lines = [head, *excerpt(self.location), *callers(self.stack)]
+        lines = [head, *show_stack(self.stack)]
         for note in self.notes:
             lines += labelled("note", note)
         return "\n".join(lines + labelled("hint", self.hint or HINTS[self.code]))

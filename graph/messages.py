@@ -5,7 +5,7 @@ import os
 import unicodedata
 from itertools import groupby
 
-from sideeffect.graph.location import CallStack, Location
+from sideeffect.graph.location import NOWHERE, CallStack, Location
 from sideeffect.graph.preview import printable
 
 _WIDEST_LINE = 120
@@ -35,7 +35,7 @@ def _source_line(at: Location) -> str:
         return ""
 
 
-def excerpt(at: Location) -> list[str]:
+def _excerpt(at: Location) -> list[str]:
     """The source line, and under it a mark on the span. Nothing if the source is not to be had."""
     line = _source_line(at).encode(errors="replace")
     if not line:
@@ -59,17 +59,24 @@ def excerpt(at: Location) -> list[str]:
     ]
 
 
-def callers(stack: CallStack) -> list[str]:
-    """A line for each call that led to a place. Repeats, and the middle of a deep stack, fold."""
-    lines = []
+def show_stack(stack: CallStack) -> list[str]:
+    """The calls that led to a place, with the innermost source line that is to be had.
+
+    Repeats, and the middle of a deep stack, are folded.
+    """
+    calls: list[tuple[Location, list[str]]] = [(at, []) for at in stack[:1]]
     for at, repeats in groupby(stack[1:]):
         count = len(list(repeats))
-        function = f", in {at.function}" if at.function else ""
-        lines.append(printable(f"  called from {at}{function}") + f" ({count} times)" * (count > 1))
-    if len(lines) > _MOST_CALLERS + 1:
+        text = printable(f"  called from {at}" + f", in {at.function}" * bool(at.function))
+        calls.append((at, [text + f" ({count} times)" * (count > 1)]))
+    if (spare := len(calls) - 1 - _MOST_CALLERS) > 1:
         half = _MOST_CALLERS // 2
-        lines[half:-half] = [f"  ... {len(lines) - _MOST_CALLERS} more ..."]
-    return lines
+        calls[1 + half : -half] = [(NOWHERE, [f"  ... {spare} more ..."])]
+    for at, lines in calls:
+        if source := _excerpt(at):
+            lines += source
+            break
+    return [line for _, lines in calls for line in lines]
 
 
 def labelled(label: str, text: str) -> list[str]:

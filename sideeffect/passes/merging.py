@@ -142,7 +142,7 @@ class _Merger:
         elif write.traits & _PLAIN or (call.method == "pop" and issubclass(call.home, dict)):
             self.keyed(write, key_of(call.args[0].value), call.home)
         elif call.method == "setdefault":
-            self.stores.get(write.place, {}).pop(key_of(call.args[0].value), None)
+            pass  # it is a write only if its key was absent, and such a key has no run
         elif write.op not in self.ops:
             self.end(write.place)
         elif (method := _ADDS.get((call.home, call.method))) is not None:

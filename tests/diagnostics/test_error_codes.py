@@ -3,6 +3,7 @@
 import cProfile
 import os
 import re
+import subprocess
 import sys
 import threading
 import types
@@ -90,12 +91,14 @@ def a_new_object_with_a_finalizer(items):
 
 
 @provokes(Code.INTROSPECTION)
-def the_frame_of_a_traced_generator(items):
+def the_frame_of_a_running_generator(items):
     def fn():
-        items.append(1)
-        generator = (n for n in items)
-        next(generator)
-        return generator.gi_frame.f_back
+        def peek():
+            items.append(1)
+            yield generator.gi_frame
+
+        generator = peek()
+        return next(generator)
 
     capture(fn)
 
@@ -200,7 +203,9 @@ def an_undo_of_a_step(items):
     run.undo()
 
 
-@pytest.mark.parametrize("code", sorted(set(Code) - JIT_CODES), ids=lambda code: code.name)
+@pytest.mark.parametrize(
+    "code", sorted(set(Code) - JIT_CODES - {Code.PROFILER_ACTIVE}), ids=lambda code: code.name
+)
 def test_the_code_is_provoked_and_nothing_changes(code):
     items = [0]
     with pytest.raises(sideeffect.CaptureError) as caught:
@@ -211,6 +216,15 @@ def test_the_code_is_provoked_and_nothing_changes(code):
     assert re.match(rf"{re.escape(__file__)}:\d+: {code.name}: ", str(caught.value))
     assert re.search(r"\n +\| +\^+\n(.*\n)*  hint: \w", str(caught.value))
     assert items == [0]
+
+
+def test_profiler_active_is_provoked_in_a_process_that_has_no_hook_yet():
+    script = (
+        f"import sys; sys.path[:0] = {sys.path!r}\n"
+        "from test_error_codes import *\n"
+        "test_the_code_is_provoked_and_nothing_changes(Code.PROFILER_ACTIVE)"
+    )
+    subprocess.run([sys.executable, "-c", script], check=True, timeout=60)
 
 
 def test_the_manual_has_an_entry_for_each_code_and_for_no_other():

@@ -139,6 +139,16 @@ def test_a_long_line_is_cut_around_the_mark(tmp_path):
     assert source[mark.index("^") : len(mark)] == "HERE"
 
 
+def test_where_there_is_no_source_the_caller_is_marked():
+    stack = (Location("<frozen os>", 9), Location(__file__, 3))
+    lines = str(Diagnostic(Code.BARRIER, "m", stack)).split("\n")
+    assert lines[1:4] == [
+        f"  called from {__file__}:3",
+        "    3 | import json",
+        "      | ^^^^^^^^^^^",
+    ]
+
+
 def test_a_deep_stack_is_folded():
     places = [Location("missing.py", line) for line in range(1, 101)]
     lines = str(Diagnostic(Code.DEPTH_LIMIT, "m", (*places[:1] * 50, *places[1:]))).split("\n")

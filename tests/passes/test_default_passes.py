@@ -165,6 +165,22 @@ def test_globals_cells_slots_and_class_counters():
     assert (COUNT, cell, slotted.x, Slotted.made) == (2, 2, 2, 3)
 
 
+def test_two_slots_with_one_name_are_two_places():
+    class Base:
+        __slots__ = ("x",)
+
+    class Derived(Base):
+        __slots__ = ("x",)
+
+    def fn(instance):
+        Base.x.__set__(instance, "base")
+        instance.x = "derived"
+
+    instance = Derived()
+    assert len(net(fn, instance)) == 2
+    assert (Base.x.__get__(instance), instance.x) == ("base", "derived")
+
+
 def test_a_merged_store_shows_the_values_as_they_were():
     def fn(box):
         box.items = [1]

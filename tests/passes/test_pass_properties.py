@@ -8,7 +8,7 @@ import sideeffect
 from programs import Program, World, assert_same, changes, programs
 from sideeffect.passes import DEFAULT_PASSES
 
-_KEYS = ["'x'", "'z'", "1", "1.0", "True", "(1, 2)", "SLOTTED", "frozenset()", "1 + 0j"]
+_KEYS = ["'x'", "'z'", "1", "1.0", "True", "(1, 2)", "Box", "frozenset()", "1 + 0j"]
 _FAMILIES = [
     [
         *("{list}.append({v})", "{list}.append({v})", "{list}.pop()", "t = {list}.pop(-1)"),
