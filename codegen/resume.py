@@ -63,6 +63,10 @@ class Resumer:
         """The slot of a cell or free variable holds the cell. `stack_values` has no NULLs."""
         return self.prepare(globals, slots, stack_values)()
 
+    def split(self, state: Sequence[Any]) -> tuple[Sequence[Any], Sequence[Any]]:
+        """The slots and the stack's values, from a sequence that has one after the other."""
+        return state[: self._count[0]], state[self._count[0] :]
+
     def prepare(
         self, globals: dict[str, Any], slots: Sequence[Any], stack_values: Sequence[Any]
     ) -> Callable[[], Any]:

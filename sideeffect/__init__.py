@@ -13,7 +13,7 @@ from sideeffect.graph.nodes import MISSING
 from sideeffect.interpreter.settings import Limits
 from sideeffect.marker import pure
 from sideeffect.record.effects import Effect
-from sideeffect.tracer import Tracer, capture
+from sideeffect.tracer import Tracer, capture, jit
 
 __all__ = [
     "MISSING",
@@ -23,18 +23,20 @@ __all__ = [
     "Limits",
     "Tracer",
     "analyze",
+    "atomic",
     "capture",
+    "jit",
     "pure",
 ]
 
 if _TYPE_CHECKING:
     from sideeffect.analysis import analyze
+    from sideeffect.transaction import atomic
 else:
 
     def __getattr__(name: str) -> object:
-        """The analyser is large, and most programs never need it."""
-        if name != "analyze":
+        """What most programs never need is imported on first use."""
+        home = {"analyze": "analysis", "atomic": "transaction"}.get(name)
+        if home is None:
             raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
-        from sideeffect.analysis import analyze
-
-        return analyze
+        return getattr(__import__(f"{__name__}.{home}", fromlist=[name]), name)

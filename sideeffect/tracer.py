@@ -2,10 +2,10 @@
 
 from collections.abc import Callable, Iterable, Mapping
 from types import BuiltinFunctionType, FunctionType, MethodType, MethodWrapperType
-from typing import TYPE_CHECKING, Any, ParamSpec, TypeVar
+from typing import TYPE_CHECKING, Any, ParamSpec, TypeVar, overload
 
 from sideeffect.dryrun import Capture
-from sideeffect.graph.diagnostics import CaptureError
+from sideeffect.graph.collector import Collector
 from sideeffect.graph.graph import Graph
 from sideeffect.interpreter.calls import descriptor_of
 from sideeffect.interpreter.machine import Machine
@@ -17,9 +17,12 @@ from sideeffect.rules.model import EVERYTHING, Action, Rule, Use
 
 if TYPE_CHECKING:
     from sideeffect.advisor.protocol import Advisor
+    from sideeffect.compiler import Jitted
+    from sideeffect.compiler.segments import Backend
 
 P = ParamSpec("P")
 R = TypeVar("R")
+_DECORATING = object()
 Declaration = str | tuple[str, int | str]
 
 
@@ -27,7 +30,8 @@ class Tracer:
     """`capture` and `jit` with options. A tracer holds no state of any run, and can be shared.
 
     `rules` maps a callable to `"pure"`, `"deferred"`, `"mutates"` (its first argument) or
-    `("mutates", position or keyword)`. `passes` replaces the default passes.
+    `("mutates", position or keyword)`. `passes` replaces the default passes:
+    `[*sideeffect.passes.DEFAULT_PASSES, mine]` adds one.
     """
 
     def __init__(
@@ -72,7 +76,32 @@ class Tracer:
             diagnostic, cause = barrier.diagnostic, barrier.__cause__
         else:
             return Capture(m, graph, location_of(fn), final, self._passes)
-        raise CaptureError([diagnostic]) from cause
+        Collector().refuse(diagnostic, cause=cause)
+
+    @overload
+    def jit(
+        self, fn: Callable[P, R], strict: bool = ..., backend: "Backend | str | None" = ...
+    ) -> "Jitted[P, R]": ...
+
+    @overload
+    def jit(
+        self, *, strict: bool = ..., backend: "Backend | str | None" = ...
+    ) -> "Callable[[Callable[P, R]], Jitted[P, R]]": ...
+
+    def jit(
+        self, fn: Any = _DECORATING, strict: bool = False, backend: "Backend | str | None" = None
+    ) -> Any:
+        """Regenerate `fn` as guards, a pure core and restore code. Also a decorator.
+
+        With `strict`, a call raises CaptureError, with nothing changed, where it would break or
+        fall back. `backend` is `"jax"`, or a function `(core, example_inputs) -> callable`.
+        """
+        from sideeffect.compiler import compile_callable, options_for
+
+        options = options_for(self._settings, strict, backend, self._advisor, self._passes)
+        if fn is _DECORATING:
+            return lambda decorated: compile_callable(decorated, options)
+        return compile_callable(fn, options)
 
 
 def _declare(function: Any, what: Declaration) -> tuple[object, Rule]:
@@ -101,4 +130,6 @@ def _declare(function: Any, what: Declaration) -> tuple[object, Rule]:
     )
 
 
-capture = Tracer().capture
+_default = Tracer()
+capture = _default.capture
+jit = _default.jit

@@ -1,0 +1,103 @@
+"""The code of one segment of `jit`: guards, then the core, then the restore."""
+
+from collections.abc import Callable, Sequence
+from types import CodeType, FunctionType
+from typing import Any, NamedTuple
+
+from sideeffect.codegen.emitter import Emitter, Parameters
+from sideeffect.codegen.expressions import Expressions
+from sideeffect.graph.graph import Graph
+from sideeffect.graph.nodes import Node, Op, Write, const
+
+FILE = "<sideeffect.jit>"
+MISS = "miss"
+"""The global that a segment calls with its own arguments, and returns the result of, on a miss."""
+COUNTER = "replays"
+"""The free variable in which a segment counts the calls that it has served."""
+
+
+class Core(NamedTuple):
+    """A function that stands for some nodes, and those that have to wait for it."""
+
+    function: Callable[..., Sequence[Any]]
+    inputs: Sequence[Node]
+    outputs: Sequence[Node]
+    after: Sequence[Node]
+
+
+def generate_segment(
+    name: str,
+    parameters: Sequence[Node],
+    nodes: Sequence[Node],
+    core: Core | None,
+    restore: Sequence[Write],
+    result: Node,
+    prefix: str,
+) -> tuple[CodeType, dict[str, object]]:
+    """Code, and the globals that it needs, whose names contain `prefix`.
+
+    Nothing older than the call changes before the restore, so an exception there is a miss too.
+    """
+    names = tuple(node.detail for node in parameters)
+    code = Emitter(name, FILE, Parameters(positional=names), free=[COUNTER])
+    kept = [result, *(operand for write in restore for operand in write.operands())]
+    call: list[Node] = []
+    if core is not None:
+        # As a write, so that nothing is put off past it.
+        inputs = (const(core.function, "core"), *core.inputs)
+        call = [Write(Op.MUTATE, inputs, (), result.location, None, result, 0)]
+    values = Expressions(
+        code, prefix, [*nodes, *call, *(core.after if core else ())], [*kept, *call]
+    )
+    values.hold(kept)
+    for node in parameters:
+        values.bind(node, node.detail)
+    miss = code.label()
+    with code.on_exception(miss):
+        values.run([*nodes, *call], miss)
+        if core is not None:
+            values.load(call[0])
+            code.unpack(len(core.outputs))
+            for node in core.outputs:
+                values.store(node)
+            values.run(core.after, miss)
+    values.run(restore)
+    code.load_cell(COUNTER)
+    code.load_const(1)
+    code.binary("+")
+    code.store_cell(COUNTER)
+    values.load(result)
+    code.return_()
+    code.place(miss)
+    _pass_on(code, names)
+    return code.assemble(), values.constants
+
+
+def _pass_on(code: Emitter, names: Sequence[str]) -> None:
+    code.before_callee()
+    code.load_global(MISS)
+    code.after_callee()
+    for name in names:
+        code.load_local(name)
+    code.call(len(names))
+    code.return_()
+
+
+def generate_miss(name: str, parameters: Parameters) -> CodeType:
+    """A segment that serves no call."""
+    code = Emitter(name, FILE, parameters, free=[COUNTER])
+    _pass_on(code, parameters.names)
+    return code.assemble()
+
+
+def generate_core(graph: Graph) -> Callable[..., tuple[Any, ...]]:
+    """A function from the inputs of a graph with no writes to the tuple of its outputs."""
+    names = tuple(node.detail for node in graph.inputs)
+    code = Emitter(graph.name, FILE, Parameters(positional=names))
+    values = Expressions(code, "", graph.nodes, graph.outputs)
+    for node in graph.inputs:
+        values.bind(node, node.detail)
+    values.run(graph.nodes)
+    values.load_all(graph.outputs).build(tuple, len(graph.outputs))
+    code.return_()
+    return FunctionType(code.assemble(), values.constants)

@@ -1,0 +1,226 @@
+"""A compiled function: its segments, and the loop that leads a call from one to the next.
+
+The function that users call has the code of its busiest first segment, so a call that this serves
+runs nothing else. Only a miss comes here.
+"""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, field
+from functools import partial, update_wrapper
+from inspect import CO_VARARGS, CO_VARKEYWORDS
+from threading import RLock, get_ident
+from types import CellType, CodeType, FunctionType
+from typing import Any, NamedTuple
+
+from sideeffect.codegen.emitter import Parameters
+from sideeffect.codegen.resume import UNBOUND, Resumer, Stopped
+from sideeffect.codegen.segment import MISS, generate_miss
+from sideeffect.compiler.segments import MISSED, Exit, Miscalled, Options, Segment, compile_segment
+from sideeffect.compiler.tracing import Tracing, spread
+from sideeffect.graph.collector import Collector
+from sideeffect.graph.diagnostics import CaptureError, Code, Diagnostic
+from sideeffect.interpreter.backstop import RUNNING
+from sideeffect.interpreter.exceptions import CONTEXT, TRACEBACK
+from sideeffect.interpreter.frames import Frame
+from sideeffect.interpreter.patches import code_of
+
+__tracebackhide__ = True
+
+_ENTRIES_PER_VARIANT = 4
+"""With the default limits, a function can be taken up again at 32 places."""
+_STREAK = 8
+"""So many calls in a row make a segment the busiest."""
+
+
+class Stats(NamedTuple):
+    """Each call counts once: it was traced, replayed by generated code, or left to CPython."""
+
+    traces: int
+    replays: int
+    fallbacks: int
+
+
+@dataclass(eq=False, slots=True)
+class Entry:
+    """A place where segments start: the top of the function, or a stop after a break."""
+
+    code: CodeType | None = None
+    offset: int = 0
+    variants: tuple[Segment, ...] = ()
+    full: Diagnostic | None = None
+    natives: dict[tuple[bool, ...], Resumer] = field(default_factory=dict)
+
+
+class Compiled:
+    def __init__(self, function: FunctionType, options: Options) -> None:
+        self.function = function
+        self.options = options
+        self.top = Entry()
+        self.stops: dict[tuple[int, int], Entry] = {}
+        self._counts = dict.fromkeys(Stats._fields, 0)
+        self._served = CellType(0)
+        self._streak: tuple[Segment | None, int, int] = (None, 0, 0)
+        self._lock = RLock()
+        self._busy = False
+        self._promoted = False
+        code = code_of(function)
+        signature = Parameters.of(code)
+        # Any call gets through, so that the function itself can default or reject it.
+        self._parameters = signature._replace(star=signature.star or ".others")
+        space = {MISS: self._dispatch, "__name__": function.__module__, "__tracebackhide__": True}
+        defaults = (UNBOUND,) * code.co_argcount
+        start = generate_miss(function.__name__, self._parameters)
+        self.wrapper = FunctionType(start, space, None, defaults, (self._served,))
+        self.wrapper.__kwdefaults__ = dict.fromkeys(signature.keyword_only, UNBOUND) or None
+        update_wrapper(self.wrapper, function)
+
+    def stats(self) -> Stats:
+        counts = Stats(**self._counts)
+        return counts._replace(replays=counts.replays + self._served.cell_contents)
+
+    def _dispatch(self, *values: Any) -> Any:
+        """Holds no variable of the function while CPython runs it, so each dies when it should."""
+        entry, counted = self.top, ""
+        while True:
+            segment, result, how = self._run(entry, values)
+            if counted != how and counted in ("", "replays"):
+                self._counts[how] += 1
+                if counted:
+                    self._counts[counted] -= 1
+                counted = how
+            if segment is None or (segment.exit is Exit.BREAKS and segment.resumer is None):
+                proceed = self._natively(entry, values)
+            elif segment.exit is Exit.RETURNS:
+                return result
+            elif segment.exit is Exit.RAISES:
+                break
+            else:
+                assert segment.resumer is not None
+                proceed = segment.resumer.prepare(
+                    self.function.__globals__, *segment.resumer.split(result)
+                )
+            values = result = ()
+            result = proceed()
+            if type(result) is not Stopped or segment is None or segment.resumed is None:
+                return result
+            entry, values = self._entry(segment.resumed, result.offset), result.slots
+        traceback, context = TRACEBACK.__get__(result), CONTEXT.__get__(result)
+        try:
+            raise result
+        except BaseException:
+            TRACEBACK.__set__(result, traceback)
+            CONTEXT.__set__(result, context)
+            raise
+
+    def _entry(self, code: CodeType, offset: int) -> Entry:
+        key = (id(code), offset)
+        return self.stops.get(key) or self.stops.setdefault(key, Entry(code, offset))
+
+    def _run(self, entry: Entry, values: Sequence[Any]) -> tuple[Segment | None, Any, str]:
+        """The segment that served, what it gave, and how that counts."""
+        tried = entry.variants
+        for segment in tried:
+            if (result := segment.run(*values)) is not MISSED:
+                if segment.exit is Exit.RETURNS and entry is self.top:
+                    self._note_hit(segment)
+                idle = segment.exit is Exit.BREAKS and segment.resumer is None
+                return segment, result, "fallbacks" if idle else "replays"
+        if get_ident() in RUNNING:  # called by an import, in the middle of some trace
+            return None, None, "fallbacks"
+        with self._lock:
+            is_current = entry.variants is tried
+            fresh = self._compile(entry, values) if is_current and not self._busy else None
+        if not is_current:
+            return self._run(entry, values)
+        if fresh is None:
+            return None, None, "fallbacks"
+        if (result := fresh.run(*values)) is MISSED:
+            return self._missed_at_once(fresh)
+        if fresh.exit is Exit.RETURNS and entry is self.top and not self._promoted:
+            self._promote(fresh)
+        return fresh, result, "traces"
+
+    def _missed_at_once(self, segment: Segment) -> tuple[None, None, str]:
+        message = (
+            "a new trace does not hold for the very call that made it: it depends on a clock, "
+            "an address or another thread, or the backend's code has raised"
+        )
+        diagnostic = Diagnostic(Code.NOT_COMPILABLE, message, (segment.start,), component="jit")
+        if self.options.strict:
+            Collector().refuse(diagnostic)
+        segment.notes.append(diagnostic)
+        return None, None, "fallbacks"
+
+    def _compile(self, entry: Entry, values: Sequence[Any]) -> Segment | None:
+        options = self.options
+        most = options.settings.limits.variants
+        if len(entry.variants) >= most:
+            entry.full = entry.full or Diagnostic(
+                Code.VARIANT_LIMIT,
+                f"{most} traces start here, and none fits this call",
+                (entry.variants[0].start,),
+                f"See explain() for what differs, or use Limits(variants={most * 4}).",
+                component="jit",
+            )
+            if options.strict:
+                Collector().refuse(entry.full)
+            return None
+
+        def begin(m: Tracing) -> Frame:
+            if entry.code is None:
+                return m.from_start(self.function, self._parameters, values)
+            return m.from_stop(self.function, entry.code, entry.offset, values)
+
+        may_stop = len(self.stops) < most * _ENTRIES_PER_VARIANT
+        self._busy = True  # an advisor or a backend may call the function
+        try:
+            segment = compile_segment(options, self.function.__name__, begin, may_stop)
+        except Miscalled:
+            return None
+        except CaptureError:
+            if entry is self.top:
+                raise
+            return None  # a pass has failed, and the call is under way
+        finally:
+            self._busy = False
+        entry.variants = (*entry.variants, segment)
+        return segment
+
+    def _natively(self, entry: Entry, values: Sequence[Any]) -> Callable[[], Any]:
+        if entry.code is None:
+            given = {
+                name: None if value is UNBOUND else [value]
+                for name, value in zip(self._parameters.names, values, strict=True)
+            }
+            args, kwargs = spread(self._parameters, given)
+            stars = values[len(values) - 1 - bool(self._parameters.double_star) :]
+            named = {name: box[0] for name, box in kwargs.items()} | dict(*stars[1:])
+            return partial(self.function, *(box[0] for box in args), *stars[0], **named)
+        bound = tuple(value is not UNBOUND for value in values)
+        if bound not in entry.natives:
+            if len(entry.natives) >= self.options.settings.limits.variants:
+                entry.natives.clear()
+            entry.natives[bound] = Resumer(entry.code, entry.offset, bound, ())
+        return entry.natives[bound].prepare(self.function.__globals__, values, ())
+
+    def _note_hit(self, segment: Segment) -> None:
+        last, served, length = self._streak
+        now = self._served.cell_contents
+        length = length + 1 if last is segment and served == now else 1
+        self._streak = (segment, now, length)
+        if length == _STREAK:
+            self._promote(segment)
+
+    def _promote(self, segment: Segment) -> None:
+        """The names of a segment's globals are its own, so a call under way is not disturbed."""
+        self._promoted = True
+        space, parameters = self.wrapper.__globals__, self._parameters
+        for name, value in segment.run.__globals__.items():
+            space.setdefault(name, value)
+        code = segment.run.__code__
+        self.wrapper.__code__ = code.replace(
+            co_argcount=len(parameters.positional_only) + len(parameters.positional),
+            co_posonlyargcount=len(parameters.positional_only),
+            co_kwonlyargcount=len(parameters.keyword_only),
+            co_flags=code.co_flags | CO_VARARGS | (CO_VARKEYWORDS if parameters.double_star else 0),
+        )

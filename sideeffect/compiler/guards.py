@@ -1,0 +1,306 @@
+"""The tracer's decisions about values, each of which becomes a guard."""
+
+from collections.abc import Callable, Hashable, Sequence
+from operator import getitem
+from types import (
+    CellType,
+    CodeType,
+    FunctionType,
+    GetSetDescriptorType,
+    MemberDescriptorType,
+    TracebackType,
+)
+from typing import Any, NoReturn
+
+from sideeffect.graph.diagnostics import Code
+from sideeffect.graph.nodes import ATOMS, NONE, Node, Op, const
+from sideeffect.graph.preview import name_of_type
+from sideeffect.interpreter.calls import COMPILED
+from sideeffect.interpreter.machine import Machine
+from sideeffect.interpreter.patches import code_of
+from sideeffect.interpreter.settings import Lessons, Settings
+from sideeffect.interpreter.shapes import Shape
+
+_TYPE, _MRO = const(type), type.__dict__["__mro__"]
+_LOADS = frozenset((Op.ATTR, Op.GLOBAL, Op.CELL, Op.ITEM))
+_SELF_TYPED = frozenset((Op.CONST, Op.BUILD, Op.METHOD, Op.UNARY, Op.FOREIGN))
+_BY_VALUE = frozenset((int, str, bytes))
+_ALLOCATORS = (CellType, FunctionType, TracebackType, super, object.__new__)
+_NEVER_RAISE = frozenset(("is", "is not", "not", "bool"))
+_TOTAL = frozenset(("+", "-", "*", "<", "<=", "==", "!=", ">=", ">"))
+"""Operators that cannot fail on two ints, or on two floats."""
+_DESCRIPTORS = frozenset(
+    (FunctionType, classmethod, staticmethod, property, MemberDescriptorType, GetSetDescriptorType)
+)
+
+
+def _number_of(node: Node) -> Hashable:
+    if node.op is not Op.CONST:
+        return node
+    return (type(node.value), node.value) if type(node.value) in ATOMS else id(node.value)
+
+
+class Guards(Machine):
+    """Every node means the same when it is computed from the state before the segment.
+
+    Guards are nodes too, in the order of the decisions, so a trace can be cut at any point.
+    """
+
+    shortcuts = False
+
+    def __init__(self, settings: Settings, lessons: Lessons, outer: BaseException | None) -> None:
+        super().__init__(settings, lessons, outer)
+        self.fuel = settings.limits.unroll
+        self.typed: set[Node] = set()
+        """Whose exact type is guarded, or follows from what is."""
+        self.pinned: set[Node] = set()
+        self.sure: set[Node] = set()
+        """Loads, operators and calls that cannot raise, and so may go if nothing needs them."""
+        self.rooted: set[Node] = set()
+        """Reached from inputs and constants by loads alone, and so older than the segment."""
+        self.fresh: dict[int, Node] = {}
+        """By `id`, the objects that every run of the segment makes anew."""
+        self.numbered: dict[Hashable, Node] = {}
+        self.opened: set[Hashable] = set()
+
+    def unguarded(self, what: str) -> NoReturn:
+        self.refuse(
+            Code.NOT_COMPILABLE,
+            f"the function {what}, which no guard can cover",
+            "Move this out of the compiled function, or let `jit` break here (strict=False).",
+        )
+
+    def run_dry(self) -> NoReturn:
+        unroll = self.settings.limits.unroll
+        self.refuse(
+            Code.UNROLL_LIMIT,
+            f"the trace is longer than {unroll:,} steps",
+            f"Compile the body of the loop instead, or use Limits(unroll={unroll * 10:_}).",
+        )
+
+    # Nodes
+
+    def node(self, op: Op, value: object, inputs: tuple[Node, ...], detail: object = None) -> Node:
+        if op in (Op.BINARY, Op.UNARY) and all(node.op is Op.CONST for node in inputs):
+            return const(value)
+        return self.add(op, value, inputs, detail)
+
+    def add(self, op: Op, value: object, inputs: tuple[Node, ...], detail: object = None) -> Node:
+        node = Node(op, value, inputs, detail, self.at)
+        self.nodes.append(node)
+        if op is Op.INPUT or (op in _LOADS and self.is_rooted(inputs[0])):
+            self.rooted.add(node)
+        elif op in (Op.BINARY, Op.UNARY):
+            if detail != "**":
+                self.typed.add(node)
+            if detail in _NEVER_RAISE or (detail in _TOTAL and _are_like_numbers(inputs)):
+                self.sure.add(node)
+        return node
+
+    def once(self, op: Op, value: object, inputs: tuple[Node, ...], detail: Hashable) -> Node:
+        """A node that cannot change in the course of a segment, and so is computed only once."""
+        number = (op, detail, *map(_number_of, inputs))
+        node = self.numbered.get(number)
+        if node is None:
+            node = self.numbered[number] = self.add(op, value, inputs, detail)
+        return node
+
+    def ask(self, function: Callable[..., Any], *args: Node, settled: bool = True) -> Node:
+        """Call a function that cannot fail, and whose result always has the same type.
+
+        It is `settled` if asking again would give the same answer.
+        """
+        value = function(*[node.value for node in args])
+        node = (self.once if settled else self.add)(Op.MAKE, value, (const(function), *args), ())
+        self.typed.add(node)
+        return node
+
+    def check(self, function: Callable[..., Any], *args: Node) -> Node:
+        """Call a function whose failure is a miss."""
+        try:
+            value = function(*[node.value for node in args])
+        except Exception:
+            self.unguarded("passes C code a structure that it has changed on the way")
+        return self.add(Op.CALL, value, (const(function), *args), ())
+
+    def make(self, function: Callable[..., Any], *args: Node) -> Node:
+        node = self.add(
+            Op.MAKE, function(*[arg.value for arg in args]), (const(function), *args), ()
+        )
+        if function in _ALLOCATORS or isinstance(node.value, BaseException):
+            return self.made(node)
+        return node
+
+    def made(self, node: Node) -> Node:
+        """Note that a node gives a new object of the same type in every run."""
+        self.typed.add(node)
+        self.fresh[id(node.value)] = node
+        self.record.born[id(node.value)] = node.value
+        return node
+
+    def build(self, kind: type, items: Sequence[Node]) -> Node:
+        node = super().build(kind, items)
+        return self.made(node) if kind in (list, dict, set) else node
+
+    def compute(self, op: Op, function: Any, inputs: tuple[Node, ...], detail: object) -> Node:  # type: ignore[override]
+        node = super().compute(op, function, inputs, detail)
+        if function is getitem:
+            self.typed.add(node)
+            return const(node.value) if all(item.op is Op.CONST for item in inputs) else node
+        return node
+
+    def field(self, owner: Node, name: str) -> Node:
+        return self.once(Op.ATTR, getattr(owner.value, name), (owner,), name)
+
+    def is_rooted(self, node: Node) -> bool:
+        return node.op is Op.CONST or node in self.rooted
+
+    def is_typed(self, node: Node) -> bool:
+        return node.op in _SELF_TYPED or node in self.typed
+
+    def is_fixed(self, node: Node) -> bool:
+        return node.op is Op.CONST or node in self.pinned
+
+    def is_fresh(self, node: Node) -> bool:
+        return self.fresh.get(id(node.value)) is node
+
+    # Decisions
+
+    def test(self, node: Node) -> bool:
+        if not self.is_fixed(node):
+            self.pinned.add(node)
+            self.nodes.append(Node(Op.GUARD, None, (node,), (node.value, ""), self.at))
+        return node.value  # type: ignore[no-any-return]
+
+    def holds(self, left: Node, operator: str, right: Node, outcome: bool = True) -> None:
+        """Guard a comparison that runs no code of the user's."""
+        if left.op is not Op.CONST or right.op is not Op.CONST or operator == "in":
+            node = self.once(Op.BINARY, outcome, (left, right), operator)
+            self.test(node)
+
+    def type_of(self, node: Node) -> Any:
+        kind = type(node.value)
+        if node.op not in _SELF_TYPED and node not in self.typed:
+            self.typed.add(node)
+            if node.value is None:
+                self.holds(node, "is", NONE)
+            else:
+                self.holds(self.add(Op.MAKE, kind, (_TYPE, node), ()), "is", const(kind))
+        return kind
+
+    def pin(self, node: Node) -> Any:
+        value = node.value
+        if self.is_fixed(node):
+            return value
+        if type(value) in _BY_VALUE:
+            self.type_of(node)
+            self.holds(node, "==", const(value))
+        elif type(value) in (float, complex, range):
+            self.type_of(node)
+            self.holds(self.ask(repr, node), "==", const(repr(value)))
+        elif node.op is Op.BUILD and type(value) is tuple:
+            for item in node.inputs:
+                self.pin(item)
+        elif id(value) in self.fresh or node.op in (Op.METHOD, Op.FOREIGN):
+            self.unguarded(f"depends on which {name_of_type(type(value))} it has just made")
+        else:
+            self.holds(node, "is", const(value))
+        self.pinned.add(node)
+        self.typed.add(node)
+        return value
+
+    def is_(self, node: Node, other: Node) -> bool:
+        same = node.value is other.value
+        if node is not other and not self._must_differ(node, other):
+            self.holds(node, "is", other, same)
+        return same
+
+    def _must_differ(self, node: Node, other: Node) -> bool:
+        if (
+            self.is_typed(node)
+            and self.is_typed(other)
+            and type(node.value) is not type(other.value)
+        ):
+            return True
+        return any(
+            self.is_fresh(new) and (self.is_rooted(old) or self.is_fresh(old))
+            for new, old in ((node, other), (other, node))
+        )
+
+    # Classes and functions
+
+    def shape(self, cls: type) -> Shape:
+        is_new = id(cls) not in self.shapes
+        shape = super().shape(cls)
+        # CPython refuses new `__bases__` for a class whose only base is `object`.
+        if is_new and not shape.fixed and len(shape.bases) != 2:
+            plain = type(cls) is type
+            order = (
+                self.field(const(cls), "__mro__") if plain else self.ask(_MRO.__get__, const(cls))
+            )
+            self.holds(order, "is", const(order.value, f"mro_of_{name_of_type(cls)}"))
+        return shape
+
+    def search(self, bases: Sequence[tuple[type, dict[str, Any], bool]], name: str) -> Node | None:
+        for base, space, fixed in bases:
+            if not fixed:
+                if (found := self.find_in_class(base, space, name)) is not None:
+                    return found
+            elif name in space:
+                return const(space[name])
+        return None
+
+    def class_dict(self, cls: type, space: dict[str, Any]) -> Node:
+        return const(space, f"vars({name_of_type(cls)})")
+
+    def find_in_class(self, cls: type, space: dict[str, Any], name: str) -> Node | None:
+        holder = self.class_dict(cls, space)
+        if name not in space:
+            self.holds(const(name), "in", holder, False)
+            return None
+        node = self.once(Op.ITEM, space[name], (holder, const(name)), None)
+        return const(self.pin(node)) if type(node.value) in _DESCRIPTORS else node
+
+    def open(self, function: Node) -> CodeType:
+        """A closure or an argument is guarded by its parts, so that the guard does not hold it."""
+        value = function.value
+        code = code_of(value)
+        if code.co_filename == COMPILED or self.is_fresh(function):
+            return code
+        source = function.inputs[0] if function.op in _LOADS else function
+        if value.__closure__ is None and self.is_fixed(source):
+            self.pin(function)
+        if self.is_fixed(function):
+            function = const(value)
+        if (number := _number_of(function)) not in self.opened:
+            self.opened.add(number)
+            label = f"code_of_{code.co_name.strip('<>')}"
+            self.holds(self.field(function, "__code__"), "is", const(code, label))
+            if function.op is not Op.CONST:
+                for name in ("__globals__", "__builtins__"):
+                    self.holds(self.field(function, name), "is", const(getattr(value, name), name))
+        return code
+
+    def cells(self, function: Node) -> Sequence[Node]:
+        if self.is_fixed(function) or self.is_fresh(function):
+            return super().cells(function)
+        closure = self.field(function, "__closure__")
+        return [
+            self.once(Op.ITEM, cell, (closure, const(index)), None)
+            for index, cell in enumerate(closure.value)
+        ]
+
+    def receiver_of(self, method: Node, descriptor: Any) -> Node:
+        """Bound C methods are equal when they are one function, bound to one object."""
+        receiver = self.field(method, "__self__")
+        self.type_of(receiver)
+        again = self.add(
+            Op.METHOD, method.value, (const(descriptor), receiver), descriptor.__name__
+        )
+        self.holds(method, "==", again)
+        return receiver
+
+
+def _are_like_numbers(operands: tuple[Node, ...]) -> bool:
+    kind = type(operands[0].value)
+    return kind in (int, float) and type(operands[-1].value) is kind

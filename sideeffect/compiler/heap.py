@@ -1,0 +1,267 @@
+"""The tracer's loads and stores, led to places instead of to the objects."""
+
+from collections.abc import Sequence
+from types import CellType, FunctionType, MemberDescriptorType, ModuleType
+from typing import Any
+
+from sideeffect.compiler.guards import Guards
+from sideeffect.compiler.mappings import DictPlace, MemberPlace, SetPlace
+from sideeffect.compiler.places import Place
+from sideeffect.compiler.sequences import ListPlace
+from sideeffect.graph.nodes import NONE, Node, Op, Write, const
+from sideeffect.graph.preview import dict_of_type, name_of_type
+from sideeffect.interpreter.attributes import find_in_instance, finder_for
+from sideeffect.interpreter.memory import BUILTINS, CODE, DEFAULTS, KWDEFAULTS, PLAIN, QUIET
+from sideeffect.interpreter.settings import Lessons, Settings
+from sideeffect.interpreter.shapes import is_subclass
+from sideeffect.record.logs import real_dict
+
+_PLACES: tuple[tuple[type, type[Place]], ...] = (
+    (dict, DictPlace),
+    (list, ListPlace),
+    (set, SetPlace),
+)
+_STORED_AS_GIVEN = frozenset((FunctionType, BaseException, CellType))
+"""Types whose fields take any value of the right type, and give that value back."""
+_OLD_FIELDS = {DEFAULTS: tuple, KWDEFAULTS: dict}
+
+
+class Heap(Guards):
+    def __init__(self, settings: Settings, lessons: Lessons, outer: BaseException | None) -> None:
+        super().__init__(settings, lessons, outer)
+        self.places: dict[int, Any] = {}
+        """By the `id` of the object, negated for its members."""
+        self.slots: dict[Write, object] = {}
+        """The key of each store that a later one to the same key can stand in for."""
+        self.tuples: dict[Node, Sequence[Node]] = {}
+        """The items of the named tuples that the segment makes."""
+        self.class_stores: set[str] = set()
+        self.effects = 0
+
+    def place(self, node: Node) -> Any:
+        """The place of a container's contents."""
+        cls = self.type_of(node)
+        kind = next((kind for base, kind in _PLACES if is_subclass(cls, base)), Place)
+        return self._place(kind, node, node.value, id(node.value))
+
+    def _place(self, kind: type[Place], node: Node, value: object, number: int) -> Any:
+        place = self.places.get(number)
+        if place is None:
+            first = self.fresh.get(id(node.value), node)
+            if self.is_fixed(first) and first.op is not Op.CONST and value is node.value:
+                first = const(value, first.detail if first.op is Op.GLOBAL else None)
+            place = self.places[number] = kind(self, first, value, self.is_fresh(first))
+        if place.node is not node and not (self.is_fixed(node) and self.is_fixed(place.node)):
+            if place.node.value is node.value:
+                self.is_(node, place.node)
+            elif value is node.value:
+                self.is_(node, place.own)
+            else:
+                self.is_(self.dict_of(node, value, self.route_to_dict(node)), place.own)
+        return place
+
+    def members(self, node: Node) -> MemberPlace:
+        if self.is_fixed(node) and node.op is not Op.CONST:
+            node = const(node.value)
+        is_new = -id(node.value) not in self.places
+        place: MemberPlace = self._place(MemberPlace, node, node.value, -id(node.value))
+        maker = place.node.inputs[0].value if place.node.op is Op.MAKE else None
+        if is_new and maker is FunctionType:
+            place.entries.update({DEFAULTS: place.node.inputs[4], KWDEFAULTS: NONE})
+        return place
+
+    # Attributes and globals
+
+    def _looks_up_plainly(self, owner: Node) -> bool:
+        getter = self.lookup(self.shape_of(owner), "__getattribute__")
+        return (
+            getter is not None
+            and getter.op is Op.CONST
+            and type(getter.value) is type(object.__getattribute__)
+            and finder_for(getter.value) is find_in_instance
+        )
+
+    def route_to_dict(self, owner: Node) -> Any:
+        """What gives an instance's dict, or None if `__dict__` does."""
+        shape = self.shape_of(owner)
+        getter: Any = shape.dict_getter()
+        first = next(space["__dict__"] for _, space, _ in shape.bases if "__dict__" in space)
+        return None if self._looks_up_plainly(owner) and first is getter.__self__ else getter
+
+    def dict_of(self, owner: Node, space: object, route: Any) -> Node:
+        if route is None:
+            node = self.once(Op.ATTR, space, (owner,), "__dict__")
+        else:
+            node = self.once(Op.MAKE, space, (const(route, "vars"), owner), ())
+            if self.is_rooted(owner):
+                self.rooted.add(node)
+        self.sure.add(node)
+        return node
+
+    def space_of(self, owner: Node, shape: Any) -> dict[Any, Any] | None:
+        space = super().space_of(owner, shape)
+        if space is not None and not any("__dict__" in names for _, names, _ in shape.bases):
+            self.unguarded(f"uses an attribute of a {name_of_type(shape.target)}")
+        return space
+
+    def attributes(self, owner: Node, space: dict[Any, Any]) -> DictPlace:
+        if type(owner.value) is ModuleType and not self.is_fresh(owner):
+            self.pin(owner)
+            owner = self.namespace(space)
+        return self._place(DictPlace, owner, space, id(space))  # type: ignore[no-any-return]
+
+    def load(self, op: Op, owner: Node, space: dict[Any, Any], name: str) -> Node | None:
+        place = self.attributes(owner, space)
+        if not place.is_attributes or place.node.value is not owner.value:
+            return place.find(const(name), Op.GLOBAL)
+        shape = self.shape_of(owner)
+        simple = (
+            name in space
+            and name not in self.class_stores
+            and self._looks_up_plainly(owner)
+            and self.lookup(shape, name) is None
+            and self.lookup(shape, "__getattr__") is None
+        )
+        return place.find(const(name), op, simple)
+
+    def store(
+        self,
+        op: Op,
+        owner: Node,
+        space: dict[Any, Any],
+        name: str,
+        value: Node | None,
+        via: tuple[Node, ...] | None = None,
+    ) -> None:
+        if space is BUILTINS:
+            self.unguarded("changes the builtins")
+        if type(space) is not dict:
+            self.unguarded("stores a name in a subclass of dict")
+        place = self.attributes(owner, space)
+        if op is Op.SET_ATTR and via is None and name not in self.class_stores:
+            place.put(
+                const(name), value, op, place.node if place.node.value is owner.value else owner
+            )
+        else:
+            place.put(const(name), value)
+
+    def find_in_class(self, cls: type, space: dict[str, Any], name: str) -> Node | None:
+        place = self.places.get(id(space))
+        if place is not None and name in place.entries:
+            return place.entries[name]  # type: ignore[no-any-return]
+        return super().find_in_class(cls, space, name)
+
+    def store_class(
+        self, owner: Node, name: str, value: Node | None, via: tuple[Node, ...] | None
+    ) -> None:
+        if name.startswith("__") and name.endswith("__"):
+            self.unguarded(f"assigns to `{name}` of a class")
+        cls = const(self.pin(owner))
+        space = real_dict(cls.value)
+        place: DictPlace = self.place(self.class_dict(cls.value, space))
+        setter = type.__delattr__ if value is None else type.__setattr__
+        place.put(const(name), value, Op.SET_ATTR, cls)
+        write = self.nodes[-1]
+        assert isinstance(write, Write)
+        if via is not None:
+            write.via = (const(setter), cls, const(name), *write.inputs[1:])
+            self.slots.pop(write, None)
+        self.class_stores.add(name)
+        for shape in self.shapes.values():
+            shape.forget(name)
+
+    # Slots, cells and other fields of C
+
+    def load_member(self, owner: Node, descriptor: Any, name: str, op: Op = Op.ATTR) -> Node | None:
+        if descriptor.__name__ == "__dict__" and not is_subclass(type(owner.value), type):
+            space = self.space_of(owner, self.shape_of(owner))
+            if space is not None:
+                return self.attributes(owner, space).own
+        if descriptor is CODE:
+            return const(self.open(owner))
+        place = self.members(owner)
+        simple = op is Op.CELL or (
+            descriptor not in place.entries and self._finds(owner, descriptor)
+        )
+        return place.find(descriptor, name, op, simple)
+
+    def _finds(self, owner: Node, descriptor: Any) -> bool:
+        """Whether a plain load of the descriptor's name goes to it, and nowhere else."""
+        shape, name = self.shape_of(owner), descriptor.__name__
+        return (
+            name not in self.class_stores
+            and self._looks_up_plainly(owner)
+            and (self.lookup(shape, name) or NONE).value is descriptor
+            and self.lookup(shape, "__getattr__") is None
+        )
+
+    def store_member(
+        self,
+        owner: Node,
+        descriptor: Any,
+        value: Node | None,
+        name: str,
+        op: Op = Op.SET_ATTR,
+        traits: int = PLAIN,
+        direct: bool = True,
+    ) -> None:
+        home, place = descriptor.__objclass__, self.members(owner)
+        is_slot = type(descriptor) is MemberDescriptorType and "__slots__" in dict_of_type(home)
+        if value is None and is_slot and self.load_member(owner, descriptor, name) is None:
+            raise AttributeError(name)
+        if not (is_slot or home is CellType or traits & QUIET):
+            kind = None if value is None else self.type_of(value)
+            fits = place.born or kind in (_OLD_FIELDS.get(descriptor, False), type(None))
+            known = home in _STORED_AS_GIVEN and (place.born or descriptor in _OLD_FIELDS)
+            if value is None or not (fits and known) or (name == "args" and kind is not tuple):
+                self.unguarded(f"assigns to `{name}` of a {name_of_type(type(owner.value))}")
+        place.put(descriptor, value, name, op, direct and name not in self.class_stores)
+
+    # Whole containers
+
+    def elements(self, node: Node) -> Sequence[Node]:
+        if is_subclass(type(node.value), tuple):
+            if node.op is Op.BUILD:
+                return node.inputs
+            if node.op is Op.CONST:
+                return [const(item) for item in tuple.__iter__(node.value)]
+            if node in self.tuples:
+                return self.tuples[node]
+            exact = self.type_of(node) is tuple
+            count = self.pin(self.ask(len if exact else tuple.__len__, node))
+            self.charge(count)
+            return [self.tuple_item(node, const(index)) for index in range(count)]
+        place: ListPlace = self.place(node)
+        count = self.pin(place.size())
+        self.charge(count)
+        return [place.at(const(index)) for index in range(count)]
+
+    def tuple_item(self, node: Node, index: Node) -> Node:
+        value = tuple.__getitem__(node.value, index.value)
+        if self.is_fixed(index) and (node.op in (Op.BUILD, Op.CONST) or node in self.tuples):
+            return const(value) if node.op is Op.CONST else self.elements(node)[index.value]
+        if type(node.value) is tuple:
+            return self.once(Op.ITEM, value, (node, index), None)
+        item = self.once(Op.CALL, value, (const(tuple.__getitem__), node, index), ())
+        if self.is_rooted(node):
+            self.rooted.add(item)
+        return item
+
+    def entries(self, node: Node) -> list[tuple[Node, Node]]:
+        place: DictPlace = self.place(node)
+        if place.complete:
+            return [
+                (const(key), value) for key, value in place.entries.items() if value is not None
+            ]
+        place.touch()
+        source = place.own if place.keeps_its_keys() else place.view()
+        listed = self.ask(tuple, source, settled=source is place.own and not place.born)
+        keys = [const(self.pin(key)) for key in self.elements(listed)]
+        if not all(type(key.value) in (str, int) for key in keys):
+            self.unguarded("unpacks a dict whose keys are not names")
+        return [(key, place.find(key) or NONE) for key in keys]
+
+    def charge(self, steps: int) -> None:
+        self.fuel -= steps
+        if self.fuel < 0:
+            self.run_dry()

@@ -1,0 +1,219 @@
+"""Guards that let generated code hand a value to C code, with no tracer watching.
+
+All that C can reach from the value must be inert: it has no special methods in Python, and the
+segment has not changed it.
+"""
+
+from collections import deque
+from collections.abc import Iterable
+from gc import get_referents
+from itertools import chain
+from typing import TYPE_CHECKING, Any
+
+from sideeffect.compiler import runtime
+from sideeffect.compiler.mappings import DictPlace, MemberPlace
+from sideeffect.compiler.runtime import Children
+from sideeffect.graph.nodes import ATOMS, Node, Op, const
+from sideeffect.graph.preview import full_name, name_of_type
+from sideeffect.interpreter.operators import ARITHMETIC, COMPARISONS
+
+if TYPE_CHECKING:
+    from sideeffect.compiler.heap import Heap
+
+_HOOK_NAMES = (
+    *(f"{side}{name}" for name in (*ARITHMETIC.values(), "divmod") for side in ("", "r", "i")),
+    *COMPARISONS.values(),
+    *[
+        "abs",
+        "bool",
+        "buffer",
+        "bytes",
+        "ceil",
+        "complex",
+        "contains",
+        "float",
+        "floor",
+        "format",
+        "fspath",
+        "getattr",
+        "getattribute",
+        "getitem",
+        "hash",
+        "index",
+        "int",
+        "invert",
+        "iter",
+        "len",
+        "length_hint",
+        "missing",
+        "neg",
+        "next",
+        "pos",
+        "repr",
+        "reversed",
+        "round",
+        "str",
+        "trunc",
+        "array",
+        "array_ufunc",
+        "array_function",
+    ],
+)
+HOOKS = frozenset((*(f"__{name}__" for name in _HOOK_NAMES), "keys"))
+KEY_HOOKS = frozenset(("__hash__", "__eq__"))
+
+
+def _nothing(_: object) -> Iterable[object]:
+    return ()
+
+
+def _pairs(mapping: Any) -> Iterable[object]:
+    return chain(dict.keys(mapping), dict.values(mapping))
+
+
+def _fields(error: BaseException) -> Iterable[object]:
+    shown = (error.filename, error.filename2) if isinstance(error, OSError) else ()
+    return (*error.args, *shown)
+
+
+def _objects_in(array: Any) -> Iterable[object]:
+    return array.ravel().tolist() if array.dtype.hasobject else ()
+
+
+_IMMUTABLE: dict[str, Children] = {
+    "builtins.tuple": tuple.__iter__,
+    "builtins.frozenset": frozenset.__iter__,
+    "builtins.slice": get_referents,
+    "builtins.BaseException": _fields,
+    **dict.fromkeys(("datetime.datetime", "datetime.time"), lambda moment: (moment.tzinfo,)),
+    **dict.fromkeys(
+        [
+            "builtins.int",
+            "builtins.float",
+            "builtins.str",
+            "builtins.bytes",
+            "builtins.type",
+            "builtins.function",
+            "builtins.builtin_function_or_method",
+            "builtins.NotImplementedType",
+            "datetime.date",
+            "datetime.timedelta",
+            "datetime.timezone",
+            "decimal.Decimal",
+            "re.Pattern",
+            "re.Match",
+            "_struct.Struct",
+            "numpy.generic",
+            "numpy.dtype",
+        ],
+        _nothing,
+    ),
+}
+_MUTABLE: dict[str, Children] = {
+    "builtins.list": list.__iter__,
+    "builtins.dict": _pairs,
+    "builtins.set": set.__iter__,
+    "collections.deque": deque.__iter__,
+    "numpy.ndarray": _objects_in,
+    **dict.fromkeys(
+        ("builtins.bytearray", "array.array", "_io.StringIO", "_io.BytesIO", "_random.Random"),
+        _nothing,
+    ),
+}
+_FLAT = frozenset((list, tuple, set, frozenset, deque))
+
+
+def children_of(m: "Heap", cls: type, hooks: frozenset[str] = HOOKS) -> tuple[Children, bool]:
+    """What C can reach from an instance of an inert class, and whether that can change."""
+    bases = m.shape(cls).bases
+    for base, space, fixed in bases:
+        if not fixed and not m.test(m.ask(hooks.isdisjoint, m.class_dict(base, space))):
+            name = min(hooks.intersection(space))
+            m.unguarded(f"lets C code call `{name_of_type(base)}.{name}`")
+    names = [full_name(base) for base, _, fixed in bases if fixed]
+    for name in names:
+        if name in _IMMUTABLE or name in _MUTABLE:
+            return _IMMUTABLE.get(name) or _MUTABLE[name], name in _MUTABLE
+    if len(names) > 1:
+        m.unguarded(f"passes C code a {name_of_type(cls)}")
+    return _nothing, False
+
+
+def require_key(m: "Heap", key: Node) -> bool:
+    """Guard that a dict can look a key up, and that this runs no code. False if it is no key."""
+    cls = m.type_of(key)
+    if cls not in ATOMS:
+        if cls.__hash__ is None:
+            return False
+        if not Inspection(m, key, KEY_HOOKS).is_settled():
+            return False
+    # A NaN is found only by its identity.
+    return bool(key.value == key.value)
+
+
+class Inspection:
+    """Looks into one value, and guards what it finds."""
+
+    def __init__(self, m: "Heap", node: Node, hooks: frozenset[str] = HOOKS) -> None:
+        self.m = m
+        self.hooks = hooks
+        self.children, self.mutable = children_of(m, m.type_of(node), hooks)
+        self.node = m.place(node).view() if self.mutable else node
+        self.kinds: dict[type, Children] = {}
+        self.holds_mutable = False
+        self.changed: list[Any] = []
+        """The places inside the value that the segment has written to."""
+        self._walk()
+
+    def _walk(self) -> None:
+        m, seen = self.m, set()
+        pending = [*self.children(self.node.value)]
+        while pending:
+            item = pending.pop()
+            if type(item) in ATOMS or id(item) in seen:
+                continue
+            seen.add(id(item))
+            if type(item) not in self.kinds:
+                self.kinds[type(item)], mutable = children_of(m, type(item), self.hooks)
+                self.holds_mutable |= mutable
+            place = m.places.get(id(item))
+            if place is not None and place.written and not place.born:
+                self.changed.append(place)
+                item = place.view().value
+            pending += self.kinds[type(item)](item) if type(item) in self.kinds else ()
+
+    def is_settled(self) -> bool:
+        """Whether nothing about the value can ever change. If so, that is guarded."""
+        if self.mutable or self.holds_mutable:
+            return False
+        self.guarded(copies_do=False)
+        return True
+
+    def guarded(self, copies_do: bool) -> Node:
+        """What to pass. `copies_do` says that nothing of the value is kept or given back."""
+        m, node = self.m, self.node
+        if self.changed:
+            if not copies_do or not {type(node.value), *self.kinds} <= {list, tuple, dict}:
+                m.unguarded("passes C code a structure that it has changed on the way")
+            pairs = [part for place in self.changed for part in (place.own, place.view())]
+            node = m.check(runtime.with_copies, node, *pairs)
+        if self.children is _nothing or (
+            node.op is Op.CONST and not self.mutable and not self.kinds
+        ):
+            return node
+        if not self.kinds and node.op is Op.BUILD and not self.mutable:
+            for item in node.inputs:
+                m.type_of(item)
+        elif not self.kinds and type(node.value) in _FLAT:
+            m.test(m.ask(runtime.all_atoms, node, settled=not self.mutable))
+        else:
+            ways = (const(self.children, "children"), const(self.kinds, "kinds"))
+            m.check(runtime.plain, node, *ways, *self._written())
+        return node
+
+    def _written(self) -> Iterable[Node]:
+        """The objects that would be out of date if a later run found them inside the value."""
+        for place in list(self.m.places.values()):
+            if place.written and not place.born and type(place.value) in self.kinds:
+                if not isinstance(place, MemberPlace):
+                    yield place.untyped() if isinstance(place, DictPlace) else place.node

@@ -1,0 +1,263 @@
+"""The tracer as `jit` runs it: calls of C code, iteration, errors and output, under guards."""
+
+import sys
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from io import StringIO, TextIOWrapper
+from types import MethodWrapperType
+from typing import Any, NoReturn
+
+from sideeffect.compiler import iterators, runtime
+from sideeffect.compiler.heap import Heap
+from sideeffect.compiler.inert import Inspection, require_key
+from sideeffect.compiler.mappings import DictPlace, MemberPlace
+from sideeffect.compiler.methods import FOLLOWED
+from sideeffect.compiler.natives import NativeCall
+from sideeffect.compiler.places import Place
+from sideeffect.graph.diagnostics import Code
+from sideeffect.graph.nodes import ATOMS, NONE, Node, Op, Write, const
+from sideeffect.graph.preview import name_of_type
+from sideeffect.graph.printer import METHOD_TYPES
+from sideeffect.interpreter.backstop import FORBIDDEN, Disturbed
+from sideeffect.interpreter.callbacks import guarded
+from sideeffect.interpreter.memory import LOCAL
+from sideeffect.interpreter.settings import Lessons, Settings
+from sideeffect.interpreter.signals import Thrown
+from sideeffect.rules import Rule
+from sideeffect.rules.model import Use, pure
+
+_KEEPS = pure(rest=Use.KEEP)
+_STREAMS = ("stdout", "stderr", "__stdout__", "__stderr__")
+_NEXT = const(next)
+
+
+class JitMachine(Heap):
+    pins_keys = False
+    """Whether a loop over a dict depends on which strings its keys are."""
+
+    def __init__(self, settings: Settings, lessons: Lessons, outer: BaseException | None) -> None:
+        super().__init__(settings, lessons, outer)
+        self.steppers: dict[Node, Iterator[Node] | None] = {}
+        self.views: dict[Node, tuple[Any, Node]] = {}
+        """For each view of a dict: the method that made it, and the dict."""
+        self.forbidden: list[Place] = []
+        self.observations: set[Node] = set()
+        """Readings of the outside, such as a clock."""
+
+    def place(self, node: Node) -> Any:
+        place = super().place(node)
+        if place in self.forbidden:
+            self.unguarded("uses a list while it is being sorted")
+        return place
+
+    # C code
+
+    def native(
+        self, function: Any, rule: Rule, args: Sequence[Node], kwargs: Mapping[str, Node]
+    ) -> Node:
+        self.charge(2)
+        if args and args[0] in self.steppers and getattr(function, "__name__", "") == "__iter__":
+            return args[0]
+        follower = FOLLOWED.get(id(function))
+        if follower is not None and follower.least <= len(args) + len(kwargs):
+            named = follower.keywords is None or follower.keywords.issuperset(kwargs)
+            if named and len(args) <= follower.most:
+                result: Node | None = follower.body(self, function, *args, **kwargs)
+                if result is not None:
+                    return result
+        return NativeCall(self, function, rule, args, kwargs).run()
+
+    def natively(self, function: Any, *args: Node) -> Node:
+        """A pure call that looks only at its arguments themselves."""
+        return NativeCall(self, function, _KEEPS, args, {}).run()
+
+    def evaluate(
+        self,
+        function: Any,
+        inputs: Sequence[Node],
+        keywords: tuple[str, ...] = (),
+        trusts: tuple[str, ...] = (),
+    ) -> tuple[list[Any], BaseException | None]:
+        values = [node.value for node in inputs]
+        split = len(values) - len(keywords)
+        named = dict(zip(keywords, values[split:], strict=True))
+        box, error = guarded(self, function, values[:split], named, trusts or FORBIDDEN)
+        if isinstance(error, Disturbed):
+            self.unguarded("calls C code that calls Python code")
+        if error is not None:
+            self.check_native_error(error)
+        return box, error
+
+    def build_from(self, copier: Callable[[Any], Any], source: Node) -> Node:
+        """A private copy of a container as it is now."""
+        return self.made(self.make(copier, source))
+
+    def current_view(self, view: Node) -> Node:
+        function, mapping = self.views[view]
+        return self.ask(function, self.place(mapping).view(), settled=False)
+
+    def plain(self, node: Node) -> Node:
+        return Inspection(self, node).guarded(copies_do=False)
+
+    def forget_fields(self, node: Node) -> None:
+        """C code is about to set up an object, and may store in any of its attributes."""
+        for place in self.places.values():
+            if place.node.value is node.value and place is not self.places[id(node.value)]:
+                place.forget()
+
+    def dict_item(self, mapping: Node, key: Node) -> Node | None:
+        if not require_key(self, key):
+            return super().dict_item(mapping, key)
+        return self.place(mapping).find(key)  # type: ignore[no-any-return]
+
+    def compute_field(self, owner: Node, descriptor: Any) -> Node:
+        return self.native(type(descriptor).__get__, _KEEPS, (const(descriptor), owner), {})
+
+    def read_all(self, node: Node, iterates: bool = False) -> None:
+        self.unguarded("lets C code call back")
+
+    def from_c(self, value: object) -> Node:
+        self.unguarded("lets C code call back")
+
+    # Iteration
+
+    def virtual(self, like: object, steps: Iterator[Node]) -> Node:
+        """An iterator that has the type of `like`, and gives the nodes of `steps`."""
+        node = self.foreign(like, "iterator")
+        self.steppers[node] = steps
+        return node
+
+    def is_virtual(self, node: Node) -> bool:
+        return node in self.steppers or id(node.value) in self.generators
+
+    def iterates_natively(self, node: Node) -> bool:
+        """Whether it is a container that C code can walk by itself."""
+        shape = self.shape_of(node)
+        start = self.lookup(shape, "__iter__")
+        if start is None:
+            return shape.fixed
+        return type(start.value) in METHOD_TYPES and self.lookup(shape, "__next__") is None
+
+    def iterate_list(self, node: Node) -> Node:
+        return self.virtual(iter([]), iterators.over_list(self, self.place(node)))
+
+    def step(self, iterator: Node, function: Any) -> Node | None:
+        if iterator not in self.steppers:
+            self.refuse(
+                Code.FOREIGN_ITERATOR,
+                f"a {name_of_type(type(iterator.value))} that the segment did not make is advanced",
+                "Pass a list of its items, or make the iterator inside the compiled function.",
+            )
+        steps, self.steppers[iterator] = self.steppers[iterator], None
+        if steps is None:
+            self.unguarded("advances an iterator that has failed, or is running")
+        try:
+            item = next(steps, None)
+        except Thrown as thrown:
+            if self.is_a(thrown.node, StopIteration):
+                self.unguarded("ends an iterator from its callback")
+            raise
+        if item is not None:
+            self.steppers[iterator] = steps
+        elif type(iterator.value) in (map, zip, filter):
+            self.steppers[iterator] = self._exhausted()
+        else:
+            self.steppers[iterator] = iter(())
+        return item
+
+    def _exhausted(self) -> Iterator[Node]:
+        """Such an iterator asks its sources again, though it has ended."""
+        self.unguarded("advances an iterator after its end")
+        yield NONE
+
+    def step_of(self, iterator: Node, value: object, *default: Node) -> Node:
+        """A step of a real iterator that only generated code has."""
+        call = (_NEXT, iterator, *default)
+        step = Write(Op.MUTATE, call, (), self.at, self.site, iterator, id(iterator), traits=LOCAL)
+        step.value = value
+        self.nodes.append(step)
+        return step
+
+    def unpack(self, node: Node, count: int, star: int | None) -> Sequence[Node]:
+        if self.type_of(node) is list:
+            node = self.build(tuple, self.elements(node))
+        elif type(node.value) is dict:
+            self.pin(self.place(node).size())
+            if self.place(node).written:
+                self.unguarded("unpacks a dict that it has changed")
+        return super().unpack(node, count, star)
+
+    # Errors
+
+    def raising(
+        self, error: BaseException, function: Any, args: Sequence[Node], keywords: tuple[str, ...]
+    ) -> Thrown:
+        """Generated code makes the same call, and takes its exception."""
+        if error.__cause__ is not None or error.__suppress_context__:
+            self.unguarded("calls C code that raises a chain of exceptions")
+        error.__context__ = None
+        call = (const(runtime.raised_by), const(function), *args)
+        node = self.add(Op.CALL, error, call, keywords)
+        self.type_of(node)
+        return self.caught(error, self.made(node))
+
+    def fail(self, function: Callable[..., Any], /, *args: Node, **kwargs: Node) -> NoReturn:
+        """CPython is asked on the state before the segment, so that must fail in the same way."""
+        given = (*args, *kwargs.values())
+        if type(function) is MethodWrapperType:
+            function, given = (
+                getattr(type(function.__self__), function.__name__),
+                (const(function.__self__), *given),
+            )
+        owners = {id(node.value) for node in given}
+        for place in self.places.values():
+            if isinstance(place, DictPlace | MemberPlace) and not place.born:
+                removed = None in place.entries.values()
+                if removed and (id(place.node.value) in owners or place.node.op is Op.CONST):
+                    self.unguarded("misses an attribute that it has deleted")
+                if isinstance(place, MemberPlace) and place.entries and callable(place.value):
+                    self.unguarded("miscalls a function whose defaults it has changed")
+        if self.class_stores and not all(type(node.value) in ATOMS for node in given):
+            self.unguarded("fails after it has changed a class")
+        for node in given:
+            self.type_of(node)
+        error = self.evaluate(function, given, tuple(kwargs))[1]
+        if error is None:
+            self.unguarded("fails in a way that cannot be repeated")
+        raise self.raising(error, function, given, tuple(kwargs))
+
+    def outer_exception(self) -> Node:
+        return self.once(Op.MAKE, self.outer, (const(sys.exception),), ())
+
+    # Output
+
+    def is_deferred_stream(self, node: Node) -> bool:
+        if not super().is_deferred_stream(node):
+            return False
+        space = self.namespace(vars(sys))
+        name = next(name for name in _STREAMS if getattr(sys, name) is node.value)
+        self.is_(node, self.once(Op.GLOBAL, node.value, (space,), name))
+        place = self.place(node)
+        if place.written and place.copy is not None:
+            self.unguarded("writes to a standard stream in two ways")
+        place.touch()
+        place.written.setdefault("output", len(self.nodes))
+        return True
+
+    def is_open(self, stream: Node) -> bool:
+        for kind in (StringIO, TextIOWrapper):
+            if isinstance(stream.value, kind):
+                return not self.test(self.ask(kind.closed.__get__, stream))  # type: ignore[attr-defined]
+        return True
+
+    def freeze(self, node: Node) -> Node:
+        """An older object is as it should be when the restore gets to the call."""
+        if self.type_of(node) not in ATOMS and not self.is_rooted(node):
+            if not Inspection(self, node).is_settled():
+                self.unguarded("passes a deferred call an object that it has made")
+        return node
+
+    def write(self, write: Write) -> None:
+        if write.op is not Op.OUTPUT:
+            self.unguarded("changes something in a way that only a dry run can follow")
+        self.record.add(write)
+        self.effects += 1

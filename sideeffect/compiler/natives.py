@@ -1,0 +1,335 @@
+"""Calls of C code that are not modelled: generated code makes the same call, on the same state."""
+
+from collections import deque
+from collections.abc import Mapping, Sequence
+from sys import getrefcount
+from typing import TYPE_CHECKING, Any
+
+from sideeffect.compiler.inert import Inspection, children_of
+from sideeffect.compiler.places import Place, copier_of
+from sideeffect.graph.nodes import ATOMS, NONE, Node, Op, const
+from sideeffect.graph.preview import full_name, mro_of, name_of_type
+from sideeffect.graph.printer import METHOD_TYPES
+from sideeffect.interpreter.iteration import drain
+from sideeffect.interpreter.natives import weigh_result
+from sideeffect.interpreter.reads import VIEWS
+from sideeffect.interpreter.signals import Thrown
+from sideeffect.rules import Action, Rule, Use, name_of
+from sideeffect.rules.model import Result
+
+if TYPE_CHECKING:
+    from sideeffect.compiler.machine import JitMachine
+
+_CONTAINERS = (list, dict, set, deque)
+_DRAINS = frozenset(
+    [
+        "builtins.list",
+        "builtins.tuple",
+        "builtins.set",
+        "builtins.frozenset",
+        "builtins.dict",
+        "builtins.bytes",
+        "collections.deque",
+        "collections.OrderedDict",
+        "sorted",
+        "sum",
+        "min",
+        "max",
+        "join",
+        "fsum",
+        "prod",
+        "__init__",
+        "fromkeys",
+    ]
+)
+"""These iterate an argument to its end, and do nothing meanwhile that the iterator could see."""
+_FOLDED = (len, range, str, format, int, float, min, max, abs)
+_RESULT_TYPES = frozenset(("len", "__len__", "repr", "ascii", "format", "__contains__", "join"))
+"""The type of what these give follows from the types of their arguments."""
+_CANNOT_FAIL = frozenset(
+    [
+        "append",
+        "appendleft",
+        "extend",
+        "extendleft",
+        "__iadd__",
+        "clear",
+        "reverse",
+        "rotate",
+        "insert",
+    ]
+)
+_ALL_OR_NOTHING = frozenset(
+    [
+        "pop",
+        "popleft",
+        "popitem",
+        "remove",
+        "insert",
+        "append",
+        "__setitem__",
+        "__delitem__",
+        "move_to_end",
+        "heappop",
+    ]
+)
+_ON_ANY_SUBCLASS = ("builtins.list", "builtins.dict", "_random.Random")
+"""Types whose methods work on the object itself, and call nothing that a subclass defines."""
+_OWNED = frozenset(
+    ("builtins.BaseException", "types.SimpleNamespace", "functools.partial", "builtins.object")
+)
+
+
+class NativeCall:
+    """`inputs` is what the call is given now, and `replay` what a restore gives it later."""
+
+    def __init__(
+        self,
+        m: "JitMachine",
+        function: Any,
+        rule: Rule,
+        args: Sequence[Node],
+        kwargs: Mapping[str, Node],
+    ) -> None:
+        self.m = m
+        self.function = function
+        self.rule = rule
+        self.home = function.__objclass__ if type(function) in METHOD_TYPES else None
+        owner, self.name = name_of(function) or ("", "")
+        self.title = owner if isinstance(function, type) else self.name
+        self.keywords = tuple(kwargs)
+        self.given = [*args, *kwargs.values()]
+        self.uses = [rule.use(key) for key in (*range(len(args)), *kwargs)]
+        self.inputs = list(self.given)
+        self.replay = list(self.given)
+        self.target: Place | None = None
+        self.replayable = True
+
+    def run(self) -> Node:
+        m = self.m
+        for index, use in enumerate(self.uses):
+            if use in (Use.COPY, Use.CONSUME, Use.PAIRS):
+                self.given[index] = self.inputs[index] = self._as_container(self.given[index], use)
+        order = sorted(range(len(self.uses)), key=lambda index: self.uses[index] not in _WRITES)
+        for index in order:
+            node, use = self.given[index], self.uses[index]
+            if use is Use.KEEP:
+                if self.home not in _CONTAINERS:
+                    m.type_of(node)
+            elif m.type_of(node) not in ATOMS:
+                m.before_reading(node.value)
+                self.inputs[index] = _PREPARE.get(use, NativeCall.refuse)(self, index, node)
+        box, error = m.evaluate(self.function, self.inputs, self.keywords, self.rule.trusts)
+        if error is not None:
+            if self.target is not None and self.name not in _ALL_OR_NOTHING:
+                m.unguarded(f"calls `{self.title}`, which fails half way")
+            raise m.raising(error, self.function, self.inputs, self.keywords)
+        return self._value(box) if self.target is None else self._write(self.target, box[0])
+
+    def _as_container(self, node: Node, use: Use) -> Node:
+        m = self.m
+        cls = m.type_of(node)
+        if (
+            cls in ATOMS
+            or node in m.views
+            or (m.iterates_natively(node) and not m.is_virtual(node))
+        ):
+            return node
+        mutates = self.rule.action is Action.MUTATES
+        is_mapping = use is Use.PAIRS and m.lookup(m.shape(cls), "keys") is not None
+        if self.title not in _DRAINS or is_mapping or (mutates and not m.is_fresh(self.given[0])):
+            m.unguarded(f"passes `{self.title}` a {name_of_type(cls)} to iterate")
+        effects = m.effects
+        try:
+            items = drain(m, node)
+        except Thrown:
+            if use is not Use.COPY or mutates:
+                m.unguarded(f"passes `{self.title}` an iterator that fails")
+            raise
+        if use is not Use.COPY and self.title not in ("sorted", "join"):
+            if m.effects != effects and not all(type(item.value) in ATOMS for item in items):
+                m.unguarded(f"changes things while `{self.title}` looks at them")
+        return m.build(list, items)
+
+    # One method for each use of an argument. Each gives what to pass in its place.
+
+    def refuse(self, index: int, node: Node) -> Node:
+        self.m.unguarded(
+            f"passes `{self.title}` a {name_of_type(type(node.value))} to call or keep"
+        )
+
+    def _is_own_method(self, index: int) -> bool:
+        return (
+            index == 0
+            and self.home is not None
+            and full_name(self.home) in _ON_ANY_SUBCLASS
+            and self.name != "copy"
+        )
+
+    def _current(self, index: int, node: Node) -> Node:
+        """A container as it is now. What it holds is left alone."""
+        m = self.m
+        if node in m.views:
+            return m.current_view(node)
+        if not self._is_own_method(index) and not children_of(m, type(node.value))[1]:
+            if isinstance(node.value, BaseException | slice):
+                return Inspection(m, node).guarded(copies_do=False)
+            return node
+        if not m.is_fresh(node) and copier_of(type(node.value)) is None:
+            return node
+        view: Node = m.place(node).view()
+        if type(view.value) is not type(node.value) and not self._is_own_method(index):
+            m.unguarded(f"passes C code a {name_of_type(type(node.value))} that it has changed")
+        return view
+
+    def peek(self, index: int, node: Node) -> Node:
+        current = self._current(index, node)
+        self._keep_for_replay(index, current)
+        return current
+
+    def read(self, index: int, node: Node) -> Node:
+        m, use = self.m, self.uses[index]
+        if node in m.views:
+            current = m.current_view(node)
+            Inspection(m, m.build_from(list, current)).guarded(copies_do=False)
+            self._keep_for_replay(index, current, deep=True)
+            return current
+        inspection = Inspection(m, node)
+        copies_do = self.rule.result is Result.VALUE and self.rule.action is not Action.MUTATES
+        passed = inspection.guarded(copies_do)
+        if passed.value is not node.value:
+            whole = copies_do or use not in (Use.READ, Use.SHOW) or isinstance(node.value, set)
+            if not whole or type(passed.value) is not type(node.value):
+                m.unguarded(f"passes C code a {name_of_type(type(node.value))} that it has changed")
+        if use in (Use.READ, Use.SHOW) and not isinstance(node.value, set):
+            self.replayable &= not (inspection.mutable or inspection.holds_mutable)
+        elif inspection.mutable or inspection.holds_mutable:
+            self._keep_for_replay(index, passed, inspection.holds_mutable)
+        return passed
+
+    def pairs(self, index: int, node: Node) -> Node:
+        if type(node.value) is dict:
+            return self.peek(index, node)
+        if type(node.value) in (list, tuple) and self.m.is_fresh(node) and node.op is Op.BUILD:
+            rows = self.m.elements(node)
+            if all(row.op is Op.BUILD and type(row.value) is tuple for row in rows):
+                if all(self.m.type_of(key) in ATOMS for row in rows for key in row.inputs[:1]):
+                    return self.peek(index, node)
+        return self.read(index, node)
+
+    def _keep_for_replay(self, index: int, current: Node, deep: bool = False) -> None:
+        if self.target is None or self.target.born:
+            return
+        kind = type(current.value)
+        self.replayable &= not deep
+        if kind in (tuple, frozenset):
+            self.replay[index] = current
+        elif full_name(kind) in VIEWS or (kind is set and not isinstance(self.target.value, set)):
+            self.replay[index] = self.m.build_from(list, current)
+        elif (copier := copier_of(kind)) is not None:
+            self.replay[index] = self.m.build_from(copier, current)
+        else:
+            self.replayable = False
+
+    def write(self, index: int, node: Node) -> Node:
+        m = self.m
+        if self.target is not None or (self.name == "pop" and isinstance(node.value, set)):
+            m.unguarded(f"calls `{self.title}` on a {name_of_type(type(node.value))}")
+        place: Place = m.place(node)
+        if not self._is_own_method(index) and self.name != "__init__":
+            children_of(m, type(node.value))
+        if not place.born and self.name in ("__init__", "__setstate__", "seed"):
+            m.unguarded(f"sets up a {name_of_type(type(node.value))} that it did not make")
+        self.target = place
+        m.forget_fields(node)
+        return place.for_any_change()
+
+    def reorder(self, index: int, node: Node) -> Node:
+        passed = self.write(index, node)
+        inspection = Inspection(self.m, passed)
+        inspection.guarded(copies_do=False)
+        self.replayable &= not inspection.holds_mutable
+        return passed
+
+    # Results
+
+    def _value(self, box: list[Any]) -> Node:
+        m, function, inputs = self.m, self.function, self.inputs
+        is_new = getrefcount(box[0]) == 2
+        value = box[0]
+        cls = type(value)
+        if cls in ATOMS:
+            weigh_result(m, value)
+            if function in _FOLDED and all(
+                node.op is Op.CONST and type(node.value) in ATOMS for node in inputs
+            ):
+                return const(value)
+        elif m.is_c_iterator(value) or full_name(cls) in VIEWS or cls is memoryview:
+            if any(use is not Use.KEEP for use in self.uses):
+                m.unguarded(f"calls `{self.title}`, whose result goes on reading its arguments")
+        if self.name == "__getitem__" and type(inputs[0].value) is self.home:
+            node = m.add(Op.ITEM, value, tuple(inputs))
+        else:
+            node = m.add(Op.CALL, value, (const(function), *inputs), self.keywords)
+        if self.rule.action is Action.OBSERVES:
+            m.observations.add(node)
+        if function is cls or self.name in _RESULT_TYPES:
+            m.typed.add(node)
+        if is_new and cls not in ATOMS and self._always_makes(cls):
+            m.made(node)
+        return node
+
+    def _always_makes(self, cls: type) -> bool:
+        if self.rule.result not in (Result.CONTAINER, Result.VALUE):
+            if self.name != "__getitem__" or type(self.inputs[1].value) is not slice:
+                return False
+        if self.name == "__new__" and not isinstance(self.function, type):
+            self.m.pin(self.inputs[0])
+        first = next(base for base in mro_of(cls) if self.m.shape(base).fixed)
+        owned = full_name(first) in _OWNED or issubclass(cls, BaseException)
+        return owned or copier_of(first) is not None
+
+    def _write(self, place: Place, value: object) -> Node:
+        m = self.m
+        done = place.emit(self.function, self.inputs, self.keywords, local=True)
+        done.value = value
+        bounded = self.home is deque and self.name == "insert"
+        if self.home in _CONTAINERS and self.name in _CANNOT_FAIL and not bounded:
+            if (
+                all(type(node.value) is not int or m.is_fixed(node) for node in self.inputs[1:2])
+                or self.uses[1] is Use.KEEP
+            ):
+                m.sure.add(done)
+        if not place.born:
+            self._restore(place)
+        if value is place.base.value and self.name.startswith("__i"):
+            return place.own
+        if value is None and done in m.sure:
+            return NONE
+        return const(value) if value is NotImplemented else done
+
+    def _restore(self, place: Place) -> None:
+        if self.replayable:
+            args = [
+                place.own if use in _WRITES else node
+                for node, use in zip(self.replay, self.uses, strict=True)
+            ]
+            place.emit(self.function, args, self.keywords, local=False)
+        elif isinstance(place.value, list):
+            contents = self.m.build_from(list, place.base)
+            place.emit(list.__setitem__, (place.own, const(slice(None)), contents), local=False)
+        else:
+            self.m.unguarded(f"calls `{self.title}` with what may change before the restore")
+
+
+_WRITES = (Use.WRITE, Use.REORDER)
+_PREPARE = {
+    Use.PEEK: NativeCall.peek,
+    Use.COPY: NativeCall.peek,
+    Use.READ: NativeCall.read,
+    Use.SHOW: NativeCall.read,
+    Use.CONSUME: NativeCall.read,
+    Use.PAIRS: NativeCall.pairs,
+    Use.WRITE: NativeCall.write,
+    Use.REORDER: NativeCall.reorder,
+}

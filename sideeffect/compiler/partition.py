@@ -1,0 +1,68 @@
+"""Splits a segment's nodes into the pure core, and what comes before and after it."""
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+from sideeffect.compiler.tracing import Tracing
+from sideeffect.graph.graph import Graph
+from sideeffect.graph.nodes import Node, Op, Write
+
+
+class Parts(NamedTuple):
+    """`before` has the guards and loads. `after` builds new objects from the core's results."""
+
+    before: list[Node]
+    core: list[Node]
+    after: list[Node]
+
+
+def partition(m: Tracing, nodes: Sequence[Node]) -> Parts:
+    """Nodes that touch what the segment may change keep their order. The rest move freely."""
+
+    def is_ordered(node: Node) -> bool:
+        return not all(m.is_rooted(operand) or m.is_value(operand) for operand in node.inputs)
+
+    early: set[Node] = set()
+    ordering = False
+    for node in reversed(nodes):
+        if node.op is Op.GUARD or node in early or (ordering and is_ordered(node)):
+            early.add(node)
+            early.update(node.inputs)
+            ordering = ordering or (node.op is not Op.GUARD and is_ordered(node))
+    parts = Parts([], [], [])
+    stages: dict[Node, int] = {}
+    ordering = False
+    for node in nodes:
+        stage = max((stages.get(operand, 0) for operand in node.inputs), default=0)
+        if node not in early and stage < 2 and m.belongs_in_core(node):
+            stage = 1
+        elif node not in early and (stage or (ordering and is_ordered(node))):
+            stage = 2
+            ordering = ordering or is_ordered(node)
+        stages[node] = stage
+        parts[stage].append(node)
+    return parts
+
+
+def extract(
+    m: Tracing, name: str, parts: Parts, needed: Sequence[Node]
+) -> tuple[Graph, list[Node], list[Node]]:
+    """The core as a graph of its own, with the nodes that are its inputs and outputs."""
+    inside = set(parts.core)
+    operands = [operand for node in parts.core for operand in node.inputs]
+    inputs = [n for n in dict.fromkeys(operands) if n not in inside and n.op is not Op.CONST]
+    later = [*(operand for node in parts.after for operand in node.inputs), *needed]
+    outputs = [node for node in dict.fromkeys(later) if node in inside]
+    twins: dict[Node, Node] = {}
+    for number, node in enumerate(inputs):
+        label = node.detail if node.op in _NAMED and node.detail.isidentifier() else "value"
+        twins[node] = Node(Op.INPUT, m.example(node), (), f"{label}_{number}", node.location)
+    for node in parts.core:
+        assert not isinstance(node, Write)
+        operands = [twins.get(operand, operand) for operand in node.inputs]
+        twins[node] = Node(node.op, m.example(node), tuple(operands), node.detail, node.location)
+    graph = Graph(f"core_of_{name}", list(twins.values()), tuple(twins[node] for node in outputs))
+    return graph, inputs, outputs
+
+
+_NAMED = (Op.INPUT, Op.ATTR, Op.GLOBAL, Op.CELL)

@@ -1,0 +1,181 @@
+"""Places: the objects whose contents a trace reads and writes.
+
+Tracing for `jit` changes no older object. A write to one goes to the restore code, and a later
+read is answered from what was written or, where that cannot tell, from a private copy.
+An object that the segment makes is simply changed, as nobody else can see it yet.
+"""
+
+from collections import OrderedDict, defaultdict, deque
+from collections.abc import Callable, Hashable, Sequence
+from functools import partial
+from typing import TYPE_CHECKING, Any, Final
+from weakref import getweakrefcount
+
+from sideeffect.compiler import runtime
+from sideeffect.graph.diagnostics import Code
+from sideeffect.graph.nodes import ATOMS, Node, Op, Write, const
+from sideeffect.graph.preview import dict_of_type, full_name, mro_of, name_of_type
+from sideeffect.interpreter.memory import LOCAL
+
+if TYPE_CHECKING:
+    from sideeffect.compiler.heap import Heap
+
+ANY: Final = object()
+"""In place of a key: any part of the object."""
+UNKNOWN: Final = const(None, "unknown")
+"""What a place answers when only the object itself can tell."""
+
+_SUBSCRIPTS = {"__setitem__": Op.SET_ITEM, "__delitem__": Op.DEL_ITEM}
+_EXACT_COPIERS: dict[str, Callable[[Any], Any]] = {
+    "collections.OrderedDict": OrderedDict.copy,
+    "collections.defaultdict": defaultdict.copy,
+    "collections.deque": deque.copy,
+    "builtins.bytearray": bytearray.copy,
+    "array.array": lambda items: items[:],
+    "_io.StringIO": runtime.copy_of_stream,
+    "_io.BytesIO": runtime.copy_of_stream,
+}
+
+
+def copier_of(cls: type) -> Callable[[Any], Any] | None:
+    """For a subclass, the copy is of the base class."""
+    if (exact := _EXACT_COPIERS.get(full_name(cls))) is not None:
+        return exact
+    if issubclass(cls, OrderedDict):
+        return None
+    for base in mro_of(cls):
+        if base is list or base is set:
+            return base.copy  # type: ignore[attr-defined,no-any-return]
+        if base is dict:
+            return dict.copy
+        if full_name(base) == "_random.Random":
+            return partial(runtime.copy_of_generator, base)
+    return None
+
+
+def has_finalizer(value: object) -> bool:
+    """Whether anything could notice that it is dropped. A class is always referred to weakly."""
+    cls = type(value)
+    if cls in ATOMS or issubclass(cls, type):
+        return False
+    return getweakrefcount(value) > 0 or any(
+        "__del__" in dict_of_type(base) for base in mro_of(cls)
+    )
+
+
+class Place:
+    """`base` is what reads go to. While the place is not `direct`, that is the object as it was.
+
+    `read` and `written` have the position in the trace at which each key was first used so.
+    """
+
+    group: Hashable = None
+    """Places of different groups cannot be one object."""
+
+    def __init__(self, m: "Heap", node: Node, value: Any, born: bool) -> None:
+        self.m = m
+        self.node = node
+        self.value = value
+        self.born = self.direct = born
+        self.group = self.group or id(type(value))
+        self.copy: Node | None = None
+        self.pending: list[tuple[Any, Sequence[Node]]] = []
+        """The writes that the copy has not had yet."""
+        self.moves = 0
+        """Counts the writes that may have upset an iterator."""
+        self.read: dict[object, int] = {}
+        self.written: dict[object, int] = {}
+        self.keys: dict[object, tuple[Node, int]] = {}
+        """Keys that the trace took to be different, each with its first node and position."""
+
+    @property
+    def own(self) -> Node:
+        """The node for the container itself."""
+        return self.node
+
+    @property
+    def base(self) -> Node:
+        return self.copy if self.direct and self.copy is not None else self.own
+
+    def touch(self, key: object = ANY) -> None:
+        self.read.setdefault(key, len(self.m.nodes))
+
+    def relate(self, key: Node) -> None:
+        """Guard that a key equals the earlier one that it equals now. The others must differ."""
+        first = self.keys.setdefault(key.value, (key, len(self.m.nodes)))[0]
+        if first is not key:
+            self.m.holds(key, "==", first)
+
+    def view(self) -> Node:
+        """An object that has the present contents."""
+        self.touch()
+        return self.copied() if self.pending or self.copy is not None else self.own
+
+    def copied(self) -> Node:
+        m = self.m
+        if self.copy is None:
+            copier = copier_of(type(self.value))
+            if copier is None:
+                m.unguarded(f"changes a {name_of_type(type(self.value))} that it did not make")
+            self.prepare_copy()
+            self.copy = m.made(m.check(copier, self.own))
+            m.sure.add(self.copy)
+        for function, args in self.pending:
+            self.apply(function, args)
+        self.pending.clear()
+        return self.copy
+
+    def prepare_copy(self) -> None:
+        """Guard that copying runs no code of the user's."""
+
+    def apply(self, function: Any, args: Sequence[Node]) -> None:
+        """Carry out a write that cannot fail, on the new object or the copy."""
+        target = self.copy or self.own
+        function(target.value, *[node.value for node in args])
+        self.m.sure.add(self.emit(function, (target, *args), local=True))
+
+    def emit(
+        self, function: Any, args: Sequence[Node], keywords: tuple[str, ...] = (), *, local: bool
+    ) -> Write:
+        m = self.m
+        op = _SUBSCRIPTS.get(function.__name__)
+        if op is None or type(args[0].value) is not function.__objclass__:
+            op, args = Op.MUTATE, (const(function), *args)
+        owner = self.copy if local and self.copy is not None else self.node
+        detail = keywords if op is Op.MUTATE else None
+        write = Write(op, tuple(args), detail, m.at, m.site, owner, id(self), traits=LOCAL * local)
+        m.nodes.append(write)
+        m.effects += not local
+        return write
+
+    def change(self, function: Any, *args: Node, key: object = ANY) -> Write | None:
+        """A write that the guards so far have made safe. Gives what the restore will do."""
+        self.touch(key)
+        self.written.setdefault(key, len(self.m.nodes))
+        if self.direct:
+            self.apply(function, args)
+        else:
+            self.pending.append((function, args))
+        return None if self.born else self.emit(function, (self.own, *args), local=False)
+
+    def for_any_change(self) -> Node:
+        """The object to carry out a write on whose outcome is not modelled."""
+        self.touch()
+        self.written.setdefault(ANY, len(self.m.nodes))
+        target = self.own if self.born else self.copied()
+        self.direct = True
+        self.moves += 1
+        self.forget()
+        return target
+
+    def forget(self) -> None:
+        """Drop all that is known of the contents."""
+
+    def let_go(self, value: object) -> None:
+        """Generated code holds what it has loaded, so a finalizer would run late."""
+        if has_finalizer(value) and id(value) not in self.m.generators:
+            self.m.refuse(
+                Code.FINALIZER,
+                f"a {name_of_type(type(value))}, which has a finalizer, may be dropped here",
+                "Let go of it outside the compiled function.",
+            )

@@ -1,0 +1,83 @@
+"""Functions that generated code calls before its restore. None changes an older object.
+
+Raising any exception there is a missed guard.
+"""
+
+from collections.abc import Callable, Iterable, Mapping
+from io import BytesIO, StringIO, TextIOWrapper
+from typing import Any
+
+from sideeffect.graph.nodes import ATOMS
+
+Children = Callable[[Any], Iterable[object]]
+
+
+class Miss(Exception):
+    """What the trace relied on does not hold."""
+
+
+def raised_by(function: Callable[..., Any], /, *args: object, **kwargs: object) -> Exception:
+    """The exception of a call that must fail, as if it had not been raised yet."""
+    try:
+        function(*args, **kwargs)
+    except Exception as error:
+        if error.__cause__ is None and not error.__suppress_context__:
+            error.__context__ = None
+            return error.with_traceback(None)
+    raise Miss
+
+
+def all_distinct(*objects: object) -> bool:
+    return len({*map(id, objects)}) == len(objects)
+
+
+def all_atoms(items: Iterable[object]) -> bool:
+    return ATOMS.issuperset(map(type, items))
+
+
+def check_text(stream: TextIOWrapper, text: str) -> None:
+    if not text.isascii():
+        text.encode(stream.encoding, stream.errors or "strict")
+
+
+def plain(value: Any, children: Children, kinds: Mapping[type, Children], *changed: object) -> Any:
+    """The value, once all inside it is known to be of `kinds`, and none of it is `changed`."""
+    forbidden = {*map(id, changed)}
+    seen = set()
+    pending = [*children(value)]
+    while pending:
+        item = pending.pop()
+        if type(item) not in ATOMS and id(item) not in seen:
+            if id(item) in forbidden:
+                raise Miss
+            seen.add(id(item))
+            pending += kinds[type(item)](item)
+    return value
+
+
+def with_copies(value: Any, *pairs: object) -> Any:
+    """Rebuild lists, tuples and dicts around copies. `pairs` alternates objects and their copies.
+
+    A cycle ends in RecursionError.
+    """
+    copies = dict(zip(map(id, pairs[::2]), pairs[1::2], strict=True))
+
+    def rebuilt(item: Any) -> Any:
+        item = copies.get(id(item), item)
+        if type(item) is dict:
+            return {key: rebuilt(inner) for key, inner in item.items()}
+        return type(item)(map(rebuilt, item)) if type(item) in (list, tuple) else item
+
+    return rebuilt(value)
+
+
+def copy_of_stream(stream: Any) -> StringIO | BytesIO:
+    copy = type(stream)()
+    copy.__setstate__((*stream.__getstate__()[:-1], None))
+    return copy  # type: ignore[no-any-return]
+
+
+def copy_of_generator(base: Any, source: Any) -> Any:
+    copy = base(0)
+    copy.setstate(base.getstate(source))
+    return copy

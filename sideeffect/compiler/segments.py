@@ -1,0 +1,249 @@
+"""Makes one segment: traces it, finds where it can end, and generates its code."""
+
+import warnings
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, field
+from enum import StrEnum, auto
+from itertools import count
+from types import CellType, CodeType, FunctionType
+from typing import Any, NamedTuple
+
+from sideeffect.advisor.protocol import Advisor
+from sideeffect.codegen.resume import Resumer
+from sideeffect.codegen.segment import MISS, Core, generate_core, generate_segment
+from sideeffect.compiler.outline import outline_of
+from sideeffect.compiler.partition import extract, partition
+from sideeffect.compiler.plan import Escapes, is_restored, plan
+from sideeffect.compiler.tracing import Checkpoint, Tracing
+from sideeffect.graph.collector import Collector
+from sideeffect.graph.diagnostics import CaptureError, Code, Diagnostic
+from sideeffect.graph.graph import Graph
+from sideeffect.graph.location import NOWHERE, Location
+from sideeffect.graph.nodes import NONE, Node, Op, Write
+from sideeffect.interpreter.frames import Frame
+from sideeffect.interpreter.session import trace_call
+from sideeffect.interpreter.settings import Lessons, Settings
+from sideeffect.interpreter.signals import Barrier, Retry, Thrown
+
+Backend = Callable[[Callable[..., tuple[Any, ...]], tuple[Any, ...]], Callable[..., Sequence[Any]]]
+MISSED: Any = object()
+"""What a segment's function gives when it has done nothing."""
+_serials = count()
+
+
+class Options(NamedTuple):
+    settings: Settings
+    strict: bool
+    machine: type[Tracing]
+    backend: Backend | None
+    advisor: Advisor | None
+    passes: Sequence[Callable[[Graph], Graph]] | None
+
+
+class Exit(StrEnum):
+    RETURNS = auto()
+    RAISES = auto()
+    BREAKS = auto()
+
+
+@dataclass(eq=False, slots=True)
+class Segment:
+    """At a break, `run` gives the frame's variables and stack for `resumer`.
+
+    With no resumer, the whole function is left to CPython. `guards` have no values left in them.
+    """
+
+    run: FunctionType
+    exit: Exit
+    guards: list[Node]
+    computed: int
+    restored: int
+    start: Location
+    reason: Diagnostic | None = None
+    resumer: Resumer | None = None
+    resumed: CodeType | None = None
+    """The code that the resumer has a copy of."""
+    notes: list[Diagnostic] = field(default_factory=list)
+
+
+class Miscalled(Exception):
+    """The arguments do not fit the function, which CPython can say best."""
+
+
+class _Trace(NamedTuple):
+    outcome: Node | None
+    raises: bool
+    reason: Diagnostic | None
+
+
+def compile_segment(
+    options: Options, name: str, begin: Callable[[Tracing], Frame], may_stop: bool
+) -> Segment:
+    """Nothing older than this call is changed by it. Raises CaptureError for a strict refusal."""
+    machines: list[Tracing] = []
+
+    def start(settings: Settings, lessons: Lessons, outer: BaseException | None) -> Tracing:
+        machines.append(options.machine(settings, lessons, outer))
+        machines[-1].advisor = options.advisor
+        return machines[-1]
+
+    mark = 0
+    try:
+        try:
+            trace = trace_call(start, options.settings, lambda m: _trace(m, begin))[1]
+        except Barrier as barrier:  # a fault of ours or of the advisor, or the end of the stack
+            trace = _Trace(None, False, barrier.diagnostic)
+            if options.strict:
+                Collector().refuse(barrier.diagnostic, cause=barrier.__cause__)
+        if trace is None:
+            raise Miscalled
+        segment, mark = _finish(options, machines[-1], name, trace, may_stop)
+        return segment
+    finally:
+        for m in machines:
+            m.tell_advisor(mark if m is machines[-1] else 0)
+            vars(m).clear()  # its cycles would keep the arguments until a collection
+        machines.clear()
+
+
+def _trace(m: Tracing, begin: Callable[[Tracing], Frame]) -> _Trace | None:
+    try:
+        return _Trace(*m.run_root(begin(m)), None)
+    except Thrown:
+        return None
+    except Retry:
+        raise
+    except Barrier as barrier:
+        return _Trace(None, False, barrier.diagnostic)
+
+
+def _finish(
+    options: Options, m: Tracing, name: str, trace: _Trace, may_stop: bool
+) -> tuple[Segment, int]:
+    """Cut the trace at its end, or else at the last checkpoint that generated code can get to."""
+    collector, reason = Collector(), trace.reason
+    limit = len(m.nodes)
+    if trace.outcome is not None:
+        try:
+            graph = plan(m, name, limit, (trace.outcome,), trace.raises)
+        except Escapes as escapes:
+            reason = _outlives(escapes.node)
+        else:
+            ending = Exit.RAISES if trace.raises else Exit.RETURNS
+            return _generate(options, m, graph, ending, collector), limit
+    assert reason is not None
+    if options.strict:
+        collector.refuse(reason)
+    reason = collector.report(reason)
+    positions = {node: index for index, node in enumerate(m.nodes)}
+    for checkpoint in reversed(m.checkpoints):
+        if checkpoint.mark <= limit:
+            try:
+                segment = _break_at(options, m, name, checkpoint, reason, may_stop, collector)
+            except Escapes as escapes:
+                limit = min(positions.get(escapes.node, limit), checkpoint.mark)
+            else:
+                return segment, checkpoint.mark
+    mark = m.checkpoints[0].mark if m.checkpoints else len(m.nodes)
+    segment = _generate(options, m, plan(m, name, mark, (NONE,), False), Exit.BREAKS, collector)
+    segment.reason = reason
+    return segment, 0
+
+
+def _outlives(node: Node) -> Diagnostic:
+    what = node.detail if node.op is Op.FOREIGN else "object"
+    return Diagnostic(
+        Code.NOT_COMPILABLE,
+        f"the {what} made here is needed as an object, and only its steps can be compiled",
+        (node.location,),
+        "Use it up in a loop, or make a list of it.",
+        component="jit",
+    )
+
+
+def _break_at(
+    options: Options,
+    m: Tracing,
+    name: str,
+    checkpoint: Checkpoint,
+    reason: Diagnostic,
+    may_stop: bool,
+    collector: Collector,
+) -> Segment:
+    slots, stack = checkpoint.slots, checkpoint.stack
+    state = [*(node or NONE for node in slots), *(node for node in stack if node is not None)]
+    graph = plan(m, name, checkpoint.mark, state, False)
+    result = Node(Op.BUILD, None, tuple(state), tuple, NOWHERE)
+    split = len(graph.nodes) - sum(map(is_restored, graph.nodes))
+    graph = Graph(name, [*graph.nodes[:split], result, *graph.nodes[split:]], (result,))
+    segment = _generate(options, m, graph, Exit.BREAKS, collector)
+    assert m.root is not None
+    program = m.root.program
+    # An object with a finalizer is left to CPython, which knows when it is dropped.
+    stops = outline_of(program).stops if may_stop and reason.code is not Code.FINALIZER else {}
+    segment.reason, segment.resumed = reason, program.code
+    segment.resumer = Resumer(
+        program.code,
+        checkpoint.point.offset,
+        tuple(node is not None for node in slots),
+        tuple(node is not None for node in stack),
+        [offset for offset in stops if offset > m.offset],
+    )
+    return segment
+
+
+def _generate(
+    options: Options, m: Tracing, graph: Graph, ending: Exit, collector: Collector
+) -> Segment:
+    if options.passes is not None:
+        from sideeffect.passes import run_passes
+
+        graph = run_passes(graph, options.passes, collector).graph
+    restore = [node for node in graph.nodes if isinstance(node, Write) and is_restored(node)]
+    nodes = [node for node in graph.nodes if not is_restored(node)]
+    (result,) = graph.outputs
+    before, core = nodes, None
+    notes: list[Diagnostic] = []
+    if options.backend is not None:
+        parts = partition(m, nodes)
+        needed = [result, *(node for write in restore for node in write.operands())]
+        core_graph, inputs, outputs = extract(m, graph.name, parts, needed)
+        function = _through_backend(options, core_graph, m.examples(inputs), notes)
+        before, core = parts.before, Core(function, inputs, outputs, parts.after)
+    with collector.stage("codegen", graph):
+        code, constants = generate_segment(
+            graph.name, m.parameters, before, core, restore, result, f"{next(_serials)}."
+        )
+    space = {**constants, MISS: _missed, "__name__": m.module}
+    guards = [node for node in nodes if node.op is Op.GUARD]
+    computed = len(nodes) - len(guards) - len(m.parameters)
+    for node in graph.nodes:
+        node.value = None
+    run = FunctionType(code, space, None, None, (CellType(0),))
+    return Segment(run, ending, guards, computed, len(restore), m.start, notes=notes)
+
+
+def _missed(*_: object) -> object:
+    return MISSED
+
+
+def _through_backend(
+    options: Options, graph: Graph, examples: tuple[Any, ...], notes: list[Diagnostic]
+) -> Callable[..., Sequence[Any]]:
+    """A backend that fails is an error if `strict`. Otherwise the core runs as it is."""
+    assert options.backend is not None
+    core = generate_core(graph)
+    core.graph = graph  # type: ignore[attr-defined]
+    try:
+        with Collector().stage("backend", graph):
+            compiled = options.backend(core, examples)
+            if not callable(compiled):
+                raise TypeError(f"it returned a {type(compiled).__name__}, not a callable")
+    except CaptureError as error:
+        if options.strict:
+            raise
+        notes += error.diagnostics
+        message = f"{error.diagnostics[0].message}; the core runs as it is"
+        warnings.warn(message, RuntimeWarning, stacklevel=2)
+        return core
+    return compiled

@@ -1,0 +1,243 @@
+"""Traces one segment: from a point in the root frame to its end, or to the last safe point."""
+
+from collections import Counter
+from collections.abc import Sequence
+from functools import lru_cache
+from types import CodeType, FunctionType
+from typing import Any, NamedTuple
+
+from sideeffect.advisor.protocol import Advice, Advisor, CallSite
+from sideeffect.codegen.emitter import Parameters
+from sideeffect.codegen.resume import UNBOUND
+from sideeffect.compiler.machine import JitMachine
+from sideeffect.compiler.outline import outline_of
+from sideeffect.compiler.places import has_finalizer
+from sideeffect.graph.diagnostics import Code
+from sideeffect.graph.instructions import Instruction, ResumePoint
+from sideeffect.graph.location import NOWHERE, Location
+from sideeffect.graph.nodes import Node, Op, const
+from sideeffect.interpreter import calls, displays, lifetimes
+from sideeffect.interpreter.calls import SUSPENDS, Args, Kwargs
+from sideeffect.interpreter.frames import Frame, Program, program_of, run
+from sideeffect.interpreter.session import location_of
+from sideeffect.interpreter.settings import Lessons, Settings
+from sideeffect.interpreter.signals import Thrown
+
+ABSENT = const(UNBOUND, "unbound")
+"""An argument that was not given, or a variable that has no value."""
+
+
+class Checkpoint(NamedTuple):
+    """A state of the root frame that CPython could take over."""
+
+    mark: int
+    point: ResumePoint
+    slots: tuple[Node | None, ...]
+    stack: tuple[Node | None, ...]
+
+
+class Inlining:
+    """One answer of the advisor. `end` is the position in the trace where the call returned."""
+
+    __slots__ = ("advice", "end", "start")
+
+    def __init__(self, advice: Advice, start: int) -> None:
+        self.advice = advice
+        self.start = start
+        self.end: int | None = None
+
+
+class Tracing(JitMachine):
+    advisor: Advisor | None = None
+
+    def __init__(self, settings: Settings, lessons: Lessons, outer: BaseException | None) -> None:
+        super().__init__(settings, lessons, outer)
+        self.observed = True
+        self.root: Frame | None = None
+        self.start = NOWHERE
+        self.module: object = None
+        self.offset = 0
+        """Of the instruction that the root frame has come to."""
+        self.checkpoints: list[Checkpoint] = []
+        self.parameters: list[Node] = []
+        self.stars: tuple[str | None, ...] = ()
+        """The parameters that gather arguments, and so are never left out."""
+        self.fragile: list[Node] = []
+        """Variables whose objects would notice being dropped."""
+        self.inlinings: list[Inlining] = []
+        self.calls: Counter[int] = Counter()
+
+    # What a backend may be given
+
+    def is_value(self, node: Node) -> bool:
+        """Whether nothing about it can change."""
+        return type(node.value) in _VALUES
+
+    def belongs_in_core(self, node: Node) -> bool:
+        operands = node.inputs[1:] if node.op in (Op.CALL, Op.MAKE) else node.inputs
+        return (
+            node.op in _COMPUTES
+            and node not in self.observations
+            and self.is_value(node)
+            and all(map(self.is_value, operands))
+        )
+
+    def example(self, node: Node) -> Any:
+        """What the graph of a core shows as a node's value."""
+        return node.value
+
+    def examples(self, inputs: Sequence[Node]) -> tuple[Any, ...]:
+        return tuple(node.value for node in inputs)
+
+    # The root frame
+
+    def _begin(self, function: FunctionType, start: Location) -> Node:
+        self.at = self.start = start
+        self.module = function.__module__
+        return self.namespace(function.__globals__)
+
+    def _take(self, names: Sequence[str], values: Sequence[object]) -> list[Node | None]:
+        self.parameters = [
+            self.add(Op.INPUT, value, (), name) for name, value in zip(names, values, strict=True)
+        ]
+        return [
+            None if node.value is UNBOUND and self.is_(node, ABSENT) else node
+            for node in self.parameters
+        ]
+
+    def from_start(
+        self, function: FunctionType, parameters: Parameters, values: Sequence[object]
+    ) -> Frame:
+        """Raises Thrown if the arguments do not fit."""
+        self._begin(function, location_of(function))
+        given = dict(zip(parameters.names, self._take(parameters.names, values), strict=True))
+        callee = const(function)
+        code = self.open(callee)
+        args, kwargs = spread(parameters, given)
+        self.stars = (parameters.star, parameters.double_star)
+        for name in self.stars:
+            if (node := given.get(name or "")) is not None:
+                self.typed.add(node)
+                if not self.test(self.add(Op.UNARY, bool(node.value), (node,), "bool")):
+                    continue
+                if name == parameters.star:
+                    args += self.elements(node)
+                else:
+                    kwargs |= displays.keywords(self, node)
+        if code.co_flags & SUSPENDS:
+            self.unguarded("is a generator or a coroutine")
+        return calls.new_frame(self, callee, program_of(code), args, kwargs)
+
+    def from_stop(
+        self, function: FunctionType, code: CodeType, offset: int, values: Sequence[object]
+    ) -> Frame:
+        program = program_of(code)
+        names = _distinct(program.routine.names)
+        pc = outline_of(program).stops[offset]
+        space = self._begin(function, program.routine.instructions[pc].location)
+        frame = Frame(program, program.registers.copy(), space, function.__builtins__)
+        frame.registers[: len(names)] = self._take(names, values)
+        frame.pc = pc
+        self.fragile = [node for node in self.parameters if has_finalizer(node.value)]
+        return frame
+
+    def run_root(self, frame: Frame) -> tuple[Node, bool]:
+        """What the function returns or raises, and whether it raises."""
+        self.root = frame
+        self._safe = outline_of(frame.program).safe
+        try:
+            run(self, frame)
+        except Thrown as thrown:
+            outcome = thrown.node, True
+        else:
+            outcome = frame.result, False
+        if self._has_loose_ends():
+            self.unguarded("leaves a generator or coroutine unfinished")
+        return outcome
+
+    def _has_loose_ends(self) -> bool:
+        """Whether CPython would do something, on dropping a generator, that the trace has not."""
+        return any(
+            lifetimes.has_cleanup(self, state)
+            or (state.frame is not None and state.iterable is None)
+            for state in self.generators.values()
+        )
+
+    def before_step(self, frame: Frame, op: Instruction) -> None:
+        if frame is not self.root:
+            return
+        self.offset = op.offset
+        registers = frame.registers
+        for node in self.fragile:
+            if node not in registers[: len(self.parameters)]:
+                self._refuse_drop(node)
+        if op in self._safe and op.resume is not None and not self._has_loose_ends():
+            slots = tuple(registers[: len(frame.program.routine.names)])
+            stack = tuple(None if index is None else registers[index] for index in op.resume.stack)
+            self.checkpoints.append(Checkpoint(len(self.nodes), op.resume, slots, stack))
+
+    def _refuse_drop(self, node: Node) -> None:
+        self.refuse(
+            Code.FINALIZER,
+            f"`{node.detail}`, which has a finalizer, may be dropped here",
+            "Let go of it outside the compiled function.",
+        )
+
+    # Inlining
+
+    def enter(self, callee: Node, program: Program, args: Args, kwargs: Kwargs) -> Node:
+        if self.advisor is None or program.hidden or program.code.co_flags & SUSPENDS:
+            return super().enter(callee, program, args, kwargs)
+        code = program.code
+        site = CallSite(
+            callee_size=len(program.routine.instructions),
+            depth=self.depth - 1,
+            callee_loops=outline_of(program).loops,
+            earlier_calls=self.calls[id(code)],
+            constant_arguments=sum(node.op is Op.CONST for node in (*args, *kwargs.values())),
+            effects=self.effects,
+            trace_size=len(self.nodes),
+            name=code.co_qualname,
+            location=self.at,
+        )
+        self.calls[id(code)] += 1
+        inlining = Inlining(self.advisor.advise(site), len(self.nodes))
+        self.inlinings.append(inlining)
+        if not inlining.advice.inline:
+            self.refuse(Code.NOT_INLINED, f"the advisor leaves `{code.co_qualname}` as a call")
+        try:
+            result = super().enter(callee, program, args, kwargs)
+        except Thrown:
+            inlining.end = len(self.nodes)
+            raise
+        inlining.end = len(self.nodes)
+        return result
+
+    def tell_advisor(self, mark: int) -> None:
+        """The segment keeps the trace up to `mark`."""
+        for inlining in self.inlinings:
+            end = inlining.end
+            inlined = end is not None and end <= mark
+            inlining.advice.record(inlined, end - inlining.start if inlined and end else 0)
+
+
+_VALUES = frozenset((type(None), bool, int, float, complex, str, bytes))
+_COMPUTES = frozenset((Op.BINARY, Op.UNARY, Op.ITEM, Op.CALL, Op.MAKE, Op.BUILD))
+
+
+def spread(parameters: Parameters, given: dict[str, Any]) -> tuple[list[Any], dict[str, Any]]:
+    """The call that filled the named parameters. None stands for one that was left out."""
+    args, kwargs = [], {}
+    positional = (*parameters.positional_only, *parameters.positional)
+    for index, name in enumerate((*positional, *parameters.keyword_only)):
+        if given[name] is not None and index == len(args) < len(positional):
+            args.append(given[name])
+        elif given[name] is not None:
+            kwargs[name] = given[name]
+    return args, kwargs
+
+
+@lru_cache(maxsize=64)
+def _distinct(names: tuple[str, ...]) -> tuple[str, ...]:
+    """An inlined comprehension's variable may have the name of a free one."""
+    return tuple(name + "'" * names[:index].count(name) for index, name in enumerate(names))
