@@ -1,6 +1,7 @@
 """Reading a code object's bytes: instruction sizes, jump targets and the exception table."""
 
 import opcode
+import re
 from collections.abc import Iterator
 from types import CodeType
 from typing import NamedTuple
@@ -24,6 +25,7 @@ _FOR_ITER = opcode.opmap["FOR_ITER"]
 _LOOP_EPILOGUE = {11: 0, 12: 2}.get(MINOR, 4)  # END_FOR, and the pop of the iterator
 _BACKWARD = frozenset(op for op in opcode.hasjrel if "BACKWARD" in opcode.opname[op])
 _JUMPS = frozenset(opcode.hasjrel) - opcodes("SEND", "END_ASYNC_FOR")
+_JUMP = re.compile(b"[%s]" % re.escape(bytes([op for op in _JUMPS if op < 256])))
 _INSIDE_SEND_LOOP = opcodes("SEND", "END_SEND")
 _DELETE_FAST = opcode.opmap["DELETE_FAST"]
 _CALL_INTRINSIC_1 = opcodes("CALL_INTRINSIC_1")
@@ -58,7 +60,7 @@ def jump_target(op: int, offset: int, arg: int) -> int:
 
 def find_labels(raw: bytes) -> set[int]:
     """The offsets that jumps lead to, but for those inside the loop of an `await`."""
-    jumps = [2 * unit for unit, op in enumerate(raw[::2]) if op in _JUMPS]
+    jumps = [2 * found.start() for found in _JUMP.finditer(raw[::2])]
     targets = [jump_target(raw[offset], offset, argument(raw, offset)) for offset in jumps]
     return {target for target in targets if raw[target] not in _INSIDE_SEND_LOOP}
 

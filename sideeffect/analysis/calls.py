@@ -280,11 +280,14 @@ def _builtin_method(name: str, receiver: Atom, arguments: Arguments) -> Native |
 
 def _duck(f: Frame, receiver: Atom, name: str, arguments: Arguments) -> Value:
     """Judge a method by its name: as a builtin type's, or as that of a class in sight."""
-    spelled = f"{f.spell(receiver)}.{name}()"
+
+    def give_up(reason: str) -> Value:
+        return f.unknown(f"{f.spell(receiver)}.{name}()", reason, receiver)
+
     if type(receiver) is Fresh and receiver.form in ("generator", "context"):
         if name in ("send", "throw", "close", "__next__", "__enter__", "__exit__", "__iter__"):
             return (receiver,) if name == "__iter__" else containers.stored(f, receiver)
-        return f.unknown(spelled, "there is no rule for it")
+        return give_up("there is no rule for it")
     native = _builtin_method(name, receiver, arguments)
     is_ours = type(receiver) is Old or (type(receiver) is Fresh and not receiver.form)
     if type(receiver) is Old:
@@ -300,7 +303,7 @@ def _duck(f: Frame, receiver: Atom, name: str, arguments: Arguments) -> Value:
             # Never `pure` on a guess.
             if any(solver.digest(method).may_write for _, method in methods):
                 return result
-        f.unknown(spelled, "the class of the object is not known", receiver)
+        give_up("the class of the object is not known")
         return result
     if native.rule.action is Action.MUTATES:
         if is_ours:
@@ -308,7 +311,7 @@ def _duck(f: Frame, receiver: Atom, name: str, arguments: Arguments) -> Value:
     else:
         for _, method in methods:
             if method is not f.scope and not solver.digest(method).is_pure:
-                f.unknown(spelled, f"it may be {method.name}, which is not pure", receiver)
+                give_up(f"it may be {method.name}, which is not pure")
     result = natives.call(f, native, arguments.after((receiver,)))
     if name == "copy":  # It alone is trusted to give something new.
         for _, method in methods:

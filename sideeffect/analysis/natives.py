@@ -52,15 +52,20 @@ def by_rule(f: Frame, native: Native, arguments: Arguments) -> Value:
         module = owner.partition(".")[0].lstrip("_")
         stream = "os" if module in ("posix", "nt") else module
         f.write(f.program.root("stream", stream).old(), Kind.OUTPUT, method=method)
+    is_value = rule.result is Result.VALUE or owner == "re.Pattern"
+    only_reads = is_value and rule.action is not Action.MUTATES
+    if only_reads and (f.state.gaps or all(map(containers.is_scalar, arguments.everything()))):
+        return models.plain_result(native.name) or value(f)
     used = _uses(rule, arguments)
     written = union([value for _, use, value in used if use in _WRITING])
-    held, results = _read(f, used, written if method not in _REMOVING else ())
+    wants_held = not is_value or any(use is Use.CALL for _, use, _ in used)
+    held, results = _read(f, used, written if method not in _REMOVING else (), wants_held)
     for atom in written:
         cls = class_of(f, atom)
         if cls and not cls.is_native and cls.base_type is object and owner not in cls.ancestry:
             f.unknown(f"{name}()", f"it calls methods of {cls.name}")
         f.write(atom, Kind.CALL, method=method)
-    if rule.result is Result.VALUE or owner == "re.Pattern":
+    if is_value:
         made = models.plain_result(native.name) or value(f)
         results = tuple([atom for atom in results if not containers.is_scalar(atom)])
         return union([made, results, holder(f, results)]) if results else made
@@ -107,7 +112,7 @@ def _uses(rule: Rule, arguments: Arguments) -> list[tuple[int | str, Use, Value]
 
 
 def _read(
-    f: Frame, used: list[tuple[int | str, Use, Value]], targets: Value
+    f: Frame, used: list[tuple[int | str, Use, Value]], targets: Value, wants_held: bool
 ) -> tuple[Value, Value]:
     """Do to the arguments what the rule says.
 
@@ -129,7 +134,8 @@ def _read(
         elif use is Use.CALL:
             continue
         elif use is not Use.KEEP:
-            step, found = "", _contents(f, given)
+            needed = wants_held or use is Use.REORDER
+            step, found = "", _contents(f, given) if needed else ()
             if use is Use.REORDER:
                 touch(f, found, containers.COMPARING)
             elif use in (Use.READ, Use.SHOW):

@@ -13,6 +13,7 @@ from sideeffect.analysis.values import (
     NUMBERS,
     SCALAR,
     TEXT,
+    UNTYPED,
     Atom,
     Fresh,
     Old,
@@ -56,11 +57,16 @@ def unary(f: Frame, operator: str, operand: Value) -> Value:
 
 
 def compare(f: Frame, operator: str, left: Value, right: Value) -> Value:
+    if f.state.gaps:
+        return BOOL
     name = COMPARISONS[operator]
     result = BOOL
     for these, others, method in ((left, right, name), (right, left, _MIRRORED[name])):
         for atom in these:
-            if type(atom) is Plain:
+            if containers.is_scalar(atom):
+                continue
+            if type(atom) is Old and atom.hint == UNTYPED:
+                f.assume(atom)
                 continue
             found, done = special(f, atom, f"__{method}__", others)
             result = join(result, found)
@@ -74,7 +80,7 @@ def compare(f: Frame, operator: str, left: Value, right: Value) -> Value:
 
 
 def contains(f: Frame, item: Value, container: Value) -> Value:
-    for atom in container:
+    for atom in () if f.state.gaps else container:
         if type(atom) is not Plain and not special(f, atom, "__contains__", item)[1]:
             touch(f, containers.iterate(f, (atom,)), ("__eq__",))
     touch(f, item, containers.HASHING)
@@ -82,6 +88,8 @@ def contains(f: Frame, item: Value, container: Value) -> Value:
 
 
 def binary(f: Frame, operator: str, left: Value, right: Value) -> Value:
+    if all(map(is_scalar, (*left, *right))):
+        return _combined(f, left, right)
     name = BINARY[operator]
     result: Value = ()
     builtin = []

@@ -32,7 +32,7 @@ if TYPE_CHECKING:
     from sideeffect.analysis.program import Program
 
 MAX_STEPS = 5_000
-MAX_UNKNOWNS = 8
+MAX_UNKNOWNS = 5
 
 _AS_GLOBAL = {Kind.SET_ATTR: Kind.SET_GLOBAL, Kind.DEL_ATTR: Kind.DEL_GLOBAL}
 

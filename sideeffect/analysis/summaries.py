@@ -47,7 +47,7 @@ MAX_ROUNDS = 20
 MAX_PASSES = 30
 MAX_INHERITED = 200
 """Of a callee with more effects, a caller takes so many, and is `unknown`."""
-_INHERITED_IF_UNKNOWN = 8
+_INHERITED_IF_UNKNOWN = 3
 _MAX_OBJECTS = 30
 
 

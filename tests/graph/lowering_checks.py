@@ -11,6 +11,7 @@ from sideeffect.graph import instructions as ins
 
 NOT_REGISTERS = {"target", "star", "name", "names", "operator", "how", "conversion", "parked"}
 NOT_REGISTERS |= {"negate", "when", "kind", "code", "opname", "dst", "dsts"}
+NOT_LIBRARY = {"site-packages", "test"}
 ENDS = (ins.Jump, ins.Return, ins.Raise, ins.Reraise, ins.Refuse)
 READ_FIELDS = {
     cls: [field.name for field in dataclasses.fields(cls) if field.name not in NOT_REGISTERS]
@@ -40,7 +41,8 @@ def nested(code):
 
 def standard_library():
     root = Path(sysconfig.get_path("stdlib"))
-    return sorted(path for path in root.rglob("*.py") if "site-packages" not in path.parts)
+    paths = [path.relative_to(root) for path in root.rglob("*.py")]
+    return sorted(root / path for path in paths if not NOT_LIBRARY.intersection(path.parts))
 
 
 def compile_file(path):
