@@ -22,6 +22,8 @@ _NAMED = frozenset(
 )
 _BRACKETS = {list: "[{}]", set: "{{{}}}", slice: "slice({})", str: "''.join([{}])"}
 _VARIABLES = frozenset((Op.INPUT, Op.GLOBAL, Op.SET_GLOBAL, Op.CELL, Op.SET_CELL))
+_SCAFFOLDING = (Op.METHOD, Op.FOREIGN)
+"""Left out if nothing uses them: the call that follows names its own method."""
 _LONGEST = 40
 _MOST_ITEMS = 8
 
@@ -66,7 +68,9 @@ def _literal(value: Any, depth: int) -> str:
 
 def show_constant(node: Node) -> str:
     """An expression. What has no literal shows only its class, as its contents may change."""
-    return _literal(node.value, 3) if node.detail is None else str(node.detail)
+    if node.detail is None:
+        return _literal(node.value, 3)
+    return str(node.detail) or "globals()"  # the traced function's own module has no name
 
 
 def show_attribute(name: str) -> str:
@@ -80,7 +84,7 @@ def show_call(callee: object, name: str, arguments: Sequence[str], keywords: Seq
     split = len(arguments) - len(keywords)
     shown = [*arguments[:split], *map(_keyword, map(exact, keywords), arguments[split:])]
     if is_c_method(callee) and split:
-        name = f"{_operand(shown.pop(0))}.{name}"
+        name = _operand(shown.pop(0)) + ("" if name == "__call__" else f".{name}")
     return f"{name}({', '.join(shown)})"
 
 
@@ -155,25 +159,30 @@ _SHOW: dict[Op, Callable[[Node, Sequence[str]], str]] = {
 }
 
 
+def show_node(node: Node, names: Sequence[str]) -> str:
+    """The expression or statement for one node, given the texts of its inputs."""
+    return _SHOW[node.op](node, names)
+
+
 def listing(
     name: str, nodes: Sequence[Node], outputs: Sequence[Node], raises: bool
 ) -> list[tuple[Node | None, str]]:
-    """The lines of a function: its head, a statement for each node but the inputs, its end."""
+    """The lines of a function: its head, a statement for each node that says something, its end."""
     names: dict[Node, str] = {}
     taken = {node.detail for node in nodes if node.op in _VARIABLES}
     for node in nodes:
         if node.op is Op.INPUT:
             names[node] = as_name(node.detail).replace(".", "_")
     head = f"def {as_name(name).replace('.', '_')}({', '.join(names.values())}):"
-    used = {operand for node in nodes for operand in node.inputs if node.op is not Op.CHANGED}
+    used = {each for n in nodes for each in (n.inputs[:1] if n.op is Op.CHANGED else n.inputs)}
     used.update(outputs)
     fresh = (variable for number in count(1) if (variable := f"v{number}") not in taken)
     lines: list[tuple[Node | None, str]] = [(None, head)]
     for node in nodes:
-        if node.op is Op.INPUT:
+        if node.op is Op.INPUT or (outputs and node.op in _SCAFFOLDING and node not in used):
             continue
         try:
-            text = _SHOW[node.op](node, [_name(operand, names) for operand in node.inputs])
+            text = show_node(node, [_name(operand, names) for operand in node.inputs])
         except (LookupError, TypeError):  # a malformed node, shown by `Graph.check`
             text = f"{node.op}(?)"
         if not (isinstance(node, Write) or node.op is Op.GUARD) or (

@@ -99,6 +99,12 @@ def body_left(function: Callable[..., Any], capture: Capture[Any]) -> Body | Non
     return Body("iterator", _collect) if steps and not issubclass(type(made), IOBase) else None
 
 
+def drop_unstarted(capture: Capture[Any]) -> None:
+    """A coroutine that nobody will await would warn as it goes."""
+    if type(made := capture.result) is CoroutineType:
+        made.close()
+
+
 def capture_whole(
     tracer: Tracer, function: Callable[..., Any], args: Sequence[Any], kwargs: Mapping[str, Any]
 ) -> tuple[Capture[Any], Body | None]:
@@ -107,6 +113,7 @@ def capture_whole(
     body = body_left(function, capture)
     if body is None:
         return capture, None
+    drop_unstarted(capture)
     function, args, kwargs = _unbound(function, args, kwargs)
     return tracer.capture(_followed_by(function, body.finish), *args, **kwargs), body
 
@@ -128,8 +135,8 @@ def _unbound(
 
 
 def _followed_by(function: Callable[..., Any], finish: Callable[[Any], Any]) -> Callable[..., Any]:
-    def whole(*args: Any, **kwargs: Any) -> Any:
-        return finish(function(*args, **kwargs))
+    def whole(*args: Any, _function: Any = function, **kwargs: Any) -> Any:
+        return finish(_function(*args, **kwargs))
 
     whole.__name__ = name_of_callable(function)
     whole.__dict__["__wrapped__"] = function

@@ -140,21 +140,16 @@ def _is_free(package: str, root: Path) -> bool:
 def _reported(what: str) -> Iterator[None]:
     try:
         yield
-    except SyntaxError as error:
-        place = (
-            f"{_relative(error.filename)}:{error.lineno}: "
-            if error.filename and error.lineno
-            else ""
-        )
-        raise UsageError(f"{what}: {place}{type(error).__name__}: {error.msg}") from None
     except (Exception, SystemExit) as error:
-        frames = traceback.extract_tb(error.__traceback__)
         ours = (__file__, importlib.__file__, "<")
-        inner = [frame for frame in frames if not frame.filename.startswith(ours)]
-        place = f"{_relative(inner[-1].filename)}:{inner[-1].lineno}: " if inner else ""
-        why = " ".join(traceback.format_exception_only(error)[0].split())
-        raise UsageError(f"{what}: {place}{why}") from None
-
-
-def _relative(file: str) -> str:
-    return file.removeprefix(os.path.join(os.getcwd(), ""))
+        places = [(at.filename, at.lineno) for at in traceback.extract_tb(error.__traceback__)]
+        if isinstance(error, SyntaxError):
+            places.append((error.filename or "<", error.lineno))
+            why = f"{type(error).__name__}: {error.msg}"
+        else:
+            why = " ".join(traceback.format_exception_only(error)[0].split())
+        file, line = next((at for at in reversed(places) if not at[0].startswith(ours)), ("", 0))
+        if line:
+            file = file.removeprefix(os.path.join(os.getcwd(), ""))
+            what = f"{what}:{line}" if what.endswith(f" {file}") else f"{what}: {file}:{line}"
+        raise UsageError(f"{what}: {why}") from None

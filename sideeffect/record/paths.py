@@ -6,7 +6,7 @@ from itertools import chain, islice
 from types import FunctionType, ModuleType
 from typing import Any, NamedTuple
 
-from sideeffect.graph.nodes import Node, Op
+from sideeffect.graph.nodes import Node, Op, const
 from sideeffect.graph.preview import (
     ATOM_IDS,
     attributes,
@@ -16,6 +16,7 @@ from sideeffect.graph.preview import (
     type_name,
 )
 from sideeffect.graph.printer import (
+    as_name,
     global_name,
     is_c_method,
     is_name,
@@ -66,8 +67,14 @@ class Paths:
         self._reached: dict[int, tuple[object, _Step]] = {}
         self._naming_key = False
         for node in nodes:
-            if id(type(node.value)) not in ATOM_IDS and id(node.value) not in self.first:
+            if id(type(node.value)) in ATOM_IDS:
+                continue
+            known = self.first.get(id(node.value))
+            if known is None:
                 if node.op in _ROOTS or self._step_to(node) is not None:
+                    self.first[id(node.value)] = node
+            elif node.op is known.op is Op.GLOBAL and known.inputs[0].detail:
+                if not node.inputs[0].detail:  # the function's own name for another module's global
                     self.first[id(node.value)] = node
         self._walk = self._walk_heap()
 
@@ -106,13 +113,15 @@ class Paths:
 
     def _root(self, node: Node) -> Path | None:
         if node.op is Op.GLOBAL:
+            if type(node.value) is ModuleType and node.inputs[0].detail:  # as another imports it
+                return (as_name(preview(vars(node.value).get("__name__")).strip("'")),)
             return (global_name(node),)
         if node.op in _ROOTS:
             return (str(node.detail),)
         if node.op is not Op.CONST:
-            return (name,) if (name := self._parameter(node)) else None
-        if type(node.value) is dict and node.detail == "":
-            return (_GLOBALS,)
+            if (name := self._parameter(node)) is None:
+                return None
+            return (show_constant(const(node.value)) if type(node.value) is FunctionType else name,)
         if type(node.value) is dict and dict.get(node.value, "__name__") is node.detail is not None:
             return (node.detail, _DICT)
         text = show_constant(node)
@@ -290,7 +299,8 @@ def _attributes(owner: object, logs: Mapping[int, Log]) -> Iterator[tuple[object
 def _before(log: Log | None) -> Iterator[tuple[Any, object]]:
     """The keys and items that the call has replaced or removed, and perhaps some others."""
     if isinstance(log, DictLog):
-        yield from chain(log.saved.items(), (log.copy or {}).items())
+        yield from log.saved.items()
+        yield from log.copy.items() if isinstance(log.copy, dict) else log.copy or ()
     elif isinstance(log, ListLog):
         yield from log.saved.items()
         for start, items in log.tails:

@@ -1,5 +1,6 @@
 """The value graph in Graphviz's DOT language."""
 
+from itertools import pairwise
 from typing import TYPE_CHECKING, Any
 
 from sideeffect.graph.nodes import Node, Op
@@ -46,7 +47,7 @@ def to_dot(capture: "Capture[Any]") -> str:
         *_arrows(graph.outputs, "end", names),
     ]
     order = [names[write] for write in numbers]
-    lines += [f"  {a} -> {b} [style=dashed];" for a, b in zip(order, order[1:], strict=False)]
+    lines += [f"  {a} -> {b} [style=dashed];" for a, b in pairwise(order)]
     return "\n".join([*lines, "}"])
 
 

@@ -11,6 +11,7 @@ from string import Template
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 from sideeffect.graph.diagnostics import CaptureError, Diagnostic
+from sideeffect.graph.graph import Graph
 from sideeffect.graph.location import Location
 from sideeffect.graph.nodes import Node, Op, Write
 from sideeffect.graph.preview import ATOM_IDS, cut, preview, printable, type_name
@@ -24,10 +25,10 @@ from sideeffect.report.text import table
 if TYPE_CHECKING:
     from sideeffect.dryrun import Capture
 
-MOST_ROWS = 50_000
-"""In one pane of a page."""
-MOST_NOTEBOOK_ROWS = 2_000
+MOST_EFFECTS = 20_000
+MOST_IN_NOTEBOOK = 2_000
 """A notebook keeps every output in its own file."""
+_NODES_PER_EFFECT = 3
 _BLOCK = 100
 """Rows are laid out in blocks of this many, and only when they come into view."""
 _LONGEST_LINE = 400
@@ -44,13 +45,15 @@ class _Pane(NamedTuple):
 def to_html(subject: "Capture[Any] | CaptureError") -> str:
     """A whole page, in ASCII, that loads nothing from anywhere."""
     return (
-        _refusal(subject) if isinstance(subject, CaptureError) else _Page(subject, MOST_ROWS).html()
+        _refusal(subject)
+        if isinstance(subject, CaptureError)
+        else _Page(subject, MOST_EFFECTS).html()
     )
 
 
 def notebook(capture: "Capture[Any]") -> str:
     """The page in a frame of its own, and the table for viewers that drop frames."""
-    page = _Page(capture, MOST_NOTEBOOK_ROWS).html()
+    page = _Page(capture, MOST_IN_NOTEBOOK).html()
     lines = table(capture).splitlines()
     if len(lines) > _MOST_TEXT_LINES:
         lines[_MOST_TEXT_LINES:-1] = ["..."]
@@ -118,7 +121,8 @@ class _Page:
         self.capture = capture
         self.summary = Summary(capture)
         self.effects = capture.effects[:most]
-        self.nodes = capture.graph.nodes[:most]
+        writes = [effect._write for effect in self.effects]
+        self.nodes = _nearest(capture.graph, writes, most * _NODES_PER_EFFECT)
         self.names = {node: f"g{index}" for index, node in enumerate(self.nodes)}
         stacks = (call for effect in self.effects for call in reversed(effect.stack))
         places = [self.summary.location, *stacks, *(node.location for node in self.nodes)]
@@ -152,15 +156,15 @@ class _Page:
 
     def _graph(self) -> _Pane:
         graph = self.capture.graph
-        whole = len(self.nodes) == len(graph.nodes)
-        (_, head), *lines = listing(graph.name, self.nodes, graph.outputs * whole, graph.raises)
+        (_, head), *lines = listing(graph.name, self.nodes, graph.outputs, graph.raises)
         effects = {effect._write for effect in self.effects}
         rows = [_remark(head, "idle head")]
         for node, text in lines:
             if node is None:
                 rows.append(_remark(text, "idle"))
                 continue
-            uses = " ".join(self.names[n] for n in node.inputs if n.op not in (Op.CONST, Op.INPUT))
+            inputs = (each for each in node.inputs if each.op is not Op.INPUT)
+            uses = " ".join(self.names[each] for each in inputs if each in self.names)
             rows.append(
                 _row(
                     self.names[node],
@@ -191,7 +195,7 @@ class _Page:
             is_loop = bool(replayed(self.capture))
             links = [f"e{index}" for index in shown if is_loop]
             rows = [_row("r0", "".join(groups[None]), links)]
-            return _Pane("restore", "Restore bytecode", note + ", in a loop" * is_loop, rows)
+            return _Pane("restore", "Restore bytecode", note, rows)
         rows = [
             _row(
                 f"r{index}", "".join(groups.get(index, ())), (f"e{n}" for n in found if n in shown)
@@ -204,9 +208,23 @@ class _Page:
         return _Pane("restore", "Restore bytecode", note, rows)
 
 
+def _nearest(graph: Graph, writes: Sequence[Node], most: int) -> list[Node]:
+    """Of a graph that is too large to show, the writes and what they most directly come from."""
+    if len(graph.nodes) <= most:
+        return graph.nodes
+    pending = [*graph.inputs, *graph.outputs, *writes]
+    kept = set(pending)
+    for node in pending:  # grows as it is read
+        for each in node.inputs:
+            if len(kept) < most and each.op is not Op.CONST and each not in kept:
+                kept.add(each)
+                pending.append(each)
+    return [node for node in graph.nodes if node in kept]
+
+
 def _value(node: Node) -> str:
     """Only an atom is sure to be as it was then."""
-    if isinstance(node, Write) and node.value is None:
+    if callable(node.value) or (isinstance(node, Write) and node.value is None):
         return ""
     is_atom = id(type(node.value)) in ATOM_IDS
     return cut(preview(node.value), 60) if is_atom else type_name(node.value)
@@ -260,6 +278,7 @@ def _document(title: str, head: str, panes: Sequence[_Pane]) -> str:
     page = Template(template).substitute(
         title=_text(title),
         head=head,
+        count=len(panes),
         panes="\n".join(map(_section, panes)),
         style=style,
         script=script,

@@ -2,6 +2,7 @@
 
 import os
 from collections.abc import Hashable, Iterator, Sequence
+from itertools import takewhile
 from typing import NamedTuple
 
 from sideeffect.graph.preview import printable
@@ -34,7 +35,10 @@ def line_of(effect: Effect, home: str) -> str:
     at = effect.location
     if at.file == home and at.line:
         return str(at.line)
-    there = printable(f"{os.path.basename(at.file)}:{at.line}") if at.line else "-"
+    folder, name = os.path.split(at.file)
+    if name in ("__init__.py", os.path.basename(home)):
+        name = os.path.join(os.path.basename(folder), name)
+    there = printable(f"{name}:{at.line}") if at.line else "-"
     return next(
         (f"{call.line} > {there}" for call in effect.stack if call.file == home and call.line),
         there,
@@ -72,7 +76,9 @@ def _likeness(effect: Effect) -> Hashable:
     """The same instruction, reached from the same place in the traced function."""
     write = effect._write
     callee = id(write.inputs[0].value) if effect.kind in (Kind.CALL, Kind.OUTPUT) else 0
-    return write.op, write.location, effect.stack[-1], effect._path()[0], callee
+    # A place with no column is a definition, which stands for a wrapper of ours.
+    entry = next((call for call in reversed(effect.stack) if call.column is not None), None)
+    return write.op, write.location, entry, effect._path()[0], callee
 
 
 def _groups(effects: Sequence[Effect]) -> Iterator[list[int]]:
@@ -98,9 +104,14 @@ def _pattern(paths: set[Path]) -> str:
 
     if len(set(map(len, paths))) == 1:
         return "".join(map(merged, zip(*paths, strict=True)))
-    start = os.path.commonprefix(list(paths))
-    end = os.path.commonprefix([path[len(start) :][::-1] for path in paths])
+    start = _shared_start(paths)
+    end = _shared_start({path[len(start) :][::-1] for path in paths})
     return "".join((*start, ".*", *end[::-1]))
+
+
+def _shared_start(paths: set[Path]) -> list[str]:
+    alike = takewhile(lambda steps: len(set(steps)) == 1, zip(*paths, strict=False))
+    return [steps[0] for steps in alike]
 
 
 def _folded(first: Row, effects: list[Effect]) -> Row:

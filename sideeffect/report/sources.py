@@ -5,12 +5,14 @@ import os
 import re
 from collections import defaultdict
 from collections.abc import Iterable, Iterator
+from itertools import pairwise
 
 from sideeffect.graph.location import Location
 
 _AROUND = 2
 _LONGEST_GAP = 6
 _FURTHEST_DEF = 80
+_BREAK = re.compile(r"\s*($|@|(async|class|def)\b)|\w")
 
 
 def excerpts(places: Iterable[Location]) -> Iterator[tuple[str, list[tuple[int, str]], set[int]]]:
@@ -25,8 +27,7 @@ def excerpts(places: Iterable[Location]) -> Iterator[tuple[str, list[tuple[int, 
         for line, function in ran.items() if source else ():
             start = _definition(source, line, function) or max(1, line - _AROUND)
             wanted.update(range(start, _end(source, line) + 1))
-        numbers = sorted(wanted)
-        for before, after in zip(numbers, numbers[1:], strict=False):
+        for before, after in pairwise(sorted(wanted)):
             if source and after - before <= _LONGEST_GAP:
                 wanted.update(range(before, after))
         lines = [(n, source[n - 1].rstrip() if n <= len(source) else "") for n in sorted(wanted)]
@@ -46,8 +47,8 @@ def _definition(source: list[str], line: int, function: str) -> int | None:
 
 
 def _end(source: list[str], line: int) -> int:
-    """A few lines on, but not into the next paragraph."""
+    """A few lines on, but not into the next paragraph or definition."""
     last = line
-    while last < min(line + _AROUND, len(source)) and source[last].strip():
+    while last < min(line + _AROUND, len(source)) and not _BREAK.match(source[last]):
         last += 1
     return last

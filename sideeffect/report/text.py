@@ -2,8 +2,8 @@
 
 from collections.abc import Iterable, Sequence
 from typing import TYPE_CHECKING, Any
-from unicodedata import combining, east_asian_width
 
+from sideeffect.graph import messages
 from sideeffect.graph.preview import cut, printable
 from sideeffect.record.effects import Effect
 from sideeffect.report.rows import Row, rows_of
@@ -105,6 +105,4 @@ def _cut_middle(text: str, size: int) -> str:
 
 
 def _columns(text: str) -> int:
-    if text.isascii():
-        return len(text)
-    return sum(0 if combining(c) else 1 + (east_asian_width(c) in "WF") for c in text)
+    return len(text) if text.isascii() else messages.width(text)
