@@ -8,18 +8,14 @@ from types import CodeType
 
 from sideeffect.graph.instructions import Routine
 from sideeffect.graph.lowering import calls, control, names, values  # noqa: F401 (fill the table)
-from sideeffect.graph.lowering.builder import BoundTooEarly, BriefBuilder, Builder
+from sideeffect.graph.lowering.builder import BoundTooEarly, Builder
 
 __all__ = ["lower"]
 
 
-def lower(code: CodeType, brief: bool = False) -> Routine:
-    """Lower one code object of the running CPython. Nested code objects are left as they are.
-
-    With `brief`, which is quicker, instructions have no `resume` and their locations no columns.
-    """
-    builder = BriefBuilder if brief else Builder
+def lower(code: CodeType) -> Routine:
+    """Lower one code object of the running CPython. Nested code objects are left as they are."""
     try:
-        return builder(code, trust_bound=True).run()
+        return Builder(code, trust_bound=True).run()
     except BoundTooEarly:
-        return builder(code, trust_bound=False).run()
+        return Builder(code, trust_bound=False).run()

@@ -46,6 +46,44 @@ class _Block:
 class Builder:
     """Walks the reachable blocks of a code object. The opcodes' functions call back into it."""
 
+    # Past 30 attributes, an instance without slots is much slower to use.
+    __slots__ = (
+        "_blocks",
+        "_file",
+        "_function",
+        "_guarded",
+        "_jumps",
+        "_lasting",
+        "_line",
+        "_live",
+        "_out",
+        "_pinned",
+        "_point",
+        "_positions",
+        "_registers",
+        "_resumable",
+        "_waiting",
+        "base",
+        "bound",
+        "caught",
+        "code",
+        "constants",
+        "following",
+        "handling",
+        "joined",
+        "keywords",
+        "labels",
+        "names",
+        "offset",
+        "producer",
+        "raw",
+        "regions",
+        "scratch",
+        "stack",
+        "start",
+        "started",
+    )
+
     def __init__(self, code: CodeType, trust_bound: bool) -> None:
         self.code = code
         self.raw = raw = code.co_code
@@ -86,7 +124,7 @@ class Builder:
         self._lasting = ~decode.deleted_locals(raw) if trust_bound and MINOR == 11 else 0
         self._file, self._function = code.co_filename, code.co_qualname
         self._line = code.co_firstlineno
-        self._positions = self._read_positions()
+        self._positions = list(code.co_positions())
         self._out: list[Any] = []
         self._registers: dict[int, int] = {}
         self._live: dict[Stack, tuple[int, ...]] = {}
@@ -94,9 +132,6 @@ class Builder:
         self._waiting: list[int] = []
         self._jumps: list[ins.Jump | ins.Branch | ins.ForIter] = []
         self._guarded: dict[Region, list[ins.Instruction]] = {}
-
-    def _read_positions(self) -> list[Any]:
-        return list(self.code.co_positions())
 
     # The walk
 
@@ -249,15 +284,14 @@ class Builder:
             op.live = self._live_after(self._out[-1])
         else:
             op.resume = _new(ins.ResumePoint, point) if self._resumable else None
-            live = self._live.get(point[1])
-            op.live = self._live_on(point[1]) if live is None else live
+            stack = point[1]
+            live = self._live.get(stack)
+            if live is None:
+                own = [slot for slot, entry in enumerate(stack, self.base) if slot == entry]
+                live = self._live[stack] = tuple(own)
+            op.live = live
         self._point = self.producer = None
         self._out.append(op)
-
-    def _live_on(self, stack: Stack) -> tuple[int, ...]:
-        own = [slot for slot, entry in enumerate(stack, self.base) if slot == entry]
-        live = self._live[stack] = tuple(own)
-        return live
 
     def _live_after(self, op: Any) -> tuple[int, ...]:
         written = op.dsts if type(op) is ins.Unpack else (getattr(op, "dst", -1),)
@@ -348,28 +382,3 @@ class Builder:
             self.stack[index] = self.base + index
             if marked:
                 self._mark()
-
-
-class BriefBuilder(Builder):
-    """Leaves out resume points and columns, which only running the code has a use for."""
-
-    def _read_positions(self) -> list[Any]:
-        units: list[Location] = []
-        at = Location(self._file, self._line, function=self._function)
-        for start, end, line in self.code.co_lines():
-            if line and line != at.line:
-                at = _new(Location, (self._file, line, None, None, None, self._function))
-            units += [at] * ((end - start) >> 1)
-        return units
-
-    def quiet(self, op: ins.Instruction) -> None:
-        offset = op.offset = self.offset
-        op.location = self._positions[offset >> 1]
-        point = self._point
-        if point is None:
-            op.live = self._live_after(self._out[-1])
-        else:
-            live = self._live.get(point[1])
-            op.live = self._live_on(point[1]) if live is None else live
-        op.handler = op.resume = self._point = self.producer = None
-        self._out.append(op)

@@ -28,7 +28,7 @@ from sideeffect.analysis.values import (
 from sideeffect.graph.instructions import Routine
 from sideeffect.graph.lowering import lower
 
-_ROUTINES_KEPT = 300
+_ROUTINES_KEPT = 1000
 
 
 class _ByIdentity:
@@ -59,7 +59,7 @@ class Program:
         self.unseen_class.__dict__["bases"] = [self.live.cls(object)]
         self._roots: dict[tuple[str, str], Place] = {}
         self._bodies: dict[_ByIdentity, Body] = {}
-        self._lower = lru_cache(_ROUTINES_KEPT)(lambda key: lower(key.code, brief=True))
+        self._lower = lru_cache(_ROUTINES_KEPT)(lambda key: lower(key.code))
         self._resolving: set[Term] = set()
 
     def lower(self, code: types.CodeType) -> Routine:

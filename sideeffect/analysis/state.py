@@ -71,6 +71,8 @@ class State:
         """In-place operators on objects of unknown class; True if the result is stored back."""
         self.open: set[Place] = set()
         """Parameters in which something was taken to be of a builtin class."""
+        self.blocking: set[Place] = set()
+        """Parameters of which a caller must know more, to close the first gap."""
         self.shadows: dict[Place, Fresh] = {}
         """What was stored into old objects."""
         self.looked_at: set[Place] = set()
@@ -245,9 +247,15 @@ class Frame:
         """Give up on one operation; `about` is the object of which too little is known."""
         depends = type(about) is Old and about.place.kind == "param"
         if depends:
-            self.state.open.add(about.place.root)
+            self.blame((about,))
         self.add_gap(Gap(call, reason, self.location, depends), ())
         return ()
+
+    def blame(self, value: Value) -> None:
+        """The gap that is about to be added is there for want of knowing these objects."""
+        if not self.state.gaps:
+            roots = {atom.place.root for atom in value if type(atom) is Old}
+            self.state.blocking = {root for root in roots if root.kind == "param"}
 
     def add_gap(self, gap: Gap, calls: CallStack) -> None:
         state = self.state

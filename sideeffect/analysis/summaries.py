@@ -58,7 +58,7 @@ class Digest:
         self.result = result
         self.writes: dict[Write, CallStack] = state.writes if state else {}
         self.gaps: dict[Gap, CallStack] = state.gaps if state else {}
-        self.open = state.open if state else set()
+        self.open = (state.blocking if state.gaps else state.open) if state else set()
         self.hopeless = bool(state and state.hopeless)
         self.shadows = state.shadows if state and not state.gaps else {}
         self.is_pending = state is None
@@ -229,7 +229,7 @@ def _settle_doubts(f: Frame) -> None:
         if stored_back and place in assigned:
             f.record(Write(Kind.CALL, place, "", location, operator + "="), chain)
         else:
-            f.assume(place.old())
+            f.blame((place.old(),))
             reason = "it changes a list or an array, but not a number; an annotation would tell"
             spelled = f"{place.spell(state.home.place)} {operator}= ..."
             f.add_gap(Gap(spelled, reason, location, place.kind == "param"), chain)
@@ -258,6 +258,8 @@ def inline(f: Frame, callee: Function | Fresh, arguments: list[Value]) -> Value:
 
 
 def call(f: Frame, function: Function, arguments: list[Value]) -> Value:
+    if f.state.gaps and function.module.is_library and function.module is not f.state.home:
+        return ()  # The verdict is settled, and the library is not worth a look.
     if function.wraps or f.state.inlines_all:
         result = inline(f, function, arguments)
     else:
@@ -278,6 +280,8 @@ def call(f: Frame, function: Function, arguments: list[Value]) -> Value:
 def _knows_better(f: Frame, function: Function, digest: Digest, arguments: list[Value]) -> bool:
     """Whether the arguments have classes or code that the digest did not reckon with."""
     for (root, declared), value in zip(function.declared, arguments, strict=True):
+        if digest.gaps and root not in digest.open:
+            continue
         expected = []
         for atom in value if declared else ():
             cls = _class_named(f, atom)
@@ -353,6 +357,9 @@ class _Application:
                 break
             self._write(write, (*chain, f.location))
         for gap, chain in digest.gaps.items():
+            if not f.state.gaps:
+                blamed = union([self.given.get(root.step, ()) for root in digest.open])
+                f.blame(tuple(f.reachable(blamed)))
             f.add_gap(gap._replace(depends=not digest.hopeless), (*chain, f.location))
             break
         for root in digest.open:

@@ -11,7 +11,6 @@ from typing import NamedTuple
 
 from sideeffect.analysis import definitions
 from sideeffect.analysis.entities import (
-    Class,
     Function,
     Module,
     Native,
@@ -148,7 +147,7 @@ class Tree(Program):
             seen.add(id(inner.code))
             if isinstance(inner, Function):
                 yield self._entry(scope, inner, decorated)
-            if isinstance(inner, Class) or next(nested_code(inner.code), None):
+            if any(code.co_name[0] != "<" for code in nested_code(inner.code)):
                 yield from self._entries(inner)
 
     def _entry(self, scope: Scope, function: Function, decorated: Term) -> Entry:

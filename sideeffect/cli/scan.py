@@ -115,7 +115,7 @@ def _run(options: argparse.Namespace, settings: Settings) -> int:
     if form == "text":
         _show(formats.as_text(scan, failed, is_gate))
     elif form == "json":
-        print(json.dumps(formats.as_json(scan, failed)))
+        print(json.dumps(formats.as_json(scan, failed), check_circular=False))
     else:
         print(json.dumps(formats.as_sarif(scan, failed, is_gate)))
     return int(any(failed) or (check and _may_hide_marks(scan)))
@@ -138,7 +138,7 @@ def _show(lines: Iterable[tuple[str, str]]) -> None:
     encoding = sys.stdout.encoding or "utf-8"
     safe = ((text.encode(encoding, "backslashreplace").decode(encoding), v) for text, v in lines)
     if not sys.stdout.isatty():
-        sys.stdout.writelines(text + "\n" for text, _ in safe)
+        sys.stdout.write("".join([text + "\n" for text, _ in safe]))
         return
     from rich.console import Console
 

@@ -1,11 +1,7 @@
 """The lowering, against the opcodes and the standard library of the running CPython."""
 
-import dataclasses
-import enum
 import opcode
-from pathlib import Path
 
-import pytest
 from lowering_checks import check, compile_file, nested, standard_library
 
 from sideeffect.graph import instructions as ins
@@ -93,19 +89,3 @@ def test_a_store_keeps_its_operands_and_its_line():
     assert (type(op), op.name, type(end)) == (ins.StoreAttr, "name", ins.Return)
     assert (routine.names[op.owner], routine.names[op.src]) == ("owner", "value")
     assert op.location.line == store.__code__.co_firstlineno + 1
-
-
-def outline(op):
-    fields = [getattr(op, field.name) for field in dataclasses.fields(op)]
-    return type(op), fields, op.live, op.handler, op.offset
-
-
-@pytest.mark.parametrize("module", [dataclasses, enum])
-def test_brief_lowering_gives_the_same_instructions(module):
-    for code in compile_file(Path(module.__file__)):
-        full, brief = lower(code).instructions, lower(code, brief=True).instructions
-        assert list(map(outline, brief)) == list(map(outline, full))
-        lines = [line for line, *_ in code.co_positions()]
-        assert all(
-            op.location.line == lines[op.offset // 2] or not lines[op.offset // 2] for op in brief
-        )
