@@ -21,6 +21,8 @@ if TYPE_CHECKING:
 __warningregistry__ = overhearing.REGISTRY
 T = TypeVar("T")
 NO_KEYWORDS: Mapping[str, Any] = {}
+_MOST_REENTRIES = 500
+"""Each takes kilobytes of the C stack, which some CPythons overrun without a check."""
 _NEW_CLASS_AT = {"__init_subclass__": 0, "mro": 0, "__set_name__": 1}
 
 
@@ -90,13 +92,15 @@ def reenter(m: "Machine", work: Callable[[], T]) -> T:
     trusts, m.trusts = m.trusts, None
     listening, m.listening = m.listening, None
     assert m.hooks is not None
+    m.reentries += 1
     try:
         m.hooks.disarm()
         if listening is not None:
             overhearing.stop(listening)
-        m.fuel -= 8
-        if m.fuel < 0:
-            m.run_dry()
+        m.spend(8)
+        if m.reentries > _MOST_REENTRIES:
+            message = f"calls from C code nest more than {_MOST_REENTRIES} deep"
+            m.refuse(Code.DEPTH_LIMIT, message, "Call from Python instead, or use a loop.")
         return work()
     except Thrown as thrown:
         error = m.let_out(thrown.node)
@@ -104,6 +108,7 @@ def reenter(m: "Machine", work: Callable[[], T]) -> T:
         m.aborted = signal
         raise
     finally:
+        m.reentries -= 1
         if listening is not None:
             m.listening = listening
             listening.insert(0, overhearing.FILTER)

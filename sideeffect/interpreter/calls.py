@@ -90,7 +90,7 @@ def new_frame(m: "Machine", callee: Node, program: Program, args: Args, kwargs: 
     return Frame(program, registers, m.namespace(function.__globals__), function.__builtins__)
 
 
-_ENTRY_POINTS = frozenset(("trace_call", "commit", "undo", "jit"))
+_ENTRY_POINTS = frozenset(("capture", "trace_call", "commit", "undo", "jit"))
 
 
 def _bind(

@@ -62,6 +62,8 @@ def report_imports(m: "Machine") -> None:
     """List the first of the imports that a native call made; the rest came with it."""
     name = next((name for name in m.imported if name in sys.modules), None)
     m.imported.clear()
+    if m.budget is not None:
+        m.budget.pardon()
     if name is not None and name not in m.lessons.imported:
         m.lessons.imported[name] = (m.at, m.site)
         m.write(import_effect(m, name))

@@ -215,9 +215,7 @@ def drain(m: "Machine", node: Node) -> Sequence[Node]:
     items = []
     while (item := m.advance(iterator)) is not None:
         items.append(item)
-        m.fuel -= 1
-        if m.fuel < 0:
-            m.run_dry()
+        m.spend(1)
     return items
 
 

@@ -44,7 +44,12 @@ def _kinds(*iterables: Any) -> frozenset[int]:
 _FROM_THE_START = _kinds({}, {}.values(), {}.items(), set())
 """These hold a place in a hash table. Before their first step, it is the same in any table."""
 _FRAGILE = _FROM_THE_START | _kinds(
-    *map(reversed, ({}, {}.values(), {}.items(), deque())), deque(), OrderedDict()
+    reversed({}),
+    reversed({}.values()),
+    reversed({}.items()),
+    reversed(deque()),
+    deque(),
+    OrderedDict(),
 )
 
 
@@ -78,7 +83,7 @@ def _variables(frame: Frame, live: Iterable[int] = ()) -> Iterator[object]:
     return (node.value for node in (*nodes, frame.namespace) if node is not None)
 
 
-def _in_reach(m: "Machine", roots: Iterable[object], wanted: set[int]) -> set[int]:
+def in_reach(m: "Machine", roots: Iterable[object], wanted: set[int]) -> set[int]:
     """Which of some drivers can be reached. Older objects hold new ones only if written to."""
     record = m.record
     owners = {id(write.owner.value): write.owner.value for write in record.writes}
@@ -113,7 +118,7 @@ def close_dropped(m: "Machine", frame: Frame | None, roots: Iterable[Node] = ())
         values += _variables(frame, frame.op.live if frame.op else ())
         frame = frame.parent
     wanted = pending.keys() - map(id, values)
-    dropped = wanted - _in_reach(m, values, wanted) if wanted else ()
+    dropped = wanted - in_reach(m, values, wanted) if wanted else ()
     m.closing = True
     try:
         for key, state in pending.items():
@@ -142,7 +147,7 @@ def settle(m: "Machine", outcome: Node) -> None:
         for state in unfinished
         if has_cleanup(m, state) or (state.started and _point(state) is None)
     }
-    kept = _in_reach(m, (outcome.value,), set(doubtful)) if doubtful else set()
+    kept = in_reach(m, (outcome.value,), set(doubtful)) if doubtful else set()
     dropped = [
         state for key, state in doubtful.items() if key not in kept and has_cleanup(m, state)
     ]
@@ -179,7 +184,7 @@ def check_iterators(m: "Machine", outcome: Node) -> None:
                     source
                 ):
                     doubtful[id(iterator)] = iterator
-    for key in _in_reach(m, (outcome.value,), set(doubtful)) if doubtful else ():
+    for key in in_reach(m, (outcome.value,), set(doubtful)) if doubtful else ():
         m.refuse(
             Code.NOT_RESTORABLE,
             f"a {name_of_type(type(doubtful[key]))} outlives the call that changed its container",

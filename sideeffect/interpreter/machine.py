@@ -55,11 +55,14 @@ class Machine(Memory):
     listening: list[Any] | None = None
     """While C code runs: the list of warning filters that the tracer has put its own into."""
     hooks_run = 0
+    reentries = 0
     hashing_writes = False
     """Whether a `__hash__` or `__eq__` that C code called has had an effect."""
     creating = False
     """Whether the C code that is running is `type.__new__`."""
     closing = False
+    outcome: Node = NONE
+    """What the call returned or raised, for the finishers."""
     open_line: Write | None = None
     irreversible: Diagnostic | None = None
     """Why a commit could not be undone."""
@@ -148,6 +151,14 @@ class Machine(Memory):
     before_reading = output.before_reading
     defer = output.defer
     freeze = output.freeze
+
+    def diagnose(self, code: Code, message: str, hint: str = "") -> Diagnostic:
+        diagnostic = super().diagnose(code, message, hint)
+        if self.frame is None or message.startswith("`"):  # that names the operation itself
+            return diagnostic
+        steps = self.frame.program.routine.instructions
+        names = (type(op).__name__ for op in steps if op.location is self.at)
+        return diagnostic._replace(operation=next(names, ""))
 
     def native(
         self, function: Any, rule: Rule, args: Sequence[Node], kwargs: Mapping[str, Node]

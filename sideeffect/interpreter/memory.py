@@ -26,8 +26,9 @@ from sideeffect.graph.nodes import (
 )
 from sideeffect.graph.preview import preview
 from sideeffect.interpreter.backstop import from_signal
+from sideeffect.interpreter.budget import PORTION, Budget, forecast
 from sideeffect.interpreter.patches import OWN_CODE, code_of
-from sideeffect.interpreter.settings import Lessons, Settings
+from sideeffect.interpreter.settings import Lessons, Limits, Settings
 from sideeffect.interpreter.shapes import FIXED_SHAPES, Shape
 from sideeffect.interpreter.signals import Barrier, Retry
 from sideeffect.record.logs import DictLog, read_member
@@ -66,7 +67,8 @@ class Memory:
         self.nodes = self.record.nodes
         self.at = NOWHERE
         self.site: Site = None
-        self.fuel = settings.limits.steps
+        self.fuel = min(PORTION, settings.limits.steps)
+        self.budget: Budget | None = None
         self.room = settings.limits.memory
         self.shapes: dict[int, Shape] = {}
         self.spaces: dict[int, Node] = {}
@@ -95,25 +97,49 @@ class Memory:
     def unguarded(self, what: str) -> None:
         """What follows looks at values without the primitives, so no guard could cover it."""
 
-    def run_dry(self) -> NoReturn:
-        steps = self.settings.limits.steps
-        self.refuse(
-            Code.STEP_LIMIT,
-            f"the call is still running after {steps:,} steps",
-            f"If it does end, raise the limit: Tracer(limits=Limits(steps={steps * 10:_})).",
-        )
+    def run_dry(self) -> None:
+        """`fuel` is below zero: take the next portion of it, or refuse."""
+        limits = self.settings.limits
+        budget = self.budget = self.budget or Budget(limits)
+        self.fuel = budget.deal(-self.fuel)
+        if self.fuel < 0 or budget.is_late():
+            spent = f"{limits.steps:,} steps" if self.fuel < 0 else f"{budget.seconds:g} s"
+            more = max(limits.steps, Limits().steps if self.fuel >= 0 else 0) * 10
+            self.refuse(
+                Code.STEP_LIMIT,
+                f"the call is still running after {spent}",
+                f"If it does end, raise the limit: Tracer(limits=Limits(steps={more:_})).",
+            )
+        if budget.is_too_large():
+            self._refuse_memory()
+
+    def spend(self, steps: int) -> None:
+        self.fuel -= steps
+        if self.fuel < 0:
+            self.run_dry()
 
     def weigh(self, size: int) -> None:
         """Account for a large value."""
         self.room -= size
         self.fuel -= size >> 10
         if self.room < 0:
-            memory = self.settings.limits.memory
-            self.refuse(
-                Code.MEMORY_LIMIT,
-                f"the values that the call has computed take more than {memory:,} bytes",
-                f"Raise the limit: Tracer(limits=Limits(memory={memory * 4:_})).",
-            )
+            self._refuse_memory()
+
+    def foresee(self, symbol: object, left: object, right: object) -> None:
+        """Refuse an operation before it starts, if it alone would pass a limit."""
+        size, steps = forecast(symbol, left, right)
+        if size > self.room:
+            self._refuse_memory()
+        if steps:
+            self.spend(steps)
+
+    def _refuse_memory(self) -> NoReturn:
+        memory = self.settings.limits.memory
+        self.refuse(
+            Code.MEMORY_LIMIT,
+            f"the values that the call computes take more than {memory:,} bytes",
+            f"Raise the limit: Tracer(limits=Limits(memory={memory * 4:_})).",
+        )
 
     # Decisions
 

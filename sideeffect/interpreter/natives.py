@@ -35,23 +35,26 @@ _ITEM_WRITES = {("__setitem__", 3): Op.SET_ITEM, ("__delitem__", 2): Op.DEL_ITEM
 _COPIES: dict[type, Callable[[Any], Any]] = {
     kind: kind for kind in (list, dict, set, deque, bytearray)
 }
-_BYTES_PER_ITEM: dict[type, int] = {
-    str: 1,
-    bytes: 1,
-    bytearray: 1,
-    list: 8,
-    tuple: 8,
-    deque: 8,
-    dict: 40,
-    set: 40,
-}
+_REPEATS = ("__mul__", "__rmul__", "__imul__")
+
+
+def _size_of(m: "Machine", value: Any) -> int:
+    """In bytes, without what it holds. A class's own `__sizeof__` is the program's code."""
+    for base, _, fixed in m.shape(type(value)).bases:
+        if fixed:
+            return 0 if base is type else base.__sizeof__(value)
+    return 0
 
 
 def weigh_result(m: "Machine", value: Any) -> None:
-    each = _BYTES_PER_ITEM.get(type(value))
-    size = each * len(value) if each else value.bit_length() >> 3 if type(value) is int else 0
+    size = value.__sizeof__() if type(value) in ATOMS else _size_of(m, value)
     if size > _SMALL:
         m.weigh(size)
+
+
+def charge_range(m: "Machine", numbers: range) -> None:
+    """C code is about to go through a range, which may be far longer than memory allows a list."""
+    m.spend(max(0, (numbers.stop - numbers.start) // numbers.step) >> 5)
 
 
 class NativeCall:
@@ -102,9 +105,12 @@ class NativeCall:
             if type(values[index]) not in ATOMS:
                 values[index] = _PREPARE[rule.use(key)._name_](self, index, inputs[index])
             elif type(values[index]) is range and rule.use(key) in _ITERATED:
-                self._charge_range(values[index])
+                charge_range(m, values[index])
         last_writes = [m.record.changed.get(id(node.value)) for node, _ in self.targets]
         hooks = m.hooks_run
+        if self.method in _REPEATS and count == 2:
+            m.foresee("*", values[0], values[1])
+        size = _size_of(m, self.targets[0][0].value) if self.targets else 0
         kwargs = dict(zip(self.keywords, values[count:], strict=True))
         box, error = guarded(m, self.callee, values[:count], kwargs, rule.trusts)
         del values, kwargs
@@ -114,6 +120,8 @@ class NativeCall:
             m.record.adopt(box)
         if box and (type(box[0]) in ATOMS or id(box[0]) in m.record.born):
             weigh_result(m, box[0])
+        if self.targets and (growth := _size_of(m, self.targets[0][0].value) - size) > _SMALL:
+            m.weigh(2 * growth)  # the undo takes as much again
         result = None
         if self.targets and not self.idle and not (error and self.method in _ALL_OR_NOTHING):
             now = [m.record.changed.get(id(node.value)) for node, _ in self.targets]
@@ -122,12 +130,6 @@ class NativeCall:
         if error is not None:
             raise m.caught(error)
         return result or self._value(box[0])
-
-    def _charge_range(self, numbers: range) -> None:
-        size = abs(numbers.stop - numbers.start) // abs(numbers.step)
-        self.m.fuel -= size >> 5
-        if self.m.fuel < 0:
-            self.m.run_dry()
 
     def _value(self, value: object) -> Node:
         m, inputs = self.m, self.inputs
@@ -182,7 +184,7 @@ class NativeCall:
         if not (self.keyed and index == 1):
             read_all(self.m, node, iterates)
             self._freeze(index, node, looked_into=True)
-            if type(node.value) in _BYTES_PER_ITEM:
+            if type(node.value) in _COPIES or type(node.value) is tuple:
                 self.m.fuel -= len(node.value) >> 6
         return node.value
 
@@ -207,6 +209,7 @@ class NativeCall:
             copy = list if ordered else _COPIES[cls]
             current = self.m.record.current(node, self.m.at)
             self.inputs[index] = self.m.node(Op.MAKE, copy(value), (const(copy), current), ())
+            weigh_result(self.m, self.inputs[index].value)
 
     def _only_local(self) -> bool:
         return bool(self.targets) and all(log is None or not log.old for _, log in self.targets)

@@ -10,7 +10,8 @@ from typing import TYPE_CHECKING, Any
 
 from sideeffect.graph.diagnostics import Code
 from sideeffect.graph.nodes import ATOMS, FALSE, TRUE, Node, Op, const
-from sideeffect.interpreter.natives import weigh_result
+from sideeffect.interpreter.backstop import from_signal
+from sideeffect.interpreter.natives import charge_range, weigh_result
 from sideeffect.interpreter.shapes import c_name, is_subclass
 from sideeffect.interpreter.signals import Thrown
 from sideeffect.rules.model import VALUE
@@ -45,6 +46,7 @@ FUNCTIONS: dict[str, Callable[..., Any]] = {
     },
     **{f"{symbol}=": getattr(operator, f"__i{name}__") for symbol, name in ARITHMETIC.items()},
 }
+_GROWING = ("*", "**", "<<")
 _SEQUENCES = (list, tuple, str, bytes, bytearray, deque, array)
 _SEQUENCE_SLOTS = frozenset(("__add__", "__iadd__", "__mul__", "__rmul__", "__imul__"))
 
@@ -73,10 +75,13 @@ def _judge(check: Callable[..., Any], value: object) -> Any:
 
 def compute(m: "Machine", op: Op, function: Any, inputs: tuple[Node, ...], detail: object) -> Node:
     """An operation on atoms."""
+    if detail in _GROWING:
+        m.foresee(detail, inputs[0].value, inputs[1].value)
     try:
         value = function(*[node.value for node in inputs])
-    except (ArithmeticError, TypeError, ValueError, LookupError):
-        pass
+    except (ArithmeticError, TypeError, ValueError, LookupError, MemoryError) as error:
+        if from_signal(error):
+            raise
     else:
         weigh_result(m, value)
         return m.node(op, value, inputs, detail)
@@ -233,6 +238,8 @@ def contains(m: "Machine", container: Node, item: Node) -> Node:
     """`item in container`, as a bool."""
     shape = m.shape_of(container)
     method = m.lookup(shape, "__contains__")
+    if shape.target is range and type(item.value) not in (int, bool):
+        charge_range(m, container.value)  # it is searched item by item
     if method is not None and method.value is not None:
         found = m.call_special(method, container, (item,))
         return found if m.type_of(found) is bool else unary(m, "bool", found)

@@ -58,6 +58,11 @@ def caller_frame() -> FrameType | None:
     frame: FrameType | None = _getframe()
     while frame is not None and frame.f_code.co_name != "trace_call":
         frame = frame.f_back
+    return first_outside(frame)
+
+
+def first_outside(frame: FrameType | None) -> FrameType | None:
+    """This frame, or the nearest below it that is not ours."""
     while frame is not None and frame.f_code.co_filename.startswith((*OUR_FILES, "<sideeffect")):
         frame = frame.f_back
     return frame

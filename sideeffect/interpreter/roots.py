@@ -3,6 +3,7 @@
 from collections.abc import Mapping, Sequence
 from functools import partial
 from inspect import CO_VARARGS
+from sys import _getframe
 from types import FunctionType, MethodType
 from typing import TYPE_CHECKING, Any
 
@@ -10,6 +11,7 @@ from sideeffect.graph.location import NOWHERE, Location
 from sideeffect.graph.nodes import Node, Op, const
 from sideeffect.graph.preview import dict_of_type, full_name, mro_of, name_of_type
 from sideeffect.interpreter.patches import code_of
+from sideeffect.interpreter.process import first_outside
 
 if TYPE_CHECKING:
     from sideeffect.interpreter.machine import Machine
@@ -52,10 +54,14 @@ def _functions(function: Any) -> list[tuple[FunctionType, int]]:
 
 
 def location_of(function: object) -> Location:
-    """Where a callable is defined, past its decorators, as far as that can be told."""
+    """Where a callable is defined, past its decorators. For C code, where it was handed to us."""
     functions = _functions(function)
     if not functions:
-        return NOWHERE
+        frame = first_outside(_getframe())
+        if frame is None:
+            return NOWHERE
+        code = frame.f_code
+        return Location(code.co_filename, frame.f_lineno or 1, function=code.co_qualname)
     code = code_of(functions[-1][0])
     return Location(code.co_filename, code.co_firstlineno, function=code.co_qualname)
 

@@ -117,8 +117,9 @@ def _close(m: Machine, thread: int) -> None:
         if m.hooks is not None:
             m.hooks.close()
         RUNNING.pop(thread, None)
-        while not RUNNING and overhearing.FILTER in warnings.filters:  # left by an interrupt
-            overhearing.stop(warnings.filters)  # type: ignore[arg-type]
+        filters: Any = warnings.filters
+        while not RUNNING and overhearing.FILTER in filters:  # left by an interrupt
+            overhearing.stop(filters)
         for state in m.generators.values():
             if state.parked is None and not state.started and state.driver is not None:
                 state.frame = None
@@ -154,6 +155,7 @@ def _check_refills(m: Machine) -> None:
 
 def finish(m: Machine, outcome: Node) -> None:
     """Check that a commit can do what the call did."""
+    m.outcome = outcome
     if m.generators:
         lifetimes.settle(m, outcome)
     for finisher in m.finishers:

@@ -15,10 +15,11 @@ class Limits:
     """Bounds on one trace. Past `steps`, `depth` or `memory`, a capture is refused."""
 
     steps: int = 8_000_000
-    """Instructions. A call counts as several, and C code by the size of what it reads."""
+    """Instructions. A call counts as several, and C code by the size of what it reads.
+    Each million steps also allow one second of processor time, and there are at least eight."""
     depth: int = 10_000
     """Nested calls. Python's own recursion limit applies too."""
-    memory: int = 1_000_000_000
+    memory: int = 800_000_000
     """Bytes in the large values that the call computes, all of which the graph keeps."""
     unroll: int = 20_000
     """Instructions in one segment of `jit`; a longer one is left to CPython."""

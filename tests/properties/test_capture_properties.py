@@ -39,7 +39,8 @@ def test_commit_then_undo_equals_the_start(program):
     before = world.state()
     capture = capture_in(world)
     raised = () if capture.exception is None else type(capture.exception)
-    with world.printing(), contextlib.suppress(raised):
-        capture.commit()
-    capture.undo()
+    with world.printing():
+        with contextlib.suppress(raised):
+            capture.commit()
+        capture.undo()
     assert_same(before, world.state())
