@@ -25,4 +25,4 @@ def intrinsic_function(name: str, count: int) -> FunctionType:
         code.load_local(parameter)
     code.intrinsic(name, count)
     code.return_()
-    return FunctionType(code.assemble(), {})
+    return FunctionType(code.assemble(), globals())

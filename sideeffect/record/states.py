@@ -126,6 +126,22 @@ def _thawed(state: Any) -> Any:
 _LEGACY = "numpy.random.mtrand.RandomState"
 
 
+def _queued(target: Any) -> list[object]:
+    """The collector sees the items, or a list that ends in them, and then the type."""
+    base = c_base(target, "_queue.SimpleQueue")
+    inside = get_referents(target)[:-1]
+    items = inside[-1] if len(get_referents(base())) > 1 else inside
+    return items[len(items) - base.qsize(target) :]  # type: ignore[no-any-return]
+
+
+def _refill_queue(target: Any, items: list[object]) -> None:
+    base = c_base(target, "_queue.SimpleQueue")
+    for _ in range(base.qsize(target)):
+        base.get_nowait(target)
+    for item in items:
+        base.put(target, item)
+
+
 STATES: dict[str, State] = {
     "collections.deque": State(
         deque.__iter__,
@@ -139,6 +155,7 @@ STATES: dict[str, State] = {
     "array.array": State(_array_get, _array_put),
     "_io.StringIO": _stream(StringIO, "text"),
     "_io.BytesIO": _stream(BytesIO, "binary"),
+    "_queue.SimpleQueue": State(_queued, lambda target, items: ((_refill_queue, target, items),)),
     "_random.Random": State(_random_get, _random_put, replayed=False),
     # Running NumPy's writes again would issue their warnings again.
     "numpy.ndarray": State(
@@ -166,6 +183,6 @@ STATES: dict[str, State] = {
 
 
 def is_view(value: object) -> bool:
-    """Whether a write to it may land in another object's memory, so that being new proves nothing."""
+    """Whether a write to it may land in another object's memory, even though it is new."""
     states = (STATES.get(full_name(base)) for base in mro_of(type(value)))
     return any(state and state.root and state.root(value) is not value for state in states)

@@ -43,7 +43,7 @@ def _out(position: int) -> Rule:
 
 _VALUE = _reads(result=Result.VALUE)
 _NEW = _reads(result=Result.CONTAINER)
-_PRINTS = _reads(SHOW, result=Result.VALUE)
+PRINTS = _reads(SHOW, result=Result.VALUE)
 _FILE = barrier("uses a file")
 _SETTINGS = barrier("changes NumPy's own settings")
 _COMPARISONS = "__eq__ __ne__ __lt__ __le__ __gt__ __ge__"
@@ -52,7 +52,7 @@ _OPERATORS = f"{ARITHMETIC} {BITWISE} {_COMPARISONS} __matmul__ __rmatmul__"
 _METHODS = {
     _OPERATORS: _NEW,
     f"{CONVERSIONS} __bool__ tobytes tostring": _VALUE,
-    "__repr__ __str__ __format__": _PRINTS,
+    "__repr__ __str__ __format__": PRINTS,
     "argsort argpartition copy flatten nonzero repeat searchsorted tolist __copy__ __reduce__ "
     "__reduce_ex__": _NEW,
     "astype ravel reshape __array__ __array_wrap__ __array_prepare__": _reads(),
@@ -86,7 +86,7 @@ _KINDS = (
 _DTYPE = {
     "__new__": _reads(KEEP),
     "__getitem__ __len__ __mul__ __rmul__ newbyteorder __reduce__": _VALUE,
-    f"{_COMPARISONS} __repr__ __str__": _PRINTS,
+    f"{_COMPARISONS} __repr__ __str__": PRINTS,
     "__setstate__": _writes(),
 }
 
@@ -100,7 +100,7 @@ _DISTRIBUTIONS = (
     "negative_binomial noncentral_chisquare noncentral_f normal pareto permutation poisson power "
     "rayleigh standard_cauchy standard_t triangular uniform vonmises wald weibull zipf"
 )
-_SEEDED = {"__new__": HOLDS, "__init__": _DRAWS, "__getstate__ __reduce__": _SEEDS}
+_SEEDED = {"__new__": HOLDS, "__init__": _DRAWS, "__getstate__ __reduce__": _SEEDS, "*": _SETTINGS}
 
 TABLE: Table = {
     "numpy.random": {"default_rng": _SEEDS, "seed ranf sample": MODELLED},

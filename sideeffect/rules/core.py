@@ -28,11 +28,12 @@ from sideeffect.rules.model import MODELLED, VALUE, Result, Table, barrier, muta
 
 _TYPE_EXPRESSION = pure(rest=SHOW, trusts=TYPING)
 _FILLS = changes(WRITE, rest=KEEP)
+_DEL = {"__del__": barrier("runs a finalizer")}
 
 TABLE: Table = {
     "builtins": {
         "getattr setattr delattr hasattr isinstance issubclass iter next len print locals globals "
-        "vars dir exec eval __import__ __build_class__ super aiter anext": MODELLED,
+        "vars dir exec eval __import__ __build_class__ aiter anext": MODELLED,
         "bin chr hex oct ord": VALUE,
         "abs divmod pow round": pure(),
         "ascii format hash repr": COMPARES,
@@ -60,7 +61,8 @@ TABLE: Table = {
         "__subclasses__": observes(KEEP, result=Result.CONTAINER),
         "__or__ __ror__": _TYPE_EXPRESSION,
     },
-    **alike("builtins.PyCapsule cython.function", {}),
+    "builtins.PyCapsule": {},
+    "cython.function": {"__reduce__": IGNORES, "*": barrier("reaches into a Cython function")},
     "builtins.super": {"__new__ __init__": MODELLED},
     **alike("NoneType NotImplementedType ellipsis", {"__new__ __reduce__": IGNORES}, "builtins."),
     "builtins.module": {"__new__": HOLDS, "__init__": _FILLS},
@@ -93,14 +95,15 @@ TABLE: Table = {
             "changes the variables of a running frame"
         ),
     },
-    "builtins.generator": {"__iter__": ITSELF, "__next__ send throw close __del__": MODELLED},
-    "builtins.coroutine": {"__await__ send throw close __del__": MODELLED},
-    "builtins.async_generator": {"__aiter__ __anext__ asend athrow aclose __del__": MODELLED},
+    "builtins.generator": {"__iter__": ITSELF, "__next__ send throw close": MODELLED, **_DEL},
+    "builtins.coroutine": {"__await__ send throw close": MODELLED, **_DEL},
+    "builtins.async_generator": {"__aiter__ __anext__ asend athrow aclose": MODELLED, **_DEL},
     **alike(
-        "coroutine_wrapper async_generator_asend async_generator_athrow anext_awaitable",
-        {"__await__ __iter__ __next__ send throw close __del__": MODELLED},
+        "coroutine_wrapper async_generator_asend async_generator_athrow",
+        {"__await__ __iter__ __next__ send throw close": MODELLED, **_DEL},
         "builtins.",
     ),
+    "builtins.anext_awaitable": {"*": barrier("advances an iterator of the caller's")},
     "types.SimpleNamespace": {
         "__new__": HOLDS,
         "__init__": changes(WRITE, PAIRS, rest=KEEP),

@@ -34,6 +34,10 @@ _UNICODE = {
 _HASH = {"__new__": value(KEEP), "update": changes(), "copy digest hexdigest": MEASURES}
 _SHA = "sha1 sha224 sha256 sha384 sha512"
 _SHA3 = "sha3_224 sha3_256 sha3_384 sha3_512 shake_128 shake_256"
+HASHES = (
+    "_hashlib.HASH _hashlib.HASHXOF _hashlib.HMAC _hmac.HMAC _md5.md5 _sha1.sha1 _sha2.SHA224Type "
+    "_sha2.SHA256Type _sha2.SHA384Type _sha2.SHA512Type _blake2.blake2b _blake2.blake2s "
+) + " ".join(f"_sha3.{name}" for name in _SHA3.split())
 
 TABLE: Table = {
     "_sre": {
@@ -66,8 +70,7 @@ TABLE: Table = {
         "reader": builds(LAZY_READ),
         "writer": MODELLED,
         "get_dialect list_dialects": OBSERVES,
-        "register_dialect unregister_dialect": barrier("changes the csv module's dialects"),
-        "field_size_limit": barrier("can change the csv module's limit on fields"),
+        "register_dialect unregister_dialect field_size_limit": MODELLED,
     },
     "_csv.writer": {"writerow writerows": MODELLED},
     "_csv.Dialect": {"__new__": value(KEEP), "__reduce__ __reduce_ex__": IGNORES},
@@ -120,13 +123,7 @@ TABLE: Table = {
     },
     "_md5": {"md5": VALUE},
     **alike("_sha1 _sha2", {_SHA: VALUE}),
-    **alike(
-        "_hashlib.HASH _hashlib.HASHXOF _hashlib.HMAC _hmac.HMAC _md5.md5 _sha1.sha1 "
-        "_sha2.SHA224Type _sha2.SHA256Type _sha2.SHA384Type _sha2.SHA512Type _blake2.blake2b "
-        "_blake2.blake2s",
-        _HASH,
-    ),
-    **alike(_SHA3, _HASH, "_sha3."),
+    **alike(HASHES, _HASH),
     "_stat": {
         "S_IFMT S_IMODE S_ISBLK S_ISCHR S_ISDIR S_ISDOOR S_ISFIFO S_ISLNK S_ISPORT S_ISREG "
         "S_ISSOCK S_ISWHT filemode": VALUE

@@ -7,6 +7,7 @@ from sideeffect.rules.common import (
     ITEM,
     ITSELF,
     KEEP,
+    MEASURES,
     PEEK,
     SHOW,
     TYPING,
@@ -18,15 +19,14 @@ from sideeffect.rules.common import (
     observes,
     value,
 )
-from sideeffect.rules.model import MODELLED, OBSERVES, VALUE, Result, Table, barrier, pure
+from sideeffect.rules.model import MODELLED, OBSERVES, VALUE, Result, Table, barrier, mutates, pure
 
 _FINDS = observes(KEEP, result=Result.ANY)
 _SEES_THE_TRACER = barrier("would see the tracer's own objects")
 
 _LOCK = {
     "__new__": IGNORES,
-    "acquire acquire_lock release release_lock locked locked_lock __enter__ __exit__ "
-    "_acquire_restore _release_save _is_owned _recursion_count": MODELLED,
+    "acquire acquire_lock release release_lock locked locked_lock __enter__ __exit__": MODELLED,
     "_at_fork_reinit": barrier("resets a lock"),
 }
 _TYPE_PARAMETER = {
@@ -81,6 +81,10 @@ TABLE: Table = {
         "_abc_register": changes(WRITE, KEEP, trusts=ABCS)._replace(result=ITEM),
         "get_cache_token _get_dump": _FINDS,
     },
+    "_asyncio": {
+        "current_task get_running_loop _get_running_loop": _FINDS,
+        "*": barrier("drives an event loop"),
+    },
     "_typing": {"_idfunc": pure(rest=KEEP)},
     **alike("TypeVar TypeVarTuple ParamSpec TypeAliasType", _TYPE_PARAMETER, "typing."),
     **alike("ParamSpecArgs ParamSpecKwargs", {"__new__ __mro_entries__": HOLDS}, "typing."),
@@ -106,7 +110,18 @@ TABLE: Table = {
         "start_new start_new_thread start_joinable_thread": barrier("starts a thread"),
         "*": barrier("controls threads"),
     },
-    **alike("_thread.lock _thread.RLock", _LOCK),
+    "_thread.lock": _LOCK,
+    "_thread.RLock": {
+        **_LOCK,
+        "_acquire_restore _release_save _is_owned _recursion_count": MODELLED,
+    },
+    "_queue.SimpleQueue": {
+        "__new__": IGNORES,
+        "put put_nowait": changes(WRITE, KEEP, item=KEEP),
+        "get_nowait": mutates(result=ITEM),
+        "get": MODELLED,
+        "empty qsize": MEASURES,
+    },
     "_thread._local": {"__new__": HOLDS},
     "_thread._ThreadHandle": {
         "__new__": IGNORES,

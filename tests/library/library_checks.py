@@ -7,7 +7,7 @@ import warnings
 import pytest
 
 import sideeffect
-from conformance.snapshot import snapshot
+from conformance.snapshot import first_difference, snapshot
 
 
 def _outcome(call):
@@ -46,7 +46,8 @@ def agrees(fn, make=tuple, look=lambda *args: args):
         sideeffect.capture(fn, *args)
         capture = sideeffect.capture(fn, *args)
         assert (picture(look(*args)), output()) == (before, ("", []))
-        assert picture(_outcome(capture.commit), look(*args), output()) == expected
+        got = picture(_outcome(capture.commit), look(*args), output())
+        assert got == expected, first_difference(expected, got)
         capture.undo()
         assert picture(look(*args)) == before
     return [str(effect) for effect in capture.effects]

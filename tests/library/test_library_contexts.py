@@ -26,7 +26,10 @@ def test_a_variable_is_set_by_the_commit(first):
         variable.set(1)
         variable.set([variable.get()])
 
-    assert agrees(fn, lambda: variable(*first), value_of) == ["variable.set(1)", "variable.set([1])"]
+    assert agrees(fn, lambda: variable(*first), value_of) == [
+        "variable.set(1)",
+        "variable.set([1])",
+    ]
 
 
 @pytest.mark.parametrize("first", [(), (0,)])

@@ -135,9 +135,23 @@ def test_writes_through_views():
 
 
 def test_a_view_of_unknown_memory_is_not_written():
-    with mmap.mmap(-1, 4) as memory:
-        code = refusal(lambda: memoryview(memory).__setitem__(0, 1)).code
-        assert (code, memory[0]) == (Code.OPAQUE_STORE, 0)
+    memory = mmap.mmap(-1, 4)
+    code = refusal(lambda: memoryview(memory).__setitem__(0, 1)).code
+    assert (code, memory[0]) == (Code.OPAQUE_STORE, 0)
+
+
+def test_a_view_does_not_keep_a_buffer_from_shrinking_back():
+    def grown(view):
+        def fn(data):
+            data += b"cd"
+            return view(data)
+
+        return fn
+
+    agrees(grown(lambda data: memoryview(data)[1:].tolist()), lambda: (bytearray(b"ab"),))
+    data = bytearray(b"ab")
+    for view in (memoryview, lambda data: len([*struct.iter_unpack("B", data)])):
+        assert (refusal(grown(view), data).code, data) == (Code.NOT_RESTORABLE, b"ab")
 
 
 def test_pickle_and_copy():

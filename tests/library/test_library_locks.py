@@ -90,6 +90,7 @@ def test_waiting_is_refused():
     with lock:
         assert refusal(lock.acquire).code is Code.WOULD_BLOCK
         assert sideeffect.capture(lock.acquire, False).result is False
+        assert sideeffect.capture(lock.acquire, timeout=0.001).result is False
 
 
 def test_a_commit_that_would_deadlock_is_stale():
@@ -118,3 +119,21 @@ def test_what_threading_and_queue_build_on_locks():
         lambda: (queue.Queue(), threading.Event(), threading.Semaphore(), threading.Condition()),
         lambda jobs, event, _, condition: (jobs.queue, event.is_set(), is_free(condition)),
     )
+
+
+def test_a_simple_queue():
+    def make():
+        jobs = queue.SimpleQueue()
+        for item in (0, [1], 2):
+            jobs.put(item)
+        jobs.get()
+        return (jobs,)
+
+    def items_of(jobs):
+        items = [jobs.get() for _ in range(jobs.qsize())]
+        for item in items:
+            jobs.put(item)
+        return items
+
+    agrees(lambda jobs: (jobs.put(3), jobs.get(), jobs.empty()), make, items_of)
+    assert refusal(queue.SimpleQueue().get).code is Code.WOULD_BLOCK

@@ -15,7 +15,7 @@ WRITES = [
     "a.reshape(-1).view('u1')[7] = 1",
     "a.fill(2)",
     "a.flat[4] = 9",
-    "a.real = 4",
+    "a[:].real = 4",
     "np.add(a, 1, out=a)",
     "np.add(a, 1, a)",
     "np.negative(a, out=(a,))",

@@ -1,6 +1,8 @@
 """Weak references, `typing`, `compile`, and the rules as a whole."""
 
+import csv
 import functools
+import hashlib
 import io
 import os
 import re
@@ -210,11 +212,48 @@ def test_the_hint_for_a_pure_function_works():
     assert tracer.capture(pwd.getpwall).result == pwd.getpwall()
 
 
-def test_a_function_declared_to_mutate(tmp_path):
-    (tmp_path / "file").write_bytes(b"data")
-    tracer = sideeffect.Tracer(rules={io.FileIO.readinto: ("mutates", 1)})
+def test_a_function_declared_to_mutate():
+    tracer = sideeffect.Tracer(rules={socket.socket.recv_into: ("mutates", 1)})
     buffer = bytearray(4)
-    with io.FileIO(tmp_path / "file") as file:
-        capture = tracer.capture(lambda: file.readinto(buffer))
+    near, far = socket.socketpair()
+    with near, far:
+        far.send(b"data")
+        capture = tracer.capture(lambda: near.recv_into(buffer, 4, socket.MSG_PEEK))
         assert (buffer, len(capture.effects)) == (bytes(4), 1)
         assert (capture.commit(), buffer) == (4, b"data")
+
+
+def test_settings_of_the_process():
+    def fn():
+        csv.field_size_limit(3)
+        csv.register_dialect("semicolons", delimiter=";")
+        sys.set_int_max_str_digits(700)
+        os.environ["SIDEEFFECT_TEST"] = "1"
+        return list(csv.reader(["a;b"], "semicolons")), os.getenv("SIDEEFFECT_TEST")
+
+    def look():
+        child = subprocess.run("echo $SIDEEFFECT_TEST", shell=True, capture_output=True).stdout
+        return csv.field_size_limit(), csv.list_dialects(), sys.get_int_max_str_digits(), child
+
+    before = look()
+    capture = sideeffect.capture(fn)
+    assert (look(), len(capture.effects)) == (before, 4)
+    assert capture.commit() == ([["a", "b"]], "1")
+    committed = look()
+    capture.undo()
+    assert (committed, look()) == ((3, [*before[1], "semicolons"], 700, b"1\n"), before)
+
+
+@pytest.mark.parametrize("name", ["sha256", "blake2b"])
+def test_the_callers_hash_is_updated_at_the_commit(name):
+    def fn(digest, data):
+        digest.update(data)
+        data[0] = 0
+        return digest.hexdigest()
+
+    digest = hashlib.new(name, b"a")
+    capture = sideeffect.capture(fn, digest, bytearray(b"b"))
+    assert digest.digest() == hashlib.new(name, b"a").digest()
+    assert capture.commit() == digest.hexdigest() == hashlib.new(name, b"ab").hexdigest()
+    with pytest.raises(sideeffect.CaptureError, match="IRREVERSIBLE"):
+        capture.undo()

@@ -14,7 +14,7 @@ def inner(level):
 
 class OddIndex:
     def __index__(self):
-        return True
+        return True  # noqa: PLE0305 (which C code warns of)
 
 
 def from_c():

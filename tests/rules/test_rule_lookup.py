@@ -188,7 +188,6 @@ def test_a_constant_time_read_does_not_walk_its_container(method):
         (reversed, [Stack()], 0, Use.READ),
         (BaseExceptionGroup.split, [None, ValueError], 1, Use.KEEP),
         (BaseExceptionGroup.split, [None, lambda error: True], 1, Use.CALL),
-        (io.StringIO.writelines, [io.StringIO(), []], 1, Use.CONSUME),
     ],
 )
 def test_choosers(function, arguments, position, use):

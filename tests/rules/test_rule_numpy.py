@@ -78,7 +78,5 @@ def test_a_ufunc_around_an_unknown_function_is_denied():
     assert rule_for(np.frompyfunc([].append, 1, 1)) is None
 
 
-def test_the_global_random_state_is_denied():
-    assert [rule_for(f) for f in (np.random.rand, np.random.seed, np.random.default_rng)] == [
-        None
-    ] * 3
+def test_drawing_a_random_number_writes_to_the_generator():
+    assert rule_for(np.random.RandomState.rand).use(0) is Use.WRITE

@@ -8,11 +8,11 @@ from importlib import import_module
 
 from sideeffect.rules import index
 
-_MODULES = (
-    "classes coroutines functions objects scopes text "
-    "annotations arrays bookkeeping compiling contexts decimals formats locks log_records lru "
-    "pickling streams warning weak"
-)
+_MODULES = """
+    annotations arrays bookkeeping buffers classes compiling contexts coroutines decimals
+    digests formats functions locks log_records lru objects pickling scopes settings streams
+    text warning weak
+"""
 
 
 @cache

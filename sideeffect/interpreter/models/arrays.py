@@ -1,5 +1,6 @@
 """NumPy. Its Python functions are traced, and record/states.py saves the memory that is written."""
 
+from gc import get_referents
 from sys import getrefcount, modules
 from types import FunctionType
 from typing import Any
@@ -8,12 +9,18 @@ from sideeffect.graph.diagnostics import Code
 from sideeffect.graph.nodes import ATOMS, NONE, Node, const
 from sideeffect.graph.preview import full_name, name_of_type
 from sideeffect.interpreter.attributes import bind_function
-from sideeffect.interpreter.callees import model
+from sideeffect.interpreter.callbacks import Trampoline
+from sideeffect.interpreter.callees import model, override
+from sideeffect.interpreter.calls import Args, Kwargs
 from sideeffect.interpreter.machine import Machine
-from sideeffect.interpreter.models.support import is_old
+from sideeffect.interpreter.models.buffers import refuse_if_resized
+from sideeffect.interpreter.models.support import as_any_type, is_old
+from sideeffect.interpreter.patches import unpatched
 from sideeffect.interpreter.reads import c_bases
 from sideeffect.record.states import c_base
 from sideeffect.rules import Action
+from sideeffect.rules.arrays import PRINTS
+from sideeffect.rules.index import ufunc_rule
 from sideeffect.rules.names import DISPATCHER, UFUNC
 
 
@@ -26,8 +33,10 @@ def _call(m: Machine, function: Any, /, *args: Node, **kwargs: Node) -> Node | N
             return m.call(const(function._implementation), args, kwargs)
     callee = m.resolve(function)
     rule, name = callee.rule, callee.name or ("", "")
+    if rule is None and kind == UFUNC and _calls_python(function):
+        rule = ufunc_rule("", function.nin, function.nout)
     if rule is None or rule.action not in _RUN or name[1] == "__next__":
-        return None
+        return as_any_type(m, function, args, kwargs)
     if name == ("numpy.flatiter", "__getitem__") and is_old(m, args[0].value):
         m.refuse_iterator(args[0].value)  # indexing rewinds it
     if "out" in kwargs and m.type_of(kwargs["out"]) is tuple:
@@ -40,6 +49,7 @@ def _call(m: Machine, function: Any, /, *args: Node, **kwargs: Node) -> Node | N
             m.refuse(Code.NO_RULE, f"`{callee}` is not modelled with this `out`")
     if name[1] == "__new__" and not isinstance(function, type) and args:
         m.check_finalizer(args[0])
+    refuse_if_resized(m, function, *args, **kwargs)
     result = m.native(function, rule, args, kwargs)
     if not is_old(m, result.value):
         _adopt_bases(m, result.value)
@@ -49,8 +59,25 @@ def _call(m: Machine, function: Any, /, *args: Node, **kwargs: Node) -> Node | N
 _RUN = (Action.PURE, Action.OBSERVES, Action.MUTATES)
 
 
+def _calls_python(ufunc: object) -> bool:
+    """Of one from `frompyfunc`: whether its function is one whose calls the tracer will see."""
+    callables = [item for item in get_referents(ufunc) if callable(item)]
+    return bool(callables) and all(type(item) in (FunctionType, Trampoline) for item in callables)
+
+
+@override(
+    "numpy._core.arrayprint numpy.core.arrayprint",
+    "_array_repr_implementation _array_str_implementation array2string",
+)
+def _print(m: Machine, function: Node, args: Args, kwargs: Kwargs) -> Node | None:
+    """These write only to their own guard against recursion, and are slow to trace."""
+    if "formatter" in kwargs:
+        return None
+    return m.native(unpatched(m.pin(function)), PRINTS, args, kwargs)
+
+
 def _adopt_bases(m: Machine, result: Any) -> None:
-    """The garbage collector cannot see the base of a view, which is new if nothing else holds it."""
+    """The collector cannot see the base of a view, which is new if nothing else holds it."""
     if "numpy.ndarray" in c_bases(m.shape(type(result))):
         box = [c_base(result, "numpy.ndarray").base.__get__(result)]
         if box[0] is not None and getrefcount(box[0]) == 3:

@@ -129,7 +129,9 @@ def _exit(m: Machine, _: Any, token: Node, kind: Node, error: Node, traceback: N
 
 
 @model("_contextvars.Context", "run")
-def _run(m: Machine, function: Any, context: Node, callee: Node, /, *args: Node, **kw: Node) -> Node:
+def _run(
+    m: Machine, function: Any, context: Node, callee: Node, /, *args: Node, **kw: Node
+) -> Node:
     results: list[Node] = []
 
     def inside() -> None:

@@ -11,7 +11,8 @@ from sideeffect.interpreter import attributes, reads, stores
 from sideeffect.interpreter.callees import model
 from sideeffect.interpreter.machine import Machine
 from sideeffect.interpreter.memory import QUIET
-from sideeffect.interpreter.models.support import is_old, own_log, record_call
+from sideeffect.interpreter.models.support import as_any_type, is_old, own_log, record_call
+from sideeffect.interpreter.shapes import is_subclass
 from sideeffect.record.logs import Log, Replay, State, StateLog
 from sideeffect.record.states import c_base
 from sideeffect.rules.common import IGNORES, KEEP, READ, WRITE, builds, changes
@@ -85,11 +86,18 @@ def _replay_flags(m: Machine, log: ContextLog) -> None:
 
 
 def _current() -> Node:
-    return const(modules["_decimal"].getcontext(), "decimal.getcontext()")
+    return const(_module().getcontext(), "decimal.getcontext()")
 
 
-def _watch(m: Machine, _: object = None) -> None:
+def _module() -> Any:
+    return modules.get("_decimal") or modules["decimal"]
+
+
+def _watch(m: Machine, number: object = None) -> None:
     m.unguarded("uses the decimal context")
+    loaded = modules.keys() & {"_decimal", "decimal"}
+    if not loaded or not (number is None or is_subclass(type(number), _module().Decimal)):
+        m.refuse(Code.INTROSPECTION, "a decimal is from a module that is not in sys.modules")
     _log_context(m, _current())
 
 
@@ -97,7 +105,12 @@ reads.SIGHTINGS["decimal.Decimal"] = _watch
 
 
 @model("decimal.*", "*")
-def _any_method(m: Machine, _: Any, /, *args: Node, **kwargs: Node) -> None:
+def _any_method(m: Machine, function: Any, /, *args: Node, **kwargs: Node) -> Node | None:
+    _prepare(m, *args, **kwargs)
+    return as_any_type(m, function, args, kwargs)
+
+
+def _prepare(m: Machine, /, *args: Node, **kwargs: Node) -> None:
     _watch(m)
     for node in (*args, *kwargs.values()):
         if "decimal.Context" in reads.c_bases(m.shape(type(node.value))):
@@ -140,7 +153,7 @@ class CurrentLog(Log):
 
     def undo(self) -> None:
         if _current().value is not self.first:
-            modules["_decimal"].setcontext(self.first)
+            _module().setcontext(self.first)
 
     def observe(self) -> list[object]:
         return [_current().value]
@@ -161,7 +174,7 @@ def _switch(m: Machine, context: Node, traits: int) -> None:
     entered = m.notes.get("context")
     if entered is not None and is_old(m, entered):
         m.refuse(Code.OPAQUE_STORE, "the decimal context is replaced inside the caller's Context")
-    log, setcontext = _current_log(m), modules["_decimal"].setcontext
+    log, setcontext = _current_log(m), _module().setcontext
     m.native(setcontext, IGNORES, (context,), {})
     if _current().value is not context.value:  # a template is copied
         m.record.born[id(_current().value)] = _current().value
@@ -177,7 +190,7 @@ def _setcontext(m: Machine, _: Any, context: Node, /) -> Node:
 
 @model("_decimal", "localcontext")
 def _localcontext(m: Machine, function: Any, /, *args: Node, **kwargs: Node) -> Node:
-    _any_method(m, function, *args, **kwargs)
+    _prepare(m, *args, **kwargs)
     _current_log(m)
     manager = m.native(function, builds(), args, kwargs)
     outer = _current()

@@ -6,7 +6,7 @@ from types import BuiltinFunctionType, SimpleNamespace
 from typing import Any
 
 from sideeffect.graph.diagnostics import Code
-from sideeffect.graph.nodes import ATOMS, NONE, Node, const
+from sideeffect.graph.nodes import ATOMS, NONE, Node
 from sideeffect.interpreter.callbacks import Trampoline
 from sideeffect.interpreter.callees import model
 from sideeffect.interpreter.machine import Machine
@@ -100,8 +100,3 @@ def _write_rows(m: Machine, function: Any, writer: Node, rows: Node, /) -> Node:
         if m.fuel < 0:
             m.run_dry()
     return NONE
-
-
-@model("_csv", "field_size_limit")
-def _field_size_limit(m: Machine, function: Any, /, *args: Node, **kwargs: Node) -> Node | None:
-    return None if args or kwargs else const(function())

@@ -10,13 +10,13 @@ from collections.abc import Callable
 from functools import partial
 
 from sideeffect.graph.diagnostics import Code
-from sideeffect.graph.nodes import Node
+from sideeffect.graph.nodes import Node, Op
 from sideeffect.interpreter.machine import Machine
 from sideeffect.interpreter.memory import LOCAL
 from sideeffect.interpreter.models.support import is_old, quietly
 from sideeffect.interpreter.signals import Barrier, Retry
 
-_UNTRACEABLE = (Code.BARRIER, Code.NO_RULE, Code.OPAQUE_STORE, Code.WOULD_BLOCK, Code.FINALIZER)
+_LIMITS = (Code.STEP_LIMIT, Code.DEPTH_LIMIT, Code.MEMORY_LIMIT)
 
 
 class _Habits:
@@ -30,7 +30,9 @@ class _Habits:
         self.settled = False
 
 
-def tell(m: Machine, listener: Node, trace: Callable[[], object], defer: Callable[[], None]) -> None:
+def tell(
+    m: Machine, listener: Node, trace: Callable[[], object], defer: Callable[[], object]
+) -> None:
     """Run `trace` or `defer`, with none of their writes listed as effects."""
     with quietly(m):
         if not is_old(m, listener.value):
@@ -52,7 +54,7 @@ def _trace(m: Machine, habits: _Habits, trace: Callable[[], object]) -> None:
     try:
         trace()
     except Barrier as barrier:
-        if type(barrier) is Retry or barrier.diagnostic.code not in _UNTRACEABLE or habits.settled:
+        if type(barrier) is Retry or barrier.diagnostic.code in _LIMITS or habits.settled:
             raise
         habits.deferred = True
         m.retry(barrier.diagnostic.code, barrier.diagnostic.message)
@@ -62,6 +64,14 @@ def _trace(m: Machine, habits: _Habits, trace: Callable[[], object]) -> None:
     finally:
         places = (write.place for write in m.record.writes[count:] if not write.traits & LOCAL)
         habits.places.update(place for place in places if _is_logged(m, place))
+
+
+def has_told(m: Machine, count: int) -> bool:
+    """Whether any write but the first `count` is output, or changes an older object."""
+    return any(
+        write.op is Op.OUTPUT or (not write.traits & LOCAL and _is_logged(m, write.place))
+        for write in m.record.writes[count:]
+    )
 
 
 def _is_logged(m: Machine, place: int) -> bool:

@@ -96,6 +96,26 @@ def _wait_of(blocking: Any = True, timeout: Any = -1) -> float:
     return timeout if blocking else 0
 
 
+def _refuse_waiting(m: Machine, what: str) -> None:
+    m.refuse(
+        Code.WOULD_BLOCK,
+        f"the call would wait for {what}",
+        "Wait before the traced function is called, or use `jit`, which really waits.",
+    )
+
+
+@model("_queue.SimpleQueue", "get")
+def _get(
+    m: Machine, function: Any, queue: Node, /, block: Node = TRUE, timeout: Node = NONE
+) -> Node:
+    base, waits = function.__objclass__, m.truth(block)
+    if waits and timeout.value is not None and m.truth(m.compare("<", timeout, const(0))):
+        m.fail(function, queue, TRUE, timeout)
+    if waits and base.empty(queue.value):
+        _refuse_waiting(m, "an item of an empty queue")
+    return m.call(const(base.get_nowait), (queue,))
+
+
 @model(_LOCKS, "acquire acquire_lock __enter__")
 def _acquire(m: Machine, function: Any, lock: Node, /, *args: Node, **kwargs: Node) -> Node:
     wait = -1
@@ -105,15 +125,12 @@ def _acquire(m: Machine, function: Any, lock: Node, /, *args: Node, **kwargs: No
         wait = m.native(_wait_of, VALUE, args, kwargs).value
     log = own_log(m, LockLog, lock)
     if not (log.old and log.depth < 0):
-        hopeless = wait == 0 or not log.old or (log.base is LockType and log.depth > 0)
-        if not log.take(0 if hopeless else PATIENCE):
-            if wait == 0:
-                return FALSE
-            m.refuse(
-                Code.WOULD_BLOCK,
-                "the call would wait for a lock that is held",
-                "Wait before the traced function is called, or use `jit`, which really waits.",
-            )
+        hopeless = not log.old or (log.base is LockType and log.depth > 0)
+        brief = 0 <= wait <= PATIENCE
+        if not log.take(wait if brief else 0 if hopeless else PATIENCE):
+            if not brief:
+                _refuse_waiting(m, "a lock that is held")
+            return FALSE
         log.was_free |= len(log.taken) == 1 and not log.depth and not log.moves
     _moved(m, log, 1)
     return TRUE

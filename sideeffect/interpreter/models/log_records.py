@@ -3,28 +3,44 @@
 from functools import partial
 from typing import Any
 
-from sideeffect.graph.nodes import ATOMS, FALSE, NONE, Node, const
+from sideeffect.graph.nodes import ATOMS, NONE, Node, const
 from sideeffect.graph.preview import preview
 from sideeffect.interpreter.callees import override
 from sideeffect.interpreter.calls import Args, Kwargs
 from sideeffect.interpreter.machine import Machine
 from sideeffect.interpreter.memory import QUIET
-from sideeffect.interpreter.models.listeners import tell
-from sideeffect.interpreter.models.support import record_output
+from sideeffect.interpreter.models.listeners import has_told, tell
+from sideeffect.interpreter.models.support import enter, is_old, quietly, record_output
 from sideeffect.interpreter.signals import Thrown
+from sideeffect.record.logs import DictLog
+
+
+class _LevelsLog(DictLog):
+    """A logger's cache of levels, which any other record may fill before the commit."""
+
+    __slots__ = ()
+
+    def observe(self) -> list[object]:
+        return super().observe() if self.whole else []
 
 
 @override("logging", "Logger.isEnabledFor")
-def _is_enabled(m: Machine, _: Node, args: Args, kwargs: Kwargs) -> Node | None:
-    """Without the logger's cache, which any other record would change."""
-    if len(args) != 2 or kwargs:
+def _is_enabled(m: Machine, function: Node, args: Args, kwargs: Kwargs) -> Node | None:
+    cache = m.find_attr(args[0], "_cache") if args else None
+    if cache is None or m.type_of(cache) is not dict:
         return None
-    logger, level = args
-    if m.truth(m.get_attr(logger, "disabled")) or m.truth(
-        m.compare(">=", m.get_attr(m.get_attr(logger, "manager"), "disable"), level)
-    ):
-        return FALSE
-    return m.compare(">=", level, m.call(m.get_attr(logger, "getEffectiveLevel")))
+    if id(cache.value) not in m.record.logs:
+        log = m.record.logs[id(cache.value)] = _LevelsLog(
+            cache.value, cache, is_old(m, cache.value)
+        )
+        m.record.keep(log)
+        # A commit depends on what the cache is made from instead.
+        m.get_attr(m.get_attr(args[0], "manager"), "disable")
+        logger = args[0]
+        while m.truth(logger) and not m.truth(m.get_attr(logger, "level")):
+            logger = m.get_attr(logger, "parent")
+    with quietly(m):
+        return enter(m, function, args, kwargs)
 
 
 @override("logging", "Logger._log")
@@ -47,13 +63,12 @@ def _call_handlers(m: Machine, function: Node, args: Args, kwargs: Kwargs) -> No
         if not m.truth(handlers[0]):
             return None
     texts: list[str] = []
-    handled = False
+    count = len(m.record.writes)
     for handler in handlers:
         if m.truth(m.compare(">=", m.get_attr(record, "levelno"), m.get_attr(handler, "level"))):
-            handled = True
             trace = partial(_handle, m, handler, record)
             tell(m, handler, trace, partial(_defer, m, handler, record, texts))
-    if handled:
+    if has_told(m, count):
         record_output(m, logger, texts[0] if texts else _text_of(vars(record.value)))
     return NONE
 

@@ -1,4 +1,4 @@
-"""`functools.lru_cache`. A dry run keeps its changes beside the cache, and the commit makes them."""
+"""`functools.lru_cache`. A dry run keeps its changes beside the cache, for the commit to make."""
 
 from collections import OrderedDict
 from itertools import islice
@@ -9,7 +9,7 @@ from sideeffect.graph.nodes import ATOMS, MISSING, NONE, Node, const
 from sideeffect.interpreter.callees import model
 from sideeffect.interpreter.machine import Machine
 from sideeffect.interpreter.memory import LOCAL, QUIET
-from sideeffect.interpreter.models.lru_state import WRAPPER, Entry, Filler, key_of, parts_of
+from sideeffect.interpreter.models.lru_state import Entry, Filler, info_of, key_of, parts_of
 from sideeffect.interpreter.models.support import cell_of, is_standard, own_log, record_call
 from sideeffect.record.logs import Log
 from sideeffect.rules import Action, rule_for
@@ -50,7 +50,7 @@ class CacheLog(Log):
     def __init__(self, target: Any, node: Node, old: bool) -> None:
         super().__init__(target, node, old)
         self.parts = parts = parts_of(target)
-        self.hits, self.misses, self.limit, _ = self.info = WRAPPER.cache_info(target)
+        self.hits, self.misses, self.limit, _ = self.info = info_of(target)
         parameters = vars(target).get("cache_parameters")
         self.typed = is_standard(parameters) and bool(cell_of(parameters, "typed"))
         self.filler = Filler(target, parts, self.typed)
@@ -96,7 +96,7 @@ class CacheLog(Log):
         if self.private:
             return []
         table = self.parts.table
-        counts = WRAPPER.cache_info(self.target) if self.whole else ()
+        counts = info_of(self.target) if self.whole else ()
         if self.limit is None:
             return [*counts, *(table.get(key, MISSING) for key in self.asked)]
         results = {id(key): result for key, result in self._entries()}
@@ -112,7 +112,7 @@ class CacheLog(Log):
         if not self.private:
             self.whole = True
             only_grows = self.limit is None and not self.cleared
-            self.before = WRAPPER.cache_info(self.target), None if only_grows else self._entries()
+            self.before = info_of(self.target), None if only_grows else self._entries()
 
     def undo(self) -> None:
         if self.before is not None:

@@ -5,7 +5,6 @@ function's code is swapped for a stub that gives the known answer.
 """
 
 from collections import deque
-from functools import _lru_cache_wrapper
 from gc import get_referents
 from itertools import repeat
 from threading import RLock, get_ident
@@ -16,7 +15,6 @@ from sideeffect.graph.nodes import MISSING
 from sideeffect.graph.preview import full_name
 from sideeffect.interpreter import patches
 
-WRAPPER: Any = _lru_cache_wrapper
 Entry = tuple[Any, Any]
 """A key and its result."""
 _swapping = RLock()
@@ -41,9 +39,15 @@ def parts_of(wrapper: object) -> Parts:
     return Parts(inside[end - 3], inside[end - 2], inside[end - 1], links)
 
 
+def info_of(wrapper: Any) -> Any:
+    return type(wrapper).cache_info(wrapper)
+
+
 def key_of(mark: object, typed: bool, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
     if not (typed or kwargs):
-        return args[0] if len(args) == 1 and (type(args[0]) is int or type(args[0]) is str) else args
+        return (
+            args[0] if len(args) == 1 and (type(args[0]) is int or type(args[0]) is str) else args
+        )
     named = (mark, *(part for item in kwargs.items() for part in item)) if kwargs else ()
     return (*args, *named, *(map(type, (*args, *kwargs.values())) if typed else ()))
 
@@ -75,7 +79,7 @@ class _NoResultError(Exception):
 class Filler:
     """Calls one wrapper and never its function."""
 
-    def __init__(self, wrapper: object, parts: Parts, typed: bool) -> None:
+    def __init__(self, wrapper: Any, parts: Parts, typed: bool) -> None:
         self.wrapper = wrapper
         self.mark = parts.mark
         self.typed = typed
@@ -96,7 +100,7 @@ class Filler:
         args, kwargs = _arguments_of(self.mark, self.typed, key)
         function = self.function
         if function is None:
-            WRAPPER.__call__(self.wrapper, *args, **kwargs)
+            self.wrapper(*args, **kwargs)
             return
         with _swapping:
             code = function.__code__
@@ -105,7 +109,7 @@ class Filler:
             try:
                 self.answers[get_ident()] = result
                 function.__code__ = self.patch.stub
-                WRAPPER.__call__(self.wrapper, *args, **kwargs)
+                self.wrapper(*args, **kwargs)
             except _NoResultError:
                 pass
             finally:
@@ -117,11 +121,11 @@ class Filler:
         self.call((object(), object) if self.typed else (object(),))
 
     def rebuild(self, entries: list[Entry], hits: int, misses: int) -> None:
-        WRAPPER.cache_clear(self.wrapper)
+        type(self.wrapper).cache_clear(self.wrapper)
         for key, result in entries:
             self.call(key, result)
         for _ in range(misses - len(entries)):
             self.miss()
         if entries:
             args, kwargs = _arguments_of(self.mark, self.typed, entries[-1][0])
-            deque((self.wrapper(*args, **kwargs) for _ in repeat(None, hits)), 0)  # type: ignore[operator]
+            deque((self.wrapper(*args, **kwargs) for _ in repeat(None, hits)), 0)

@@ -5,6 +5,7 @@ and shown during a dry run. So for the length of a call that may warn, one more 
 in `warnings.filters`. It hands the warning to the tracer, and then tells CPython to ignore it.
 """
 
+import sys
 import warnings
 from threading import local
 from typing import TYPE_CHECKING, Any
@@ -18,8 +19,12 @@ if TYPE_CHECKING:
 REGISTRY: dict[object, object] = {}
 """The `__warningregistry__` of the frame that calls C code. Any warning leaves a mark in it."""
 
-_SPACE = vars(warnings)
 _seen = local()
+
+
+def settings() -> dict[str, Any]:
+    """The globals of the module that C code consults."""
+    return vars(sys.modules.get("warnings", warnings))
 
 
 class _Field:
@@ -50,7 +55,7 @@ def listen(m: "Machine", trusts: tuple[str, ...]) -> list[Any] | None:
     """
     if trusts == EVERYTHING or not (trusts or m.at in m.lessons.notes.get("warns", ())):
         return None
-    filters = _SPACE.get("filters")
+    filters = settings().get("filters")
     if type(filters) is not list:
         return None
     filters.insert(0, FILTER)
@@ -65,7 +70,9 @@ def stop(filters: list[Any]) -> None:
 
 def missed(m: "Machine") -> None:
     """C code has warned while nothing listened. Start again, and listen there."""
-    REGISTRY.clear()
+    for name, module in list(sys.modules.items()):
+        if name.startswith("sideeffect."):
+            vars(module).get("__warningregistry__", {}).clear()
     places = m.lessons.notes.setdefault("warns", set())
     if m.at not in places:
         places.add(m.at)

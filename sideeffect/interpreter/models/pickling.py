@@ -1,4 +1,4 @@
-"""`pickle`. Dumping stays in C. Loading calls whatever the data names, so it is traced in Python."""
+"""`pickle`. Dumping stays in C. Loading calls whatever the data names, so it is traced."""
 
 from gc import get_referents
 from sys import modules
@@ -80,3 +80,12 @@ def _load(m: Machine, function: Any, /, *args: Node, **kwargs: Node) -> Node | N
         if last is not None and last.tb_frame.f_globals is not space:
             raise
     m.refuse(Code.NO_RULE, "the data cannot be unpickled, and only C code could word the error")
+
+
+@model("ast.AST", "__deepcopy__")
+def _deep_copy(m: Machine, _: Any, tree: Node, memo: Node, /) -> Node | None:
+    """What `copy.deepcopy` would do if the type had no such method."""
+    if "copy" not in modules:
+        return None
+    recipe = m.elements(m.call(m.get_attr(tree, "__reduce__")))
+    return m.call(const(modules["copy"]._reconstruct), (tree, memo, *recipe))

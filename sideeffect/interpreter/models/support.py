@@ -7,6 +7,7 @@ from types import FunctionType
 from typing import Any, TypeVar
 
 from sideeffect.graph.nodes import Node, Op, Write, const
+from sideeffect.interpreter.callees import MODELS
 from sideeffect.interpreter.calls import Args, Kwargs
 from sideeffect.interpreter.frames import program_of
 from sideeffect.interpreter.lifetimes import in_reach
@@ -14,6 +15,7 @@ from sideeffect.interpreter.machine import Machine
 from sideeffect.interpreter.memory import DONE, LOCAL, QUIET
 from sideeffect.interpreter.patches import code_of
 from sideeffect.record.logs import Log
+from sideeffect.rules import Action
 
 L = TypeVar("L", bound=Log)
 
@@ -32,6 +34,16 @@ def quietly(m: Machine) -> Iterator[None]:
 def enter(m: Machine, function: Node, args: Args, kwargs: Kwargs) -> Node:
     """For an override: trace the function itself."""
     return m.enter(function, program_of(m.open(function)), args, kwargs)
+
+
+def as_any_type(m: Machine, function: Any, args: Args, kwargs: Kwargs) -> Node | None:
+    """For the model of a whole package: leave `__get__` and its like to the models for any type."""
+    callee = m.resolve(function)
+    if callee.name is None or callee.rule is None or callee.rule.action is not Action.MODELLED:
+        return None
+    entry = MODELS.get(("*", callee.name[1]))
+    fits = entry is not None and entry.least <= len(args) <= entry.most and not kwargs
+    return entry.body(m, function, *args) if entry and fits else None
 
 
 def is_old(m: Machine, value: object) -> bool:
@@ -71,7 +83,9 @@ def record_call(
     """Record a change to `log.target`: listed as the call `shown`, and committed by `replay`."""
     traits |= 0 if log.old else LOCAL
     via = tuple(map(const, replay))
-    write = Write(Op.MUTATE, tuple(shown), (), m.at, m.site, log.node, id(log), traits=traits, via=via)
+    write = Write(
+        Op.MUTATE, tuple(shown), (), m.at, m.site, log.node, id(log), traits=traits, via=via
+    )
     m.write(write)
     return write
 

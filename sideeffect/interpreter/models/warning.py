@@ -3,6 +3,7 @@
 import _warnings
 import sys
 import warnings
+from collections.abc import Callable
 from functools import partial
 from operator import index
 from types import BuiltinFunctionType, FrameType
@@ -10,7 +11,7 @@ from typing import Any, NamedTuple
 
 from sideeffect.graph.diagnostics import Code
 from sideeffect.graph.nodes import MISSING, NONE, Node, Op, const
-from sideeffect.graph.preview import name_of_type, preview
+from sideeffect.graph.preview import name_of_type
 from sideeffect.interpreter import exceptions
 from sideeffect.interpreter.backstop import OUR_FILES
 from sideeffect.interpreter.callbacks import reenter, tracing
@@ -19,15 +20,22 @@ from sideeffect.interpreter.calls import Args, Kwargs
 from sideeffect.interpreter.machine import Machine
 from sideeffect.interpreter.memory import QUIET
 from sideeffect.interpreter.models import overhearing
-from sideeffect.interpreter.models.listeners import tell
-from sideeffect.interpreter.views import stack_views
-from sideeffect.interpreter.models.support import enter, quietly, record_output
+from sideeffect.interpreter.models.listeners import has_told, tell
+from sideeffect.interpreter.models.overhearing import settings
+from sideeffect.interpreter.models.support import (
+    enter,
+    is_old,
+    quietly,
+    record_call,
+    record_output,
+)
 from sideeffect.interpreter.shapes import is_subclass
+from sideeffect.interpreter.views import stack_views
 from sideeffect.record.logs import Log
 from sideeffect.rules.common import KEEP, WRITE, changes
 
-_SPACE = vars(warnings)
-_MODULE = const(warnings, "warnings")
+_OWNER = const(object(), "warnings")
+_REGISTRIES_LOG = Log(None, _OWNER, old=True)
 _DECIDES = ("abc", "warnings", "_py_warnings", "importlib*", "_frozen_importlib*")
 _HOOKS = ("_showwarnmsg", "_showwarnmsg_impl", "showwarning", "formatwarning", "_formatwarnmsg")
 _ONE = const(1)
@@ -44,8 +52,16 @@ class Place(NamedTuple):
     space: dict[str, Any] | None = None
 
 
+def _module() -> Node:
+    return const(sys.modules.get("warnings", warnings), "warnings")
+
+
 def _action(text: str, category: type, place: Place) -> str:
-    filters = _SPACE["_get_filters"]() if "_get_filters" in _SPACE else _SPACE.get("filters", ())
+    filters = (
+        settings()["_get_filters"]()
+        if "_get_filters" in settings()
+        else settings().get("filters", ())
+    )
     for item in filters:
         if item is overhearing.FILTER:
             continue
@@ -53,7 +69,7 @@ def _action(text: str, category: type, place: Place) -> str:
         fits = _matches(message, text) and _matches(module, place.module)
         if fits and issubclass(category, wanted) and line in (0, place.line):
             return action  # type: ignore[no-any-return]
-    return _SPACE.get("defaultaction", "default")  # type: ignore[no-any-return]
+    return settings().get("defaultaction", "default")  # type: ignore[no-any-return]
 
 
 def _matches(pattern: Any, text: str) -> bool:
@@ -67,7 +83,7 @@ class _ProbeWarning(Warning):
 def _version() -> object:
     """C keeps a count of the changes to the filters, and shows it only by stamping a registry."""
     registry: dict[Any, Any] = {}
-    filters = _SPACE["filters"]
+    filters = settings()["filters"]
     ignored = ("ignore", None, _ProbeWarning, None, 0)
     try:
         filters.insert(0, ignored)
@@ -79,7 +95,7 @@ def _version() -> object:
 
 
 def _decide(registry: dict[Any, Any] | None, text: str, category: type, place: Place) -> str:
-    """Gives "error", "ignore" or "show", and marks the registry as CPython would."""
+    """Gives the verdict ("once" leaves it to the global registry), and marks the registry as CPython would."""
     key = (text, category, place.line)
     if registry is not None and _is_marked(registry, key):
         return "ignore"
@@ -91,13 +107,17 @@ def _decide(registry: dict[Any, Any] | None, text: str, category: type, place: P
     if action not in ("default", "module", "once"):
         return "unknown"
     if registry is None:
-        return "unknown" if action == "once" else "show"
+        return "once" if action == "once" else "show"
     registry[key] = True
-    if action != "default":
-        wider = (text, category) if action == "once" else (text, category, 0)
-        if _is_marked(registry, wider):
-            return "ignore"
-        registry[wider] = True
+    if action == "default":
+        return "show"
+    return _first_time(registry, text, category, *(() if action == "once" else (0,)))
+
+
+def _first_time(registry: dict[Any, Any], *key: object) -> str:
+    if _is_marked(registry, key):
+        return "ignore"
+    registry[key] = True
     return "show"
 
 
@@ -139,8 +159,8 @@ def _has_own_settings(m: Machine) -> bool:
     """Whether the call has changed what becomes of a warning."""
     return (
         "filters changed" in m.notes
-        or id(_SPACE.get("filters")) in m.record.changed
-        or _rewritten(m, _SPACE, ("filters", "defaultaction", *_HOOKS))
+        or id(settings().get("filters")) in m.record.changed
+        or _rewritten(m, settings(), ("filters", "defaultaction", *_HOOKS))
         or _rewritten(m, vars(sys), ("stderr",))
         or id(sys.stderr) in m.lessons.written
     )
@@ -153,6 +173,8 @@ def issue(
         text, category = m.call(const(str), (message,)), const(type(message.value))
     else:
         text, message = message, m.call(category, (message,))
+    if not settings().keys() >= {"filters", "onceregistry", "_showwarnmsg", "_filters_mutated"}:
+        m.refuse(Code.INTROSPECTION, "a part of the warnings module has been deleted")
     m.notes["warnings"] = m.notes.get("warnings", 0) + 1
     own = _has_own_settings(m) or registry.value is not None
     if place.space is not None:
@@ -164,8 +186,11 @@ def issue(
     with quietly(m):
         rule = changes(WRITE, KEEP, KEEP, KEEP, trusts=_DECIDES)
         verdict = m.native(_decide, rule, (registry, text, category, const(place)), {}).value
+        if verdict == "once":
+            own, registry = True, m.get_attr(_module(), "onceregistry")
+            verdict = m.native(_first_time, rule, (registry, text, category), {}).value
     if verdict == "unknown":
-        m.refuse(Code.INTROSPECTION, "a warning meets a filter whose action is not modelled")
+        m.refuse(Code.INTROSPECTION, "a warning meets a filter with an unknown action")
     if verdict == "error":
         _rely_on_filters(m)
         raise exceptions.thrown(m, exceptions.instance_of(m, message, "a warning is no exception"))
@@ -178,7 +203,14 @@ def issue(
         else:
             defer()
         return NONE
-    hook = _hook()
+    _deliver(m, own, show, defer, category.value, text.value)
+    return NONE
+
+
+def _deliver(
+    m: Machine, own: bool, show: Callable[[], object], defer: Callable[[], object], *what: Any
+) -> None:
+    count, hook = len(m.record.writes), _hook()
     if own:
         with quietly(m):
             show()
@@ -187,21 +219,21 @@ def issue(
         defer()
     else:
         tell(m, const(hook), show, defer)
-    shown = text.value if type(text.value) is str else preview(text.value)
-    record_output(m, _MODULE, f"{name_of_type(type(message.value))}: {shown}")
-    return NONE
+    if has_told(m, count):
+        category, text = what
+        record_output(m, _OWNER, f"{name_of_type(category)}: {text if type(text) is str else '?'}")
 
 
 def _hook() -> object:
     """What is told of warnings in place of `sys.stderr`, if anything is."""
-    if _SPACE.get("showwarning") is not _SPACE.get("_showwarning_orig"):
-        return _SPACE.get("showwarning")
-    recorder = _SPACE.get("_showwarnmsg_impl")
+    if settings().get("showwarning") is not settings().get("_showwarning_orig"):
+        return settings().get("showwarning")
+    recorder = settings().get("_showwarnmsg_impl")
     return recorder if type(recorder) is BuiltinFunctionType else None
 
 
 def _rely_on_filters(m: Machine) -> None:
-    if (filters := m.load(Op.ATTR, _MODULE, _SPACE, "filters")) is not None:
+    if (filters := m.load(Op.ATTR, _module(), settings(), "filters")) is not None:
         m.read_all(filters)
 
 
@@ -209,20 +241,45 @@ def _show(
     m: Machine, message: Node, category: Node, place: Place, source: Node, warning: tuple[Any, ...]
 ) -> None:
     _rely_on_filters(m)
-    if place.space is not None:
-        record_output(m, _MODULE, "", (_mark, *warning), QUIET)
     fields = (message, category, const(place.file), const(place.line), NONE, NONE, source)
-    shown = m.call(m.get_attr(_MODULE, "WarningMessage"), fields)
-    m.call(m.get_attr(_MODULE, "_showwarnmsg"), (shown,))
+    shown = m.call(m.get_attr(_module(), "WarningMessage"), fields)
+    m.call(m.get_attr(_module(), "_showwarnmsg"), (shown,))
+    if place.space is not None:
+        record_call(m, _REGISTRIES_LOG, (const(_mark), _OWNER), (_mark, *warning))
+
+
+@override("warnings _py_warnings", "WarningMessage.__init__")
+def _new_message(m: Machine, _: Node, args: Args, kwargs: Kwargs) -> None:
+    """Only C code makes one that the tracer has not seen being made."""
+    if args and is_old(m, args[0].value) and not vars(args[0].value):
+        m.unguarded("issues a warning")
+        m.record.born[id(args[0].value)] = m.notes["made by C"] = args[0].value
+
+
+@override("warnings _py_warnings", "_showwarnmsg")
+def _show_for_c(m: Machine, function: Node, args: Args, kwargs: Kwargs) -> Node | None:
+    """A warning that was not overheard, and that CPython has let through its filters."""
+    if len(args) != 1 or args[0].value is not m.notes.pop("made by C", None):
+        return None
+    shown = args[0].value
+    if shown.filename.startswith(OUR_FILES):
+        overhearing.missed(m)
+    text = m.call(const(str), (m.get_attr(args[0], "message"),)).value
+    late = partial(record_output, m, _OWNER, "", (function.value, shown), QUIET)
+    show = partial(enter, m, function, args, kwargs)
+    _deliver(m, _has_own_settings(m), show, late, shown.category, text)
+    return NONE
 
 
 def _defer(m: Machine, arguments: tuple[Any, ...], warning: tuple[Any, ...]) -> None:
     if "deferred warnings" not in m.notes:
         m.notes["deferred warnings"] = {}
-        m.record.keep(_NoErrorLog(m.notes["deferred warnings"], const(None, "warnings.filters"), True))
+        m.record.keep(
+            _NoErrorLog(m.notes["deferred warnings"], const(None, "warnings.filters"), True)
+        )
     text, category, place = warning
     m.notes["deferred warnings"][id(text), id(category), place[:2]] = warning
-    record_output(m, _MODULE, "", (_issue_late, *arguments), QUIET)
+    record_output(m, _OWNER, "", (_issue_late, *arguments), QUIET)
 
 
 def _place_of(frame: Any) -> Place:
@@ -313,8 +370,8 @@ _REGISTRIES = (dict, type(None))
 def _filters_mutated(m: Machine, _: Any, /) -> Node:
     """This only lets warnings show once more, and cannot be undone."""
     m.notes["filters changed"] = True
-    _SPACE["_filters_mutated"]()
-    record_output(m, _MODULE, "", (_SPACE["_filters_mutated"],), QUIET)
+    settings()["_filters_mutated"]()
+    record_output(m, _OWNER, "", (settings()["_filters_mutated"],), QUIET)
     return NONE
 
 
