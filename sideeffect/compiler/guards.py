@@ -62,6 +62,8 @@ class Guards(Machine):
         """By `id`, the objects that every run of the segment makes anew."""
         self.numbered: dict[Hashable, Node] = {}
         self.opened: set[Hashable] = set()
+        self.just_typed: tuple[Node, Node] | None = None
+        """The last node whose type was guarded, with the guard, unless a cut could follow it."""
 
     def unguarded(self, what: str) -> NoReturn:
         self.refuse(
@@ -81,7 +83,7 @@ class Guards(Machine):
     # Nodes
 
     def node(self, op: Op, value: object, inputs: tuple[Node, ...], detail: object = None) -> Node:
-        if op in (Op.BINARY, Op.UNARY) and all(node.op is Op.CONST for node in inputs):
+        if op in (Op.BINARY, Op.UNARY, Op.ITEM) and all(node.op is Op.CONST for node in inputs):
             return const(value)
         return self.add(op, value, inputs, detail)
 
@@ -146,7 +148,6 @@ class Guards(Machine):
         node = super().compute(op, function, inputs, detail)
         if function is getitem:
             self.typed.add(node)
-            return const(node.value) if all(item.op is Op.CONST for item in inputs) else node
         return node
 
     def field(self, owner: Node, name: str) -> Node:
@@ -186,6 +187,7 @@ class Guards(Machine):
                 self.holds(node, "is", NONE)
             else:
                 self.holds(self.add(Op.MAKE, kind, (_TYPE, node), ()), "is", const(kind))
+                self.just_typed = (node, self.nodes[-1])
         return kind
 
     def pin(self, node: Node) -> Any:
@@ -204,6 +206,8 @@ class Guards(Machine):
         elif id(value) in self.fresh or node.op in (Op.METHOD, Op.FOREIGN):
             self.unguarded(f"depends on which {name_of_type(type(value))} it has just made")
         else:
+            if self.just_typed == (node, self.nodes[-1]):  # this guard says more
+                self.sure.add(self.nodes[-1])
             self.holds(node, "is", const(value))
         self.pinned.add(node)
         self.typed.add(node)

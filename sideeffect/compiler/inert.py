@@ -6,6 +6,7 @@ segment has not changed it.
 
 from collections import deque
 from collections.abc import Iterable
+from enum import Enum
 from gc import get_referents
 from itertools import chain
 from typing import TYPE_CHECKING, Any
@@ -127,6 +128,8 @@ def children_of(m: "Heap", cls: type, hooks: frozenset[str] = HOOKS) -> tuple[Ch
     """What C can reach from an instance of an inert class, and whether that can change."""
     bases = m.shape(cls).bases
     for base, space, fixed in bases:
+        if base is Enum and hooks is KEY_HOOKS:  # it hashes the member's name
+            continue
         if not fixed and not m.test(m.ask(hooks.isdisjoint, m.class_dict(base, space))):
             name = min(hooks.intersection(space))
             m.unguarded(f"lets C code call `{name_of_type(base)}.{name}`")

@@ -3,18 +3,16 @@
 None can outlive its segment, as generated code never makes it.
 """
 
-import functools
-import itertools
 from collections import OrderedDict, deque
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator
+from itertools import count
 from typing import TYPE_CHECKING, Any
 
 from sideeffect.compiler.mappings import ABSENT, DictPlace
 from sideeffect.compiler.methods import follows
 from sideeffect.compiler.places import Place
 from sideeffect.compiler.sequences import ListPlace
-from sideeffect.graph.nodes import ATOMS, FALSE, NONE, TRUE, Node, Op, const
-from sideeffect.interpreter.callees import traced
+from sideeffect.graph.nodes import ATOMS, NONE, Node, Op, const
 from sideeffect.interpreter.iteration import drain
 from sideeffect.interpreter.signals import Thrown
 
@@ -93,6 +91,9 @@ def _natively(m: "JitMachine", place: Place, function: Any, source: Node) -> Ste
             except RuntimeError:
                 undisturbed = False
             if not undisturbed:
+                if is_original and type(place.value) is dict and isinstance(place, DictPlace):
+                    if not place.direct and sum(place.growth()):
+                        raise m.error(RuntimeError, "dictionary changed size during iteration")
                 m.unguarded("changes a container while it iterates over it")
             if value is ABSENT.value:
                 m.is_(m.step_of(iterator, value, ABSENT), ABSENT)
@@ -176,162 +177,18 @@ def _backwards(m: "JitMachine", place: ListPlace, size: int) -> Steps:
         yield place.at(const(index))
 
 
-# Iterators over iterators
+@follows(iter)
+def _by_subscript(m: "JitMachine", _: Any, source: Node, /) -> Node:
+    """The old protocol, for a class that has `__getitem__` and no `__iter__`."""
 
+    def steps() -> Steps:
+        for index in count():
+            try:
+                item = m.get_item(source, const(index))
+            except Thrown as thrown:
+                if m.is_a(thrown.node, IndexError) or m.is_a(thrown.node, StopIteration):
+                    return
+                raise
+            yield item
 
-@follows(enumerate)
-def _enumerate(
-    m: "JitMachine", _: Any, /, iterable: Node, start: Node | None = None
-) -> Node | None:
-    first = start or const(0)
-    if m.type_of(first) is not int:
-        return None
-    items = enumerate(items_of(m, m.iterate(iterable)))
-    steps = (m.build(tuple, (m.binary("+", first, const(count)), item)) for count, item in items)
-    return m.virtual(enumerate(()), steps)
-
-
-def _rows(
-    m: "JitMachine", sources: Sequence[Node], strict: bool = False
-) -> Iterator[Sequence[Node]]:
-    rows = zip(*[items_of(m, m.iterate(source)) for source in sources], strict=strict)
-
-    def checked() -> Iterator[Sequence[Node]]:
-        try:
-            yield from rows
-        except ValueError:  # the traced program's own exceptions are wrapped
-            m.unguarded("zips iterables of different lengths")
-
-    return checked()
-
-
-@follows(zip)
-def _zip(m: "JitMachine", _: Any, /, *sources: Node, strict: Node = FALSE) -> Node:
-    rows = _rows(m, sources, m.truth(strict))
-    return m.virtual(zip(strict=False), (m.build(tuple, row) for row in rows))
-
-
-@follows(map)
-def _map(m: "JitMachine", _: Any, function: Node, first: Node, /, *others: Node) -> Node:
-    return m.virtual(map(id, ()), (m.call(function, row) for row in _rows(m, (first, *others))))
-
-
-@follows(filter)
-def _filter(m: "JitMachine", _: Any, test: Node, source: Node, /) -> Node:
-    items, plain = items_of(m, m.iterate(source)), m.type_of(test) is type(None)
-    steps = (item for item in items if m.truth(item if plain else m.call(test, (item,))))
-    return m.virtual(filter(None, ()), steps)
-
-
-@follows(itertools.chain)
-def _chain(m: "JitMachine", _: Any, /, *sources: Node) -> Node:
-    steps = (item for source in sources for item in items_of(m, m.iterate(source)))
-    return m.virtual(itertools.chain(), steps)
-
-
-@follows(itertools.islice)
-def _islice(m: "JitMachine", function: Any, source: Node, /, *bounds: Node) -> Node | None:
-    numbers = [m.pin(node) for node in bounds if m.type_of(node) in (int, type(None))]
-    try:
-        like = function((), *numbers)
-    except (TypeError, ValueError):
-        return None
-    if len(numbers) != len(bounds):
-        return None
-    return m.virtual(like, function(items_of(m, m.iterate(source)), *numbers))
-
-
-@follows(itertools.count)
-def _count(
-    m: "JitMachine", function: Any, /, start: Node | None = None, step: Node | None = None
-) -> Node | None:
-    first, stride = start or const(0), step or const(1)
-    if m.type_of(first) is not int or m.type_of(stride) is not int:
-        return None
-    steps = itertools.accumulate(
-        itertools.repeat(stride), lambda total, more: m.binary("+", total, more), initial=first
-    )
-    return m.virtual(function(), steps)
-
-
-# Consumers that stop early, or call back
-
-
-@follows(any, all)
-def _any(m: "JitMachine", function: Any, source: Node, /) -> Node | None:
-    if type(source.value) in (list, tuple) and ATOMS.issuperset(map(type, source.value)):
-        return None
-    return TRUE if function(map(m.truth, items_of(m, m.iterate(source)))) else FALSE
-
-
-@follows(functools.reduce)
-def _reduce(
-    m: "JitMachine", _: Any, function: Node, source: Node, start: Node | None = None, /
-) -> Node:
-    items = items_of(m, m.iterate(source))
-    total = start or next(items, None) or m.fail(functools.reduce, NONE, const(()))
-    for item in items:
-        total = m.call(function, (total, item))
-    return total
-
-
-def _fold(items: Any, key: Any, larger: bool) -> Any:
-    best = None
-    for item in items:
-        rank = item if key is None else key(item)
-        if best is None or (rank > best[0] if larger else rank < best[0]):
-            best = rank, item
-    return best
-
-
-_FOLD = traced(_fold)
-
-
-@follows(min, max)
-def _extreme(
-    m: "JitMachine", function: Any, /, *args: Node, key: Node = NONE, default: Node | None = None
-) -> Node | None:
-    if m.type_of(key) is type(None) or not args or (len(args) > 1 and default is not None):
-        return None
-    source = args[0] if len(args) == 1 else m.build(tuple, args)
-    best = m.call(_FOLD, (source, key, const(function is max)))
-    if m.type_of(best) is tuple:
-        return m.elements(best)[1]
-    return default or m.fail(function, const(()))
-
-
-def in_order(items: Sequence[Any], ranks: Sequence[Any], reverse: bool) -> list[Any]:
-    return [items[i] for i in sorted(range(len(items)), key=ranks.__getitem__, reverse=reverse)]
-
-
-def _sorted_by(m: "JitMachine", items: Sequence[Node], key: Node, reverse: Node) -> Node:
-    backwards = const(m.truth(reverse))
-    ranks = m.plain(m.build(tuple, [m.call(key, (item,)) for item in items]))
-    return m.made(m.check(in_order, m.build(tuple, items), ranks, backwards))
-
-
-@follows(sorted)
-def _sorted(
-    m: "JitMachine", _: Any, source: Node, /, *, key: Node = NONE, reverse: Node = FALSE
-) -> Node | None:
-    if m.type_of(key) is type(None) or m.type_of(reverse) is not bool:
-        return None
-    return _sorted_by(m, list(drain(m, source)), key, reverse)
-
-
-@follows(list.sort)
-def _sort(
-    m: "JitMachine", _: Any, items: Node, /, *, key: Node = NONE, reverse: Node = FALSE
-) -> Node | None:
-    if m.type_of(key) is type(None) or m.type_of(reverse) is not bool:
-        return None
-    place: ListPlace = m.place(items)
-    listed = list(m.elements(items))
-    m.forbidden.append(place)  # CPython empties a list while it sorts it
-    try:
-        ordered = _sorted_by(m, listed, key, reverse)
-    except Thrown:
-        m.unguarded("sorts a list by a key that fails")
-    m.forbidden.pop()
-    m.call(const(list.__setitem__), (items, const(slice(None)), ordered))
-    return NONE
+    return m.virtual(iter(source.value), steps())

@@ -3,22 +3,23 @@
 import sys
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from io import StringIO, TextIOWrapper
-from types import MethodWrapperType
+from types import MethodWrapperType, SimpleNamespace
 from typing import Any, NoReturn
 
-from sideeffect.compiler import iterators, runtime
+from sideeffect.compiler import combinators, consumers, iterators, runtime
 from sideeffect.compiler.heap import Heap
 from sideeffect.compiler.inert import Inspection, require_key
 from sideeffect.compiler.mappings import DictPlace, MemberPlace
-from sideeffect.compiler.methods import FOLLOWED
+from sideeffect.compiler.methods import FOLLOWED, reduce_instance
 from sideeffect.compiler.natives import NativeCall
-from sideeffect.compiler.places import Place
+from sideeffect.compiler.places import Place, has_finalizer
 from sideeffect.graph.diagnostics import Code
 from sideeffect.graph.nodes import ATOMS, NONE, Node, Op, Write, const
 from sideeffect.graph.preview import name_of_type
 from sideeffect.graph.printer import METHOD_TYPES
 from sideeffect.interpreter.backstop import FORBIDDEN, Disturbed
 from sideeffect.interpreter.callbacks import guarded
+from sideeffect.interpreter.callees import Callee, Model
 from sideeffect.interpreter.memory import LOCAL
 from sideeffect.interpreter.settings import Lessons, Settings
 from sideeffect.interpreter.signals import Thrown
@@ -28,6 +29,9 @@ from sideeffect.rules.model import Use, pure
 _KEEPS = pure(rest=Use.KEEP)
 _STREAMS = ("stdout", "stderr", "__stdout__", "__stderr__")
 _NEXT = const(next)
+_REDUCES = Callee(object.__reduce_ex__)
+_REDUCES.model = Model(reduce_instance, guardable=True)
+_FILL_TABLES = (combinators, consumers)
 
 
 class JitMachine(Heap):
@@ -65,6 +69,11 @@ class JitMachine(Heap):
                 if result is not None:
                     return result
         return NativeCall(self, function, rule, args, kwargs).run()
+
+    def resolve(self, function: Any) -> Callee:
+        if function is object.__reduce_ex__:
+            return _REDUCES
+        return super().resolve(function)
 
     def natively(self, function: Any, *args: Node) -> Node:
         """A pure call that looks only at its arguments themselves."""
@@ -158,7 +167,10 @@ class JitMachine(Heap):
             raise
         if item is not None:
             self.steppers[iterator] = steps
-        elif type(iterator.value) in (map, zip, filter):
+        elif (
+            type(iterator.value) in (map, zip, filter)
+            or type(iterator.value).__module__ == "itertools"
+        ):
             self.steppers[iterator] = self._exhausted()
         else:
             self.steppers[iterator] = iter(())
@@ -208,22 +220,36 @@ class JitMachine(Heap):
                 getattr(type(function.__self__), function.__name__),
                 (const(function.__self__), *given),
             )
-        owners = {id(node.value) for node in given}
-        for place in self.places.values():
-            if isinstance(place, DictPlace | MemberPlace) and not place.born:
-                removed = None in place.entries.values()
-                if removed and (id(place.node.value) in owners or place.node.op is Op.CONST):
-                    self.unguarded("misses an attribute that it has deleted")
-                if isinstance(place, MemberPlace) and place.entries and callable(place.value):
-                    self.unguarded("miscalls a function whose defaults it has changed")
         if self.class_stores and not all(type(node.value) in ATOMS for node in given):
             self.unguarded("fails after it has changed a class")
-        for node in given:
-            self.type_of(node)
-        error = self.evaluate(function, given, tuple(kwargs))[1]
+        if any(place.written and callable(place.value) for place in self.places.values()):
+            self.unguarded("fails after it has changed a function")
+        passed = [self._as_it_fails(node) for node in given]
+        error = self.evaluate(function, passed, tuple(kwargs))[1]
         if error is None:
             self.unguarded("fails in a way that cannot be repeated")
-        raise self.raising(error, function, given, tuple(kwargs))
+        thrown = self.raising(error, function, passed, tuple(kwargs))
+        for node, blank in zip(given, passed, strict=True):
+            if blank is not node and getattr(error, "obj", None) is blank.value:
+                self.note(thrown.node, AttributeError.__dict__["obj"], node)
+        raise thrown
+
+    def _as_it_fails(self, node: Node) -> Node:
+        """An object that has lost an attribute is stood in for by one that has none."""
+        shape = self.shape_of(node)
+        space = None if isinstance(node.value, type) else self.space_of(node, shape)
+        for place in self.places.values():
+            if place.written and not place.born and isinstance(place, DictPlace | MemberPlace):
+                is_members = isinstance(place, MemberPlace) and place.value is node.value
+                if (is_members or place.value is space) and (
+                    place.direct or None in place.entries.values()
+                ):
+                    if type(node.value) is SimpleNamespace:
+                        return self.make(SimpleNamespace)
+                    if sum(fixed for _, _, fixed in shape.bases) > 1 or has_finalizer(node.value):
+                        self.unguarded("misses an attribute that it has deleted")
+                    return self.make(object.__new__, const(shape.target))
+        return node
 
     def outer_exception(self) -> Node:
         return self.once(Op.MAKE, self.outer, (const(sys.exception),), ())

@@ -5,6 +5,7 @@ the general case.
 """
 
 import _abc  # type: ignore[import-not-found]
+import copyreg
 from collections import OrderedDict
 from collections.abc import Callable
 from operator import index as as_index
@@ -18,6 +19,7 @@ from sideeffect.compiler.sequences import ListPlace
 from sideeffect.graph.nodes import ATOMS, NONE, Node, Op, const
 from sideeffect.interpreter.callees import Model
 from sideeffect.interpreter.iteration import drain
+from sideeffect.interpreter.operators import ARITHMETIC, NOT_IMPLEMENTED
 from sideeffect.interpreter.shapes import is_subclass
 
 if TYPE_CHECKING:
@@ -293,3 +295,48 @@ def _is_virtual_subclass(
 
 
 _CLASS = object.__dict__["__class__"]
+
+
+def _slots(kinds: tuple[type, ...], names: str) -> list[object]:
+    found = (kind.__dict__.get(f"__{name}__") for kind in kinds for name in names.split())
+    return [slot for slot in found if slot is not None]
+
+
+_ORDERINGS = "eq ne lt le gt ge"
+_NUMERIC = " ".join(side + name for name in ARITHMETIC.values() for side in ("", "r"))
+
+
+@follows(*_slots((int, bool, float, complex), f"{_ORDERINGS} {_NUMERIC}"))
+@follows(*_slots((str, dict, set, frozenset), _ORDERINGS))
+def _declines(m: "JitMachine", function: Any, left: Node, right: Node, /) -> Node | None:
+    """These look at nothing but the type of an operand that is no builtin."""
+    if any(sum(fixed for _, _, fixed in m.shape_of(node).bases) == 1 for node in (left, right)):
+        if m.evaluate(function, (left, right))[0] == [NotImplemented]:
+            return NOT_IMPLEMENTED
+    return None
+
+
+_PICKLING = ("__reduce__", "__getstate__", "__getattribute__")
+_ABSENT_HOOKS = ("__getnewargs__", "__getnewargs_ex__", "__slots__", "__getattr__")
+
+
+def reduce_instance(m: "JitMachine", function: Any, owner: Node, protocol: Node, /) -> Node:
+    """`object.__reduce_ex__` of a plain instance, as `copy` calls it."""
+    shape = m.shape_of(owner)
+    space = m.space_of(owner, shape) if len(shape.bases) > 1 else None
+    if (
+        space is None
+        or sum(fixed for _, _, fixed in shape.bases) > 1
+        or m.type_of(protocol) is not int
+        or m.pin(protocol) < 2
+        or any(
+            (m.lookup(shape, name) or NONE).value is not vars(object)[name] for name in _PICKLING
+        )
+        or any(m.lookup(shape, name) for name in _ABSENT_HOOKS)
+        or any(m.load(Op.ATTR, owner, space, name) for name in _PICKLING[:2])
+    ):
+        m.unguarded("copies or pickles an object that is not a plain instance")
+    place = m.attributes(owner, space)
+    state = place.own if m.truth(place.size()) else NONE
+    maker = const(copyreg.__newobj__)  # type: ignore[attr-defined]
+    return m.build(tuple, (maker, m.build(tuple, (const(shape.target),)), state, NONE, NONE))

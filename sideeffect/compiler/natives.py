@@ -264,7 +264,11 @@ class NativeCall:
                 node.op is Op.CONST and type(node.value) in ATOMS for node in inputs
             ):
                 return const(value)
-        elif m.is_c_iterator(value) or full_name(cls) in VIEWS or cls is memoryview:
+        elif (
+            (m.is_c_iterator(value) and copier_of(cls) is None)
+            or full_name(cls) in VIEWS
+            or cls is memoryview
+        ):
             if any(use is not Use.KEEP for use in self.uses):
                 m.unguarded(f"calls `{self.title}`, whose result goes on reading its arguments")
         if self.name == "__getitem__" and type(inputs[0].value) is self.home:

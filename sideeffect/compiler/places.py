@@ -8,6 +8,7 @@ An object that the segment makes is simply changed, as nobody else can see it ye
 from collections import OrderedDict, defaultdict, deque
 from collections.abc import Callable, Hashable, Sequence
 from functools import partial
+from io import BytesIO, StringIO
 from typing import TYPE_CHECKING, Any, Final
 from weakref import getweakrefcount
 
@@ -56,7 +57,7 @@ def copier_of(cls: type) -> Callable[[Any], Any] | None:
 def has_finalizer(value: object) -> bool:
     """Whether anything could notice that it is dropped. A class is always referred to weakly."""
     cls = type(value)
-    if cls in ATOMS or issubclass(cls, type):
+    if cls in ATOMS or cls is StringIO or cls is BytesIO or issubclass(cls, type):
         return False
     return getweakrefcount(value) > 0 or any(
         "__del__" in dict_of_type(base) for base in mro_of(cls)
@@ -174,6 +175,8 @@ class Place:
     def let_go(self, value: object) -> None:
         """Generated code holds what it has loaded, so a finalizer would run late."""
         if has_finalizer(value) and id(value) not in self.m.generators:
+            if any(value is stream for stream in self.m.streams):
+                return
             self.m.refuse(
                 Code.FINALIZER,
                 f"a {name_of_type(type(value))}, which has a finalizer, may be dropped here",

@@ -174,6 +174,7 @@ class Tracing(JitMachine):
         if op in self._safe and op.resume is not None and not self._has_loose_ends():
             slots = tuple(registers[: len(frame.program.routine.names)])
             stack = tuple(None if index is None else registers[index] for index in op.resume.stack)
+            self.just_typed = None
             self.checkpoints.append(Checkpoint(len(self.nodes), op.resume, slots, stack))
 
     def _refuse_drop(self, node: Node) -> None:

@@ -94,9 +94,11 @@ def test_nobody_is_asked_under_capture_or_strict():
 
 
 def test_a_failed_inlining_is_logged_as_such(tmp_path):
+    folder = str(tmp_path / "folder")
+
     def touch(log):
         log.append("made")
-        os.mkdir(tmp_path / "folder")
+        os.mkdir(folder)
 
     def fn(log):
         leaf(log, 1)
