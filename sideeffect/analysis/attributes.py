@@ -373,8 +373,10 @@ def store(f: Frame, owners: Value, name: str, value: Value | None, hooked: bool 
         cls = containers.class_of(f, owner)
         if cls is not None and not cls.is_native and _intercepted(f, owner, cls, name, given):
             continue
-        if cls is None and type(owner) is Old and value is not None:
-            calls.guess_property(f, owner, name, value)
+        if cls is None and type(owner) is Old:
+            f.assume(owner)
+            if value is not None:
+                calls.guess_property(f, owner, name, value)
         f.write(owner, Kind.DEL_ATTR if value is None else Kind.SET_ATTR, "." + name)
         if value is not None:
             f.keep(owner, EVERY if name == ANY_NAME else "." + name, value)

@@ -11,7 +11,7 @@ from sideeffect.analysis.values import (
     DEEP,
     ITEMS,
     KEYS,
-    NONE,
+    NUMBERS,
     TEXT,
     Arguments,
     Atom,
@@ -199,6 +199,8 @@ def _call_old(f: Frame, callee: Old, arguments: Arguments) -> Value:
     hint, place = callee.hint, callee.place
     if hint.form == "shared" and f.is_method_call:
         return ()
+    if containers.is_scalar(callee):
+        return ()
     if hint.cls is not None:
         if hint.form == "class":
             return call(f, tuple(hint.cls.family), arguments)
@@ -254,7 +256,10 @@ def guess_property(f: Frame, receiver: Old, name: str, value: Value | None) -> V
     """Apply the getters, or the setters, that write and that a class in sight has for `name`."""
     result: Value = ()
     for cls, member in () if f.state.gaps or f.state.inlines_all else _candidates(f, name):
-        if type(member) is Wrapped and member.how == "property":
+        if type(member) is Wrapped and member.how == "cached" and value is None:
+            typed = (receiver.place.old(Hint("instance", cls)),)
+            result = join(result, attributes.load(f, typed, name))
+        elif type(member) is Wrapped and member.how == "property":
             for each in member.function if value is None else member.setter:
                 if (
                     type(each) is Function
@@ -269,8 +274,10 @@ def guess_property(f: Frame, receiver: Old, name: str, value: Value | None) -> V
     return result
 
 
-def _builtin_method(name: str, receiver: Atom, arguments: Arguments) -> Native | None:
+def _builtin_method(f: Frame, name: str, receiver: Atom, arguments: Arguments) -> Native | None:
     is_native = type(receiver) is Plain or (type(receiver) is Fresh and receiver.form == "native")
+    if name == "join" and any(containers.is_a(f, atom, NUMBERS) for atom in arguments.get(0)):
+        return None  # a thread's
     if name in library.ARITY and not is_native and not arguments.more:
         fewest, most = library.ARITY[name]
         if not fewest <= len(arguments.positional) <= most or arguments.named:
@@ -288,7 +295,7 @@ def _duck(f: Frame, receiver: Atom, name: str, arguments: Arguments) -> Value:
         if name in ("send", "throw", "close", "__next__", "__enter__", "__exit__", "__iter__"):
             return (receiver,) if name == "__iter__" else containers.stored(f, receiver)
         return give_up("there is no rule for it")
-    native = _builtin_method(name, receiver, arguments)
+    native = _builtin_method(f, name, receiver, arguments)
     is_ours = type(receiver) is Old or (type(receiver) is Fresh and not receiver.form)
     if type(receiver) is Old:
         f.assume(receiver)
@@ -394,7 +401,10 @@ def fill_record(f: Frame, instance: Atom, record: list[Field], arguments: Argume
         if field.factory and (not value or arguments.more or arguments.more_named or anywhere):
             value = join(value, call(f, field.factory, Arguments()))
         if containers.is_a(f, instance, tuple):
-            f.keep(instance, "." + field.name, value or NONE)
+            if not value or arguments.more or arguments.more_named:
+                defaults = instance.cls.place.child("._field_defaults")
+                value = join(value, (defaults.child(containers.step_for(field.name)).old(),))
+            f.keep(instance, "." + field.name, value)
             f.keep(instance, ITEMS, value)
         elif value:
             attributes.store(f, (instance,), field.name, value)

@@ -81,6 +81,7 @@ def function(scope: Scope, term: Term) -> Function:
         made.has_unread_defaults = defaults is not OPAQUE and not elements(defaults)
         made.written = (annotations, annotate)
         made.decorators = _decorators(scope, term)
+        made.is_marked = any(name in MARKS_PURE for name in made.decorators)
     found: Function = scope.defined[term]
     return found
 

@@ -125,6 +125,7 @@ class Function(Scope):
         self.written: tuple[Term, Term] = (OPAQUE, OPAQUE)
         """The annotations, or the function that computes them."""
         self.decorators: list[str] = []
+        self.is_marked = False
         self.wraps = False
         """A decorator made it, so it is analysed anew for each call's arguments."""
         self.wrapped: object = None
@@ -213,6 +214,13 @@ class Class(Scope):
             found.update(dict.fromkeys(children))
             pending += children
         return list(found)
+
+    def forget_family(self) -> None:
+        """Drop what was worked out before all its subclasses were known."""
+        for name in ("family", "relatives"):
+            vars(self).pop(name, None)
+        for known in (self.lookups, self.hooks, self.touched, self.field_hints):
+            known.clear()
 
     @cached_property
     def relatives(self) -> frozenset[Class]:

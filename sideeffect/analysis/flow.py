@@ -35,7 +35,7 @@ from sideeffect.record.kinds import Kind
 
 CONTENTS = "<contents>"
 
-_SUSPENDS = CO_GENERATOR | CO_COROUTINE | CO_ASYNC_GENERATOR
+SUSPENDS = CO_GENERATOR | CO_COROUTINE | CO_ASYNC_GENERATOR
 _ENDS = frozenset({ins.Jump, ins.Return, ins.Raise, ins.Reraise, ins.Refuse})
 _JUMPS = frozenset({ins.Jump, ins.Branch, ins.ForIter})
 _SHUFFLES = (ins.Move, ins.Swap, ins.LoadGlobal, ins.LoadCell)
@@ -93,10 +93,10 @@ class Walk:
         self._waiting.append(0)
         while self._waiting and not (f.state.gaps and len(f.chain) > 1):
             self._block(heappop(self._waiting), labels)
-        if not code.co_flags & _SUSPENDS:
+        if not code.co_flags & SUSPENDS:
             return self.returned
         # Its body counts as part of the call, whenever it runs.
-        f.index = -2
+        f.index, f.state.loops = -2, f.state.loops or f.caller is not None
         generator = f.fresh(form="generator")
         f.put(generator, ITEMS, self.yielded)
         f.put(generator, RESULT, self.returned)
@@ -288,9 +288,15 @@ def _compare(w: Walk, op: ins.Compare, r: Registers) -> Value:
     if type(w.ops[w.f.index + 1]) is ins.Branch:
         for variable, other in ((op.left, op.right), (op.right, op.left)):
             is_number = r[other] and all(containers.is_a(w.f, a, NUMBERS) for a in r[other])
+            if is_number:
+                _note_tested(w.f, r[variable])
             if is_number and variable < len(w.routine.names) and op.operator[0] in "<>":
                 r[variable] = _as_number(w.f, r[variable])
     return result
+
+
+def _note_tested(f: Frame, value: Value) -> None:
+    f.state.tested.update([atom.place for atom in value if type(atom) is Old])
 
 
 def _as_number(f: Frame, value: Value) -> Value:
@@ -361,6 +367,7 @@ def _unpack(w: Walk, op: ins.Unpack, r: Registers) -> None:
 @_steps(ins.Branch)
 def _branch(w: Walk, op: ins.Branch, r: Registers) -> None:
     if r[op.src] is not BOOL:
+        _note_tested(w.f, r[op.src])
         touch(w.f, r[op.src], containers.TRUTH, deep=False)
     w.reach(op.target, r)
 

@@ -19,7 +19,6 @@ _READS = pure(rest=Use.CONSUME, result=Result.VALUE)
 _CHANGES = mutates(result=Result.VALUE)
 _PICKS = pure(Use.SHOW, Use.CONSUME, result=Result.CONTAINER, key=Use.CALL)
 _COUNTS = mutates(Use.WRITE, Use.CONSUME, result=Result.VALUE)
-_SUBSTITUTES = pure(Use.SHOW, Use.CALL, result=Result.VALUE, repl=Use.CALL)
 _HOOKS = dict.fromkeys(
     ["cls", "default", "object_hook", "object_pairs_hook", "parse_float", "parse_int"], Use.CALL
 )
@@ -29,7 +28,8 @@ _PATHS = (
     "isdir isfile islink join normcase normpath realpath relpath split splitdrive splitext"
 )
 _PURE_PATHS = (
-    "__new__ __init__ __truediv__ __rtruediv__ __str__ __repr__ __fspath__ __hash__ __eq__ __lt__ "
+    "__new__ __init__ __bytes__ __truediv__ __rtruediv__ __str__ __repr__ __fspath__ __hash__ "
+    "__eq__ __lt__ "
     "__le__ __gt__ __ge__ as_posix is_absolute is_relative_to joinpath match name parent parents "
     "parts relative_to stem suffix suffixes with_name with_stem with_suffix"
 )
@@ -46,7 +46,7 @@ _TABLE: dict[str, dict[str, Rule]] = {
     },
     "re": {
         "compile escape findall finditer fullmatch match search split": _VALUE,
-        "sub subn": _SUBSTITUTES,
+        "sub subn": MODELLED,
     },
     "heapq": {"nlargest nsmallest": _PICKS},
     "collections.Counter": {
@@ -62,7 +62,8 @@ _TABLE: dict[str, dict[str, Rule]] = {
     "posixpath": {_PATHS: _VALUE},
     "ntpath": {_PATHS: _VALUE},
     "genericpath": {_PATHS: _VALUE},
-    "os": {"getenv fsdecode fsencode": _VALUE},
+    "os": {"getenv": _VALUE},
+    "os._fscodec.<locals>": {"fsdecode fsencode": _VALUE},
     "os._Environ": {
         "__getitem__ __iter__ __len__ __repr__ copy": _VALUE,
         "__setitem__ __delitem__": _CHANGES,
@@ -93,6 +94,14 @@ RULES = {
     for names, rule in rows.items()
     for name in names.split()
 }
+
+_NEW_PATHS = (
+    "PurePath.__truediv__ PurePath.__rtruediv__ PurePath.joinpath PurePath.parent "
+    "PurePath.relative_to PurePath.with_name PurePath.with_stem PurePath.with_suffix "
+    "Path.absolute Path.resolve"
+)
+GIVE_THEIR_LIKE = frozenset([f"pathlib.{name}" for name in _NEW_PATHS.split()])
+"""Methods whose result is of their receiver's class."""
 
 RETURNS = {
     "re.compile": ("re", "Pattern"),
@@ -134,6 +143,8 @@ ARITY = {
     "count": (1, 3),
     "index": (1, 3),
     "find": (1, 3),
+    "center": (1, 2),
+    "translate": (1, 1),
     **dict.fromkeys(["copy", "keys", "values", "items", "lower", "upper", "title"], (0, 0)),
 }
 """Positional arguments of the builtin methods whose names are also in other use: `queue.get()`."""
@@ -148,8 +159,8 @@ def stand_in(function: Function) -> Function | Native:
     """What callers see of a function: itself, or our rule for it."""
     if function.module.is_library:
         name = f"{function.module.name.removesuffix('._local')}.{function.name}"
-        if name in RULES:
-            return Native(name, RULES[name], binds=not name.endswith("__new__"))
+        if rule := _VALUE if function.module.name == "fractions" else RULES.get(name):
+            return Native(name, rule, binds=not name.endswith("__new__"))
     return function
 
 

@@ -79,6 +79,7 @@ def is_generated(member: object) -> bool:
 class Live:
     def __init__(self, program: Program) -> None:
         self.program = program
+        self._namespaces: dict[Place, dict[str, Any]] = {}
         self._known: dict[int, tuple[object, Any]] = {}
 
     def _remember(self, key: object, entity: Any) -> None:
@@ -88,7 +89,7 @@ class Live:
         if id(namespace) not in self._known:
             name, file = namespace.get("__name__"), namespace.get("__file__")
             module = Module(self.program, name if type(name) is str else "<globals>")
-            module.namespace = namespace
+            module.namespace = self._namespaces[module.place] = namespace
             if type(package := namespace.get("__package__")) is str:
                 module.package = package
             module.is_library = module.name.partition(".")[0] in sys.stdlib_module_names and (
@@ -209,7 +210,7 @@ class Live:
         if issubclass(kind, types.ModuleType):
             return (self.module(_module_namespace(live)),)
         if kind is types.MethodType:
-            receivers = self.value(live.__self__, place.child(".__self__"))
+            receivers = self._receiver(live.__self__, place)
             functions = self.value(live.__func__, place)
             return tuple([Bound(each, receiver) for each in functions for receiver in receivers])
         if kind is staticmethod or kind is classmethod:
@@ -227,6 +228,14 @@ class Live:
         if (name := name_of(live)) is not None:
             return self._native(live, ".".join(name), place)
         return (place.old(self.hint(live)),)
+
+    def _receiver(self, live: object, method: Place) -> Value:
+        """The object of a saved method goes by its own name, if the same module has one for it."""
+        names = (k for k, v in self._namespaces.get(method.root, {}).items() if v is live)
+        name = next(names, None)
+        return self.value(
+            live, method.root.child(f".{name}") if name else method.child(".__self__")
+        )
 
     def _function_value(self, live: types.FunctionType) -> Value:
         function = self.function(live)
@@ -246,6 +255,4 @@ class Live:
         receiver = live.__self__
         if receiver is None or type(receiver) is types.ModuleType or name.endswith(".__new__"):
             return (native,)
-        return tuple(
-            [Bound(native, each) for each in self.value(receiver, place.child(".__self__"))]
-        )
+        return tuple([Bound(native, each) for each in self._receiver(receiver, place)])

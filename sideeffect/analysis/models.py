@@ -210,6 +210,12 @@ def _format(f: Frame, native: Native, arguments: Arguments) -> Value:
     return TEXT
 
 
+@_models("sub subn", "re", "re.Pattern")
+def _substitute(f: Frame, native: Native, arguments: Arguments) -> Value:
+    calls.call(f, arguments.get(1, "repl"), Arguments((natives.value(f),)))
+    return natives.value(f)
+
+
 @_models("str.__mod__ bytes.__mod__ str.format_map str.translate")
 def _format_with(f: Frame, native: Native, arguments: Arguments) -> Value:
     operators.format_with(f, arguments.get(1))
@@ -308,6 +314,11 @@ def _open(f: Frame, native: Native, arguments: Arguments) -> Value:
     calls.call(f, arguments.get(7, "opener"), Arguments((arguments.get(0, "file"), INT)))
     f.write(f.program.root("stream", "io").old(), Kind.OUTPUT, method="open")
     return (f.fresh(f.program.library_class("io", "StringIO")),)  # It has the same methods.
+
+
+@_models("__enter__", "_io._IOBase")
+def _same_stream(f: Frame, native: Native, arguments: Arguments) -> Value:
+    return arguments.get(0)
 
 
 @_models("warn", "_warnings")

@@ -2,7 +2,9 @@
 
 from __future__ import annotations
 
-from sideeffect.analysis import calls, containers, models
+from io import IOBase
+
+from sideeffect.analysis import calls, containers, library, models
 from sideeffect.analysis.containers import class_of, is_a, iterate, touch
 from sideeffect.analysis.entities import Class, Native
 from sideeffect.analysis.state import Frame
@@ -55,18 +57,19 @@ def by_rule(f: Frame, native: Native, arguments: Arguments) -> Value:
     is_value = rule.result is Result.VALUE or owner == "re.Pattern"
     only_reads = is_value and rule.action is not Action.MUTATES
     if only_reads and (f.state.gaps or all(map(containers.is_scalar, arguments.everything()))):
-        return models.plain_result(native.name) or value(f)
+        return _plain_result(f, native, arguments)
     used = _uses(rule, arguments)
     written = union([value for _, use, value in used if use in _WRITING])
+    keepers = tuple([a for a in written if method not in _REMOVING and not is_a(f, a, IOBase)])
     wants_held = not is_value or any(use is Use.CALL for _, use, _ in used)
-    held, results = _read(f, used, written if method not in _REMOVING else (), wants_held)
+    held, results = _read(f, used, keepers, wants_held)
     for atom in written:
         cls = class_of(f, atom)
         if cls and not cls.is_native and cls.base_type is object and owner not in cls.ancestry:
             f.unknown(f"{name}()", f"it calls methods of {cls.name}")
         f.write(atom, Kind.CALL, method=method)
     if is_value:
-        made = models.plain_result(native.name) or value(f)
+        made = _plain_result(f, native, arguments)
         results = tuple([atom for atom in results if not containers.is_scalar(atom)])
         return union([made, results, holder(f, results)]) if results else made
     if rule.result is Result.ITEM:
@@ -81,6 +84,12 @@ def by_rule(f: Frame, native: Native, arguments: Arguments) -> Value:
         return made
     given = union([value for _, use, value in used if use is not Use.CALL])
     return union([made, given, held])
+
+
+def _plain_result(f: Frame, native: Native, arguments: Arguments) -> Value:
+    if native.name in library.GIVE_THEIR_LIKE:
+        return tuple([f.fresh(class_of(f, atom)) for atom in arguments.get(0)])
+    return models.plain_result(native.name) or value(f)
 
 
 def _is_mapping(f: Frame, atom: Atom) -> bool:

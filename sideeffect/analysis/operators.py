@@ -5,7 +5,7 @@ from __future__ import annotations
 from sideeffect.analysis import containers
 from sideeffect.analysis.containers import class_of, is_a, is_scalar, special, touch
 from sideeffect.analysis.entities import Class, Native, Unseen
-from sideeffect.analysis.state import Frame
+from sideeffect.analysis.state import Doubt, Frame
 from sideeffect.analysis.values import (
     BOOL,
     EVERY,
@@ -197,4 +197,5 @@ def _maybe_change(
     by_number = operator != "*" and all(is_a(f, each, NUMBERS) for each in right)
     is_arithmetic = by_number or operator not in _ON_CONTAINERS
     if not (is_arithmetic and stored_back):
-        f.state.doubts.setdefault((place, f.location, operator, stored_back), f.chain)
+        doubt = Doubt(place, f.location, operator, stored_back, is_arithmetic)
+        f.state.doubts.setdefault(doubt, f.chain)

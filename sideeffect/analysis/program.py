@@ -5,6 +5,7 @@ from __future__ import annotations
 import builtins
 import sys
 import types
+from collections.abc import Sequence
 from functools import lru_cache
 from typing import Any
 
@@ -29,6 +30,7 @@ from sideeffect.graph.instructions import Routine
 from sideeffect.graph.lowering import lower
 
 _ROUTINES_KEPT = 1000
+_MAX_ALIASES = 8
 
 
 class _ByIdentity:
@@ -48,6 +50,8 @@ class _ByIdentity:
 
 class Program:
     """The code of this process. `tree.Tree` puts source files in front of it."""
+
+    is_patient = True
 
     def __init__(self) -> None:
         self.live = Live(self)
@@ -178,6 +182,8 @@ class Program:
             name, level, top = term.value
             return "" if level else name.partition(".")[0] if top else name
         if term.kind == "attr":
+            if exported := self._exported(term.parts[:1], term.value, scope, depth):
+                return exported
             owner = self.dotted(term.parts[0], scope, depth)
             return owner and f"{owner}.{term.value}"
         if term.kind == "live":
@@ -185,7 +191,8 @@ class Program:
         if term.kind == "global":
             options = scope.module.bindings(term.value)
             if not options:
-                return f"builtins.{term.value}"
+                stars = scope.module.body.stars
+                return self._exported(stars, term.value, scope, depth) or f"builtins.{term.value}"
             if scope.module.is_library and options[-1].kind in ("function", "class", "call"):
                 return f"{scope.module.name}.{term.value}"
         elif term.kind == "variable":
@@ -194,8 +201,34 @@ class Program:
             options = scope.bindings(term.value)
         else:
             options = list(term.parts) if term.kind == "either" else []
-        names = [self.dotted(option, scope, depth + 1) for option in options if depth < 8]
+        names = [
+            self.dotted(option, scope, depth + 1) for option in options if depth < _MAX_ALIASES
+        ]
         return next(filter(None, names), "")
+
+    def _exported(self, sources: Sequence[Term], name: str, scope: Scope, depth: int) -> str:
+        """The origin of a name that one of the user's modules imports and passes on."""
+        for source in sources if depth < _MAX_ALIASES else ():
+            for module in self._modules_named(source.single(), scope):
+                if isinstance(module, Unseen):
+                    if f"{module.name}.{name}" in definitions.MARKS_PURE:
+                        return f"{module.name}.{name}"
+                elif isinstance(module, Module) and module.code and not module.is_library:
+                    found = self.dotted(Term("global", name), module, depth + 1)
+                    if found and not found.startswith("builtins."):
+                        return found
+        return ""
+
+    def _modules_named(self, term: Term, scope: Scope) -> Value:
+        """Only imports are followed, as this is asked before the classes are linked."""
+        if term.kind == "global":
+            term = (scope.module.bindings(term.value) or [OPAQUE])[-1]
+        if term.kind == "import":
+            return self.import_module(term.value[0], term.value[1], term.value[2], scope.module)
+        if term.kind != "attr" or term.parts[0].single().kind != "import":
+            return ()
+        packages = self._modules_named(term.parts[0].single(), scope)
+        return tuple([self.submodule(p, term.value) for p in packages if isinstance(p, Module)])
 
     def _live_name(self, live: Any) -> str:
         if self.live.cls(type(live)).module.name == "typing" and not issubclass(type(live), type):

@@ -31,7 +31,6 @@ from sideeffect.record.kinds import Kind
 if TYPE_CHECKING:
     from sideeffect.analysis.program import Program
 
-MAX_STEPS = 5_000
 MAX_UNKNOWNS = 5
 
 _AS_GLOBAL = {Kind.SET_ATTR: Kind.SET_GLOBAL, Kind.DEL_ATTR: Kind.DEL_GLOBAL}
@@ -57,18 +56,31 @@ class Gap(NamedTuple):
     depends: bool
 
 
+class Doubt(NamedTuple):
+    """An in-place operator on an object of unknown class."""
+
+    place: Place
+    location: Location
+    operator: str
+    stored_back: bool
+    is_arithmetic: bool
+    """No builtin container takes this operator with this operand; an array would."""
+
+
 class State:
     """Once there are `gaps`, the verdict is `unknown` whatever follows. From then on the analysis
     only collects the effects that are cheap to find, and leaves out callbacks and special methods.
     """
 
-    def __init__(self, program: Program, home: Module) -> None:
+    def __init__(self, program: Program, home: Module, max_steps: int) -> None:
+        self.max_steps = max_steps
         self.program = program
         self.home = home
         self.writes: dict[Write, CallStack] = {}
         self.gaps: dict[Gap, CallStack] = {}
-        self.doubts: dict[tuple[Place, Location, str, bool], CallStack] = {}
-        """In-place operators on objects of unknown class; True if the result is stored back."""
+        self.doubts: dict[Doubt, CallStack] = {}
+        self.tested: set[Place] = set()
+        """No arrays: a condition tests them, or they are parameters that default to a number."""
         self.open: set[Place] = set()
         """Parameters in which something was taken to be of a builtin class."""
         self.blocking: set[Place] = set()
@@ -99,7 +111,7 @@ class State:
 
     def spend(self, steps: int) -> None:
         self.steps += steps
-        if self.steps > MAX_STEPS:
+        if self.steps > self.max_steps:
             raise TooComplex
 
 

@@ -12,12 +12,13 @@ from collections.abc import Callable, Hashable
 from inspect import CO_VARARGS
 from typing import TYPE_CHECKING, Any
 
-from sideeffect.analysis import attributes, calls, containers, flow, hints
+from sideeffect.analysis import attributes, calls, containers, flow, hints, natives
 from sideeffect.analysis.entities import Class, Function, Module, Scope, Unseen
 from sideeffect.analysis.state import Frame, Gap, State, Write
 from sideeffect.analysis.values import (
     ITEMS,
     KEYS,
+    NUMBERS,
     SOURCE,
     TEXT,
     UNTYPED,
@@ -41,6 +42,10 @@ from sideeffect.record.kinds import Kind
 if TYPE_CHECKING:
     from sideeffect.analysis.program import Program
 
+STEPS = 4_000
+"""What one analysis may take, besides a step for each unit of the function's own code."""
+PATIENCE = 20
+"""So many times more for `analyze`, and for a function that is marked pure."""
 MAX_INLINING = 8
 MAX_NESTING = 10
 MAX_ROUNDS = 20
@@ -180,6 +185,8 @@ def own_parameters(f: Frame, function: Function) -> list[Value]:
     for name in function.parameters:
         root = f.program.root("param", name)
         found = hints.of_parameter(f.program, function, name)
+        if name in function.defaults and type(function.defaults[name].value) in NUMBERS:
+            f.state.tested.add(root)
         if len(values) < code.co_argcount + code.co_kwonlyargcount:
             values.append(root.olds(found))
             continue
@@ -192,11 +199,18 @@ def own_parameters(f: Frame, function: Function) -> list[Value]:
     return values
 
 
+def _max_steps(program: Program, function: Function | None) -> int:
+    if function is None:
+        return STEPS
+    steps = STEPS + len(function.code.co_code) // 2
+    return steps * PATIENCE if program.is_patient or function.is_marked else steps
+
+
 def analyse(scope: Scope, run: Callable[[Frame], Value], inlines_all: bool = False) -> Digest:
     """Repeat `run` until the heap stops growing."""
-    state = State(scope.program, scope.module)
-    state.inlines_all = inlines_all
     function = scope if isinstance(scope, Function) else None
+    state = State(scope.program, scope.module, _max_steps(scope.program, function))
+    state.inlines_all = inlines_all
     start = (
         Location(function.code.co_filename, function.line, function=function.name)
         if function
@@ -225,7 +239,9 @@ def _settle_doubts(f: Frame) -> None:
     assigned = (
         {w.place.child(w.step) for w in state.writes if w.kind in stores} if state.doubts else ()
     )
-    for (place, location, operator, stored_back), chain in state.doubts.items():
+    for (place, location, operator, stored_back, is_arithmetic), chain in state.doubts.items():
+        if is_arithmetic and place in state.tested:
+            continue
         if stored_back and place in assigned:
             f.record(Write(Kind.CALL, place, "", location, operator + "="), chain)
         else:
@@ -270,6 +286,8 @@ def call(f: Frame, function: Function, arguments: list[Value]) -> Value:
         else:
             given = dict(zip(function.parameters, arguments, strict=True))
             result = _Application(f, digest, given).run()
+    if function.code.co_flags & flow.SUSPENDS:
+        f.state.loops = True  # Its body may run after later stores.
     if not function.is_memoised:
         return result
     kept = function.place.child("()")
@@ -371,7 +389,7 @@ class _Application:
 
     def _write(self, write: Write, chain: CallStack) -> None:
         f = self.f
-        if write.place.kind != "param":
+        if write.place.kind != "param" and not self._may_be_rebound(write.place):
             f.record(write, chain)
             return
         atoms = self.at(write.place)
@@ -386,18 +404,27 @@ class _Application:
             value = self.value(held)
             self.f.state.spend(len(owners) * len(value))
             for owner in owners:
-                if step == SOURCE:
+                if step != SOURCE:
+                    self.f.keep(owner, step, value)
+                elif containers.is_a(self.f, owner, dict):
+                    natives.merge(self.f, owner, value)  # The caller may have passed pairs.
+                else:
                     for source in value:
                         containers.share(self.f, owner, source)
-                else:
-                    self.f.keep(owner, step, value)
+
+    def _may_be_rebound(self, place: Place) -> bool:
+        """Whether the caller has assigned the global or cell that the path starts with."""
+        shadow = self.f.shadow(place.root) if place.steps else None
+        return shadow is not None and place.steps[0] in shadow.fields
 
     def at(self, place: Place) -> Value:
-        if place.kind != "param":
+        if place.kind != "param" and not self._may_be_rebound(place):
             return (place.old(),)
         if place not in self.places:
             if place.parent is None:
                 found = self.given.get(place.step, ())
+            elif place.kind != "param" and place is place.variable():
+                found = attributes.with_shadow(self.f, place.root, place.step[1:], (place.old(),))
             else:
                 found = attributes.follow(self.f, self.at(place.parent), place.step)
             self.places[place] = found

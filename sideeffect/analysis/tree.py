@@ -11,6 +11,7 @@ from typing import NamedTuple
 
 from sideeffect.analysis import definitions
 from sideeffect.analysis.entities import (
+    Class,
     Function,
     Module,
     Native,
@@ -40,6 +41,8 @@ class Entry(NamedTuple):
 class Tree(Program):
     """The scanned files. Others beside them are read when imported, but not reported on."""
 
+    is_patient = False
+
     def __init__(self, files: dict[str, CodeType], folders: Sequence[str], max_size: int) -> None:
         super().__init__()
         self._max_size = max_size
@@ -53,8 +56,11 @@ class Tree(Program):
         self._search_path = list(dict.fromkeys([*self._given, *self._homes.values()]))
         # A folder without `__init__.py` may itself be a namespace package.
         self._search_path += map(os.path.dirname, self._given)
+        self._bases: set[Class] = set()
         for module in self.modules.values():
             self._link_classes(module)
+        for base in self._bases:
+            base.forget_family()
 
     def _add(self, path: str, code: CodeType | None) -> Module:
         """`path` is a folder for a namespace package."""
@@ -128,6 +134,7 @@ class Tree(Program):
                 cls = definitions.cls(scope, term)
                 for base in cls.bases:
                     base.children.append(cls)
+                    self._bases.add(base)
                 inner: Scope = cls
             else:
                 inner = definitions.function(scope, term)
@@ -163,4 +170,4 @@ class Tree(Program):
                 through = getattr(wrapped, part if wrapped.how == "property" else "function")
             through = tuple([a for a in through if type(a) is not Native])
         summary = summarise(function, () if through == (function,) else through, fills_cache)
-        return Entry(summary, any(name in definitions.MARKS_PURE for name in function.decorators))
+        return Entry(summary, function.is_marked)

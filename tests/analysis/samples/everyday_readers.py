@@ -663,3 +663,40 @@ def ordered(d):
 
 def partial_sum(xs):
     return functools.partial(sum, start=1)(xs)
+
+
+def digits(n):
+    out = []
+    while n:
+        out.append(n % 10)
+        n //= 10
+    return out
+
+
+def with_a_default(count=0):
+    count += 1
+    return count
+
+
+def shouted(text):
+    return re.sub("a", lambda m: m.group(0).upper() + str(m.start()), text)
+
+
+def memoised_locally(xs):
+    @functools.lru_cache(None)
+    def rest(i):
+        return 0 if i >= len(xs) else xs[i] + rest(i + 1)
+
+    return rest(0)
+
+
+def _apply(function, value):
+    return function(value)
+
+
+def pure_callback(xs):
+    return _apply(sorted, xs)
+
+
+def joined(text, xs):
+    return text.join(map(str, xs))
