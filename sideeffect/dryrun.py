@@ -1,7 +1,9 @@
 """A finished dry run, and the commit and undo of its effects."""
 
+import sys
 from collections.abc import Callable, Sequence
 from functools import cached_property
+from importlib import import_module
 from threading import Lock
 from types import FunctionType
 from typing import TYPE_CHECKING, Any, Generic, NoReturn, TypeVar
@@ -26,6 +28,7 @@ if TYPE_CHECKING:
 R = TypeVar("R")
 N = TypeVar("N", bound=Node)
 _SKIPPED = int(Trait.LOCAL | Trait.DONE)
+_IMPORTED_LATER = ("sideeffect.codegen.restore", "sideeffect.passes.merging", "sideeffect.report")
 _turns = Lock()
 
 
@@ -54,6 +57,10 @@ class Capture(Generic[R]):
         self._final = final
         self._passes = passes
         self._state = "fresh"
+        modules = self._record.logs.get(id(sys.modules))
+        if modules is not None and (modules.whole or modules.sized):
+            for name in _IMPORTED_LATER:  # or importing them would make this capture stale
+                import_module(name)
         self._record.journal.remember()
         if passes is not None:  # the user's may fail, which is for `capture` to say
             _ = self._generated
@@ -143,7 +150,12 @@ class Capture(Generic[R]):
         finally:
             if not done:  # Ctrl-C, or output that failed
                 uninterrupted(journal.unwind)
-        return self._outcome()
+        try:
+            return self._outcome()
+        except BaseException as error:
+            if error is self.exception:  # leave this frame out of its traceback too
+                TRACEBACK.__set__(error, TRACEBACK.__get__(error).tb_next)
+            raise
 
     def _outcome(self) -> R:
         """Return the call's result, or raise its exception as it was."""
