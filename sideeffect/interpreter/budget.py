@@ -1,11 +1,11 @@
 """What is left of a run's limits.
 
 Steps are counted, and large values are weighed. But one step can hide any amount of work in C,
-so steps are handed out in portions, and before each the clock and the process's size are read.
+so steps are handed out in portions, and between them the clock and the process's size are read.
 """
 
 import sys
-from time import thread_time
+from time import monotonic, thread_time
 from typing import Any
 
 from sideeffect.interpreter.settings import Limits
@@ -13,6 +13,7 @@ from sideeffect.interpreter.settings import Limits
 PORTION = 1000
 _STEPS_PER_SECOND = 1_000_000
 _LEAST_SECONDS = 8.0
+_INTERVAL = 0.05
 _DIGIT = sys.int_info.bits_per_digit
 _LARGE = 1 << 16
 _IMPOSSIBLE = 1 << 47
@@ -36,9 +37,11 @@ class Budget:
     def __init__(self, limits: Limits) -> None:
         self.steps = max(0, limits.steps - PORTION)
         self.seconds = max(_LEAST_SECONDS, limits.steps / _STEPS_PER_SECOND)
-        self.checked = thread_time()
-        self.deadline = self.checked + self.seconds
-        self.ceiling = peak_size() + limits.memory * 3 // 2
+        self.growth = limits.memory * 3 // 2
+        self.due = monotonic() + _INTERVAL
+        self.checked = 0.0
+        self.deadline: float | None = None
+        self.ceiling: int | None = None
 
     def deal(self, debt: int) -> int:
         """The next portion, which is negative if the steps are used up."""
@@ -46,16 +49,29 @@ class Budget:
         self.steps -= debt + portion
         return portion
 
+    def is_due(self) -> bool:
+        """Whether to look again. Both looks are system calls, which this clock is not."""
+        now = monotonic()
+        if now < self.due:
+            return False
+        self.due = now + _INTERVAL
+        return True
+
     def is_late(self) -> bool:
         self.checked = thread_time()
+        self.deadline = self.deadline or self.checked + self.seconds
         return self.checked > self.deadline
 
     def is_too_large(self) -> bool:
-        return peak_size() > self.ceiling
+        size = peak_size()
+        self.ceiling = self.ceiling or size + self.growth
+        return size > self.ceiling
 
     def pardon(self) -> None:
         """Do not count the time since the last check, which went into an import."""
-        self.deadline += thread_time() - self.checked
+        if self.deadline is not None:
+            since, self.checked = self.checked, thread_time()
+            self.deadline += self.checked - since
 
 
 BYTES_PER_ITEM: dict[type, int] = {str: 1, bytes: 1, bytearray: 1, list: 8, tuple: 8}

@@ -3,7 +3,7 @@
 from collections.abc import Callable, Mapping, Sequence
 from sys import _getframe
 from threading import get_ident
-from types import FunctionType
+from types import BuiltinFunctionType, FunctionType
 from typing import TYPE_CHECKING, Any, Self, TypeVar
 
 from sideeffect.graph.diagnostics import Code
@@ -12,7 +12,7 @@ from sideeffect.interpreter import backstop, patches
 from sideeffect.interpreter.backstop import FORBIDDEN, RUNNING, Disturbed
 from sideeffect.interpreter.memory import LOCAL
 from sideeffect.interpreter.models import overhearing
-from sideeffect.interpreter.signals import Thrown
+from sideeffect.interpreter.signals import Barrier, Thrown
 from sideeffect.rules.model import EVERYTHING
 
 if TYPE_CHECKING:
@@ -44,7 +44,7 @@ def guarded(
             m.listening = overhearing.listen(m, trusts)
         hooks.arm()
         m.trusts = trusts
-        box = [function(*args, **kwargs)]
+        box = [function(*args, **kwargs) if kwargs else function(*args)]  # some reject even `{}`
     except BaseException as raised:
         m.trusts = None
         error = raised
@@ -54,12 +54,12 @@ def guarded(
         if m.listening is not None:
             overhearing.stop(m.listening)
             m.listening = None
-    if m.aborted is not None:  # C code may have swallowed it
-        raise m.aborted
     if __warningregistry__:
         __warningregistry__.clear()
-        if not trusts:
+        if not trusts and (m.aborted is None or issubclass(type(m.aborted), Barrier)):
             overhearing.missed(m)
+    if m.aborted is not None:  # C code may have swallowed it
+        raise m.aborted
     if m.imported:
         m.report_imports()
     return box, error
@@ -131,6 +131,14 @@ def _call_for_c(m: "Machine", callee: Node, args: Sequence[Any], kwargs: Mapping
     return result
 
 
+def _is_being_made(m: "Machine", hook: str, receiver: object) -> bool:
+    """Whether C code calls this hook only on an object that it has just allocated."""
+    if hook != "__init__":
+        return hook == "__array_finalize__"
+    allocate = m.lookup(m.shape(type(receiver)), "__new__")
+    return allocate is not None and type(allocate.value) is BuiltinFunctionType
+
+
 def _enter_patched(function: FunctionType, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
     m = tracing()
     if m is None or backstop.excused(_getframe(2).f_back):
@@ -141,6 +149,8 @@ def _enter_patched(function: FunctionType, args: tuple[Any, ...], kwargs: dict[s
         name = patches.code_of(function).co_name
         if m.creating and len(args) > _NEW_CLASS_AT.get(name, len(args)):
             m.class_made(args[_NEW_CLASS_AT[name]])
+        if args and _is_being_made(m, name, args[0]):
+            m.record.born[id(args[0])] = args[0]
         if name == "mro":  # C code is changing the bases of classes
             m.forget_shapes()
         creating, m.creating = m.creating, False

@@ -146,7 +146,7 @@ def run(m: "Machine", frame: Frame, thrown: Thrown | None = None) -> bool:
     """
     parent = frame.parent = m.frame
     at, site = m.at, m.site
-    if parent is not None:
+    if parent is not None or frame.program.hidden:
         m.site = frame.site = (at, site)
     m.frame = frame
     m.depth += 1

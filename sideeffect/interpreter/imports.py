@@ -2,7 +2,7 @@
 
 import builtins
 import sys
-from types import ModuleType
+from types import FunctionType, ModuleType
 from typing import TYPE_CHECKING, Any
 
 from sideeffect.graph.nodes import NONE, Node, Op, Write, const
@@ -46,7 +46,16 @@ def _loaded(m: "Machine", name: str, fromlist: tuple[str, ...] | None) -> Node |
 
 @model("builtins", "__import__")
 def _import(m: "Machine", function: Any, /, *args: Node, **kwargs: Node) -> Node:
-    return m.native(function, _IMPORTS, args, kwargs)
+    return m.native(_from_this_line(m), _IMPORTS, (const(function), *args), kwargs)
+
+
+_CALLS = compile("lambda function, /, *a, **k: function(*a, **k)", __file__, "eval").co_consts[0]
+
+
+def _from_this_line(m: "Machine") -> FunctionType:
+    """A caller that looks like the program, for a module that warns its importer as it loads."""
+    code = _CALLS.replace(co_filename=m.at.file, co_firstlineno=max(1, m.at.line))
+    return FunctionType(code, m.frame.globals.value if m.frame else {})
 
 
 @override("importlib._bootstrap _frozen_importlib", "_find_and_load")

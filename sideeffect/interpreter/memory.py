@@ -102,7 +102,8 @@ class Memory:
         limits = self.settings.limits
         budget = self.budget = self.budget or Budget(limits)
         self.fuel = budget.deal(-self.fuel)
-        if self.fuel < 0 or budget.is_late():
+        due = budget.is_due()
+        if self.fuel < 0 or (due and budget.is_late()):
             spent = f"{limits.steps:,} steps" if self.fuel < 0 else f"{budget.seconds:g} s"
             more = max(limits.steps, Limits().steps if self.fuel >= 0 else 0) * 10
             self.refuse(
@@ -110,7 +111,7 @@ class Memory:
                 f"the call is still running after {spent}",
                 f"If it does end, raise the limit: Tracer(limits=Limits(steps={more:_})).",
             )
-        if budget.is_too_large():
+        if due and budget.is_too_large():
             self._refuse_memory()
 
     def spend(self, steps: int) -> None:

@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 from functools import partial
-from inspect import CO_VARARGS
+from inspect import CO_VARARGS, getattr_static
 from sys import _getframe
 from types import FunctionType, MethodType
 from typing import TYPE_CHECKING, Any
@@ -37,7 +37,11 @@ def _inside(function: Any) -> tuple[Any, int]:
         return function.func, len(function.args)
     if issubclass(kind, type):
         return _method(function, "__init__") or _method(function, "__new__"), 1
-    return _method(kind, "__call__"), 1
+    if (call := _method(kind, "__call__")) is not None:
+        wrapped = getattr_static(function, "__wrapped__", None)
+        if type(wrapped) is FunctionType and code_of(call).co_flags & CO_VARARGS:
+            return wrapped, 0
+    return call, 1
 
 
 def _functions(function: Any) -> list[tuple[FunctionType, int]]:
@@ -114,8 +118,8 @@ def name_inputs(
     if type(function) is FunctionType:
         callee = const(function)
     else:
-        is_instance = _method(type(function), "__call__") and not issubclass(type(function), type)
-        name = _names([(functions[0][0], 0)], 1)[0] if is_instance else "callee"
+        call = None if issubclass(type(function), type) else _method(type(function), "__call__")
+        name = "callee" if call is None else _names([(call, 0)], 1)[0]
         callee = m.node(Op.INPUT, function, (), name)
     inputs = [
         m.node(Op.INPUT, value, (), name)

@@ -56,6 +56,8 @@ class Shape(Log):
             elif fixed and full_name(base) == "_thread._local":
                 return lambda local: base.__getattribute__(local, "__dict__")  # type: ignore[call-arg]
         if _dict_offset(self.target):
+            if self.fixed and full_name(self.target).startswith("typing."):
+                return _unlisted_dict
             raise LookupError(name_of_type(self.target))
         return None
 
@@ -81,6 +83,15 @@ _OBJECT = real_dict(object)
 
 def _dict_of(cls: type) -> dict[str, Any]:
     return _OBJECT if cls is object else real_dict(cls)
+
+
+def _unlisted_dict(instance: object) -> Any:
+    """Of a type variable, which has no `__dict__`. Its state is that dict, unless it is empty."""
+    object.__setattr__(instance, " ", None)
+    try:
+        return object.__getstate__(instance)
+    finally:
+        object.__delattr__(instance, " ")
 
 
 def _is_static(cls: type) -> bool:

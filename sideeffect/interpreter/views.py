@@ -29,10 +29,13 @@ class FrameView:
         raise AttributeError(name)
 
 
+def _offset(frame: Frame, at: Location) -> int:
+    return next((op.offset for op in frame.program.routine.instructions if op.location is at), 0)
+
+
 def _view(m: "Machine", frame: Frame, at: Location, below: object) -> FrameView:
-    program, view = frame.program, FrameView()
-    offset = next((op.offset for op in program.routine.instructions if op.location is at), 0)
-    values = (below, frame.builtins, program.code, frame.globals.value, offset, at.line)
+    code, view = frame.program.code, FrameView()
+    values = (below, frame.builtins, code, frame.globals.value, _offset(frame, at), at.line)
     for name, value in zip(FrameView.__slots__, values, strict=True):
         object.__setattr__(view, name, value)
     m.notes.setdefault("views", {})[id(view)] = (view, frame)
@@ -40,8 +43,8 @@ def _view(m: "Machine", frame: Frame, at: Location, below: object) -> FrameView:
     return view
 
 
-def stack_views(m: "Machine") -> list[Any]:
-    """The frames that CPython would show, innermost first: the traced ones, then the caller's."""
+def _stack(m: "Machine") -> list[tuple[Frame, Location]]:
+    """The program's running frames, innermost first, and where each has got to."""
     traced = []
     frame, at = m.frame, m.at
     while frame is not None:
@@ -49,13 +52,18 @@ def stack_views(m: "Machine") -> list[Any]:
             traced.append((frame, at))
         at = frame.site[0] if frame.site else at
         frame = frame.parent
+    return traced
+
+
+def stack_views(m: "Machine") -> list[Any]:
+    """The frames that CPython would show, innermost first: the traced ones, then the caller's."""
     views: list[Any] = []
     real = process.caller_frame()
     while real is not None:
         views.append(real)
         real = real.f_back
     views.reverse()
-    for frame, at in reversed(traced):
+    for frame, at in reversed(_stack(m)):
         views.append(_view(m, frame, at, views[-1] if views else None))
     return views[::-1]
 
@@ -67,10 +75,25 @@ def inspect(m: "Machine", owner: Node, descriptor: Any) -> Node | None:
     if state is not None and name[:3] in ("gi_", "cr_", "ag_") and name != "ag_running":
         m.unguarded(f"reads `{name}`")
         return _generator_field(m, state, name)
+    if type(owner.value) is FrameView and name in ("f_lineno", "f_lasti"):
+        return _progress(m, owner.value, name)
     if type(owner.value) is FrameType and name in _LOST_IN_TRACEBACKS:
         if any(owner.value is frame for frame in m.stand_in_frames.values()):
             m.refuse(Code.INTROSPECTION, f"`{name}` of a traceback's frame is read")
     return None
+
+
+def _progress(m: "Machine", view: FrameView, name: str) -> Node | None:
+    """The frame may have moved on since the view was made."""
+    frame = m.notes.get("views", {}).get(id(view), (None, None))[1]
+    if frame is None:
+        return None
+    at = next((at for running, at in _stack(m) if running is frame), None)
+    if at is None:
+        if not frame.pc:
+            return None
+        at = frame.program.routine.instructions[frame.pc].location
+    return const(at.line if name == "f_lineno" else _offset(frame, at))
 
 
 def _generator_field(m: "Machine", state: Activation, name: str) -> Node | None:

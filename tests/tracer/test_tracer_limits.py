@@ -73,11 +73,13 @@ def test_a_value_that_no_machine_could_hold_is_the_programs_error():
 
 
 def test_time_that_c_code_takes_counts(monkeypatch):
+    monkeypatch.setattr(budget, "_INTERVAL", 0)
     monkeypatch.setattr(budget, "thread_time", itertools.count().__next__)
     assert "after 8 s" in refusal_of(function_of("while True: sum(xs)")).message
 
 
 def test_memory_that_no_value_shows_counts(monkeypatch):
+    monkeypatch.setattr(budget, "_INTERVAL", 0)
     monkeypatch.setattr(budget, "peak_size", itertools.count(0, 10**8).__next__)
     assert refusal_of(function_of("while True: text.split()")).code.name == "MEMORY_LIMIT"
 

@@ -2,6 +2,7 @@
 
 import functools
 import types
+import typing
 
 from differential import as_cpython, attempt, refused
 
@@ -415,6 +416,17 @@ def test_annotations_that_are_made_at_their_first_use():
         return dict(C.__annotations__), dict(g.__annotations__)
 
     return f
+
+
+@as_cpython
+def test_attributes_of_a_type_variable():
+    variable = typing.TypeVar("variable")
+
+    def f():
+        variable.count = getattr(variable, "count", 0) + 1
+        return variable.count, hasattr(variable, " ")
+
+    return lambda: (f(), delattr(variable, "count"))
 
 
 @refused("FINALIZER")

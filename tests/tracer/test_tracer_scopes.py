@@ -174,6 +174,20 @@ def test_calls_with_stars():
     return f
 
 
+@as_cpython
+def test_a_frame_shows_the_line_that_it_has_got_to():
+    def finished():
+        frame = sys._getframe()
+        return frame
+
+    def f():
+        frame = sys._getframe()
+        first = frame.f_lineno
+        return first, frame.f_lineno, finished().f_lineno
+
+    return f
+
+
 @refused("INTROSPECTION")
 def test_the_variables_of_a_traceback():
     return lambda: attempt(int, "x").__traceback__.tb_frame.f_locals
