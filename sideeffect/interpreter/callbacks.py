@@ -7,7 +7,7 @@ from types import BuiltinFunctionType, FunctionType
 from typing import TYPE_CHECKING, Any, Self, TypeVar
 
 from sideeffect.graph.diagnostics import Code
-from sideeffect.graph.nodes import ATOMS, Node, const
+from sideeffect.graph.nodes import ATOMS, Node, Op, const
 from sideeffect.interpreter import backstop, patches
 from sideeffect.interpreter.backstop import FORBIDDEN, RUNNING, Disturbed
 from sideeffect.interpreter.memory import LOCAL
@@ -117,8 +117,12 @@ def reenter(m: "Machine", work: Callable[[], T]) -> T:
     raise error
 
 
+def _is_step(node: Node) -> bool:
+    return node.op is Op.CALL and node.inputs[0].value is next
+
+
 def _call_for_c(m: "Machine", callee: Node, args: Sequence[Any], kwargs: Mapping[str, Any]) -> Any:
-    if callee.value is id and args and type(args[0]) is tuple and id(args[0]) in m.record.born:
+    if callee.value is id and args and type(args[0]) is tuple and _is_step(m.from_c(args[0])):
         # `zip` and its kin give one tuple again and again, but only while nothing else holds it.
         m.refuse(Code.INTROSPECTION, "C code asks for the address of a tuple that it may reuse")
     result = m.call(

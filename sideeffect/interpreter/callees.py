@@ -16,6 +16,7 @@ from sideeffect.graph.printer import METHOD_TYPES
 from sideeffect.interpreter.frames import STAND_INS
 from sideeffect.interpreter.memory import BUILTINS
 from sideeffect.interpreter.shapes import is_subclass
+from sideeffect.interpreter.signals import Thrown
 from sideeffect.rules import Action, Rule, chooser_for, name_of, rule_for
 from sideeffect.rules.names import spelling_of
 
@@ -168,8 +169,9 @@ class Callee:
         ):
             m.check_finalizer(args[0] if args else const(function))
         if self.name is not None and self.name[1] == "__next__" and len(args) == 1:
+            m.last_stop = None
             if (item := m.step(args[0], function)) is None:
-                raise m.error(StopIteration)
+                raise m.error(StopIteration) if m.last_stop is None else Thrown(m.last_stop)
             return item
         if self.name is not None and self.name[1] == "__reduce__":
             if m.builtins is not BUILTINS or (m.frame and m.frame.builtins is not BUILTINS):

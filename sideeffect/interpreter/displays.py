@@ -5,8 +5,11 @@ from typing import TYPE_CHECKING, Any
 
 from sideeffect.graph.diagnostics import Code
 from sideeffect.graph.nodes import ATOMS, Node, const
+from sideeffect.interpreter import stand_ins
+from sideeffect.interpreter.callees import traced
 from sideeffect.interpreter.iteration import drain, is_iterable
-from sideeffect.interpreter.shapes import is_subclass
+from sideeffect.interpreter.shapes import c_name, is_subclass
+from sideeffect.interpreter.signals import Thrown
 
 if TYPE_CHECKING:
     from sideeffect.interpreter.machine import Machine
@@ -19,6 +22,7 @@ def _method(function: Any) -> Callable[..., None]:
     return call
 
 
+_COPY_MAPPING = traced(stand_ins.copy_mapping)
 _add, _put = _method(set.add), _method(dict.__setitem__)
 
 
@@ -46,23 +50,31 @@ def _extend(m: "Machine", into: Node, source: Node) -> None:
     _method(list.extend)(m, into, source)
 
 
+def _copy_mapping(m: "Machine", into: Node, source: Node) -> Node | None:
+    """What `**source` does. If it is no mapping, gives a like object for CPython to reject."""
+    start = m.lookup(m.shape_of(source), "__iter__")
+    if is_subclass(type(source.value), dict) and start and m.pin(start) is dict.__iter__:
+        _method(dict.update)(m, into, source)
+        return None
+    try:
+        m.call(_COPY_MAPPING, (into, source))
+    except Thrown as thrown:
+        if not m.is_a(thrown.node, AttributeError):
+            raise
+        return const(type(c_name(source.value), (), {})())
+    return None
+
+
 def _update(m: "Machine", into: Node, source: Node) -> None:
-    if not is_subclass(m.type_of(source), dict) and not _has_keys(m, source):
-        m.fail(lambda value: {**value}, source)
-    _method(dict.update)(m, into, source)
-
-
-def _has_keys(m: "Machine", source: Node) -> bool:
-    shape = m.shape_of(source)
-    return any(m.lookup(shape, name) for name in ("keys", "__getattr__"))
+    if (rejected := _copy_mapping(m, into, source)) is not None:
+        m.fail(lambda value: {**value}, rejected)
 
 
 def _merge(m: "Machine", into: Node, source: Node, callee: Node) -> None:
     if m.type_of(source) is not dict:
-        if not _has_keys(m, source):
-            m.fail(call_with, callee, const(()), const({}), m.build(tuple, (source,)))
         copy = m.build(dict, ())
-        _method(dict.update)(m, copy, source)
+        if (rejected := _copy_mapping(m, copy, source)) is not None:
+            m.fail(call_with, callee, const(()), const({}), m.build(tuple, (rejected,)))
         source = copy
     for key, value in m.entries(source):
         if m.truth(m.contains(into, key)):

@@ -18,6 +18,7 @@ from sideeffect.interpreter.callbacks import reenter, tracing
 from sideeffect.interpreter.calls import Args, Kwargs
 from sideeffect.interpreter.frames import SUSPENDED, Frame, handles, run
 from sideeffect.interpreter.handover import Parked
+from sideeffect.interpreter.iteration import INERT_ITERATORS
 from sideeffect.interpreter.signals import Thrown
 
 if TYPE_CHECKING:
@@ -297,7 +298,7 @@ def _send_into(m: "Machine", source: Node, sent: Node) -> Step:
         return state.resume(m, sent)
     if m.type_of(sent) is not type(None):
         return _stepped(m, m.get_attr(source, "send"), sent)
-    if m.is_c_iterator(source.value) and m.lookup(m.shape(type(source.value)), "send") is None:
+    if type(source.value) in INERT_ITERATORS:
         item = m.advance(source)
         return (True, NONE) if item is None else (False, item)
     return _stepped(m, const(next), source)

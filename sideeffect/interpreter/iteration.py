@@ -112,6 +112,7 @@ def step(m: "Machine", iterator: Node, function: Any) -> Node | None:
             thrown = m.caught(error)
             if not issubclass(type(error), StopIteration):
                 raise thrown
+            m.last_stop = thrown.node
             return None
     if box[0] is MISSING:
         return None

@@ -61,6 +61,8 @@ class Machine(Memory):
     creating = False
     """Whether the C code that is running is `type.__new__`."""
     closing = False
+    last_stop: Node | None = None
+    """The StopIteration that last ended a C iterator, which may carry a value."""
     outcome: Node = NONE
     """What the call returned or raised, for the finishers."""
     open_line: Write | None = None

@@ -4,13 +4,14 @@ import gc
 import warnings
 from collections.abc import Callable, Mapping, Sequence
 from functools import partial
+from inspect import getattr_static
 from sys import call_tracing, exception
 from threading import get_ident
 from typing import Any, TypeVar
 
 from sideeffect.graph.diagnostics import Code, Diagnostic
 from sideeffect.graph.nodes import Node
-from sideeffect.graph.preview import preview
+from sideeffect.graph.preview import name_of_type, preview
 from sideeffect.interpreter import handlers, lifetimes, models, patches, process, shortcuts
 from sideeffect.interpreter.backstop import RUNNING, from_signal
 from sideeffect.interpreter.callbacks import expect, is_quiet
@@ -103,6 +104,12 @@ def _fault(m: Machine, error: Exception) -> Diagnostic:
         traceback = traceback.tb_next
     if type(error) is MemoryError:
         return m.diagnose(Code.MEMORY_LIMIT, "the tracer has run out of memory")
+    if type(error) is TypeError and "unhashable" in str(error):
+        for node in reversed(m.nodes):
+            meta = type(type(node.value))
+            if getattr_static(meta, "__hash__") is None:
+                message = f"the metaclass {name_of_type(meta)} makes its classes unhashable"
+                return m.diagnose(Code.INTROSPECTION, message, "Give it a `__hash__`.")
     message = f"the tracer failed: {preview(error)}"
     return m.diagnose(Code.UNKNOWN, message, "This is a fault of sideeffect. Nothing was changed.")
 

@@ -141,6 +141,11 @@ def count_elements(mapping: Any, items: Any, /) -> None:
         mapping[item] = get(item, 0) + 1
 
 
+def copy_mapping(into: dict[Any, Any], source: Any) -> None:
+    for key in list(source.keys()):
+        into[key] = source[key]
+
+
 def get_items(owner: Any, keys: tuple[Any, ...]) -> Any:
     return owner[keys[0]] if len(keys) == 1 else (*[owner[key] for key in keys],)
 

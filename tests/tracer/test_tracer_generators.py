@@ -298,6 +298,17 @@ def test_generators_that_misbehave():
     return f
 
 
+@as_cpython
+def test_a_stop_keeps_its_value_through_a_c_iterator():
+    def stop(_):
+        raise StopIteration("value")
+
+    def delegate():
+        yield (yield from map(stop, [1]))
+
+    return lambda: (attempt(next, map(stop, [1])), list(delegate()))
+
+
 class Pause:
     def __await__(self):
         return (yield "paused")

@@ -1,5 +1,6 @@
 """Attributes, descriptors, operators and classes."""
 
+import dataclasses
 import functools
 import types
 import typing
@@ -427,6 +428,27 @@ def test_attributes_of_a_type_variable():
         return variable.count, hasattr(variable, " ")
 
     return lambda: (f(), delattr(variable, "count"))
+
+
+@as_cpython
+def test_a_dataclass_with_slots_is_made():
+    def f():
+        @dataclasses.dataclass(order=True, frozen=True, slots=True)
+        class Point:
+            x: int
+
+        return repr(dataclasses.replace(Point(1), x=2)), Point(1) < Point(2)
+
+    return f
+
+
+@refused("INTROSPECTION")
+def test_a_class_that_cannot_be_hashed():
+    class Meta(type):
+        __hash__ = None
+
+    item = Meta("C", (), {})()
+    return lambda: item == 1
 
 
 @refused("FINALIZER")

@@ -175,6 +175,27 @@ def test_calls_with_stars():
 
 
 @as_cpython
+def test_two_stars_ask_for_keys_once():
+    log = []
+
+    class Lazy:
+        def __getattr__(self, name):
+            log.append(name)
+            return getattr(self.source, name) if name != "source" else None
+
+        def __getitem__(self, key):
+            return 1
+
+    mapping = Lazy()
+    mapping.source = {"a": 0}
+    return lambda: [
+        attempt(spread, source)
+        for spread in (lambda x: {**x}, lambda x: dict(**x))
+        for source in (mapping, Lazy(), [("a", 1)])
+    ]
+
+
+@as_cpython
 def test_a_frame_shows_the_line_that_it_has_got_to():
     def finished():
         frame = sys._getframe()

@@ -93,6 +93,15 @@ def _make_class(m: Machine, function: Any, /, *args: Node, **kwargs: Node) -> No
     return made
 
 
+@model("sys", "_clear_type_descriptors")
+def _clear_descriptors(m: Machine, function: Any, cls: Node, /) -> Node | None:
+    """`dataclass(slots=True)` does this to the class that it replaces."""
+    if id(cls.value) not in m.record.born:
+        return None
+    m.forget_shapes()
+    return m.native(function, _KEEPS, (cls,), {})
+
+
 def _resolve_bases(m: Machine, bases: tuple[Node, ...], original: Node) -> list[Node]:
     resolved: list[Node] = []
     for base in bases:

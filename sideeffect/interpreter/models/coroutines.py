@@ -51,17 +51,29 @@ def _close(m: Machine, _: Any, generator: Node, /) -> Node:
     return _own(m, generator).close(m)
 
 
+def _throw_in_parts() -> None:
+    """Have CPython issue its warning about that."""
+    try:
+        (_ for _ in ()).throw(KeyError, None)
+    except KeyError:
+        pass
+
+
 @model(_OWNERS, "throw", guardable=True)
 def _throw(
     m: Machine,
     function: Any,
     generator: Node,
     kind: Node,
-    value: Node = NONE,
+    value: Node | None = None,
     traceback: Node = NONE,
     /,
 ) -> Node:
     state = _own(m, generator)
+    if value is not None and "deprecated" in function.__doc__:
+        m.unguarded("throws an exception in parts")
+        m.native(_throw_in_parts, _DRIVEN, (), {})
+    value = value or NONE
     is_class = is_subclass(m.type_of(kind), type) and is_subclass(m.pin(kind), BaseException)
     is_instance = m.is_a(kind, BaseException) and m.type_of(value) is type(None)
     if not (is_class or is_instance) or m.type_of(traceback) not in (type(None), TracebackType):
