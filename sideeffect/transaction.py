@@ -5,13 +5,13 @@ from functools import partial, wraps
 from inspect import unwrap
 from typing import Any, TypeVar, overload
 
-from sideeffect.bodies import body_left, is_lazy
+from sideeffect.bodies import body_left, drop_unstarted, is_lazy
 from sideeffect.graph.diagnostics import Code
 from sideeffect.graph.nodes import Node, Trait, Write
 from sideeffect.interpreter.callees import override, traced
 from sideeffect.interpreter.calls import Args, Kwargs
 from sideeffect.interpreter.machine import Machine
-from sideeffect.interpreter.roots import name_of_callable
+from sideeffect.interpreter.roots import location_of, name_of_callable
 from sideeffect.interpreter.signals import Barrier, Thrown
 from sideeffect.tracer import Tracer
 
@@ -76,6 +76,7 @@ def _transact(
     if capture.exception is not None:
         return capture._outcome()
     if (body := body_left(fn, capture)) and is_lazy(unwrap(fn)):
+        drop_unstarted(capture)
         raise _too_late(fn, body.noun)
     return capture.commit()
 
@@ -84,8 +85,8 @@ def _transact(
 def _traced_transaction(m: Machine, _: Node, args: Args, kwargs: Kwargs) -> Node:
     """An atomic call within a trace joins it. Only the whole of a trace can be taken back."""
     m.unguarded("calls an atomic function")
-    *_others, fn, positional, named = args
-    is_whole = m.frame is not None and m.frame.parent is None and all(map(_stays, m.record.writes))
+    _tracer, wrapper, fn, positional, named = args
+    is_whole = _is_root(m, wrapper.value) and all(map(_stays, m.record.writes))
     keywords = {key.value: value for key, value in m.entries(named)}
     try:
         return m.call(fn, m.elements(positional), keywords)
@@ -103,6 +104,12 @@ def _traced_transaction(m: Machine, _: Node, args: Args, kwargs: Kwargs) -> Node
             )
             m.finishers.insert(0, partial(_refuse_if_noted, m))
         raise
+
+
+def _is_root(m: Machine, wrapper: object) -> bool:
+    """Whether the trace ends with this call. C code around it might swallow the exception."""
+    frame = m.frame
+    return frame is not None and frame.site == (location_of(wrapper), None)
 
 
 def _stays(write: Write) -> bool:

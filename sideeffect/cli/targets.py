@@ -16,7 +16,7 @@ from sideeffect.interpreter.settings import Limits
 from sideeffect.tracer import Tracer
 
 _EXAMPLE = "such as 'add(cart, 7)'"
-_CALL = "<call>"
+COMMAND = "<call>"
 _BOUND_IN_C = (BuiltinMethodType, MethodWrapperType)
 
 
@@ -35,7 +35,7 @@ class Call(NamedTuple):
 
 def parse_call(text: str) -> ast.Call:
     try:
-        expression = ast.parse(text.strip(), _CALL, "eval").body
+        expression = ast.parse(text.strip(), COMMAND, "eval").body
     except (SyntaxError, ValueError, RecursionError, MemoryError) as error:
         why = error.msg if isinstance(error, SyntaxError) else str(error) or "it is too complex"
         raise UsageError(f"{text!r} is not a call {_EXAMPLE}: {why}") from None
@@ -51,7 +51,7 @@ def evaluate(call: ast.Call, module: ModuleType) -> Call:
     def value_of(expression: ast.expr, what: str) -> Any:
         with _reported(f"cannot evaluate {what}"):
             tree = ast.fix_missing_locations(ast.Expression(expression))
-            return eval(compile(tree, _CALL, "eval", dont_inherit=True), vars(module))
+            return eval(compile(tree, COMMAND, "eval", dont_inherit=True), vars(module))
 
     name = ast.unparse(call.func)
     function = value_of(call.func, name)

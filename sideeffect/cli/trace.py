@@ -7,9 +7,18 @@ import os
 import sys
 from collections.abc import Iterable
 from contextlib import redirect_stdout
+from functools import partial
 from typing import TYPE_CHECKING, Any
 
-from sideeffect.cli.targets import Call, UsageError, evaluate, loaded, parse_call, tracer_of
+from sideeffect.cli.targets import (
+    COMMAND,
+    Call,
+    UsageError,
+    evaluate,
+    loaded,
+    parse_call,
+    tracer_of,
+)
 from sideeffect.graph.diagnostics import CaptureError
 from sideeffect.graph.preview import printable
 from sideeffect.tracer import Tracer
@@ -88,7 +97,7 @@ def _run(options: argparse.Namespace) -> int:
 
 
 def _capture(options: argparse.Namespace) -> Capture[Any]:
-    from sideeffect.bodies import NeedsEventLoop, capture_whole
+    from sideeffect.bodies import Body, NeedsEventLoop, capture_whole
 
     expression = parse_call(options.call)
     if options.format == "dot" and (options.net or options.passes or options.restore):
@@ -101,7 +110,12 @@ def _capture(options: argparse.Namespace) -> Capture[Any]:
     with redirect_stdout(sys.stderr), loaded(options.target) as module:
         tracer = Tracer() if options.tracer is None else tracer_of(options.tracer, module)
         call = evaluate(expression, module)
-        capture, body = capture_whole(tracer, call.function, call.args, call.kwargs)
+        work = partial(capture_whole, tracer, call.function, call.args, call.kwargs)
+        # A callable with no source is located at its caller, which should be the command.
+        whole: tuple[Capture[Any], Body | None] = eval(
+            compile("work()", COMMAND, "eval"), {"work": work}
+        )
+    capture, body = whole
     if type(capture.exception) is NeedsEventLoop:
         raise UsageError(f"cannot trace {call.spellings[0]}: {capture.exception}")
     if body is not None:
@@ -112,7 +126,7 @@ def _capture(options: argparse.Namespace) -> Capture[Any]:
 
 def _name_inputs(capture: Capture[Any], call: Call) -> None:
     """A callable with no parameter names, such as `items.append`, takes those of the command."""
-    if not capture._location.line:
+    if capture._location.file == COMMAND:
         capture.graph.name = call.spellings[0]
     names = {"callee": call.spellings[0]}
     names |= {f"args[{index}]": text for index, text in enumerate(call.spellings[1:])}

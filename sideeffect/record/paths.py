@@ -265,7 +265,9 @@ class Paths:
         elif type(key) is int and (names := fields_of(owner)):
             text = show_attribute(names[key])
         else:
-            text = f"[{self._key(key, shown or preview(key))}]"
+            text = self._key(key, shown or preview(key))
+            is_index = type(key) is tuple and key and not issubclass(type(owner), dict)
+            text = f"[{text.removeprefix('(').removesuffix(')') if is_index else text}]"
         if len(path) > 2 * _ENDS:
             return (*path[:_ENDS], _GAP, *path[1 - _ENDS :], text)
         return (*path, text)

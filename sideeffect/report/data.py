@@ -70,7 +70,7 @@ def _effects(effects: Sequence[Effect]) -> list[dict[str, object]]:
             "number": number,
             "kind": effect.kind.value,
             "target": effect.target,
-            "old": None if effect.old is MISSING else effect.old_text or None,
+            "old": None if effect.old is MISSING and effect.old_text != "?" else effect.old_text,
             "new": None if effect.new is MISSING else effect.new_text,
             "location": _place(effect.location),
             "stack": [_place(call) for call in effect.stack if call.line],

@@ -122,7 +122,8 @@ def _folded(first: Row, effects: list[Effect]) -> Row:
     if len(paths) == 1:
         count = times
     else:
-        count = counted(len(paths), "item") + (f", {times}" if len(paths) < len(effects) else "")
+        items = len({(effect._write.place, effect._path()) for effect in effects})
+        count = counted(items, "item") + (f", {times}" if items < len(effects) else "")
     samples = ", ".join(map(_sample, effects[:_SAMPLES])) + ", ..." * (len(effects) > _SAMPLES)
     target = printable(_pattern(paths))
     return first._replace(target=target, old="", new=printable(f"{count}: {samples}"), note="")

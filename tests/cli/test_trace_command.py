@@ -84,6 +84,7 @@ def test_a_file_or_a_module(trace, target):
     [
         ("add(*[cart], **{'item': 7})", "items.append(7)"),
         ("cart.append(7)", "cart.append(7)"),
+        ("cart.append(7)", "cart.append (<call>:1) returned None"),
         ("__import__('heapq').heappush(cart, 7)", "heappush(cart, 7)"),
         ("stream(cart)", "items.pop()"),
         ("add(None, 7)", "raised AttributeError"),

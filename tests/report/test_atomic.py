@@ -8,8 +8,8 @@ import traceback
 import pytest
 
 import sideeffect
+from sideeffect import atomic
 from sideeffect.testing import assert_effects
-from sideeffect.transaction import atomic
 
 
 class Bank:

@@ -132,6 +132,19 @@ def test_texts(body, texts):
     assert list(map(str, run(body).effects)) == texts
 
 
+def test_parts_of_an_array_never_show_a_wrong_old_value():
+    numpy = pytest.importorskip("numpy")
+
+    def fill(a):
+        a[0] = 1
+        a[1:, 0] = 2
+
+    row, column = sideeffect.capture(fill, numpy.zeros((2, 2))).effects
+    assert (row.target, column.target) == ("a[0]", "a[1:, 0]")
+    assert row.old_text in ("?", "array([0.0, 0.0])")
+    assert column.old_text in ("?", "array([0.0])")
+
+
 def test_a_long_path_keeps_its_ends():
     head = node = Box()
     for _ in range(5000):
