@@ -2,6 +2,9 @@
 
 from __future__ import annotations
 
+from collections.abc import Callable
+from typing import Any
+
 from sideeffect.analysis import calls, containers, definitions, library
 from sideeffect.analysis.entities import Class, Function, Module, Native, Unseen, Wrapped
 from sideeffect.analysis.state import Frame
@@ -125,6 +128,8 @@ def _from_fresh(f: Frame, owner: Fresh, name: str, raw: bool) -> Value:
         return _from_instance(f, owner, owner.cls, name, raw)
     if name in _TEXTS:
         return TEXT
+    if owner.form in ("generator", "context") and name in library.GENERATOR_METHODS:
+        return (Bound(name, owner),)
     found = join(_beside_method(owner, name, fields(f, owner, name)), f.own(owner, "." + name))
     if owner.form in ("", "native"):
         return found
@@ -350,7 +355,7 @@ def _from_other(f: Frame, owner: Atom, name: str, raw: bool) -> Value:
     return (f.program.lost.old(DATA),) if kind in (Bound, Native, Wrapped) else ()
 
 
-_READERS = {
+_READERS: dict[type, Callable[[Frame, Any, str, bool], Value]] = {
     Old: _from_old,
     Fresh: _from_fresh,
     Plain: _from_plain,

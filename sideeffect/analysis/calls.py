@@ -292,7 +292,7 @@ def _duck(f: Frame, receiver: Atom, name: str, arguments: Arguments) -> Value:
         return f.unknown(f"{f.spell(receiver)}.{name}()", reason, receiver)
 
     if type(receiver) is Fresh and receiver.form in ("generator", "context"):
-        if name in ("send", "throw", "close", "__next__", "__enter__", "__exit__", "__iter__"):
+        if name in library.GENERATOR_METHODS:
             return (receiver,) if name == "__iter__" else containers.stored(f, receiver)
         return give_up("there is no rule for it")
     native = _builtin_method(f, name, receiver, arguments)

@@ -175,8 +175,9 @@ def _inside(f: Frame, atom: Atom) -> list[Atom]:
         return []
     inside = [atom.place.child(ITEMS).old(h) for h in (*atom.hint.items, *atom.hint.keys)]
     cls = class_of(f, atom)
-    for field in (cls and not cls.is_native and cls.record) or ():
-        inside += atom.place.child("." + field.name).olds(f.program.field_hints(cls, field.name))
+    if cls is not None and not cls.is_native:
+        for name, *_ in cls.record or ():
+            inside += atom.place.child("." + name).olds(f.program.field_hints(cls, name))
     return inside
 
 

@@ -6,7 +6,7 @@ from collections import namedtuple
 from types import CodeType
 from typing import Any
 
-from sideeffect.analysis import hints, summaries
+from sideeffect.analysis import decorators, hints
 from sideeffect.analysis.entities import (
     Class,
     Field,
@@ -18,7 +18,7 @@ from sideeffect.analysis.entities import (
     memoised,
 )
 from sideeffect.analysis.terms import OPAQUE, Term, elements, pairs
-from sideeffect.analysis.values import Hint, Old, Place, Value, join, union, words
+from sideeffect.analysis.values import Hint, Old, Place, Value, join, words
 
 MARKS_PURE = ("sideeffect.pure", "sideeffect.marker.pure")
 
@@ -262,14 +262,14 @@ def _decorate(scope: Scope, term: Term, inner: Value, place: Place) -> Value:
             change: dict[str, Any] = {_ACCESSORS[decorator.value]: inner}
             return tuple([each._replace(**change) for each in owners])
     unseen = Unseen("@" + (name or spell(decorator)), decorates=True)
-    calls = [((), inner)]
+    calls: list[tuple[Any, ...]] = [((), inner)]
     if decorator.kind == "call":
         values = [program.resolve(part, scope, place) for part in decorator.parts[1:]]
         calls.insert(0, (decorator.value, *values))
         decorator = decorator.parts[0]
     callee = program.resolve(decorator, scope, place)
-    made = summaries.decorate(scope, callee, calls, place)
-    return union([made]) or (unseen,)
+    made = decorators.decorate(scope, callee, calls, place)
+    return made or (unseen,)
 
 
 def spell(term: Term) -> str:

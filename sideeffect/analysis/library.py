@@ -136,6 +136,9 @@ _OTHER_DUCKS = {
 }
 _NOT_TELLING = frozenset({"now", "today", "scanner", "time", "date", "start", "end", "expand"})
 
+GENERATOR_METHODS = words("send throw close __next__ __iter__ __enter__ __exit__")
+"""Of generators, and of what `contextmanager` makes of them."""
+
 ARITY = {
     "get": (1, 2),
     "join": (1, 1),

@@ -4,11 +4,18 @@ from __future__ import annotations
 
 import re
 from collections import defaultdict
-from collections.abc import Callable
 
-from sideeffect.analysis import attributes, calls, containers, natives, operators
+from sideeffect.analysis import (
+    attributes,
+    calls,
+    container_models,  # noqa: F401 (fills the table)
+    containers,
+    natives,
+    operators,
+)
 from sideeffect.analysis.containers import class_of, is_a, iterate, special, touch
 from sideeffect.analysis.entities import Class, Native
+from sideeffect.analysis.model_table import MODELS, Model, models
 from sideeffect.analysis.state import Frame
 from sideeffect.analysis.values import (
     BOOL,
@@ -30,17 +37,13 @@ from sideeffect.analysis.values import (
 )
 from sideeffect.record.kinds import Kind
 
-Model = Callable[[Frame, Native, Arguments], Value]
-
 FILLED = words(
     "builtins.list builtins.dict builtins.set collections.deque collections.OrderedDict "
     "collections.defaultdict types.SimpleNamespace"
 )
 """Classes whose instances start empty, and are filled by `__init__`."""
 
-_MODELS: dict[str, Model] = {}
 _REACHES_IN = re.compile(r"\{\w*[.\[]")
-_DICTS = ("builtins.dict", "collections.OrderedDict", "builtins.mappingproxy")
 _TEXT_METHODS = (
     "capitalize casefold center join ljust lower lstrip removeprefix removesuffix replace rjust "
     "rstrip strip title upper zfill"
@@ -54,30 +57,11 @@ _PLAIN_RESULTS = {
 
 
 def find(name: str) -> Model | None:
-    return _new if name.endswith(".__new__") and name not in _MODELS else _MODELS.get(name)
+    return _new if name.endswith(".__new__") and name not in MODELS else MODELS.get(name)
 
 
 def plain_result(name: str) -> Value:
     return _PLAIN_RESULTS.get(name, ())
-
-
-def _models(names: str, *owners: str) -> Callable[[Model], Model]:
-    def register(model: Model) -> Model:
-        for owner in owners or ("builtins",):
-            _MODELS.update({f"{owner}.{name}": model for name in names.split()})
-        return model
-
-    return register
-
-
-def _iterator(f: Frame, items: Value) -> Value:
-    made = f.fresh(form="generator")
-    f.put(made, ITEMS, items)
-    return (made,)
-
-
-def _spread(arguments: Arguments) -> tuple[Value, ...]:
-    return (*arguments.positional, *([arguments.more] if arguments.more else []))
 
 
 # Attributes and classes
@@ -88,7 +72,7 @@ def _names(value: Value) -> list[str]:
     return list(dict.fromkeys([text or attributes.ANY_NAME for text in texts]))
 
 
-@_models("getattr hasattr object.__getattribute__")
+@models("getattr hasattr object.__getattribute__")
 def _getattr(f: Frame, native: Native, arguments: Arguments) -> Value:
     owners, result = arguments.get(0), arguments.get(2)
     for name in _names(arguments.get(1)):
@@ -104,8 +88,8 @@ def _getattr(f: Frame, native: Native, arguments: Arguments) -> Value:
     return BOOL if native.name.endswith("hasattr") else result
 
 
-@_models("setattr delattr object.__setattr__ object.__delattr__ type.__setattr__")
-@_models("__setattr__ __delattr__", "builtins.BaseException", "builtins.dict")
+@models("setattr delattr object.__setattr__ object.__delattr__ type.__setattr__")
+@models("__setattr__ __delattr__", "builtins.BaseException", "builtins.dict")
 def _setattr(f: Frame, native: Native, arguments: Arguments) -> Value:
     value = None if "delattr" in native.name else arguments.get(2)
     for name in _names(arguments.get(1)):
@@ -113,26 +97,26 @@ def _setattr(f: Frame, native: Native, arguments: Arguments) -> Value:
     return NONE
 
 
-@_models("vars")
+@models("vars")
 def _vars(f: Frame, native: Native, arguments: Arguments) -> Value:
     if not arguments.get(0):
         return f.unknown("vars()", "the frame's variables are not followed")
     return attributes.load(f, arguments.get(0), "__dict__")
 
 
-@_models("globals")
+@models("globals")
 def _globals(f: Frame, native: Native, arguments: Arguments) -> Value:
     return attributes.load(f, (f.scope.module,), "__dict__")
 
 
-@_models("type")
+@models("type")
 def _type(f: Frame, native: Native, arguments: Arguments) -> Value:
     if len(arguments.positional) != 1:
         return f.unknown("type()", "it defines a class")
     return union([attributes.type_of(f, atom) for atom in arguments.get(0)])
 
 
-@_models("super")
+@models("super")
 def _super(f: Frame, native: Native, arguments: Arguments) -> Value:
     classes = arguments.get(0) or f.program.variable(f.scope, "__class__")[1]
     receivers = arguments.get(1) if arguments.positional else f.first
@@ -160,7 +144,7 @@ def _new(f: Frame, native: Native, arguments: Arguments) -> Value:
     return result
 
 
-@_models("isinstance issubclass")
+@models("isinstance issubclass")
 def _isinstance(f: Frame, native: Native, arguments: Arguments) -> Value:
     name = "__instancecheck__" if "instance" in native.name else "__subclasscheck__"
     for cls in f.reachable(arguments.get(1)):
@@ -168,7 +152,7 @@ def _isinstance(f: Frame, native: Native, arguments: Arguments) -> Value:
     return BOOL
 
 
-@_models("dir")
+@models("dir")
 def _dir(f: Frame, native: Native, arguments: Arguments) -> Value:
     touch(f, arguments.get(0), ("__dir__",), deep=False)
     return (f.new(list, TEXT),)
@@ -185,19 +169,19 @@ def _runs(names: tuple[str, ...], result: Value, deep: bool) -> Model:
     return model
 
 
-_models("len")(_runs(("__len__",), INT, False))
-_models("bool")(_runs(containers.TRUTH, BOOL, False))
-_models("truth not_", "_operator")(_runs(containers.TRUTH, BOOL, False))
-_models("hash")(_runs(("__hash__",), INT, True))
-_models("int")(_runs(("__int__", "__index__", "__trunc__"), INT, False))
-_models("float")(_runs(("__float__", "__index__"), (Plain(float),), False))
-_models("range")(_runs(("__index__",), (Plain(range),), False))
-_models("repr ascii")(_runs(("__repr__",), TEXT, True))
-_models("str format")(_runs(containers.PRINTING, TEXT, True))
-_models("__enter__ __exit__ locked", "_thread.lock", "_thread.RLock")(_runs((), BOOL, False))
+models("len")(_runs(("__len__",), INT, False))
+models("bool")(_runs(containers.TRUTH, BOOL, False))
+models("truth not_", "_operator")(_runs(containers.TRUTH, BOOL, False))
+models("hash")(_runs(("__hash__",), INT, True))
+models("int")(_runs(("__int__", "__index__", "__trunc__"), INT, False))
+models("float")(_runs(("__float__", "__index__"), (Plain(float),), False))
+models("range")(_runs(("__index__",), (Plain(range),), False))
+models("repr ascii")(_runs(("__repr__",), TEXT, True))
+models("str format")(_runs(containers.PRINTING, TEXT, True))
+models("__enter__ __exit__ locked", "_thread.lock", "_thread.RLock")(_runs((), BOOL, False))
 
 
-@_models("str.format")
+@models("str.format")
 def _format(f: Frame, native: Native, arguments: Arguments) -> Value:
     given = arguments.rest().everything()
     touch(f, given, containers.PRINTING)
@@ -210,21 +194,21 @@ def _format(f: Frame, native: Native, arguments: Arguments) -> Value:
     return TEXT
 
 
-@_models("sub subn", "re", "re.Pattern")
+@models("sub subn", "re", "re.Pattern")
 def _substitute(f: Frame, native: Native, arguments: Arguments) -> Value:
     calls.call(f, arguments.get(1, "repl"), Arguments((natives.value(f),)))
     return natives.value(f)
 
 
-@_models("str.__mod__ bytes.__mod__ str.format_map str.translate")
+@models("str.__mod__ bytes.__mod__ str.format_map str.translate")
 def _format_with(f: Frame, native: Native, arguments: Arguments) -> Value:
     operators.format_with(f, arguments.get(1))
     return TEXT
 
 
-@_models("abs round divmod pow")
-@_models("ceil floor trunc", "math")
-@_models("abs", "_operator")
+@models("abs round divmod pow")
+@models("ceil floor trunc", "math")
+@models("abs", "_operator")
 def _arithmetic(f: Frame, native: Native, arguments: Arguments) -> Value:
     name = f"__{native.name.rpartition('.')[2]}__"
     rest = arguments.positional[1:]
@@ -251,10 +235,10 @@ _BINARY = {name: symbol for symbol, name in operators.BINARY.items()}
 _UNARY = {"neg": "-", "pos": "+", "inv": "~", "invert": "~"}
 _IN_PLACE = [f"i{name}" for name in _BINARY]
 _OPERATORS = [*_COMPARISONS, *_BINARY, *_UNARY, *_IN_PLACE, "and_", "or_", "concat", "iconcat"]
-_models(" ".join(_OPERATORS), "_operator")(_operator)
+models(" ".join(_OPERATORS), "_operator")(_operator)
 
 
-@_models("getitem setitem delitem contains call", "_operator")
+@models("getitem setitem delitem contains call", "_operator")
 def _item_operator(f: Frame, native: Native, arguments: Arguments) -> Value:
     name = native.name.rpartition(".")[2]
     owner, key = arguments.get(0), arguments.get(1)
@@ -268,7 +252,7 @@ def _item_operator(f: Frame, native: Native, arguments: Arguments) -> Value:
     return NONE
 
 
-@_models("__call__", "operator.itemgetter", "operator.attrgetter")
+@models("__call__", "operator.itemgetter", "operator.attrgetter")
 def _getter(f: Frame, native: Native, arguments: Arguments) -> Value:
     subject = arguments.get(1)
     if "itemgetter" in native.name:
@@ -287,9 +271,9 @@ def _getter(f: Frame, native: Native, arguments: Arguments) -> Value:
 # Output
 
 
-@_models("print")
+@models("print")
 def _print(f: Frame, native: Native, arguments: Arguments) -> Value:
-    touch(f, union(_spread(arguments)), containers.PRINTING)
+    touch(f, union(arguments.spread()), containers.PRINTING)
     given = arguments.get(None, "file")
     files = tuple([atom for atom in given if type(atom) is not Plain])
     if not dict(arguments.named).get("file") or files != given:
@@ -305,7 +289,7 @@ def _print(f: Frame, native: Native, arguments: Arguments) -> Value:
     return NONE
 
 
-@_models("open", "io", "_io")
+@models("open", "io", "_io")
 def _open(f: Frame, native: Native, arguments: Arguments) -> Value:
     modes = [atom.text if type(atom) is Plain else None for atom in arguments.get(1, "mode")]
     if not modes or not all(mode and mode[0] in "wax" for mode in modes):
@@ -316,19 +300,19 @@ def _open(f: Frame, native: Native, arguments: Arguments) -> Value:
     return (f.fresh(f.program.library_class("io", "StringIO")),)  # It has the same methods.
 
 
-@_models("__enter__", "_io._IOBase")
+@models("__enter__", "_io._IOBase")
 def _same_stream(f: Frame, native: Native, arguments: Arguments) -> Value:
     return arguments.get(0)
 
 
-@_models("warn", "_warnings")
+@models("warn", "_warnings")
 def _warn(f: Frame, native: Native, arguments: Arguments) -> Value:
     f.write(f.program.root("stream", "warnings").old(), Kind.OUTPUT, method="warn")
     return NONE
 
 
-@_models("acquire release", "_thread.lock", "_thread.RLock")
-@_models("write writelines flush", "_io.TextIOWrapper")
+@models("acquire release", "_thread.lock", "_thread.RLock")
+@models("write writelines flush", "_io.TextIOWrapper")
 def _changes_receiver(f: Frame, native: Native, arguments: Arguments) -> Value:
     for atom in f.reachable(arguments.get(0)):
         f.write(atom, Kind.CALL, method=native.name.rpartition(".")[2])
@@ -337,226 +321,10 @@ def _changes_receiver(f: Frame, native: Native, arguments: Arguments) -> Value:
     return INT
 
 
-# Iteration
-
-
-@_models("iter")
-def _iter(f: Frame, native: Native, arguments: Arguments) -> Value:
-    if len(arguments.positional) > 1:
-        return _iterator(f, calls.call(f, arguments.get(0), Arguments()))
-    return _iterator(f, iterate(f, arguments.get(0)))
-
-
-@_models("next")
-def _next(f: Frame, native: Native, arguments: Arguments) -> Value:
-    result = arguments.get(1)
-    for atom in arguments.get(0):
-        found, done = special(f, atom, "__next__")
-        if not done:
-            containers.advance(f, atom)
-            found = join(found, containers.items(f, atom))
-        result = join(result, found)
-    return result
-
-
-@_models("tuple frozenset sorted")
-def _collect(f: Frame, native: Native, arguments: Arguments) -> Value:
-    items = iterate(f, arguments.get(0))
-    kind = {"builtins.tuple": tuple, "builtins.frozenset": frozenset}.get(native.name, list)
-    if kind is list:
-        _order(f, items, arguments)
-    elif kind is frozenset:
-        touch(f, items, containers.HASHING)
-    return (f.new(kind, items),)
-
-
-def _order(f: Frame, items: Value, arguments: Arguments) -> None:
-    keys = calls.call(f, arguments.get(None, "key"), Arguments((items,)))
-    touch(f, keys or items, ("__lt__", "__gt__", "__eq__"))
-
-
-@_models("min max")
-def _extreme(f: Frame, native: Native, arguments: Arguments) -> Value:
-    given = _spread(arguments)
-    items = union(given) if len(given) > 1 or arguments.more else ()
-    items = join(items, iterate(f, given[0]) if len(given) == 1 else ())
-    _order(f, items, arguments)
-    return join(items, arguments.get(None, "default"))
-
-
-@_models("sum")
-def _sum(f: Frame, native: Native, arguments: Arguments) -> Value:
-    items = iterate(f, arguments.get(0))
-    total = operators.binary(f, "+", arguments.get(1, "start") or INT, items)
-    return union([total, operators.binary(f, "+", total, items), arguments.get(1, "start")])
-
-
-@_models("reversed")
-def _reversed(f: Frame, native: Native, arguments: Arguments) -> Value:
-    own = union([special(f, atom, "__reversed__")[0] for atom in arguments.get(0)])
-    return _iterator(f, iterate(f, join(own, arguments.get(0))))
-
-
-@_models("chain", "itertools")
-def _chain(f: Frame, native: Native, arguments: Arguments) -> Value:
-    return _iterator(f, iterate(f, union(_spread(arguments))))
-
-
-@_models("islice cycle", "itertools")
-def _some(f: Frame, native: Native, arguments: Arguments) -> Value:
-    touch(f, arguments.rest().everything(), ("__index__",), deep=False)
-    return _iterator(f, iterate(f, arguments.get(0)))
-
-
-@_models("enumerate")
-def _enumerate(f: Frame, native: Native, arguments: Arguments) -> Value:
-    touch(f, arguments.get(1, "start"), ("__index__",), deep=False)
-    return _iterator(f, (f.new_tuple((INT, iterate(f, arguments.get(0, "iterable")))),))
-
-
-@_models("zip")
-@_models("product", "itertools")
-def _zip(f: Frame, native: Native, arguments: Arguments) -> Value:
-    columns = tuple([iterate(f, value) for value in _spread(arguments)])
-    is_ragged = arguments.more or arguments.get(None, "repeat")
-    return _iterator(f, (f.new(tuple, union(columns)) if is_ragged else f.new_tuple(columns),))
-
-
-@_models("map")
-def _map(f: Frame, native: Native, arguments: Arguments) -> Value:
-    columns = tuple([iterate(f, value) for value in arguments.positional[1:]])
-    given = Arguments(columns, more=iterate(f, arguments.more))
-    return _iterator(f, calls.call(f, arguments.get(0), given))
-
-
-@_models("filter")
-@_models("filterfalse takewhile dropwhile", "itertools")
-def _filter(f: Frame, native: Native, arguments: Arguments) -> Value:
-    items = iterate(f, arguments.get(1))
-    tests = calls.call(f, arguments.get(0), Arguments((items,)))
-    touch(f, tests or items, containers.TRUTH, deep=False)
-    return _iterator(f, items)
-
-
-@_models("starmap", "itertools")
-def _starmap(f: Frame, native: Native, arguments: Arguments) -> Value:
-    given = Arguments(more=iterate(f, iterate(f, arguments.get(1))))
-    return _iterator(f, calls.call(f, arguments.get(0), given))
-
-
-# Containers
-
-
-@_models("keys values items", *_DICTS)
-def _view(f: Frame, native: Native, arguments: Arguments) -> Value:
-    keys = union([containers.keys(f, atom) for atom in arguments.get(0)])
-    values = union([containers.items(f, atom) for atom in arguments.get(0)])
-    part = native.name.rpartition(".")[2]
-    view = f.fresh(form="native", tag="view")
-    f.put(
-        view,
-        ITEMS,
-        (f.new_tuple((keys, values)),) if part == "items" else keys if part == "keys" else values,
-    )
-    return (view,)
-
-
-@_models("get", *_DICTS)
-def _get(f: Frame, native: Native, arguments: Arguments) -> Value:
-    touch(f, arguments.get(1), containers.HASHING)
-    steps = [
-        containers.step_for(key.text) if type(key) is Plain else ITEMS for key in arguments.get(1)
-    ]
-    found = [
-        containers.items(f, atom, step) for atom in arguments.get(0) for step in steps or [ITEMS]
-    ]
-    return union([*found, arguments.get(2) or NONE])
-
-
-@_models("copy", *_DICTS, "builtins.list", "builtins.set", "collections.deque", "copy")
-@_models("copy", "collections.defaultdict", "collections.Counter")
-def _copy(f: Frame, native: Native, arguments: Arguments) -> Value:
-    result: Value = ()
-    for atom in arguments.get(0):
-        found, done = special(f, atom, "__copy__") if native.name == "copy.copy" else ((), False)
-        result = union([result, found, () if done else containers.copy_of(f, atom)])
-    if native.name == "copy.copy":
-        _pickle_hooks(f, arguments.get(0))
-    return result
-
-
-def _pickle_hooks(f: Frame, value: Value) -> None:
-    for atom in value:
-        for name in ("__reduce__", "__reduce_ex__", "__getstate__", "__setstate__", "__deepcopy__"):
-            if containers.hooks(f, atom, name) and not is_a(f, atom, dict):
-                f.unknown("copy()", f"the copy is made by the class's own {name}")
-
-
-@_models("deepcopy", "copy")
-def _deepcopy(f: Frame, native: Native, arguments: Arguments) -> Value:
-    _pickle_hooks(f, tuple(f.reachable(arguments.get(0))))
-    for memo in arguments.get(1, "memo"):
-        f.write(memo, Kind.SET_ITEM, ITEMS)
-    inside = f.fresh(tag="inside")
-    f.put(inside, EVERY, (inside,))
-    copies = tuple([f.fresh(class_of(f, atom), tag="copy") for atom in arguments.get(0)])
-    for made in copies:
-        f.put(made, EVERY, (inside,))
-    return copies
-
-
-@_models("memoryview")
-def _memoryview(f: Frame, native: Native, arguments: Arguments) -> Value:
-    """A write to the view is one to the buffer."""
-    cls = f.program.live.cls(memoryview)
-    places = [f.place_of(atom) for atom in arguments.get(0, "object")]
-    return tuple([place.old(Hint("exact", cls)) if place else f.fresh(cls) for place in places])
-
-
-@_models("replace", "dataclasses")
-def _replace(f: Frame, native: Native, arguments: Arguments) -> Value:
-    copies = union([containers.copy_of(f, atom) for atom in arguments.get(0)])
-    for made in copies:
-        for name, value in arguments.named:
-            f.keep(made, "." + name, value)
-        f.keep(made, EVERY, arguments.more_named)
-        for member in containers.hooks(f, made, "__post_init__"):
-            calls.call_member(f, member, made, Arguments(more=arguments.everything()))
-    return copies
-
-
-@_models("__init__", "collections.defaultdict")
-def _defaultdict(f: Frame, native: Native, arguments: Arguments) -> Value:
-    for target in arguments.get(0):
-        f.write(target, Kind.CALL, method="__init__")
-        f.keep(target, containers.FACTORY, arguments.get(1))
-        natives.merge(f, target, arguments.get(2))
-        f.keep(target, ITEMS, union([arguments.more_named, *dict(arguments.named).values()]))
-    return NONE
-
-
-@_models("__getitem__", *_DICTS, "builtins.list", "builtins.tuple")
-def _getitem(f: Frame, native: Native, arguments: Arguments) -> Value:
-    for atom in arguments.get(0):
-        special(f, atom, "__missing__", arguments.get(1))
-        if is_a(f, atom, defaultdict):
-            f.write(atom, Kind.SET_ITEM, ITEMS)
-    return natives.by_rule(f, native, arguments)
-
-
-@_models("choice choices sample shuffle", "random.Random")
-def _random(f: Frame, native: Native, arguments: Arguments) -> Value:
-    name = native.name.rpartition(".")[2]
-    for atom in join(arguments.get(0), arguments.get(1) if name == "shuffle" else ()):
-        f.write(atom, Kind.CALL, method=name)
-    items = iterate(f, arguments.get(1, "population"))
-    return items if name == "choice" else (f.new(list, items),)
-
-
 # Functions
 
 
-@_models("partial", "functools")
+@models("partial", "functools")
 def _partial(f: Frame, native: Native, arguments: Arguments) -> Value:
     if arguments.more or arguments.more_named:
         return f.unknown("partial()", "its arguments are unpacked")
@@ -570,12 +338,12 @@ def _partial(f: Frame, native: Native, arguments: Arguments) -> Value:
     return (made,)
 
 
-@_models("wraps", "functools")
+@models("wraps", "functools")
 def _wraps(f: Frame, native: Native, arguments: Arguments) -> Value:
     return (Native("functools.update_wrapper", None),)
 
 
-@_models("cache lru_cache", "functools")
+@models("cache lru_cache", "functools")
 def _cache(f: Frame, native: Native, arguments: Arguments) -> Value:
     """Given a function, it is that function. Given options, it is the decorator."""
     given = arguments.get(0)
@@ -583,13 +351,13 @@ def _cache(f: Frame, native: Native, arguments: Arguments) -> Value:
     return functions if functions and functions == given else (*functions, native)
 
 
-@_models("update_wrapper", "functools")
+@models("update_wrapper", "functools")
 def _update_wrapper(f: Frame, native: Native, arguments: Arguments) -> Value:
     for wrapper in arguments.get(0, "wrapper"):
         f.write(wrapper, Kind.SET_ATTR, ".__wrapped__")
     return arguments.get(0, "wrapper")
 
 
-@_models("cast", "typing")
+@models("cast", "typing")
 def _cast(f: Frame, native: Native, arguments: Arguments) -> Value:
     return arguments.get(1, "val")

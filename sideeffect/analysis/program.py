@@ -114,7 +114,7 @@ class Program:
             try:
                 scope.values[name] = self._lookup(scope, name)
             except (RecursionError, TooComplex):
-                scope.values[name] = (Unseen(name),)
+                scope.values[name] = (Unseen(name, decorates=True),)
         return scope.values[name]
 
     def _lookup(self, scope: Scope, name: str) -> Value:
@@ -250,6 +250,8 @@ class Program:
         self._resolving.add(term)
         try:
             return self._resolve(term, scope, place, assigned)
+        except TooComplex:
+            return (Unseen(place.spell(scope.module.place), decorates=True),)
         finally:
             self._resolving.discard(term)
 
@@ -358,7 +360,8 @@ class Program:
         """A library class is taken to behave as it says, whoever inherits from it."""
         if cls.live is None or cls.module.is_library:
             return cls.children if cls.live is None else []
-        return [self.live.cls(child) for child in type.__subclasses__(cls.live)]
+        children: list[type] = type.__subclasses__(cls.live)
+        return [self.live.cls(child) for child in children]
 
     def metaclasses_of(self, cls: Class) -> Value:
         return definitions.metaclasses(cls)

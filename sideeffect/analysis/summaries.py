@@ -12,29 +12,23 @@ from collections.abc import Callable, Hashable
 from inspect import CO_VARARGS
 from typing import TYPE_CHECKING, Any
 
-from sideeffect.analysis import attributes, calls, containers, flow, hints, natives
+from sideeffect.analysis import application, containers, flow, hints
 from sideeffect.analysis.entities import Class, Function, Module, Scope, Unseen
 from sideeffect.analysis.state import Frame, Gap, State, Write
 from sideeffect.analysis.values import (
     ITEMS,
     KEYS,
     NUMBERS,
-    SOURCE,
     TEXT,
-    UNTYPED,
-    Arguments,
     Atom,
     Bound,
     Fresh,
     Hint,
     Old,
-    Place,
-    Plain,
     Super,
     TooComplex,
     Value,
     join,
-    union,
 )
 from sideeffect.graph.location import CallStack, Location
 from sideeffect.record.kinds import Kind
@@ -47,12 +41,9 @@ STEPS = 4_000
 PATIENCE = 20
 """So many times more for `analyze`, and for a function that is marked pure."""
 MAX_INLINING = 8
-MAX_NESTING = 10
+MAX_NESTING = 6
 MAX_ROUNDS = 20
 MAX_PASSES = 30
-MAX_INHERITED = 200
-"""Of a callee with more effects, a caller takes so many, and is `unknown`."""
-_INHERITED_IF_UNKNOWN = 3
 _MAX_OBJECTS = 30
 
 
@@ -171,6 +162,9 @@ class Solver:
         self._active.append(function)
         try:
             after = self._digests[function] = analyse(function, run)
+        except RecursionError:
+            self._enqueue(function)  # It is tried again from a shallower stack.
+            raise
         finally:
             self._active.pop()
         if function in self._callers and after.signature() != before.signature():
@@ -228,6 +222,8 @@ def analyse(scope: Scope, run: Callable[[Frame], Value], inlines_all: bool = Fal
             raise TooComplex
     except (TooComplex, RecursionError):
         f.add_gap(Gap(start.function, "it is too complex to follow", start, False), ())
+    except Exception as error:  # One function must not cost the user the rest of a scan.
+        f.add_gap(Gap(start.function, f"the analyser failed with {error!r}", start, False), ())
     _settle_doubts(f)
     return Digest(function, state, result)
 
@@ -285,7 +281,7 @@ def call(f: Frame, function: Function, arguments: list[Value]) -> Value:
             result = inline(f, function, arguments)
         else:
             given = dict(zip(function.parameters, arguments, strict=True))
-            result = _Application(f, digest, given).run()
+            result = application.Application(f, digest, given).run()
     if function.code.co_flags & flow.SUSPENDS:
         f.state.loops = True  # Its body may run after later stores.
     if not function.is_memoised:
@@ -344,162 +340,3 @@ def _is_special(f: Frame, atom: Atom, has_gaps: bool) -> bool:
     if has_gaps or type(atom) in (Class, Module, Unseen):
         return True
     return cls is not None and not cls.is_plain
-
-
-class _Application:
-    """A digest, put in terms of one call's arguments."""
-
-    def __init__(self, f: Frame, digest: Digest, given: dict[str, Value]) -> None:
-        self.f, self.digest, self.given = f, digest, given
-        self.places: dict[Place, Value] = {}
-        self.copies: dict[Fresh, Fresh] = {}
-        self.unfilled: list[Fresh] = []
-
-    def run(self) -> Value:
-        f, digest = self.f, self.digest
-        if digest.gaps or f.state.gaps:
-            result = self.value(tuple([a for a in digest.result if type(a) is not Fresh][:4]))
-        else:
-            for place, shadow in digest.shadows.items():
-                self._fill(self.at(place), shadow)
-            result = self.value(digest.result)
-        while self.unfilled:
-            original = self.unfilled.pop()
-            self._fill((self.copies[original],), original)
-        self.places.clear()
-        limit = _INHERITED_IF_UNKNOWN if digest.gaps or f.state.gaps else MAX_INHERITED
-        for count, (write, chain) in enumerate(digest.writes.items()):
-            if count == limit:
-                if limit == MAX_INHERITED:
-                    f.unknown(f"{write.location.function}()", f"it has over {limit} effects")
-                break
-            self._write(write, (*chain, f.location))
-        for gap, chain in digest.gaps.items():
-            if not f.state.gaps:
-                blamed = union([self.given.get(root.step, ()) for root in digest.open])
-                f.blame(tuple(f.reachable(blamed)))
-            f.add_gap(gap._replace(depends=not digest.hopeless), (*chain, f.location))
-            break
-        for root in digest.open:
-            for atom in self.given.get(root.step, ()):
-                if type(atom) is Old:
-                    f.assume(atom)
-        f.state.steps += len(digest.writes) + len(self.copies)
-        return result
-
-    def _write(self, write: Write, chain: CallStack) -> None:
-        f = self.f
-        if write.place.kind != "param" and not self._may_be_rebound(write.place):
-            f.record(write, chain)
-            return
-        atoms = self.at(write.place)
-        f.state.spend(len(atoms))
-        for atom in atoms:
-            place = f.place_of(atom)
-            if place is not None and not (write.kind is Kind.CALL and containers.is_scalar(atom)):
-                f.record(Write(write.kind, place, *write[2:]), chain)
-
-    def _fill(self, owners: Value, original: Fresh) -> None:
-        for step, held in original.fields.items():
-            value = self.value(held)
-            self.f.state.spend(len(owners) * len(value))
-            for owner in owners:
-                if step != SOURCE:
-                    self.f.keep(owner, step, value)
-                elif containers.is_a(self.f, owner, dict):
-                    natives.merge(self.f, owner, value)  # The caller may have passed pairs.
-                else:
-                    for source in value:
-                        containers.share(self.f, owner, source)
-
-    def _may_be_rebound(self, place: Place) -> bool:
-        """Whether the caller has assigned the global or cell that the path starts with."""
-        shadow = self.f.shadow(place.root) if place.steps else None
-        return shadow is not None and place.steps[0] in shadow.fields
-
-    def at(self, place: Place) -> Value:
-        if place.kind != "param" and not self._may_be_rebound(place):
-            return (place.old(),)
-        if place not in self.places:
-            if place.parent is None:
-                found = self.given.get(place.step, ())
-            elif place.kind != "param" and place is place.variable():
-                found = attributes.with_shadow(self.f, place.root, place.step[1:], (place.old(),))
-            else:
-                found = attributes.follow(self.f, self.at(place.parent), place.step)
-            self.places[place] = found
-            self.f.state.spend(len(found))
-        return self.places[place]
-
-    def value(self, value: Value) -> Value:
-        return self._atom(value[0]) if len(value) == 1 else union(map(self._atom, value))
-
-    def _atom(self, atom: Atom) -> Value:
-        kind = type(atom)
-        if kind is Old and atom.place.kind == "param":
-            found = self.at(atom.place)
-            if atom.hint == UNTYPED:
-                return found
-            is_untyped = [type(each) is Old and each.hint.cls is None for each in found]
-            return tuple(
-                [e.place.old(atom.hint) if u else e for e, u in zip(found, is_untyped, strict=True)]
-            )
-        if kind is Bound or kind is Super:
-            return tuple([kind(atom[0], receiver) for receiver in self._atom(atom.receiver)])
-        if kind is not Fresh:
-            return (atom,)
-        if atom not in self.copies:
-            merged = (atom.cls, atom.form, atom.function, atom.length)
-            made = self.f.fresh_from(
-                merged if self.digest.is_large else atom.origin, atom.cls, atom.form
-            )
-            made.function, made.length = atom.function, atom.length
-            self.copies[atom] = made
-            self.unfilled.append(atom)
-        return (self.copies[atom],)
-
-
-def decorate(scope: Scope, decorator: Value, steps: list[tuple[Any, ...]], place: Place) -> Value:
-    """What decorators give, found by calling them; empty if that cannot be told.
-
-    Each step has the keyword names, then the arguments, of a call of the last step's result.
-    """
-
-    def run(f: Frame) -> Value:
-        value = decorator
-        for f.index, (names, *values) in enumerate(steps):
-            count = len(values) - len(names)
-            named = tuple(zip(names, values[count:], strict=True))
-            value = calls.call(f, value, Arguments(tuple(values[:count]), named))
-        return value
-
-    digest = analyse(scope, run, inlines_all=True)
-    classes = [atom.place for atom in steps[-1][1] if type(atom) is Class]
-    if digest.gaps or any(write.place in classes for write in digest.writes):
-        return ()
-    return _frozen(digest.result, place, {})
-
-
-def _frozen(value: Value, place: Place, seen: dict[Fresh, Function]) -> Value:
-    """What was made at import time is old by the time of a call."""
-    result = []
-    for atom in value:
-        if type(atom) is Fresh and atom.function is not None:
-            result.append(seen.get(atom) or _frozen_closure(atom, atom.function, seen))
-        elif type(atom) is Fresh:
-            result.append(place.old(Hint("exact", atom.cls) if atom.cls else Hint("data")))
-        elif type(atom) is Bound and type(atom.receiver) is Fresh:
-            result.append(place.old(Hint("data")))
-        else:
-            result.append(place.old(Hint("data")) if type(atom) is Plain else atom)
-    return tuple(dict.fromkeys(result))
-
-
-def _frozen_closure(closure: Fresh, inner: Function, seen: dict[Fresh, Function]) -> Function:
-    made = seen[closure] = Function(inner.program, inner.code, inner.module)
-    made.wraps = made.has_unread_defaults = True
-    for name in inner.code.co_freevars:
-        cells = closure.fields.get(flow.cell_step(name), ())
-        held = union([cell.fields.get(flow.CONTENTS, ()) for cell in cells if type(cell) is Fresh])
-        made.closure[name] = _frozen(held, made.cells.child("." + name), seen)
-    return made

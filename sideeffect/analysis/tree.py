@@ -5,6 +5,7 @@ from __future__ import annotations
 import os
 import sys
 from collections.abc import Iterator, Sequence
+from contextlib import suppress
 from inspect import CO_OPTIMIZED
 from types import CodeType
 from typing import NamedTuple
@@ -58,7 +59,8 @@ class Tree(Program):
         self._search_path += map(os.path.dirname, self._given)
         self._bases: set[Class] = set()
         for module in self.modules.values():
-            self._link_classes(module)
+            with suppress(RecursionError):  # `entries` meets it again, and the file is skipped.
+                self._link_classes(module)
         for base in self._bases:
             base.forget_family()
 
@@ -115,7 +117,9 @@ class Tree(Program):
             ]
             packages = (self._at(os.path.join(each, top), loose) for each, loose in tries)
             found = next(filter(None, (self._descend(package, rest) for package in packages)), None)
-            self._found[home, name] = found or super().find_module(name, importer)
+            if found is None and is_standard:
+                found = super().find_module(name, importer)
+            self._found[home, name] = found
         return self._found[home, name]
 
     def import_module(self, name: str, level: int, top: bool, importer: Module) -> Value:

@@ -185,6 +185,10 @@ class Arguments:
                 return value
         return join(() if position is None else self.more, self.more_named if name else ())
 
+    def spread(self) -> tuple[Value, ...]:
+        """The positional arguments, and one more for all that may be unpacked."""
+        return (*self.positional, self.more) if self.more else self.positional
+
     def everything(self) -> Value:
         if len(self.positional) == 1 and not (self.named or self.more or self.more_named):
             return self.positional[0]
