@@ -71,11 +71,11 @@ class Tracer:
             return Graph(name_of_callable(fn), m.nodes, (outcome,), raised), final
 
         try:
-            m, (graph, final) = trace_call(Machine, self._settings, work)
+            m, traced = trace_call(Machine, self._settings, work)
         except Barrier as barrier:
             diagnostic, cause = barrier.diagnostic, barrier.__cause__
         else:
-            return Capture(m, graph, location_of(fn), final, self._passes)
+            return Capture(m, traced[0], location_of(fn), traced[1], self._passes)
         Collector().refuse(diagnostic, cause=cause)
 
     @overload

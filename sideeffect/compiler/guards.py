@@ -8,10 +8,12 @@ from types import (
     FunctionType,
     GetSetDescriptorType,
     MemberDescriptorType,
+    ModuleType,
     TracebackType,
 )
 from typing import Any, NoReturn
 
+from sideeffect.compiler.runtime import is_of
 from sideeffect.graph.diagnostics import Code
 from sideeffect.graph.nodes import ATOMS, NONE, Node, Op, const
 from sideeffect.graph.preview import name_of_type
@@ -34,7 +36,7 @@ _DESCRIPTORS = frozenset(
 )
 
 
-def _number_of(node: Node) -> Hashable:
+def _number_of(node: Node) -> object:
     if node.op is not Op.CONST:
         return node
     return (type(node.value), node.value) if type(node.value) in ATOMS else id(node.value)
@@ -60,8 +62,8 @@ class Guards(Machine):
         """Reached from inputs and constants by loads alone, and so older than the segment."""
         self.fresh: dict[int, Node] = {}
         """By `id`, the objects that every run of the segment makes anew."""
-        self.numbered: dict[Hashable, Node] = {}
-        self.opened: set[Hashable] = set()
+        self.numbered: dict[object, Node] = {}
+        self.opened: set[object] = set()
         self.just_typed: tuple[Node, Node] | None = None
         """The last node whose type was guarded, with the guard, unless a cut could follow it."""
 
@@ -84,6 +86,9 @@ class Guards(Machine):
 
     def node(self, op: Op, value: object, inputs: tuple[Node, ...], detail: object = None) -> Node:
         if op in (Op.BINARY, Op.UNARY, Op.ITEM) and all(node.op is Op.CONST for node in inputs):
+            return const(value)
+        is_test = op is Op.BINARY and detail in ("is", "is not")
+        if is_test and (inputs[0] is inputs[1] or self._must_differ(*inputs)):
             return const(value)
         return self.add(op, value, inputs, detail)
 
@@ -129,7 +134,7 @@ class Guards(Machine):
         node = self.add(
             Op.MAKE, function(*[arg.value for arg in args]), (const(function), *args), ()
         )
-        if function in _ALLOCATORS or isinstance(node.value, BaseException):
+        if function in _ALLOCATORS or is_of(node.value, BaseException):
             return self.made(node)
         return node
 
@@ -144,7 +149,7 @@ class Guards(Machine):
         node = super().build(kind, items)
         return self.made(node) if kind in (list, dict, set) else node
 
-    def compute(self, op: Op, function: Any, inputs: tuple[Node, ...], detail: object) -> Node:  # type: ignore[override]
+    def compute(self, op: Op, function: Any, inputs: tuple[Node, ...], detail: object) -> Node:
         node = super().compute(op, function, inputs, detail)
         if function is getitem:
             self.typed.add(node)
@@ -208,7 +213,8 @@ class Guards(Machine):
         else:
             if self.just_typed == (node, self.nodes[-1]):  # this guard says more
                 self.sure.add(self.nodes[-1])
-            self.holds(node, "is", const(value))
+            name = node.detail if node.op is Op.GLOBAL and type(value) is ModuleType else None
+            self.holds(node, "is", const(value, name and f"module_{name}"))
         self.pinned.add(node)
         self.typed.add(node)
         return value
@@ -236,6 +242,12 @@ class Guards(Machine):
     def shape(self, cls: type) -> Shape:
         is_new = id(cls) not in self.shapes
         shape = super().shape(cls)
+        if (
+            is_new
+            and not shape.fixed
+            and not all(type(name) is str for _, space, _ in shape.bases for name in space)
+        ):
+            self.unguarded("uses a class that has a key which is not a string")
         # CPython refuses new `__bases__` for a class whose only base is `object`.
         if is_new and not shape.fixed and len(shape.bases) != 2:
             plain = type(cls) is type

@@ -1,15 +1,17 @@
 """The tracer's loads and stores, led to places instead of to the objects."""
 
 from collections.abc import Sequence
+from io import BytesIO, StringIO
 from types import CellType, FunctionType, MemberDescriptorType, ModuleType
 from typing import Any
+from weakref import getweakrefcount
 
 from sideeffect.compiler.guards import Guards
 from sideeffect.compiler.mappings import DictPlace, MemberPlace, SetPlace
 from sideeffect.compiler.places import Place
 from sideeffect.compiler.sequences import ListPlace
-from sideeffect.graph.nodes import NONE, Node, Op, Write, const
-from sideeffect.graph.preview import dict_of_type, name_of_type
+from sideeffect.graph.nodes import ATOMS, NONE, Node, Op, Write, const
+from sideeffect.graph.preview import dict_of_type, mro_of, name_of_type
 from sideeffect.interpreter.attributes import find_in_instance, finder_for
 from sideeffect.interpreter.memory import BUILTINS, CODE, DEFAULTS, KWDEFAULTS, PLAIN, QUIET
 from sideeffect.interpreter.settings import Lessons, Settings
@@ -260,6 +262,15 @@ class Heap(Guards):
         if not all(type(key.value) in (str, int) for key in keys):
             self.unguarded("unpacks a dict whose keys are not names")
         return [(key, place.find(key) or NONE) for key in keys]
+
+    def has_finalizer(self, value: object) -> bool:
+        """Whether anything could notice that it is dropped. Classes always have weak references."""
+        cls = type(value)
+        if cls in ATOMS or cls is StringIO or cls is BytesIO or is_subclass(cls, type):
+            return False
+        if id(value) in self.generators or any(value is stream for stream in self.streams):
+            return False
+        return getweakrefcount(value) > 0 or any("__del__" in dict_of_type(c) for c in mro_of(cls))
 
     def charge(self, steps: int) -> None:
         self.fuel -= steps

@@ -24,41 +24,9 @@ if TYPE_CHECKING:
 _HOOK_NAMES = (
     *(f"{side}{name}" for name in (*ARITHMETIC.values(), "divmod") for side in ("", "r", "i")),
     *COMPARISONS.values(),
-    *[
-        "abs",
-        "bool",
-        "buffer",
-        "bytes",
-        "ceil",
-        "complex",
-        "contains",
-        "float",
-        "floor",
-        "format",
-        "fspath",
-        "getattr",
-        "getattribute",
-        "getitem",
-        "hash",
-        "index",
-        "int",
-        "invert",
-        "iter",
-        "len",
-        "length_hint",
-        "missing",
-        "neg",
-        "next",
-        "pos",
-        "repr",
-        "reversed",
-        "round",
-        "str",
-        "trunc",
-        "array",
-        "array_ufunc",
-        "array_function",
-    ],
+    *"abs bool buffer bytes ceil complex contains float floor format fspath getattr "
+    "getattribute getitem hash index int invert iter len length_hint missing neg next pos "
+    "repr reversed round str trunc array array_ufunc array_function".split(),
 )
 HOOKS = frozenset((*(f"__{name}__" for name in _HOOK_NAMES), "keys"))
 KEY_HOOKS = frozenset(("__hash__", "__eq__"))
@@ -88,25 +56,10 @@ _IMMUTABLE: dict[str, Children] = {
     "builtins.BaseException": _fields,
     **dict.fromkeys(("datetime.datetime", "datetime.time"), lambda moment: (moment.tzinfo,)),
     **dict.fromkeys(
-        [
-            "builtins.int",
-            "builtins.float",
-            "builtins.str",
-            "builtins.bytes",
-            "builtins.type",
-            "builtins.function",
-            "builtins.builtin_function_or_method",
-            "builtins.NotImplementedType",
-            "datetime.date",
-            "datetime.timedelta",
-            "datetime.timezone",
-            "decimal.Decimal",
-            "re.Pattern",
-            "re.Match",
-            "_struct.Struct",
-            "numpy.generic",
-            "numpy.dtype",
-        ],
+        "builtins.int builtins.float builtins.str builtins.bytes builtins.type "
+        "builtins.function builtins.builtin_function_or_method builtins.NotImplementedType "
+        "datetime.date datetime.timedelta datetime.timezone decimal.Decimal re.Pattern "
+        "re.Match _struct.Struct numpy.generic numpy.dtype".split(),
         _nothing,
     ),
 }

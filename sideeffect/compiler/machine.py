@@ -6,13 +6,16 @@ from io import StringIO, TextIOWrapper
 from types import MethodWrapperType, SimpleNamespace
 from typing import Any, NoReturn
 
-from sideeffect.compiler import combinators, consumers, iterators, runtime
+from sideeffect.compiler import runtime
+from sideeffect.compiler.followed.iterators import over_list
+from sideeffect.compiler.followed.objects import reduce_instance
+from sideeffect.compiler.following import FOLLOWED
 from sideeffect.compiler.heap import Heap
 from sideeffect.compiler.inert import Inspection, require_key
 from sideeffect.compiler.mappings import DictPlace, MemberPlace
-from sideeffect.compiler.methods import FOLLOWED, reduce_instance
 from sideeffect.compiler.natives import NativeCall
-from sideeffect.compiler.places import Place, has_finalizer
+from sideeffect.compiler.places import Place
+from sideeffect.compiler.runtime import is_of
 from sideeffect.graph.diagnostics import Code
 from sideeffect.graph.nodes import ATOMS, NONE, Node, Op, Write, const
 from sideeffect.graph.preview import name_of_type
@@ -31,7 +34,6 @@ _STREAMS = ("stdout", "stderr", "__stdout__", "__stderr__")
 _NEXT = const(next)
 _REDUCES = Callee(object.__reduce_ex__)
 _REDUCES.model = Model(reduce_instance, guardable=True)
-_FILL_TABLES = (combinators, consumers)
 
 
 class JitMachine(Heap):
@@ -147,7 +149,7 @@ class JitMachine(Heap):
         return type(start.value) in METHOD_TYPES and self.lookup(shape, "__next__") is None
 
     def iterate_list(self, node: Node) -> Node:
-        return self.virtual(iter([]), iterators.over_list(self, self.place(node)))
+        return self.virtual(iter([]), over_list(self, self.place(node)))
 
     def step(self, iterator: Node, function: Any) -> Node | None:
         if iterator not in self.steppers:
@@ -237,7 +239,7 @@ class JitMachine(Heap):
     def _as_it_fails(self, node: Node) -> Node:
         """An object that has lost an attribute is stood in for by one that has none."""
         shape = self.shape_of(node)
-        space = None if isinstance(node.value, type) else self.space_of(node, shape)
+        space = None if is_of(node.value, type) else self.space_of(node, shape)
         for place in self.places.values():
             if place.written and not place.born and isinstance(place, DictPlace | MemberPlace):
                 is_members = isinstance(place, MemberPlace) and place.value is node.value
@@ -246,7 +248,9 @@ class JitMachine(Heap):
                 ):
                     if type(node.value) is SimpleNamespace:
                         return self.make(SimpleNamespace)
-                    if sum(fixed for _, _, fixed in shape.bases) > 1 or has_finalizer(node.value):
+                    if sum(fixed for _, _, fixed in shape.bases) > 1 or self.has_finalizer(
+                        node.value
+                    ):
                         self.unguarded("misses an attribute that it has deleted")
                     return self.make(object.__new__, const(shape.target))
         return node
@@ -271,8 +275,8 @@ class JitMachine(Heap):
 
     def is_open(self, stream: Node) -> bool:
         for kind in (StringIO, TextIOWrapper):
-            if isinstance(stream.value, kind):
-                return not self.test(self.ask(kind.closed.__get__, stream))  # type: ignore[attr-defined]
+            if is_of(stream.value, kind):
+                return not self.test(self.ask(kind.closed.__get__, stream))
         return True
 
     def freeze(self, node: Node) -> Node:

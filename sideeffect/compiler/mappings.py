@@ -5,6 +5,7 @@ from typing import TYPE_CHECKING, Any
 
 from sideeffect.compiler import runtime
 from sideeffect.compiler.places import ANY, UNKNOWN, Place
+from sideeffect.compiler.runtime import is_of
 from sideeffect.graph.nodes import FALSE, MISSING, TRUE, Node, Op, Write, const
 from sideeffect.interpreter.memory import DELETES, LOCAL
 from sideeffect.record.logs import read_member
@@ -182,7 +183,7 @@ class DictPlace(KeyedPlace):
             self.let_go(dict.get(contents, key.value) if entry is UNKNOWN else entry.value)
         self.enter(key, value)
         self.moves += value is None
-        base: Any = OrderedDict if isinstance(self.value, OrderedDict) and owner is None else dict
+        base: Any = OrderedDict if is_of(self.value, OrderedDict) and owner is None else dict
         function, args = (
             (base.__delitem__, (key,)) if value is None else (base.__setitem__, (key, value))
         )

@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, Any
 
 from sideeffect.compiler.inert import Inspection, children_of
 from sideeffect.compiler.places import Place, copier_of
+from sideeffect.compiler.runtime import is_of
 from sideeffect.graph.nodes import ATOMS, NONE, Node, Op, const
 from sideeffect.graph.preview import full_name, mro_of, name_of_type
 from sideeffect.graph.printer import METHOD_TYPES
@@ -22,56 +23,19 @@ if TYPE_CHECKING:
 
 _CONTAINERS = (list, dict, set, deque)
 _DRAINS = frozenset(
-    [
-        "builtins.list",
-        "builtins.tuple",
-        "builtins.set",
-        "builtins.frozenset",
-        "builtins.dict",
-        "builtins.bytes",
-        "collections.deque",
-        "collections.OrderedDict",
-        "sorted",
-        "sum",
-        "min",
-        "max",
-        "join",
-        "fsum",
-        "prod",
-        "__init__",
-        "fromkeys",
-    ]
+    "builtins.list builtins.tuple builtins.set builtins.frozenset builtins.dict "
+    "builtins.bytes collections.deque collections.OrderedDict sorted sum min max join "
+    "fsum prod __init__ fromkeys".split()
 )
 """These iterate an argument to its end, and do nothing meanwhile that the iterator could see."""
 _FOLDED = (len, range, str, format, int, float, min, max, abs)
 _RESULT_TYPES = frozenset(("len", "__len__", "repr", "ascii", "format", "__contains__", "join"))
 """The type of what these give follows from the types of their arguments."""
 _CANNOT_FAIL = frozenset(
-    [
-        "append",
-        "appendleft",
-        "extend",
-        "extendleft",
-        "__iadd__",
-        "clear",
-        "reverse",
-        "rotate",
-        "insert",
-    ]
+    "append appendleft extend extendleft __iadd__ clear reverse rotate insert".split()
 )
 _ALL_OR_NOTHING = frozenset(
-    [
-        "pop",
-        "popleft",
-        "popitem",
-        "remove",
-        "insert",
-        "append",
-        "__setitem__",
-        "__delitem__",
-        "move_to_end",
-        "heappop",
-    ]
+    "pop popleft popitem remove insert append __setitem__ __delitem__ move_to_end heappop".split()
 )
 _ON_ANY_SUBCLASS = ("builtins.list", "builtins.dict", "_random.Random")
 """Types whose methods work on the object itself, and call nothing that a subclass defines."""
@@ -96,7 +60,7 @@ class NativeCall:
         self.rule = rule
         self.home = function.__objclass__ if type(function) in METHOD_TYPES else None
         owner, self.name = name_of(function) or ("", "")
-        self.title = owner if isinstance(function, type) else self.name
+        self.title = owner if is_of(function, type) else self.name
         self.keywords = tuple(kwargs)
         self.given = [*args, *kwargs.values()]
         self.uses = [rule.use(key) for key in (*range(len(args)), *kwargs)]
@@ -172,7 +136,7 @@ class NativeCall:
         if node in m.views:
             return m.current_view(node)
         if not self._is_own_method(index) and not children_of(m, type(node.value))[1]:
-            if isinstance(node.value, BaseException | slice):
+            if is_of(node.value, BaseException | slice):
                 return Inspection(m, node).guarded(copies_do=False)
             return node
         if not m.is_fresh(node) and copier_of(type(node.value)) is None:
@@ -198,10 +162,10 @@ class NativeCall:
         copies_do = self.rule.result is Result.VALUE and self.rule.action is not Action.MUTATES
         passed = inspection.guarded(copies_do)
         if passed.value is not node.value:
-            whole = copies_do or use not in (Use.READ, Use.SHOW) or isinstance(node.value, set)
+            whole = copies_do or use not in (Use.READ, Use.SHOW) or is_of(node.value, set)
             if not whole or type(passed.value) is not type(node.value):
                 m.unguarded(f"passes C code a {name_of_type(type(node.value))} that it has changed")
-        if use in (Use.READ, Use.SHOW) and not isinstance(node.value, set):
+        if use in (Use.READ, Use.SHOW) and not is_of(node.value, set):
             self.replayable &= not (inspection.mutable or inspection.holds_mutable)
         elif inspection.mutable or inspection.holds_mutable:
             self._keep_for_replay(index, passed, inspection.holds_mutable)
@@ -224,7 +188,7 @@ class NativeCall:
         self.replayable &= not deep
         if kind in (tuple, frozenset):
             self.replay[index] = current
-        elif full_name(kind) in VIEWS or (kind is set and not isinstance(self.target.value, set)):
+        elif full_name(kind) in VIEWS or (kind is set and not is_of(self.target.value, set)):
             self.replay[index] = self.m.build_from(list, current)
         elif (copier := copier_of(kind)) is not None:
             self.replay[index] = self.m.build_from(copier, current)
@@ -233,7 +197,7 @@ class NativeCall:
 
     def write(self, index: int, node: Node) -> Node:
         m = self.m
-        if self.target is not None or (self.name == "pop" and isinstance(node.value, set)):
+        if self.target is not None or (self.name == "pop" and is_of(node.value, set)):
             m.unguarded(f"calls `{self.title}` on a {name_of_type(type(node.value))}")
         place: Place = m.place(node)
         if not self._is_own_method(index) and self.name != "__init__":
@@ -287,7 +251,7 @@ class NativeCall:
         if self.rule.result not in (Result.CONTAINER, Result.VALUE):
             if self.name != "__getitem__" or type(self.inputs[1].value) is not slice:
                 return False
-        if self.name == "__new__" and not isinstance(self.function, type):
+        if self.name == "__new__" and not is_of(self.function, type):
             self.m.pin(self.inputs[0])
         first = next(base for base in mro_of(cls) if self.m.shape(base).fixed)
         owned = full_name(first) in _OWNED or issubclass(cls, BaseException)
@@ -319,7 +283,7 @@ class NativeCall:
                 for node, use in zip(self.replay, self.uses, strict=True)
             ]
             place.emit(self.function, args, self.keywords, local=False)
-        elif isinstance(place.value, list):
+        elif is_of(place.value, list):
             contents = self.m.build_from(list, place.base)
             place.emit(list.__setitem__, (place.own, const(slice(None)), contents), local=False)
         else:

@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 from sideeffect.compiler.tracing import Tracing
 from sideeffect.graph.graph import Graph
-from sideeffect.graph.nodes import Node, Op, Write
+from sideeffect.graph.nodes import Node, Op
 
 
 class Parts(NamedTuple):
@@ -44,25 +44,27 @@ def partition(m: Tracing, nodes: Sequence[Node]) -> Parts:
     return parts
 
 
-def extract(
-    m: Tracing, name: str, parts: Parts, needed: Sequence[Node]
-) -> tuple[Graph, list[Node], list[Node]]:
-    """The core as a graph of its own, with the nodes that are its inputs and outputs."""
+def borders(parts: Parts, needed: Sequence[Node]) -> tuple[list[Node], list[Node]]:
+    """The inputs and the outputs of the core."""
     inside = set(parts.core)
-    operands = [operand for node in parts.core for operand in node.inputs]
-    inputs = [n for n in dict.fromkeys(operands) if n not in inside and n.op is not Op.CONST]
-    later = [*(operand for node in parts.after for operand in node.inputs), *needed]
-    outputs = [node for node in dict.fromkeys(later) if node in inside]
+    operands = dict.fromkeys(operand for node in parts.core for operand in node.inputs)
+    later = dict.fromkeys([*(operand for node in parts.after for operand in node.inputs), *needed])
+    inputs = [node for node in operands if node not in inside and node.op is not Op.CONST]
+    return inputs, [node for node in later if node in inside]
+
+
+def as_graph(
+    m: Tracing, name: str, nodes: Sequence[Node], inputs: Sequence[Node], outputs: Sequence[Node]
+) -> Graph:
+    """Some nodes as a graph of their own, which shares none with the trace."""
     twins: dict[Node, Node] = {}
     for number, node in enumerate(inputs):
         label = node.detail if node.op in _NAMED and node.detail.isidentifier() else "value"
         twins[node] = Node(Op.INPUT, m.example(node), (), f"{label}_{number}", node.location)
-    for node in parts.core:
-        assert not isinstance(node, Write)
-        operands = [twins.get(operand, operand) for operand in node.inputs]
-        twins[node] = Node(node.op, m.example(node), tuple(operands), node.detail, node.location)
-    graph = Graph(f"core_of_{name}", list(twins.values()), tuple(twins[node] for node in outputs))
-    return graph, inputs, outputs
+    for node in nodes:
+        operands = tuple(twins.get(operand, operand) for operand in node.inputs)
+        twins[node] = Node(node.op, m.example(node), operands, node.detail, node.location)
+    return Graph(name, list(twins.values()), tuple(twins.get(node, node) for node in outputs))
 
 
 _NAMED = (Op.INPUT, Op.ATTR, Op.GLOBAL, Op.CELL)

@@ -8,14 +8,12 @@ An object that the segment makes is simply changed, as nobody else can see it ye
 from collections import OrderedDict, defaultdict, deque
 from collections.abc import Callable, Hashable, Sequence
 from functools import partial
-from io import BytesIO, StringIO
 from typing import TYPE_CHECKING, Any, Final
-from weakref import getweakrefcount
 
 from sideeffect.compiler import runtime
 from sideeffect.graph.diagnostics import Code
-from sideeffect.graph.nodes import ATOMS, Node, Op, Write, const
-from sideeffect.graph.preview import dict_of_type, full_name, mro_of, name_of_type
+from sideeffect.graph.nodes import Node, Op, Write, const
+from sideeffect.graph.preview import full_name, mro_of, name_of_type
 from sideeffect.interpreter.memory import LOCAL
 
 if TYPE_CHECKING:
@@ -46,22 +44,12 @@ def copier_of(cls: type) -> Callable[[Any], Any] | None:
         return None
     for base in mro_of(cls):
         if base is list or base is set:
-            return base.copy  # type: ignore[attr-defined,no-any-return]
+            return base.copy
         if base is dict:
             return dict.copy
         if full_name(base) == "_random.Random":
             return partial(runtime.copy_of_generator, base)
     return None
-
-
-def has_finalizer(value: object) -> bool:
-    """Whether anything could notice that it is dropped. A class is always referred to weakly."""
-    cls = type(value)
-    if cls in ATOMS or cls is StringIO or cls is BytesIO or issubclass(cls, type):
-        return False
-    return getweakrefcount(value) > 0 or any(
-        "__del__" in dict_of_type(base) for base in mro_of(cls)
-    )
 
 
 class Place:
@@ -174,9 +162,7 @@ class Place:
 
     def let_go(self, value: object) -> None:
         """Generated code holds what it has loaded, so a finalizer would run late."""
-        if has_finalizer(value) and id(value) not in self.m.generators:
-            if any(value is stream for stream in self.m.streams):
-                return
+        if self.m.has_finalizer(value):
             self.m.refuse(
                 Code.FINALIZER,
                 f"a {name_of_type(type(value))}, which has a finalizer, may be dropped here",

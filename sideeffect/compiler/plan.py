@@ -6,6 +6,7 @@ from io import TextIOWrapper
 
 from sideeffect.compiler import runtime
 from sideeffect.compiler.aliasing import guard_aliasing
+from sideeffect.compiler.runtime import is_of
 from sideeffect.compiler.tracing import ABSENT, Tracing
 from sideeffect.graph.graph import Graph
 from sideeffect.graph.nodes import Node, Op, Write, const
@@ -40,7 +41,7 @@ def plan(m: Tracing, name: str, mark: int, outputs: Sequence[Node], raises: bool
             if is_cut or node not in m.typed:
                 m.test(m.add(Op.BINARY, False, (node, ABSENT), "is"))
     for write in restore:
-        if write.op is Op.OUTPUT and isinstance(write.owner.value, TextIOWrapper):
+        if write.op is Op.OUTPUT and is_of(write.owner.value, TextIOWrapper):
             for text in write.inputs[2:]:
                 m.add(Op.CALL, None, (const(runtime.check_text), write.owner, text), ())
     liveness = _Liveness(m)

@@ -16,6 +16,11 @@ class Miss(Exception):
     """What the trace relied on does not hold."""
 
 
+def is_of(value: object, kinds: Any) -> bool:
+    """As `isinstance`, which would run the user's `__getattribute__` to ask for `__class__`."""
+    return issubclass(type(value), kinds)
+
+
 def raised_by(function: Callable[..., Any], /, *args: object, **kwargs: object) -> Exception:
     """The exception of a call that must fail, as if it had not been raised yet."""
     try:

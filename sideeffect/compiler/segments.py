@@ -12,7 +12,7 @@ from sideeffect.advisor.protocol import Advisor
 from sideeffect.codegen.resume import Resumer
 from sideeffect.codegen.segment import MISS, Core, generate_core, generate_segment
 from sideeffect.compiler.outline import outline_of
-from sideeffect.compiler.partition import extract, partition
+from sideeffect.compiler.partition import as_graph, borders, partition
 from sideeffect.compiler.plan import Escapes, is_restored, plan
 from sideeffect.compiler.tracing import Checkpoint, Tracing
 from sideeffect.graph.collector import Collector
@@ -207,8 +207,11 @@ def _generate(
     if options.backend is not None:
         parts = partition(m, nodes)
         needed = [result, *(node for write in restore for node in write.operands())]
-        core_graph, inputs, outputs = extract(m, graph.name, parts, needed)
-        function = _through_backend(options, core_graph, m.examples(inputs), notes)
+        inputs, outputs = borders(parts, needed)
+        core_graph = as_graph(m, f"core_of_{graph.name}", parts.core, inputs, outputs)
+        function = _through_backend(
+            options, core_graph, tuple(node.value for node in inputs), notes
+        )
         before, core = parts.before, Core(function, inputs, outputs, parts.after)
     with collector.stage("codegen", graph):
         code, constants = generate_segment(

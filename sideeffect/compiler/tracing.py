@@ -11,7 +11,6 @@ from sideeffect.codegen.emitter import Parameters
 from sideeffect.codegen.resume import UNBOUND
 from sideeffect.compiler.machine import JitMachine
 from sideeffect.compiler.outline import outline_of
-from sideeffect.compiler.places import has_finalizer
 from sideeffect.graph.diagnostics import Code
 from sideeffect.graph.instructions import Instruction, ResumePoint
 from sideeffect.graph.location import NOWHERE, Location
@@ -86,9 +85,6 @@ class Tracing(JitMachine):
         """What the graph of a core shows as a node's value."""
         return node.value
 
-    def examples(self, inputs: Sequence[Node]) -> tuple[Any, ...]:
-        return tuple(node.value for node in inputs)
-
     # The root frame
 
     def _begin(self, function: FunctionType, start: Location) -> Node:
@@ -129,7 +125,7 @@ class Tracing(JitMachine):
         return calls.new_frame(self, callee, program_of(code), args, kwargs)
 
     def from_stop(
-        self, function: FunctionType, code: CodeType, offset: int, values: Sequence[object]
+        self, function: Any, code: CodeType, offset: int, values: Sequence[object]
     ) -> Frame:
         program = program_of(code)
         names = _distinct(program.routine.names)
@@ -138,7 +134,7 @@ class Tracing(JitMachine):
         frame = Frame(program, program.registers.copy(), space, function.__builtins__)
         frame.registers[: len(names)] = self._take(names, values)
         frame.pc = pc
-        self.fragile = [node for node in self.parameters if has_finalizer(node.value)]
+        self.fragile = [node for node in self.parameters if self.has_finalizer(node.value)]
         return frame
 
     def run_root(self, frame: Frame) -> tuple[Node, bool]:
@@ -228,7 +224,8 @@ _COMPUTES = frozenset((Op.BINARY, Op.UNARY, Op.ITEM, Op.CALL, Op.MAKE, Op.BUILD)
 
 def spread(parameters: Parameters, given: dict[str, Any]) -> tuple[list[Any], dict[str, Any]]:
     """The call that filled the named parameters. None stands for one that was left out."""
-    args, kwargs = [], {}
+    args: list[Any] = []
+    kwargs = {}
     positional = (*parameters.positional_only, *parameters.positional)
     for index, name in enumerate((*positional, *parameters.keyword_only)):
         if given[name] is not None and index == len(args) < len(positional):

@@ -4,8 +4,8 @@ import itertools
 from collections.abc import Iterator, Sequence
 from typing import TYPE_CHECKING, Any
 
-from sideeffect.compiler.iterators import items_of
-from sideeffect.compiler.methods import follows
+from sideeffect.compiler.followed.iterators import items_of
+from sideeffect.compiler.following import follows
 from sideeffect.graph.nodes import FALSE, NONE, Node, const
 from sideeffect.interpreter.iteration import drain
 

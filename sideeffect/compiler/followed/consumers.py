@@ -8,8 +8,9 @@ from collections.abc import Iterable, Sequence
 from itertools import islice
 from typing import TYPE_CHECKING, Any
 
-from sideeffect.compiler.iterators import items_of
-from sideeffect.compiler.methods import follows
+from sideeffect.compiler.followed.iterators import items_of
+from sideeffect.compiler.following import follows
+from sideeffect.compiler.runtime import is_of
 from sideeffect.compiler.sequences import ListPlace
 from sideeffect.graph.nodes import ATOMS, FALSE, NONE, TRUE, Node, const
 from sideeffect.interpreter.iteration import drain
@@ -127,7 +128,7 @@ def in_order(items: Sequence[Any], ranks: Sequence[Any], reverse: bool) -> list[
 def _sorted_by(m: "JitMachine", items: Sequence[Node], key: Node, reverse: Node) -> Node:
     backwards = m.truth(reverse)
     ranks = items if key.value is None else [m.call(key, (item,)) for item in items]
-    if any(isinstance(rank.value, tuple) for rank in ranks) or not _is_users(m, ranks):
+    if any(is_of(rank.value, tuple) for rank in ranks) or not _is_users(m, ranks):
         checked = m.plain(m.build(tuple, ranks))
         return m.made(m.check(in_order, m.build(tuple, items), checked, const(backwards)))
 

@@ -8,9 +8,10 @@ from collections.abc import Callable, Iterator
 from itertools import count
 from typing import TYPE_CHECKING, Any
 
+from sideeffect.compiler.following import follows
 from sideeffect.compiler.mappings import ABSENT, DictPlace
-from sideeffect.compiler.methods import follows
 from sideeffect.compiler.places import Place
+from sideeffect.compiler.runtime import is_of
 from sideeffect.compiler.sequences import ListPlace
 from sideeffect.graph.nodes import ATOMS, NONE, Node, Op, const
 from sideeffect.interpreter.iteration import drain
@@ -92,7 +93,7 @@ def _natively(m: "JitMachine", place: Place, function: Any, source: Node) -> Ste
                 undisturbed = False
             if not undisturbed:
                 if is_original and type(place.value) is dict and isinstance(place, DictPlace):
-                    if not place.direct and sum(place.growth()):
+                    if not place.direct and sum(place.growth()) != 0:
                         raise m.error(RuntimeError, "dictionary changed size during iteration")
                 m.unguarded("changes a container while it iterates over it")
             if value is ABSENT.value:
@@ -126,7 +127,7 @@ def _known_keys(m: "JitMachine", place: DictPlace, keys: list[object], moves: in
 
 @follows(dict.__iter__, dict.__reversed__, OrderedDict.__iter__, OrderedDict.__reversed__)
 def _over_dict(m: "JitMachine", function: Any, source: Node, /) -> Node | None:
-    if isinstance(source.value, OrderedDict) and m.type_of(source) is not function.__objclass__:
+    if is_of(source.value, OrderedDict) and m.type_of(source) is not function.__objclass__:
         return None
     return m.virtual(function(source.value), _keys(m, m.place(source), function))
 
