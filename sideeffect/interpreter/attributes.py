@@ -30,8 +30,11 @@ Finder = Callable[["Machine", Node, Shape, str], Node | None]
 OBJECT_GET = object.__dict__["__getattribute__"]
 _GETTER = pure(rest=Use.KEEP)
 _NAME, _OBJ = AttributeError.__dict__["name"], AttributeError.__dict__["obj"]
-_TRACKED = frozenset(
-    f"builtins.{name}" for name in ("function", "cell", "BaseException", "traceback")
+TRACKED = frozenset(
+    [
+        *(f"builtins.{name}" for name in ("function", "cell", "BaseException", "traceback")),
+        "xml.etree.ElementTree.Element",
+    ]
 )
 """Types whose getters give the stored object, so that they can be logged like slots."""
 _COMPUTED = frozenset(("__annotations__", "__annotate__", "__type_params__", "tb_lineno"))
@@ -147,6 +150,13 @@ def _find_in_super(m: "Machine", owner: Node, shape: Shape, name: str) -> Node |
     return find_in_instance(m, owner, shape, name)
 
 
+def _find_in_thread_local(m: "Machine", owner: Node, shape: Shape, name: str) -> Node | None:
+    if name != "__dict__":
+        return find_in_instance(m, owner, shape, name)
+    m.unguarded("reads the dict of a thread's own attributes")
+    return m.node(Op.ATTR, m.space_of(owner, shape), (owner,), name)
+
+
 def _find_natively(m: "Machine", owner: Node, shape: Shape, name: str) -> Node | None:
     m.unguarded(f"reads an attribute of a {full_name(shape.target)}")
     getter = m.lookup(shape, "__getattribute__")
@@ -161,6 +171,7 @@ _FINDERS: dict[str, Finder | None] = {
     "builtins.method": _find_in_method,
     "builtins.instancemethod": _find_natively,
     "builtins.super": _find_in_super,
+    "_thread._local": _find_in_thread_local,
     "types.GenericAlias": _find_natively,
     "types.UnionType": _find_natively,
     "typing.Union": _find_natively,
@@ -286,7 +297,7 @@ def _bind_getset(m: "Machine", attribute: Node, owner: Node | None, cls: Any, na
         return const(m.type_of(owner))
     if name == "__dict__" and home is not type:
         m.space_of(owner, m.shape_of(owner))
-    elif full_name(home) not in _TRACKED or name in _COMPUTED:
+    elif full_name(home) not in TRACKED or name in _COMPUTED:
         return m.inspect(owner, descriptor) or m.compute_field(owner, descriptor)
     return _bind_member(m, attribute, owner, cls, name)
 

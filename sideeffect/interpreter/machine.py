@@ -28,7 +28,7 @@ from sideeffect.interpreter.backstop import Hooks
 from sideeffect.interpreter.frames import Frame
 from sideeffect.interpreter.handover import Ticket
 from sideeffect.interpreter.memory import Memory
-from sideeffect.interpreter.process import make_room, stack_depth
+from sideeffect.interpreter.process import make_room, real_recursion_limit, stack_depth
 from sideeffect.interpreter.settings import Lessons, Settings
 from sideeffect.rules import Rule
 
@@ -47,6 +47,8 @@ class Machine(Memory):
     depth = 0
     checked_depth = 0
     deepest: int | None = None
+    recursion_limit: int | None = None
+    """What the program has set it to, which only a commit does for real."""
     hooks: Hooks | None = None
     trusts: tuple[str, ...] | None = None
     """While C code runs: the modules whose Python code it may run untraced."""
@@ -213,7 +215,9 @@ class Machine(Memory):
         """Make room on our own stack for deeper calls, or refuse them."""
         limit = self.settings.limits.depth
         if self.deepest is None:
-            self.deepest = make_room() - stack_depth()
+            allowed = self.recursion_limit or real_recursion_limit()
+            make_room(allowed)
+            self.deepest = allowed - stack_depth()
         if self.depth > limit:
             self.refuse(
                 Code.DEPTH_LIMIT,

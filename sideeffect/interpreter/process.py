@@ -27,14 +27,21 @@ def borrow(user: object) -> None:
             gc.disable()
 
 
-def make_room() -> int:
-    """Raise the recursion limit, as a traced call takes several frames. Gives the real limit."""
+def make_room(depth: int) -> None:
+    """Raise the recursion limit, as a traced call takes several frames."""
     with _Borrowed.lock:
         if _Borrowed.limit is None:
             _Borrowed.limit = getrecursionlimit()
-        limit = _Borrowed.limit
-        setrecursionlimit(max(limit, min(limit * _OUR_FRAMES_PER_CALL, _MOST_FRAMES)))
-        return limit
+        setrecursionlimit(max(getrecursionlimit(), min(depth * _OUR_FRAMES_PER_CALL, _MOST_FRAMES)))
+
+
+def set_recursion_limit(limit: int) -> None:
+    """Set the real limit: at once, or if the limit is borrowed, when it is given back."""
+    with _Borrowed.lock:
+        if _Borrowed.limit is None:
+            setrecursionlimit(limit)
+        else:
+            _Borrowed.limit = limit
 
 
 def real_recursion_limit() -> int:

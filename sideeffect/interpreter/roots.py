@@ -4,12 +4,13 @@ from collections.abc import Mapping, Sequence
 from functools import partial
 from inspect import CO_VARARGS, getattr_static
 from sys import _getframe
-from types import FunctionType, MethodType
+from types import BuiltinFunctionType, FunctionType, MethodType
 from typing import TYPE_CHECKING, Any
 
 from sideeffect.graph.location import NOWHERE, Location
 from sideeffect.graph.nodes import Node, Op, const
 from sideeffect.graph.preview import dict_of_type, full_name, mro_of, name_of_type
+from sideeffect.graph.printer import METHOD_TYPES
 from sideeffect.interpreter.patches import code_of
 from sideeffect.interpreter.process import first_outside
 
@@ -73,8 +74,8 @@ def location_of(function: object) -> Location:
 def name_of_callable(function: Any) -> str:
     while type(function) in (MethodType, partial):
         function = _inside(function)[0]
-    if type(function) is FunctionType:
-        return function.__name__
+    if type(function) in (FunctionType, BuiltinFunctionType, *METHOD_TYPES):
+        return str(function.__name__)
     if full_name(type(function)) == "functools._lru_cache_wrapper":
         return name_of_callable(_inside(function)[0])
     return name_of_type(function if issubclass(type(function), type) else type(function))

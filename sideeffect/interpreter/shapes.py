@@ -1,6 +1,7 @@
 """What the tracer knows about a class, found without running any of its code."""
 
 from collections.abc import Callable
+from functools import partial
 from itertools import repeat
 from types import GetSetDescriptorType, MemberDescriptorType
 from typing import Any
@@ -48,13 +49,14 @@ class Shape(Log):
         return self.get_dict
 
     def _find_dict_getter(self) -> Callable[[Any], Any] | None:
-        for base, space, fixed in self.bases:
+        for local, _, fixed in self.bases:
+            if fixed and full_name(local) == "_thread._local":  # a subclass's own dict is unused
+                return partial(_dict_of_this_thread, local)
+        for _, space, _ in self.bases:
             field: Any = space.get("__dict__")
             if type(field) in _FIELDS and field.__name__ == "__dict__":
                 if any(owner is field.__objclass__ for owner, _, _ in self.bases):
                     return field.__get__  # type: ignore[no-any-return]
-            elif fixed and full_name(base) == "_thread._local":
-                return lambda local: base.__getattribute__(local, "__dict__")  # type: ignore[call-arg]
         if _dict_offset(self.target):
             if self.fixed and full_name(self.target).startswith("typing."):
                 return _unlisted_dict
@@ -83,6 +85,10 @@ _OBJECT = real_dict(object)
 
 def _dict_of(cls: type) -> dict[str, Any]:
     return _OBJECT if cls is object else real_dict(cls)
+
+
+def _dict_of_this_thread(local: Any, instance: object) -> Any:
+    return local.__getattribute__(instance, "__dict__")
 
 
 def _unlisted_dict(instance: object) -> Any:

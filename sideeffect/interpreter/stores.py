@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Any
 from sideeffect.graph.diagnostics import Code
 from sideeffect.graph.nodes import Node, Op, const
 from sideeffect.graph.preview import full_name
-from sideeffect.interpreter.attributes import is_data_descriptor
+from sideeffect.interpreter.attributes import TRACKED, is_data_descriptor
 from sideeffect.interpreter.backstop import from_signal
 from sideeffect.interpreter.memory import CODE, PLAIN, QUIET, SETTER_ERRORS
 from sideeffect.interpreter.natives import describe_type
@@ -20,9 +20,7 @@ if TYPE_CHECKING:
 
 CAUSE, SUPPRESS = (BaseException.__dict__[name] for name in ("__cause__", "__suppress_context__"))
 _SETTER = mutates(Use.KEEP, Use.WRITE, Use.KEEP)
-_REVERSIBLE = frozenset(
-    f"builtins.{name}" for name in ("object", "function", "cell", "BaseException", "traceback")
-)
+_REVERSIBLE = TRACKED | {"builtins.object"}
 """Types whose setters are undone by setting what their getters gave."""
 _OF_CLASSES = frozenset(("__name__", "__qualname__", "__doc__", "__module__"))
 _SPECIAL_SETTERS = frozenset(("decimal.Context", "weakref.ProxyType", "weakref.CallableProxyType"))

@@ -158,6 +158,24 @@ def test_recursion_that_cpython_allows_is_captured():
     assert refusal_of(down, depth=100).code.name == "DEPTH_LIMIT"
 
 
+def test_the_program_raises_the_recursion_limit():
+    def down(depth):
+        return depth and 1 + down(depth - 1)
+
+    def f():
+        sys.setrecursionlimit(limit + 1500)
+        return down(limit + 100), sys.getrecursionlimit()
+
+    limit = sys.getrecursionlimit()
+    capture = sideeffect.capture(f)
+    assert (capture.result, sys.getrecursionlimit()) == ((limit + 100, limit + 1500), limit)
+    assert [(effect.target, effect.new) for effect in capture.effects] == [("sys", (limit + 1500,))]
+    capture.commit()
+    assert sys.getrecursionlimit() == limit + 1500
+    capture.undo()
+    assert sys.getrecursionlimit() == limit
+
+
 @pytest.mark.parametrize(("value", "error"), [(0, ValueError), (1.5, TypeError), (True, TypeError)])
 def test_a_limit_is_a_positive_int(value, error):
     with pytest.raises(error, match=r"Limits\.steps"):

@@ -2,6 +2,7 @@
 
 import dataclasses
 import functools
+import threading
 import types
 import typing
 
@@ -449,6 +450,23 @@ def test_a_class_that_cannot_be_hashed():
 
     item = Meta("C", (), {})()
     return lambda: item == 1
+
+
+@as_cpython
+def test_a_subclass_of_thread_local():
+    class Context(threading.local):
+        def __init__(self):
+            self.depth = 0
+
+    context = Context()
+
+    def f():
+        context.depth += 1
+        other = Context()
+        other.name = "other"
+        return context.depth, dict(vars(context)), dict(vars(other)), hasattr(context, "name")
+
+    return f
 
 
 @refused("FINALIZER")
