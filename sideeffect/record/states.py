@@ -123,6 +123,7 @@ def _thawed(state: Any) -> Any:
     return modules["numpy"].array(state[1:], "uint64")
 
 
+_ELEMENT = "xml.etree.ElementTree.Element"
 _LEGACY = "numpy.random.mtrand.RandomState"
 
 
@@ -142,6 +143,14 @@ def _refill_queue(target: Any, items: list[object]) -> None:
         base.put(target, item)
 
 
+def _children(target: Any) -> Any:
+    return c_base(target, _ELEMENT).__getitem__(target, slice(None))
+
+
+def _put_children(target: Any, children: list[object]) -> Replay:
+    return ((c_base(target, _ELEMENT).__setitem__, target, slice(None), children),)
+
+
 STATES: dict[str, State] = {
     "collections.deque": State(
         deque.__iter__,
@@ -156,6 +165,7 @@ STATES: dict[str, State] = {
     "_io.StringIO": _stream(StringIO, "text"),
     "_io.BytesIO": _stream(BytesIO, "binary"),
     "_queue.SimpleQueue": State(_queued, lambda target, items: ((_refill_queue, target, items),)),
+    _ELEMENT: State(_children, _put_children, replayed=False),
     "_random.Random": State(_random_get, _random_put, replayed=False),
     # Running NumPy's writes again would issue their warnings again.
     "numpy.ndarray": State(

@@ -147,7 +147,14 @@ TABLE: Table = {
         "__setitem__ __delitem__": _writes(),
     },
     "numpy.broadcast": {**ITERATOR, "__new__": _reads(KEEP), "reset": _writes()},
-    "numpy.nditer": {"*": barrier("can write to arrays through buffers of its own")},
+    # Its model admits only an iterator that reads.
+    "numpy.nditer": {
+        "__new__": HOLDS,
+        "__init__": _reads(KEEP),
+        "__iter__ __enter__ __len__ __getitem__": _reads(KEEP),
+        "__next__ iternext reset close __exit__": _writes(),
+        "*": barrier("can write to arrays through buffers of its own"),
+    },
     "numpy.busdaycalendar": {"__new__": HOLDS, "__init__": _writes()},
     "numpy._core.multiarray.flagsobj": {
         "__new__": HOLDS,

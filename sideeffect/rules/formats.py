@@ -3,6 +3,7 @@
 from sideeffect.rules.common import (
     CALL,
     CODECS,
+    COPY,
     HOLDS,
     IGNORES,
     IMPORTS,
@@ -21,6 +22,7 @@ from sideeffect.rules.common import (
 )
 from sideeffect.rules.model import MODELLED, OBSERVES, VALUE, Result, Table, barrier, mutates, pure
 
+_XML = barrier("calls the handlers of an XML parser")
 _IMMUTABLE = pure(rest=KEEP)
 _CODECS = (
     "ascii charmap escape latin_1 raw_unicode_escape unicode_escape utf_7 utf_8 utf_16 utf_16_be "
@@ -124,6 +126,34 @@ TABLE: Table = {
     "_md5": {"md5": VALUE},
     **alike("_sha1 _sha2", {_SHA: VALUE}),
     **alike(HASHES, _HASH),
+    **alike(
+        "_bz2.BZ2Compressor _bz2.BZ2Decompressor _lzma.LZMACompressor _lzma.LZMADecompressor",
+        {
+            "__new__": builds(KEEP),
+            "__init__ compress decompress flush": changes(),
+            "__reduce__": IGNORES,
+        },
+    ),
+    "_elementtree": {
+        "SubElement": mutates(WRITE, KEEP, PEEK, rest=KEEP),
+        "_set_factories": barrier("changes ElementTree's own settings"),
+    },
+    "xml.etree.ElementTree.Element": {
+        "__new__": HOLDS,
+        "__init__": changes(WRITE, KEEP, PEEK, rest=KEEP, attrib=PEEK),
+        "get set keys items clear iter itertext find findall findtext iterfind": MODELLED,
+        "__len__ __bool__": MEASURES,
+        "__getitem__": pure(PEEK),
+        "makeelement": builds(KEEP, KEEP, PEEK),
+        "append": changes(WRITE, KEEP),
+        "insert": changes(WRITE, READ, KEEP),
+        "extend": changes(WRITE, COPY),
+        "remove __delitem__ __setitem__": changes(),
+        "*": barrier("copies an element in C"),
+    },
+    "xml.etree.ElementTree.TreeBuilder": {"__new__": MODELLED, "*": _XML},
+    "xml.etree.ElementTree.XMLParser": {"__new__ feed close flush": MODELLED, "*": _XML},
+    "markupsafe._speedups": {"_escape_inner": VALUE},
     "_stat": {
         "S_IFMT S_IMODE S_ISBLK S_ISCHR S_ISDIR S_ISDOOR S_ISFIFO S_ISLNK S_ISPORT S_ISREG "
         "S_ISSOCK S_ISWHT filemode": VALUE

@@ -93,7 +93,8 @@ TABLE: Table = {
         "cpu_count sched_getaffinity sysconf confstr pathconf fpathconf uname times isatty ttyname "
         "get_terminal_size get_blocking get_inheritable device_encoding urandom "
         "getrandom": observes(trusts=CODECS),
-        "open scandir pipe pipe2 dup dup2 openpty memfd_create": barrier("opens a file"),
+        "scandir": MODELLED,
+        "open pipe pipe2 dup dup2 openpty memfd_create": barrier("opens a file"),
         "read readv readinto pread preadv write writev pwrite pwritev lseek close closerange fsync "
         "fdatasync ftruncate sendfile": barrier("uses a file"),
         "mkdir rmdir remove unlink rename replace link symlink chmod fchmod chown fchown lchown "
@@ -108,7 +109,13 @@ TABLE: Table = {
         "inode is_dir is_file is_junction is_symlink stat": observes(KEEP),
         "__fspath__": IGNORES,
     },
-    "posix.ScandirIterator": {"*": barrier("reads an open directory")},
+    "posix.ScandirIterator": {
+        "__iter__ __enter__": pure(KEEP),
+        "__next__": ADVANCES,
+        "*": barrier("closes a directory that the caller opened"),
+    },
+    "pwd": {"getpwall getpwnam getpwuid": OBSERVES},
+    "grp": {"getgrall getgrgid getgrnam": OBSERVES},
     "_socket": {
         "htonl htons ntohl ntohs inet_aton inet_ntoa inet_ntop inet_pton": VALUE,
         "gethostname getdefaulttimeout": OBSERVES,

@@ -101,7 +101,7 @@ TABLE: Table = {
         "hex tobytes tolist count index": VALUE,
         "__setitem__ __delitem__": changes(),
         "__enter__": ITSELF,
-        "release __exit__": changes(rest=KEEP),
+        "release __exit__": MODELLED,
     },
     "builtins.EncodingMap": {"size": IGNORES},
     "array.array": {

@@ -13,6 +13,8 @@ from conformance.snapshot import first_difference, snapshot
 def _outcome(call):
     try:
         return "returned", call()
+    except sideeffect.CaptureError:
+        raise
     except Exception as error:
         return "raised", type(error), str(error)
 

@@ -10,6 +10,7 @@ import os
 import pickle
 import struct
 import sys
+import xml.etree.ElementTree as ET
 
 import pytest
 from library_checks import agrees, refusal
@@ -178,3 +179,29 @@ def test_a_pickle_reads_attributes():
 def test_what_a_pickle_calls_is_traced():
     assert "os.remove" in refusal(pickle.loads, pickle.dumps(Remover())).hint
     assert refusal(pickle.loads, b"\x80\x04junk").code is Code.NO_RULE
+
+
+def test_element_trees():
+    def fn(root):
+        parsed = ET.fromstring("<p k='v'>a<q>b</q>c</p>")
+        parsed[0].set("new", "1")
+        ET.SubElement(root, "c", x="1").text = "t"
+        root.set("k", root.find("b").get("n"))
+        root.remove(root[0])
+        root[0].clear()
+        root.text = "".join(parsed.itertext())
+        root.extend(parsed.iter("q"))
+        return ET.tostring(root), root.findtext("c"), root.keys(), ET.tostring(parsed)
+
+    agrees(fn, lambda: (ET.fromstring("<a><b n='2'/><d e='f'>g</d></a>"),), ET.tostring)
+
+
+def test_a_view_is_released_only_if_the_call_made_it():
+    def fn(data):
+        with memoryview(data) as view, memoryview(b"ab") as constant:
+            size = len(view)
+            constant[0] = size
+
+    assert agrees(fn, lambda: (bytearray(2),)) == []
+    view = memoryview(bytearray(1))
+    assert (refusal(view.release).code, view[0]) == (Code.OPAQUE_STORE, 0)

@@ -45,6 +45,7 @@ READS = [
     "np.einsum('ij,kj', a, a), np.histogram(a, 3), np.allclose(a, a), np.fft.fft(a[0])",
     "str(a), repr(a), f'{a[0, 1]:.2f}', a.tolist(), float(a[1, 1]), a.dtype.name",
     "np.mean(a[:0]), np.sqrt(-a)",
+    "np.broadcast_to(a, (2, 3, 4)), list(np.ndindex(2, 2)), [float(x) for x in np.nditer(a)]",
     "a[9]",
     "a + np.ones(7)",
     "np.vectorize(lambda x: x + 1)(a)",
@@ -136,6 +137,7 @@ def test_what_cannot_be_undone_is_refused(tmp_path):
 
     a = np.zeros(3)
     assert refusal(lambda: a.resize(5, refcheck=False)).code is Code.OPAQUE_STORE
+    assert refusal(np.nditer, a, [], [["readwrite"]]).code is Code.OPAQUE_STORE
     assert refusal(np.save, tmp_path / "a", a).code is Code.BARRIER
     assert refusal(np.sum, Foreign()).code is Code.UNTRACED_CALLBACK
     mapped = np.memmap(tmp_path / "mapped", "u1", "w+", shape=2)

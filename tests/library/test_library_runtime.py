@@ -205,11 +205,11 @@ def test_the_hint_for_output_works(tmp_path):
 
 
 def test_the_hint_for_a_pure_function_works():
-    pwd = globals()["pwd"] = pytest.importorskip("pwd")
-    diagnostic = refusal(pwd.getpwall)
+    resource = globals()["resource"] = pytest.importorskip("resource")
+    diagnostic = refusal(resource.getpagesize)
     assert diagnostic.code is Code.NO_RULE
     tracer = sideeffect.Tracer(rules=rules_in(diagnostic.hint))
-    assert tracer.capture(pwd.getpwall).result == pwd.getpwall()
+    assert tracer.capture(resource.getpagesize).result == resource.getpagesize()
 
 
 def test_a_function_declared_to_mutate():
@@ -257,3 +257,12 @@ def test_the_callers_hash_is_updated_at_the_commit(name):
     assert capture.commit() == digest.hexdigest() == hashlib.new(name, b"ab").hexdigest()
     with pytest.raises(sideeffect.CaptureError, match="IRREVERSIBLE"):
         capture.undo()
+
+
+def test_directories_are_read(tmp_path):
+    (tmp_path / "a").mkdir()
+    (tmp_path / "a" / "b.txt").touch()
+    assert (
+        agrees(lambda: (list(os.walk(tmp_path)), [p.name for p in tmp_path.rglob("*.txt")])) == []
+    )
+    assert refusal(os.scandir, tmp_path).code is Code.NOT_RESTORABLE

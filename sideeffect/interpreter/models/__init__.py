@@ -10,8 +10,8 @@ from sideeffect.rules import index
 
 _MODULES = """
     annotations arrays bookkeeping buffers classes compiling contexts coroutines decimals
-    digests formats functions locks log_records lru objects pickling scopes settings streams
-    text warning weak
+    digests directories elements formats functions locks log_records lru objects pickling scopes
+    settings streams text warning weak
 """
 
 

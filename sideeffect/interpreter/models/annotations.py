@@ -7,11 +7,14 @@ from typing import Any
 
 from sideeffect.codegen.emitter.intrinsics import intrinsic_function
 from sideeffect.graph.nodes import Node, const
-from sideeffect.interpreter.callees import model
+from sideeffect.graph.preview import dict_of_type
+from sideeffect.interpreter.callees import model, override
+from sideeffect.interpreter.calls import Args, Kwargs
 from sideeffect.interpreter.frames import Frame
 from sideeffect.interpreter.intrinsics import INTRINSICS
 from sideeffect.interpreter.machine import Machine
 from sideeffect.interpreter.models.scopes import as_if_from_the_program
+from sideeffect.interpreter.shapes import is_subclass
 from sideeffect.rules.common import ABCS, HOLDS, KEEP, SHOW, TYPING, builds, value
 
 _MAKES = builds(KEEP, rest=SHOW, trusts=TYPING)
@@ -78,3 +81,11 @@ def _check(m: Machine, function: Any, cls: Node, subject: Node, /) -> Node | Non
     if m.type_of(cls) is abc.ABCMeta:
         return None
     return m.native(_CALL_FROM_ABC, _CHECKS, (const(function), cls, subject), {})
+
+
+@override("typing", "_generic_init_subclass")
+def _new_generic(m: Machine, _: Node, args: Args, kwargs: Kwargs) -> None:
+    """C calls this while it makes the class. Every older generic class has been through it."""
+    cls: Any = args[0].value if args else None
+    if is_subclass(type(cls), type) and "__parameters__" not in dict_of_type(cls):
+        m.class_made(cls)

@@ -39,6 +39,10 @@ def _call(m: Machine, function: Any, /, *args: Node, **kwargs: Node) -> Node | N
         return as_any_type(m, function, args, kwargs)
     if name == ("numpy.flatiter", "__getitem__") and is_old(m, args[0].value):
         m.refuse_iterator(args[0].value)  # indexing rewinds it
+    if name[0] == "numpy.nditer" and name[1] in ("__new__", "__init__"):
+        flags = (*args[2:], kwargs.get("op_flags", NONE))
+        if any(_allows_writes(node.value) for node in flags):
+            m.refuse(Code.OPAQUE_STORE, "an `nditer` may write through buffers of its own")
     if "out" in kwargs and m.type_of(kwargs["out"]) is tuple:
         outputs = m.elements(kwargs.pop("out"))
         if len(outputs) == 1:
@@ -57,6 +61,12 @@ def _call(m: Machine, function: Any, /, *args: Node, **kwargs: Node) -> Node | N
 
 
 _RUN = (Action.PURE, Action.OBSERVES, Action.MUTATES)
+
+
+def _allows_writes(flags: object) -> bool:
+    if isinstance(flags, list | tuple):
+        return any(map(_allows_writes, flags))
+    return isinstance(flags, str | bytes) and "write" in str(flags)
 
 
 def _calls_python(ufunc: object) -> bool:

@@ -7,9 +7,10 @@ from sideeffect.graph.diagnostics import Code
 from sideeffect.graph.nodes import Node
 from sideeffect.interpreter.callees import model
 from sideeffect.interpreter.machine import Machine
-from sideeffect.interpreter.models.support import outlives
+from sideeffect.interpreter.models.support import is_old, outlives
 from sideeffect.record.logs import Log, StateLog
 from sideeffect.record.states import STATES
+from sideeffect.rules.common import IGNORES
 
 _RESIZABLE = tuple(STATES[name] for name in ("builtins.bytearray", "array.array", "_io.BytesIO"))
 _VIEWED: Any = STATES["builtins.memoryview"].root
@@ -77,3 +78,23 @@ def refuse_if_resized(m: Machine, _: Any, /, *args: Node, **kwargs: Node) -> Non
     """For the callables that hold on to a buffer in a way that cannot be released."""
     if any(_is_resized(m, node.value) for node in (*args, *kwargs.values())):
         _refuse(m)
+
+
+@model("builtins.memoryview", "release __exit__")
+def _release(m: Machine, function: Any, view: Node, /, *args: Node) -> Node:
+    if is_old(m, view.value):
+        m.refuse(Code.OPAQUE_STORE, "a memoryview of the caller's would be released for good")
+    return m.native(function, IGNORES, (view, *args), {})
+
+
+def _is_closed(view: memoryview) -> bool:
+    try:
+        return view.readonly
+    except ValueError:  # it has been released
+        return True
+
+
+@model("builtins.memoryview", "__setitem__ __delitem__")
+def _store(m: Machine, function: Any, view: Node, /, *args: Node) -> None:
+    if function.__name__ == "__delitem__" or _is_closed(view.value):
+        m.fail(function, view, *args)

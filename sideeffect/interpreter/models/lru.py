@@ -8,7 +8,7 @@ from sideeffect.graph.diagnostics import Code
 from sideeffect.graph.nodes import ATOMS, MISSING, NONE, Node, const
 from sideeffect.interpreter.callees import model
 from sideeffect.interpreter.machine import Machine
-from sideeffect.interpreter.memory import LOCAL, QUIET
+from sideeffect.interpreter.memory import QUIET
 from sideeffect.interpreter.models.lru_state import Entry, Filler, info_of, key_of, parts_of
 from sideeffect.interpreter.models.support import cell_of, is_standard, own_log, record_call
 from sideeffect.record.logs import Log
@@ -26,7 +26,7 @@ class _Key:
 
     def __init__(self, value: object) -> None:
         self.value = value
-        self.hash = hash(value)
+        self.hash = hash((*value,) if type(value) is tuple else value)  # a tuple may cache its own
         self.found: object = MISSING
 
     def __hash__(self) -> int:
@@ -124,15 +124,20 @@ class CacheLog(Log):
 
 
 def _find(m: Machine, log: CacheLog, value: object) -> tuple[_Key, Entry | None]:
-    count = len(m.record.writes)
-    found = m.native(CacheLog.find, _HASHES, (const(log, "cache"), const(value)), {}).value
-    if any(not write.traits & (LOCAL | QUIET) for write in m.record.writes[count:]):
-        m.refuse(
-            Code.NOT_RESTORABLE,
-            "hashing or comparing the arguments of a cached function has effects, "
-            "which filling the cache at the commit would repeat",
-        )
-    return found  # type: ignore[no-any-return]
+    """The commit hashes the key again, so a `__hash__` may write only the first time."""
+    arguments = (const(log, "cache"), const(value))
+    for _ in range(2):
+        writes, born = len(m.record.writes), len(m.record.born)
+        found: tuple[_Key, Entry | None] = m.native(CacheLog.find, _HASHES, arguments, {}).value
+        scratch = set(islice(reversed(m.record.born), len(m.record.born) - born))
+        changes = (write for write in m.record.writes[writes:] if not write.traits & QUIET)
+        if all(id(write.owner.value) in scratch for write in changes):
+            return found
+    m.refuse(
+        Code.NOT_RESTORABLE,
+        "hashing or comparing the arguments of a cached function has effects, "
+        "which filling the cache at the commit would repeat",
+    )
 
 
 def _step(m: Machine, log: CacheLog, method: Any, *replay: Any, traits: int = QUIET) -> None:

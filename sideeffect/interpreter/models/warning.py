@@ -95,7 +95,7 @@ def _version() -> object:
 
 
 def _decide(registry: dict[Any, Any] | None, text: str, category: type, place: Place) -> str:
-    """Gives the verdict ("once" leaves it to the global registry), and marks the registry as CPython would."""
+    """Marks the registry as CPython would. The verdict "once" is left to the global registry."""
     key = (text, category, place.line)
     if registry is not None and _is_marked(registry, key):
         return "ignore"
@@ -357,6 +357,8 @@ def _warn_explicit(
         m.refuse(Code.INTROSPECTION, "`warn_explicit` is given unusual arguments")
     if type(module_globals.value) not in _REGISTRIES:
         m.fail(function, message, category, filename, lineno, module_globals=module_globals)
+    if module_globals.value:
+        m.refuse(Code.INTROSPECTION, "`warn_explicit` would ask a module's loader for its source")
     name = (file.removesuffix(".py") if file else "<unknown>") if module is None else module.value
     if name is None:
         return NONE
