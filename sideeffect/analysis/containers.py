@@ -378,6 +378,8 @@ def _elements(f: Frame, atom: Atom) -> Value:
             return keys(f, atom)
         return join(stored(f, atom), f.own(atom, KEYS))
     elif kind is Class:
+        if atom.is_native and not f.program.metaclasses_of(atom):
+            return ()
         if "enum.Enum" not in atom.ancestry:
             return f.unknown(f"iter({f.spell(atom)})", "its metaclass decides what this does")
         return (atom.place.child(ITEMS).old(Hint("exact", atom)),)

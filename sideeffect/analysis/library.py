@@ -113,12 +113,12 @@ RETURNS = {
 
 _HARMLESS = words(
     "abc array base64 binascii bisect builtins calendar cmath codecs collections collections.abc "
-    "contextlib contextvars copy csv dataclasses datetime decimal enum errno fnmatch fractions "
-    "functools gc hashlib heapq hmac html io itertools json keyword logging marshal math numbers "
-    "operator os os.path pathlib posix pprint queue random re stat statistics string struct sys "
-    "textwrap threading time types typing unicodedata urllib urllib.parse uuid warnings weakref "
-    "zlib _bisect _blake2 _contextvars _csv _datetime _decimal _hashlib _heapq _json _queue "
-    "_random _statistics _struct"
+    "colorsys contextlib contextvars copy csv dataclasses datetime decimal difflib enum errno "
+    "fnmatch fractions functools gc graphlib hashlib heapq hmac html io itertools json keyword "
+    "logging marshal math ntpath numbers operator os os.path pathlib posix posixpath pprint queue "
+    "random re shlex stat statistics string struct sys textwrap threading time types typing "
+    "unicodedata urllib urllib.parse uuid warnings weakref zlib _bisect _blake2 _contextvars _csv "
+    "_datetime _decimal _hashlib _heapq _json _queue _random _statistics _struct"
 )
 
 _DUCKS = (

@@ -104,6 +104,11 @@ def _vars(f: Frame, native: Native, arguments: Arguments) -> Value:
     return attributes.load(f, arguments.get(0), "__dict__")
 
 
+@models("exc_info exception", "sys")
+def _exception(f: Frame, native: Native, arguments: Arguments) -> Value:
+    return (f.program.lost.old(),)
+
+
 @models("globals")
 def _globals(f: Frame, native: Native, arguments: Arguments) -> Value:
     return attributes.load(f, (f.scope.module,), "__dict__")

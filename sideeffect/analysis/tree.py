@@ -10,7 +10,7 @@ from inspect import CO_OPTIMIZED
 from types import CodeType
 from typing import NamedTuple
 
-from sideeffect.analysis import definitions
+from sideeffect.analysis import definitions, library
 from sideeffect.analysis.entities import (
     Class,
     Function,
@@ -117,7 +117,7 @@ class Tree(Program):
             ]
             packages = (self._at(os.path.join(each, top), loose) for each, loose in tries)
             found = next(filter(None, (self._descend(package, rest) for package in packages)), None)
-            if found is None and is_standard:
+            if found is None and library.is_harmless(name):
                 found = super().find_module(name, importer)
             self._found[home, name] = found
         return self._found[home, name]
