@@ -215,18 +215,22 @@ def _call_old(f: Frame, callee: Old, arguments: Arguments) -> Value:
 
 
 def _candidates(f: Frame, name: str) -> list[tuple[Class, Atom]]:
-    """The members of this name in the classes that the calling module defines or imports."""
+    """The members of this name in the classes that the calling code has in sight."""
     module = f.scope.module
     if name not in module.candidates:
-        found = {
-            member: cls for cls in module.classes[::-1] for member in f.program.member(cls, name)
-        }
-        module.candidates[name] = [
-            (cls, member)
-            for member, cls in found.items()
-            if type(member) is Function or (type(member) is Wrapped and member.function)
-        ]
+        module.candidates[name] = _members(f, module.classes, name)
+    if isinstance(f.scope, Function) and f.scope.local_classes:
+        return module.candidates[name] + _members(f, f.scope.local_classes, name)
     return module.candidates[name]
+
+
+def _members(f: Frame, classes: list[Class], name: str) -> list[tuple[Class, Atom]]:
+    found = {member: cls for cls in classes[::-1] for member in f.program.member(cls, name)}
+    return [
+        (cls, member)
+        for member, cls in found.items()
+        if type(member) is Function or (type(member) is Wrapped and member.function)
+    ]
 
 
 def _methods(f: Frame, name: str, arguments: Arguments) -> list[tuple[Class, Function]]:

@@ -157,6 +157,11 @@ class Function(Scope):
         return found
 
     @cached_property
+    def local_classes(self) -> list[Class]:
+        """The classes that the functions around it define."""
+        return self.program.classes_around(self) if "<locals>" in self.name else []
+
+    @cached_property
     def is_stub(self) -> bool:
         """Whether it only stands in for what a subclass must provide."""
         if "abc.abstractmethod" in self.decorators:

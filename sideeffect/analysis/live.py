@@ -161,6 +161,28 @@ class Live:
             function.decorators.append("builtins.staticmethod")
         return self.cls(owner)  # type: ignore[arg-type]
 
+    def local_classes(self, function: Function) -> list[Class]:
+        """Those of this process that were made inside the same outermost function."""
+        prefix = function.name.partition("<locals>")[0]
+        home = function.module.name
+        found = [] if function.module.is_library else self._locals
+        return [
+            self.cls(each)
+            for each in found
+            if _qualname_of(each).startswith(prefix)
+            and namespace_of(each).get("__module__") == home
+        ]
+
+    @functools.cached_property
+    def _locals(self) -> list[type]:
+        found: dict[int, type] = {}
+        pending: list[type] = [object]
+        while pending:
+            children: list[type] = type.__subclasses__(pending.pop())
+            pending += [child for child in children if id(child) not in found]
+            found.update({id(child): child for child in children})
+        return [each for each in found.values() if "<locals>" in _qualname_of(each)]
+
     def code_of(self, module: Module) -> Iterator[types.CodeType]:
         """The code of a module's functions and methods."""
         members = list((module.namespace or {}).values())

@@ -383,6 +383,16 @@ class Program:
         members += [member.fset for member in members if type(member) is property]
         return [self.live.function(m) for m in members if type(m) is types.FunctionType]
 
+    def classes_around(self, function: Function) -> list[Class]:
+        if function.module.namespace is not None:
+            return self.live.local_classes(function)
+        found, outer = [], function.parent
+        while outer is not None and outer is not function.module:
+            terms = [term for term in outer.body.definitions if term.kind == "class"]
+            found += [definitions.cls(outer, term) for term in terms]
+            outer = outer.parent
+        return found
+
     def classes_named_in(self, module: Module) -> list[Class]:
         found: list[Any] = []
         for name in module.names():

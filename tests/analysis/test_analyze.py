@@ -89,6 +89,17 @@ def test_an_annotation_settles_an_in_place_operator():
     assert verdicts == ["pure", "effects", "unknown"]
 
 
+def test_a_class_beside_the_function_is_in_sight():
+    class Route:
+        def join(self, other):
+            self.end = other
+
+    def link(first, second):
+        first.join(second)
+
+    assert sideeffect.analyze(link).verdict == "unknown"
+
+
 def test_opening_a_file_to_write_is_output():
     def save(path, text):
         with open(path, "w") as file:
