@@ -19,7 +19,7 @@ test-long: $(VENV)/installed-$(EXTRAS)
 demo: $(VENV)/installed
 	@$(BIN)/python examples/demo.py
 
-bench: $(VENV)/installed-$(EXTRAS)
+bench: $(VENV)/installed-bench
 	@$(BIN)/python benchmarks/run.py $(ARGS)
 
 # mypy cannot follow the package-dir mapping of pyproject.toml, so links show it the layout.

@@ -5,6 +5,9 @@ import contextlib
 import functools
 import gc
 import io
+import pathlib
+import re
+import runpy
 import types
 import weakref
 
@@ -344,3 +347,13 @@ def test_an_optax_step_over_nested_parameters(name):
         s.history.append({"loss": value, **aux})
 
     assert run_both(step, make, calls=6).stats().traces <= 2
+
+
+def test_the_example_trains_where_jax_jit_does_not(capsys):
+    example = pathlib.Path(__file__).parents[2] / "examples" / "train_jax.py"
+    runpy.run_path(str(example), run_name="__main__")
+    rows = [re.findall(r"\d+\.?\d*", line) for line in capsys.readouterr().out.splitlines()]
+    eager, lost, ours = ([float(number) for number in row] for row in rows)
+    assert ours == pytest.approx(eager, abs=0.02)
+    assert ours[1] < ours[0] / 2
+    assert lost == [eager[0], eager[0], 1, 1]
