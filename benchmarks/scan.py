@@ -45,7 +45,10 @@ def _compare(tree: Path, scratch: Path, *options: str) -> tuple[Cost, float, dic
     scan = ["-m", "sideeffect", "scan", str(tree), "--format=json", *options]
     before = _cost(compile_all, scratch)
     cost = _cost([*scan, *[f"--exclude={name}" for name in LEFT_OUT]], scratch)
-    totals = json.loads((scratch / "out").read_bytes())["totals"]
+    with open(scratch / "out", "rb") as report:
+        # Only its end is read, as a child's peak memory starts from that of this process.
+        report.seek(-200, os.SEEK_END)
+        totals = json.loads(report.read().rpartition(b'"totals":')[2].rstrip()[:-1])
     after = _cost(compile_all, scratch)
     return cost, 2 * cost.seconds / (before.seconds + after.seconds), totals
 
