@@ -75,7 +75,7 @@ def write_to_stream(m: "Machine", method: Node, args: Args, kwargs: Kwargs) -> N
 def is_open(m: "Machine", stream: Node) -> bool:
     for kind in (StringIO, TextIOWrapper):
         if is_subclass(type(stream.value), kind):
-            return not kind.closed.__get__(stream.value)  # type: ignore[attr-defined]
+            return not kind.closed.__get__(stream.value)
     return True
 
 
@@ -158,6 +158,7 @@ def _frozen(m: "Machine", value: Any, copies: dict[int, Any]) -> Any:
     if id(value) not in m.record.born and kind is not tuple:
         m.exposed[id(value)] = value
         return value
+    copy: Any
     if kind is dict and ATOMS.issuperset(map(type, value)):
         copy = copies[id(value)] = {}
         copy.update((key, _frozen(m, item, copies)) for key, item in value.items())

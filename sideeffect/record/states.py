@@ -72,7 +72,7 @@ def _viewed(view: memoryview) -> object:
 
 def _refill_bytes(target: BytesIO, data: bytes) -> None:
     """`__init__` opens a closed stream again, but fails while there is a view of it."""
-    if BytesIO.closed.__get__(target) or len(BytesIO.getvalue(target)) != len(data):  # type: ignore[attr-defined]
+    if BytesIO.closed.__get__(target) or len(BytesIO.getvalue(target)) != len(data):
         BytesIO.__init__(target, data)
     else:
         with BytesIO.getbuffer(target) as view:
@@ -98,7 +98,7 @@ def _plain_array(target: Any) -> Any:
 
 def _ndarray_get(target: Any) -> list[object]:
     array = _plain_array(target)
-    return array.ravel().tolist() if array.dtype.hasobject else [array.tobytes()]  # type: ignore[no-any-return]
+    return array.ravel().tolist() if array.dtype.hasobject else [array.tobytes()]
 
 
 def _fill_ndarray(target: Any, state: list[Any]) -> None:
@@ -132,7 +132,7 @@ def _queued(target: Any) -> list[object]:
     base = c_base(target, "_queue.SimpleQueue")
     inside = get_referents(target)[:-1]
     items = inside[-1] if len(get_referents(base())) > 1 else inside
-    return items[len(items) - base.qsize(target) :]  # type: ignore[no-any-return]
+    return items[len(items) - base.qsize(target) :]
 
 
 def _refill_queue(target: Any, items: list[object]) -> None:

@@ -103,6 +103,7 @@ TABLE: Table = {
             "changes the registry of codecs"
         ),
     },
+    "_multibytecodec.MultibyteCodec": {"encode decode": value(KEEP)},
     "binascii": {
         "a2b_base64 a2b_hex a2b_qp a2b_uu b2a_base64 b2a_hex b2a_qp b2a_uu crc32 crc_hqx hexlify "
         "unhexlify": VALUE

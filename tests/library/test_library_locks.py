@@ -1,4 +1,5 @@
 import queue
+import sys
 import threading
 
 import pytest
@@ -137,3 +138,33 @@ def test_a_simple_queue():
 
     agrees(lambda jobs: (jobs.put(3), jobs.get(), jobs.empty()), make, items_of)
     assert refusal(queue.SimpleQueue().get).code is Code.WOULD_BLOCK
+
+
+@KINDS
+def test_an_interrupt_at_any_line_gives_the_lock_back(kind):
+    def fn():
+        with lock:
+            pass
+
+    def interrupter(frame, event, _):
+        if not frame.f_code.co_filename.endswith("models/locks.py"):
+            return None
+        lines.append(frame.f_lineno)
+        if len(lines) == moment:
+            raise KeyboardInterrupt
+        return interrupter
+
+    lock, tracer = kind(), sys.gettrace()
+    for moment in range(1, 500):
+        lines = []
+        sys.settrace(interrupter)
+        try:
+            sideeffect.capture(fn)
+        except KeyboardInterrupt:
+            pass
+        finally:
+            sys.settrace(tracer)
+        assert is_free(lock)
+        if len(lines) < moment:
+            break
+    assert moment > 20

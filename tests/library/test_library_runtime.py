@@ -1,5 +1,6 @@
 """Weak references, `typing`, `compile`, and the rules as a whole."""
 
+import collections.abc
 import csv
 import functools
 import hashlib
@@ -266,3 +267,17 @@ def test_directories_are_read(tmp_path):
         agrees(lambda: (list(os.walk(tmp_path)), [p.name for p in tmp_path.rglob("*.txt")])) == []
     )
     assert refusal(os.scandir, tmp_path).code is Code.NOT_RESTORABLE
+
+
+def test_a_protocol_with_data_members_under_an_abc():
+    @typing.runtime_checkable
+    class Named(collections.abc.Sized, typing.Protocol):
+        name: str
+
+    def fn():
+        class Plain:
+            pass
+
+        return isinstance(Plain(), collections.abc.Sized), isinstance(Plain(), Named)
+
+    assert sideeffect.capture(fn).result == (False, False)

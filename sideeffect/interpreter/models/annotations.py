@@ -15,10 +15,11 @@ from sideeffect.interpreter.intrinsics import INTRINSICS
 from sideeffect.interpreter.machine import Machine
 from sideeffect.interpreter.models.scopes import as_if_from_the_program
 from sideeffect.interpreter.shapes import is_subclass
-from sideeffect.rules.common import ABCS, HOLDS, KEEP, SHOW, TYPING, builds, value
+from sideeffect.rules.common import ABCS, HOLDS, KEEP, SHOW, TYPING, WRITE, builds, changes, value
 
 _MAKES = builds(KEEP, rest=SHOW, trusts=TYPING)
 _CHECKS = value(rest=KEEP, trusts=ABCS)
+_REGISTERS = changes(KEEP, WRITE, KEEP, trusts=ABCS)
 _INSTRUCTIONS = {
     "type_var": "TYPEVAR",
     "type_var_bound": "TYPEVAR_WITH_BOUND",
@@ -72,15 +73,14 @@ def _template(m: Machine, _: Frame, strings: Node, interpolations: Node) -> Node
 
 INTRINSICS.update(interpolation=_interpolation, template=_template)
 
-_CALL_FROM_ABC = FunctionType(_call.__code__, vars(abc), "call")
+_CALL_FROM_ABC = FunctionType(_call.__code__, vars(abc), "abc")
 
 
-@model("_abc", "_abc_instancecheck _abc_subclasscheck", guardable=True)
-def _check(m: Machine, function: Any, cls: Node, subject: Node, /) -> Node | None:
-    """A protocol's metaclass behaves differently unless it finds `abc` to be its caller."""
-    if m.type_of(cls) is abc.ABCMeta:
-        return None
-    return m.native(_CALL_FROM_ABC, _CHECKS, (const(function), cls, subject), {})
+@model("_abc", "_abc_instancecheck _abc_subclasscheck _abc_register", guardable=True)
+def _check(m: Machine, function: Any, cls: Node, subject: Node, /) -> Node:
+    """Any of these may ask a protocol, which behaves differently unless `abc` is its caller."""
+    rule = _REGISTERS if function.__name__ == "_abc_register" else _CHECKS
+    return m.native(_CALL_FROM_ABC, rule, (const(function), cls, subject), {})
 
 
 @override("typing", "_generic_init_subclass")

@@ -76,7 +76,7 @@ def _log_context(m: Machine, node: Node) -> ContextLog:
         m.record.keep(log)
         if log.old:
             m.finishers.append(partial(_replay_flags, m, log))
-    return log  # type: ignore[no-any-return]
+    return log
 
 
 def _replay_flags(m: Machine, log: ContextLog) -> None:
@@ -210,4 +210,4 @@ def _manage(m: Machine, function: Any, manager: Node, /, *_: Node) -> Node:
         m.refuse(Code.OPAQUE_STORE, "a `localcontext()` that was made before the call is used")
     entering = function.__name__ == "__enter__"
     _switch(m, contexts[not entering], QUIET)
-    return contexts[0] if entering else NONE  # type: ignore[no-any-return]
+    return contexts[0] if entering else NONE

@@ -7,10 +7,10 @@ from typing import Any
 
 from sideeffect.graph.diagnostics import Code
 from sideeffect.graph.nodes import NONE, Node, const
+from sideeffect.graph.preview import full_name
 from sideeffect.interpreter.callees import model, stand_in
 from sideeffect.interpreter.machine import Machine
 from sideeffect.interpreter.models.support import is_old
-from sideeffect.interpreter.shapes import is_subclass
 from sideeffect.record.states import c_base
 from sideeffect.rules.common import CODECS, KEEP, builds
 
@@ -81,10 +81,17 @@ def _make(m: Machine, function: Any, /, *args: Node, **kwargs: Node) -> Node | N
     return element
 
 
+@model("sys", "getsizeof", guardable=True)
+@model(_ELEMENT, "__sizeof__", guardable=True)
+def _size(m: Machine, _: Any, /, *args: Node, **kwargs: Node) -> None:
+    if args and full_name(m.type_of(args[0])) == _ELEMENT:
+        m.refuse(Code.INTROSPECTION, "an element's size would count a dict that tracing has made")
+
+
 @model(_ELEMENT, "find findall findtext iterfind")
-def _find(m: Machine, function: Any, /, *args: Node, **kwargs: Node) -> Node:
-    search = getattr(modules["xml.etree.ElementPath"], function.__name__)
-    return m.call(const(search), args, kwargs)
+def _find(m: Machine, function: Any, /, *args: Node, **kwargs: Node) -> Node | None:
+    search = getattr(modules.get("xml.etree.ElementPath"), function.__name__, None)
+    return search and m.call(const(search), args, kwargs)
 
 
 @model(f"{_PACKAGE}.TreeBuilder", "__new__")
@@ -97,7 +104,9 @@ def _new_builder(m: Machine, function: Any, /, *args: Node, **kwargs: Node) -> N
 def _new_parser(m: Machine, function: Any, /, *args: Node, **kwargs: Node) -> Node | None:
     """A parser calls the methods of its target, so that must be a plain `TreeBuilder`."""
     target = kwargs.get("target", NONE)
-    plain = type(target.value) is modules[_PACKAGE].TreeBuilder and not is_old(m, target.value)
+    plain = full_name(type(target.value)) == f"{_PACKAGE}.TreeBuilder" and not is_old(
+        m, target.value
+    )
     if not (isinstance(function, type) and (plain or target.value is None)):
         m.refuse(Code.NO_RULE, "an XML parser has a target or a class of its own")
     return m.native(function, builds(target=KEEP), args, kwargs)
@@ -108,7 +117,7 @@ def _parse(m: Machine, function: Any, parser: Node, /, *args: Node) -> Node:
     if is_old(m, parser.value):
         m.refuse(Code.OPAQUE_STORE, "an XML parser that was made before the call is used")
     root = m.native(function, _PARSES, (parser, *args), {})
-    if is_subclass(type(root.value), modules[_PACKAGE].Element):
+    if full_name(type(root.value)) == _ELEMENT:
         for element in c_base(root.value, _ELEMENT).iter(root.value):
             _adopt(m, element)
     return root

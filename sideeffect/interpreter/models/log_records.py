@@ -54,7 +54,8 @@ def _call_handlers(m: Machine, function: Node, args: Args, kwargs: Kwargs) -> No
     if len(args) != 2 or kwargs:
         return None
     logger, record = args
-    handlers, source = [], logger
+    handlers: list[Node] = []
+    source = logger
     while m.truth(source):
         handlers += m.elements(m.call(const(list), (m.get_attr(source, "handlers"),)))
         source = m.get_attr(source, "parent") if m.truth(m.get_attr(source, "propagate")) else NONE

@@ -91,7 +91,9 @@ def _is_log_file(m: Machine, buffer: object) -> bool:
 @model("_io.BufferedWriter", "write flush")
 def _write_bytes(m: Machine, function: Any, buffer: Node, /, *args: Node) -> Node | None:
     """`sys.stdout.buffer` is as much a standard stream as `sys.stdout`."""
-    wrappers = [stream for stream in m.streams if is_subclass(type(stream), TextIOWrapper)]
+    wrappers: list[Any] = [
+        stream for stream in m.streams if is_subclass(type(stream), TextIOWrapper)
+    ]
     if not any(buffer.value is wrapper.buffer for wrapper in wrappers) or buffer.value.closed:
         return None
     if len(args) != (function.__name__ == "write"):
