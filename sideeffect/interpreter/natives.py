@@ -42,7 +42,7 @@ def _size_of(m: "Machine", value: Any) -> int:
     """In bytes, without what it holds. A class's own `__sizeof__` is the program's code."""
     for base, _, fixed in m.shape(type(value)).bases:
         if fixed:
-            return 0 if base is type else base.__sizeof__(value)
+            return 0 if base is type else base.__sizeof__(value)  # type: ignore[call-arg]
     return 0
 
 

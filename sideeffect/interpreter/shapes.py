@@ -49,6 +49,8 @@ class Shape(Log):
         return self.get_dict
 
     def _find_dict_getter(self) -> Callable[[Any], Any] | None:
+        if is_subclass(self.target, type):
+            return real_dict
         for local, _, fixed in self.bases:
             if fixed and full_name(local) == "_thread._local":  # a subclass's own dict is unused
                 return partial(_dict_of_this_thread, local)

@@ -469,6 +469,19 @@ def test_a_subclass_of_thread_local():
     return f
 
 
+@as_cpython
+def test_a_class_is_read_as_a_plain_object():
+    class C:
+        x = staticmethod(len)
+
+    def f():
+        C.y = 1
+        found = [attempt(object.__getattribute__, C, name) for name in "xyz"]
+        return type(found[0]), found[1:]
+
+    return f
+
+
 @refused("FINALIZER")
 def test_a_new_object_with_a_finalizer():
     log = []
