@@ -5,6 +5,7 @@ import sys
 from types import FunctionType, ModuleType
 from typing import TYPE_CHECKING, Any
 
+from sideeffect.graph.diagnostics import Code
 from sideeffect.graph.nodes import NONE, Node, Op, Write, const
 from sideeffect.interpreter import names
 from sideeffect.interpreter.callees import model, override
@@ -70,6 +71,13 @@ def _find_and_load(m: "Machine", function: Node, args: Args, kwargs: Kwargs) -> 
 def report_imports(m: "Machine") -> None:
     """List the first of the imports that a native call made; the rest came with it."""
     name = next((name for name in m.imported if name in sys.modules), None)
+    log = m.record.logs.get(id(sys.modules))
+    if log is not None and (again := log.saved.keys() & sys.modules.keys() & {*m.imported}):
+        m.refuse(
+            Code.NOT_RESTORABLE,
+            f"`{min(again)}` is imported after the call has taken it out of sys.modules",
+            "Import it again outside the traced function.",
+        )
     m.imported.clear()
     if m.budget is not None:
         m.budget.pardon()

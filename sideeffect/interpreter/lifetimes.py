@@ -26,6 +26,9 @@ from sideeffect.interpreter.signals import Thrown
 if TYPE_CHECKING:
     from sideeffect.interpreter.machine import Machine
 
+Trail = tuple[object, Any]
+"""An object, and the trail to what holds it: None for a variable, or `_LASTING` if it is old."""
+_LASTING: Any = object()
 _CARRIERS: tuple[type, ...] = (
     tuple,
     frozenset,
@@ -83,28 +86,57 @@ def _variables(frame: Frame, live: Iterable[int] = ()) -> Iterator[object]:
     return (node.value for node in (*nodes, frame.namespace) if node is not None)
 
 
-def in_reach(m: "Machine", roots: Iterable[object], wanted: set[int]) -> set[int]:
-    """Which of some drivers can be reached. Older objects hold new ones only if written to."""
+def _held_by(m: "Machine", value: Any) -> Iterable[object]:
+    if (state := m.generators.get(id(value))) is not None:
+        if state.frame is None:
+            return ()
+        return _variables(state.frame, _suspension(state).live if state.started else ())
+    if (frame := m.traced_back.get(id(value))) is not None:
+        return (*_variables(frame), value.tb_next)
+    return get_referents(value)
+
+
+def _trails(m: "Machine", roots: Iterable[object], wanted: set[int]) -> dict[int, Trail]:
+    """A way to each wanted object that has one. Older objects hold new ones only if written to."""
     record = m.record
-    owners = {id(write.owner.value): write.owner.value for write in record.writes}
-    written = {abs(write.place) for write in record.writes} | owners.keys()
+    written = {abs(write.place) for write in record.writes}
+    written |= {id(write.owner.value) for write in record.writes}
     holders = [log.target for log in record.journal.logs if id(log.target) in written]
-    pending = [*holders, *(node.value for node in m.handling), *roots]
+    starts = (*(node.value for node in m.handling), *roots)
+    pending: list[Trail] = [(value, _LASTING) for value in holders]
+    pending += [(value, None) for value in starts]
     seen: set[int] = set()
-    while pending and not wanted <= seen:
-        value = pending.pop()
-        if type(value) in ATOMS or id(value) in seen:
+    found: dict[int, Trail] = {}
+    while pending and len(found) < len(wanted):
+        trail = pending.pop()
+        value = trail[0]
+        key = id(value)
+        if key in seen:
             continue
-        seen.add(id(value))
-        if (state := m.generators.get(id(value))) is not None:
-            if state.frame is not None:
-                pending += _variables(state.frame, _suspension(state).live if state.started else ())
-        elif (frame := m.traced_back.get(id(value))) is not None:
-            pending += (*_variables(frame), value.tb_next)  # type: ignore[attr-defined]
-        elif id(value) in record.born or id(value) in written or type(value) in _CARRIERS:
-            pending += get_referents(value)
+        seen.add(key)
+        if key in wanted:
+            found[key] = trail
+        if key in record.born or key in written or key in m.traced_back or type(value) in _CARRIERS:
+            pending += [(held, trail) for held in _held_by(m, value) if type(held) not in ATOMS]
     m.fuel -= (len(seen) + len(record.writes)) >> 2
-    return wanted & seen
+    return found
+
+
+def in_reach(m: "Machine", roots: Iterable[object], wanted: set[int]) -> set[int]:
+    """Which of some objects, given by their ids, the program can still reach."""
+    return set(_trails(m, roots, wanted))
+
+
+def _still_leads(m: "Machine", trail: Trail | None, roots: set[int]) -> bool:
+    """Following a known way is far cheaper than a new search."""
+    while trail is not None:
+        value, before = trail
+        if id(value) in roots or before is _LASTING:
+            return True
+        if before is None or id(value) not in map(id, _held_by(m, before[0])):
+            return False
+        trail = before
+    return False
 
 
 def close_dropped(m: "Machine", frame: Frame | None, roots: Iterable[Node] = ()) -> None:
@@ -117,8 +149,12 @@ def close_dropped(m: "Machine", frame: Frame | None, roots: Iterable[Node] = ())
     while frame is not None:
         values += _variables(frame, frame.op.live if frame.op else ())
         frame = frame.parent
-    wanted = pending.keys() - map(id, values)
-    dropped = wanted - in_reach(m, values, wanted) if wanted else ()
+    held, trails = set(map(id, values)), m.notes.setdefault("trails", {})
+    dropped = {key for key in pending.keys() - held if not _still_leads(m, trails.get(key), held)}
+    if dropped:
+        found = _trails(m, values, dropped)
+        trails |= found
+        dropped -= found.keys()
     m.closing = True
     try:
         for key, state in pending.items():

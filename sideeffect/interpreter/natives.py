@@ -35,14 +35,15 @@ _ITEM_WRITES = {("__setitem__", 3): Op.SET_ITEM, ("__delitem__", 2): Op.DEL_ITEM
 _COPIES: dict[type, Callable[[Any], Any]] = {
     kind: kind for kind in (list, dict, set, deque, bytearray)
 }
+_BUFFERS = frozenset(("builtins.frozenset", "array.array", "numpy.ndarray"))
 _REPEATS = ("__mul__", "__rmul__", "__imul__")
 
 
 def _size_of(m: "Machine", value: Any) -> int:
-    """In bytes, without what it holds. A class's own `__sizeof__` is the program's code."""
+    """Of a container, in bytes. Other types are not asked: some crash before their `__init__`."""
     for base, _, fixed in m.shape(type(value)).bases:
-        if fixed:
-            return 0 if base is type else base.__sizeof__(value)  # type: ignore[call-arg]
+        if fixed and (base in _COPIES or base is tuple or full_name(base) in _BUFFERS):
+            return base.__sizeof__(value)  # type: ignore[call-arg]
     return 0
 
 

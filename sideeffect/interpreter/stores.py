@@ -72,6 +72,8 @@ def store(
     is_class = is_subclass(shape.target, type)
     if is_class != (setter.__objclass__ is type) or (is_class and m.shape(m.pin(owner)).fixed):
         m.fail(setter, *args)
+    if name == "__dict__" and full_name(setter.__objclass__) == "_thread._local":
+        m.fail(setter, *args)
     attribute = m.lookup(shape, name)
     if attribute is not None and is_data_descriptor(m, attribute):
         set_through(m, attribute, owner, value, direct and name)

@@ -261,6 +261,26 @@ def many_effects(count, xs, table, box):
             xs.pop()
 
 
+def drop_a_generator_late(count, xs):
+    def guarded():
+        try:
+            yield
+        finally:
+            xs.append("closed")
+
+    holder = [[guarded()]]
+    next(holder[0][0])
+    for number in range(count):
+        xs.append(number)
+    holder.clear()
+
+
+def test_watching_a_generator_keeps_the_cost_linear():
+    exercise(drop_a_generator_late, 1, [])
+    few, many = (lines_run(drop_a_generator_late, count, []) for count in (30, 300))
+    assert many < 11 * few
+
+
 def test_cost_is_linear_in_the_effects():
     class Box:
         pass

@@ -2,6 +2,7 @@
 
 import dataclasses
 import functools
+import struct
 import threading
 import types
 import typing
@@ -464,6 +465,7 @@ def test_a_subclass_of_thread_local():
         context.depth += 1
         other = Context()
         other.name = "other"
+        other.refusal = attempt(setattr, context, "__dict__", {})
         return context.depth, dict(vars(context)), dict(vars(other)), hasattr(context, "name")
 
     return f
@@ -480,6 +482,15 @@ def test_a_class_is_read_as_a_plain_object():
         return type(found[0]), found[1:]
 
     return f
+
+
+@as_cpython
+def test_a_c_object_that_is_not_set_up_yet():
+    class Packed(struct.Struct):
+        def __init__(self):
+            super().__init__(">h")
+
+    return lambda: Packed().pack(1)
 
 
 @refused("FINALIZER")

@@ -214,6 +214,20 @@ def test_the_variables_of_a_traceback():
     return lambda: attempt(int, "x").__traceback__.tb_frame.f_locals
 
 
+def test_a_module_that_is_imported_twice_is_refused(tmp_path, monkeypatch):
+    (tmp_path / "imported_twice.py").touch()
+    monkeypatch.syspath_prepend(tmp_path)
+
+    def f():
+        for _ in range(2):
+            __import__("imported_twice")
+            del sys.modules["imported_twice"]
+
+    with pytest.raises(sideeffect.CaptureError, match="NOT_RESTORABLE"):
+        sideeffect.capture(f)
+    del sys.modules["imported_twice"]  # the first import stays
+
+
 def places(error):
     entries = traceback.extract_tb(error.__traceback__)
     return [(e.filename, e.name, e.lineno, e.colno, e.end_colno, e.line) for e in entries]
