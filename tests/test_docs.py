@@ -58,3 +58,9 @@ def test_blocks_keep_their_lines():
     page = "# Title\n```python\na = 1\n```\n```text\nno\n```\n- item\n  ```python\n  b = 2\n  ```\n"
     lines = dict(enumerate(source_of(page).splitlines(), 1))
     assert {number: line for number, line in lines.items() if line} == {3: "a = 1", 10: "b = 2"}
+
+
+@pytest.mark.parametrize("module", ["", ".advisor", ".analysis", ".passes", ".report", ".testing"])
+def test_the_reference_lists_every_export(module):
+    listed = set(re.findall(r"`(\w+)[`(]", (ROOT / "docs" / "api.md").read_text("utf-8")))
+    assert set(importlib.import_module(f"sideeffect{module}").__all__) - listed == set()

@@ -3,7 +3,6 @@
 Names do not tell: `grad(f)` has the `__module__` of `f`.
 """
 
-import copy
 import os
 import sysconfig
 from collections.abc import Callable
@@ -142,7 +141,8 @@ def rewired(value: Any, replace: Callable[[Any], Any], depth: int = 0) -> Any:
     if kind is partial:
         return partial(new[0], *new[1], **dict(zip(value.keywords, new[2], strict=True)))
     if kind in CUSTOM_DERIVATIVES:
-        twin = copy.copy(value)
+        twin = object.__new__(kind)
+        vars(twin).update(vars(value))
         vars(twin).update(zip((n for n in vars(value) if not n.startswith("_")), new, strict=True))
         return twin
     return kind(new)

@@ -9,7 +9,7 @@ import numpy as np
 
 from sideeffect.backends.jax_callables import Role, is_description, role_of
 from sideeffect.backends.jax_operations import ARRAYS, Array, Expression, Step, evaluate
-from sideeffect.backends.jax_trees import Trees, mapped, paired
+from sideeffect.backends.jax_trees import Trees, branches, mapped, paired
 from sideeffect.compiler.runtime import is_of
 from sideeffect.compiler.tracing import Tracing
 from sideeffect.graph.diagnostics import Code
@@ -23,6 +23,7 @@ from sideeffect.interpreter.settings import Lessons, Settings
 from sideeffect.rules import Rule, Use
 
 _TEXTS = (str, repr, ascii, format, str.format, str.__mod__)
+_WALKERS = (list, tuple, sorted)
 _TREE_METHODS = frozenset(("unflatten", "flatten_up_to"))
 _CONFIG = const(jax.config, "jax.config")
 
@@ -194,7 +195,19 @@ class JaxTracing(Tracing):
         if self._is_jax(owner):
             indexing = self._expression(owner).then(Step(name="__getitem__"))
             return evaluate(self, indexing.then(Step((key,))))
+        if not self.is_rooted(owner) and any(type(x) is Array for x in branches(owner.value) or ()):
+            self._pin_key(key)
         return super().get_item(owner, key)
+
+    def set_item(self, owner: Node, key: Node, value: Node | None) -> None:
+        if self.is_fresh(owner) and value is not None and self.is_array(value):
+            self._pin_key(key)
+        super().set_item(owner, key, value)
+
+    def _pin_key(self, key: Node) -> None:
+        """The core can only use an array from a new container if it is known which one that is."""
+        if type(key.value) in (str, int):
+            self.pin(key)
 
     def _expression(self, node: Node) -> Expression:
         return self.expressions.get(node) or Expression(node)
@@ -258,6 +271,9 @@ class JaxTracing(Tracing):
         for use, node in zip(uses, (*args, *kwargs.values()), strict=True):
             if self.is_array(node) and use is not Use.KEEP:
                 self.needs_value(f"`{function.__name__}`")
+        if args and any(function is walker for walker in _WALKERS):
+            if type(args[0].value) is dict or args[0] in self.views:
+                args = (self.iterate(args[0]), *args[1:])  # so that its arrays stay in sight
         return super().native(function, rule, args, kwargs)
 
     def _walk_trees(self, function: Any, args: Args, kwargs: Kwargs) -> Node:
@@ -297,6 +313,8 @@ class JaxTracing(Tracing):
 
     def _text(self, function: Any, args: Args, kwargs: Kwargs) -> Node | None:
         """Text that shows arrays is made after the core has run."""
+        if args and is_of(args[0].value, np.dtype) and all(map(self.is_fixed, args)) and not kwargs:
+            return self._apply(function, *args)
         if not any(map(self._may_hold_array, (*args, *kwargs.values()))):
             return None
         trees = Trees(self)

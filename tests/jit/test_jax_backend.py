@@ -146,6 +146,25 @@ def trees(s, x):
     return doubled, structure.unflatten(leaves[::-1]), isinstance(s.w, jax.Array), tree
 
 
+@jax.custom_vjp
+def doubled(x):
+    return x * 2
+
+
+doubled.defvjp(lambda x: (doubled(x), x), lambda x, gradient: (gradient * x * LIMIT.value,))
+
+
+def custom_rule(s, x):
+    s.w -= s.rate * jax.grad(lambda w: doubled(w).sum())(s.w)
+
+
+def through_containers(s, x):
+    named = {"w": s.w * s.rate, "b": x + 1}
+    more = {**named.copy(), "c": x * 2}
+    values = list(more.values()) + [x]
+    return [more[name].sum() for name in sorted(more)], jnp.concatenate(values[1:]), str(x.dtype)
+
+
 def texts(s, x):
     s.step += 1
     total = jnp.sum(x**2 > 0.5) + s.step
@@ -165,6 +184,8 @@ def texts(s, x):
         control_flow,
         kinds_of_callable,
         trees,
+        custom_rule,
+        through_containers,
         texts,
     ],
 )
