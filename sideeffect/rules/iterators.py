@@ -39,6 +39,7 @@ TABLE: Table = {
     # The views of a `contextvars.Context`, which are their own iterators.
     **alike("keys values items", {**ITERATOR, "__len__": value(KEEP)}, "builtins."),
     **alike("_deque_iterator _deque_reverse_iterator", _made_from(PEEK), "collections."),
+    "_tokenize.TokenizerIter": _made_from(CALL),
     "_struct.unpack_iterator": _made_from(),
     "builtins.enumerate": _made_from(LAZY, iterable=LAZY),
     "builtins.filter": _made_from(CALL, LAZY_READ),

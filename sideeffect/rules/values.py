@@ -25,6 +25,8 @@ from sideeffect.rules.model import EVERYTHING, MODELLED, VALUE, Result, Table, b
 
 STRPTIME = ("_strptime", "locale", "calendar", "datetime", *REGEX, *IMPORTS)
 
+# It leaves rare formats to `_pydecimal`, whose `__name__` is "decimal".
+_FORMATS_DECIMAL = ("decimal", "_pydecimal", *REGEX, *ABCS, *IMPORTS)
 _UNARY = (
     "exp ln log10 logb logical_invert next_minus next_plus normalize sqrt number_class is_normal "
     "is_subnormal to_eng_string"
@@ -67,7 +69,7 @@ TABLE: Table = {
         "adjusted as_integer_ratio canonical conjugate copy_abs copy_negate radix": VALUE,
         "__reduce__": VALUE,
         "as_tuple": value(trusts=("namedtuple_DecimalTuple",)),
-        "__format__": value(trusts=EVERYTHING),  # It may import `_pydecimal` and leave it to that.
+        "__format__": value(trusts=_FORMATS_DECIMAL),
         "__eq__ __ne__ __lt__ __le__ __gt__ __ge__": value(rest=SHOW, trusts=ABCS),
         "__copy__ __deepcopy__": IGNORES,
         "from_float from_number": value(KEEP),

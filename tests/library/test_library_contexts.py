@@ -1,5 +1,7 @@
 import contextvars
 import decimal
+import importlib
+import sys
 from decimal import Decimal
 
 import pytest
@@ -128,3 +130,13 @@ def test_a_new_precision_is_stale_and_a_new_flag_is_not():
     decimal.getcontext().prec = 9
     with pytest.raises(sideeffect.CaptureError, match="STALE"):
         third.commit()
+
+
+def test_a_second_copy_of_the_decimal_module(monkeypatch):
+    monkeypatch.delitem(sys.modules, "_decimal")
+    copy = importlib.import_module("_decimal")
+    monkeypatch.undo()
+    with copy.localcontext(copy.Context(prec=3)) as context:
+        capture = sideeffect.capture(lambda: copy.Decimal(1) / 3)
+        assert not context.flags[copy.Inexact]
+        assert (str(capture.commit()), context.flags[copy.Inexact]) == ("0.333", True)

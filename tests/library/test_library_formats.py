@@ -10,6 +10,7 @@ import os
 import pickle
 import struct
 import sys
+import tokenize
 import xml.etree.ElementTree as ET
 
 import pytest
@@ -76,6 +77,7 @@ def test_json_encodes_the_present_state(indent):
         lambda: json.loads('["\\x"]'),
         lambda: json.dumps({1}),
         lambda: json.dumps(float("nan"), allow_nan=False),
+        lambda: [*map(tuple, tokenize.generate_tokens(io.StringIO("a + 1").readline))],
         lambda: csv.writer(None),
         lambda: csv.writer(io.StringIO()).writerow(5),
         lambda: list(csv.reader(['"a'], strict=True)),
@@ -205,3 +207,11 @@ def test_a_view_is_released_only_if_the_call_made_it():
     assert agrees(fn, lambda: (bytearray(2),)) == []
     view = memoryview(bytearray(1))
     assert (refusal(view.release).code, view[0]) == (Code.OPAQUE_STORE, 0)
+
+
+def test_only_a_view_that_the_call_returns_pins_its_buffer():
+    data = bytearray(b"ab")
+    dropped = sideeffect.capture(lambda: memoryview(data)[1:][0])
+    data += b"c"
+    assert dropped.result == ord("b")
+    assert sideeffect.capture(lambda: [memoryview(data)[1:]]).commit()[0].tobytes() == b"bc"

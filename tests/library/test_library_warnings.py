@@ -107,3 +107,13 @@ def test_the_call_can_read_what_goes_to_stderr():
 )
 def test_other_ways_to_warn(fn):
     agrees(fn)
+
+
+def test_warnings_from_c_at_several_lines():
+    def fn():
+        [1, 2][OddIndex()]
+        (1, 2)[OddIndex()]
+        compile("1 is 1", "source.py", "eval")
+        "ab"[OddIndex()]
+
+    assert [effect.partition(":")[0] for effect in agrees(fn)] == ["warnings"] * 4

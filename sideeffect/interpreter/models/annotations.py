@@ -73,14 +73,17 @@ def _template(m: Machine, _: Frame, strings: Node, interpolations: Node) -> Node
 
 INTRINSICS.update(interpolation=_interpolation, template=_template)
 
-_CALL_FROM_ABC = FunctionType(_call.__code__, vars(abc), "abc")
+_CALL_FROM_ABC = FunctionType(_call.__code__, vars(abc), "check")
+_REGISTER_FROM_ABC = FunctionType(_call.__code__, vars(abc), "register")
 
 
 @model("_abc", "_abc_instancecheck _abc_subclasscheck _abc_register", guardable=True)
 def _check(m: Machine, function: Any, cls: Node, subject: Node, /) -> Node:
     """Any of these may ask a protocol, which behaves differently unless `abc` is its caller."""
-    rule = _REGISTERS if function.__name__ == "_abc_register" else _CHECKS
-    return m.native(_CALL_FROM_ABC, rule, (const(function), cls, subject), {})
+    args = (const(function), cls, subject)
+    if function.__name__ == "_abc_register":
+        return m.native(_REGISTER_FROM_ABC, _REGISTERS, args, {})
+    return m.native(_CALL_FROM_ABC, _CHECKS, args, {})
 
 
 @override("typing", "_generic_init_subclass")

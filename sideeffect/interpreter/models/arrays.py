@@ -90,7 +90,7 @@ def _adopt_bases(m: Machine, result: Any) -> None:
     """The collector cannot see the base of a view, which is new if nothing else holds it."""
     if "numpy.ndarray" in c_bases(m.shape(type(result))):
         box = [c_base(result, "numpy.ndarray").base.__get__(result)]
-        if box[0] is not None and getrefcount(box[0]) == 3:
+        if full_name(type(box[0])) == "numpy.ndarray" and getrefcount(box[0]) == 3:
             m.record.born[id(box[0])] = box[0]
 
 

@@ -1,13 +1,15 @@
-"""Views of a buffer that the call has resized. While one lives, no undo can resize it."""
+"""Views of the caller's buffers. While one lives, neither an undo nor the caller can resize it."""
 
+from contextlib import suppress
 from functools import partial
 from typing import Any
 
 from sideeffect.graph.diagnostics import Code
 from sideeffect.graph.nodes import Node
 from sideeffect.interpreter.callees import model
+from sideeffect.interpreter.lifetimes import in_reach
 from sideeffect.interpreter.machine import Machine
-from sideeffect.interpreter.models.support import is_old, outlives
+from sideeffect.interpreter.models.support import is_old
 from sideeffect.record.logs import Log, StateLog
 from sideeffect.record.states import STATES
 from sideeffect.rules.common import IGNORES
@@ -35,13 +37,17 @@ def _refuse(m: Machine) -> None:
 
 
 class _Views(Log):
-    """Releases the new memoryviews of `target`. It is undone before the buffer's own log."""
+    """Releases the new memoryviews of `target` that the program has dropped.
 
-    __slots__ = ("born",)
+    It is kept after the buffer's own log, and so is undone before it.
+    """
+
+    __slots__ = ("born", "kept")
 
     def __init__(self, node: Node, born: dict[int, object]) -> None:
         super().__init__(node.value, node, old=True)
         self.born = born
+        self.kept: set[int] = set()
 
     def views(self) -> list[memoryview]:
         views = [item for item in self.born.values() if type(item) is memoryview]
@@ -49,15 +55,19 @@ class _Views(Log):
 
     def undo(self) -> None:
         for view in self.views():
-            view.release()
+            if id(view) not in self.kept:
+                with suppress(BufferError):  # something else is looking through it
+                    view.release()
 
     def observe(self) -> list[object]:
         return []
 
 
-def _check_views(m: Machine, log: _Views) -> None:
-    if any(outlives(m, view) for view in log.views()):
+def _keep_views(m: Machine, log: _Views) -> None:
+    kept = in_reach(m, (m.outcome.value, *m.held.values()), set(map(id, log.views())))
+    if kept and _is_resized(m, log.target):
         _refuse(m)
+    log.kept = kept
 
 
 @model("builtins.memoryview", "__new__")
@@ -65,11 +75,12 @@ def _check_views(m: Machine, log: _Views) -> None:
 @model("builtins.bytearray array.array", "__buffer__")
 def _view(m: Machine, _: Any, /, *args: Node, **kwargs: Node) -> None:
     for node in (*args, *kwargs.values()):
-        key = (_Views, id(node.value))
-        if key not in m.notes and type(node.value) is not memoryview and _is_resized(m, node.value):
-            m.notes[key] = log = _Views(node, m.record.born)
-            m.record.keep(log)
-            m.finishers.append(partial(_check_views, m, log))
+        log = m.record.log_of(node.value, node)
+        if type(log) is StateLog and log.old and log.target is node.value:
+            if log.state in _RESIZABLE and (_Views, id(log)) not in m.notes:
+                m.notes[_Views, id(log)] = views = _Views(node, m.record.born)
+                m.record.keep(views)
+                m.finishers.append(partial(_keep_views, m, views))
 
 
 @model("re.Pattern", "finditer scanner", guardable=True)

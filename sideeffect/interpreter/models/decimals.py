@@ -1,12 +1,15 @@
 """`decimal`. Arithmetic that looks pure sets the flags of the thread's context, so that is logged
 as soon as C code is given a decimal."""
 
-from functools import partial
-from sys import modules
+from functools import cache, partial
+from gc import get_referents
+from importlib import import_module
+from types import ModuleType
 from typing import Any
 
 from sideeffect.graph.diagnostics import Code
 from sideeffect.graph.nodes import NONE, Node, Op, const
+from sideeffect.graph.preview import full_name, mro_of
 from sideeffect.interpreter import attributes, reads, stores
 from sideeffect.interpreter.callees import model
 from sideeffect.interpreter.machine import Machine
@@ -18,6 +21,7 @@ from sideeffect.record.states import c_base
 from sideeffect.rules.common import IGNORES, KEEP, READ, WRITE, builds, changes
 
 _SETTINGS = ("prec", "rounding", "Emin", "Emax", "capitals", "clamp")
+_TYPES = ("decimal.Decimal", "decimal.Context")
 _READS = builds(rest=KEEP)
 
 
@@ -85,36 +89,42 @@ def _replay_flags(m: Machine, log: ContextLog) -> None:
         record_call(m, log, (const(_raise_flags), log.node), (_raise_flags, log.target, flags))
 
 
-def _current() -> Node:
-    return const(_module().getcontext(), "decimal.getcontext()")
+def _module_of(function: Any) -> Any:
+    """Of a function, method or type. Newer CPythons can load several, each with its own context."""
+    owner = function if is_subclass(type(function), type) else None
+    owner = owner or getattr(function, "__objclass__", None) or function.__self__
+    if type(owner) is ModuleType:
+        return owner
+    home = next((base for base in reversed(mro_of(owner)) if full_name(base) in _TYPES), owner)
+    held = get_referents(home)
+    return next((item for item in held if type(item) is ModuleType), None) or _only_module()
 
 
-def _module() -> Any:
-    return modules.get("_decimal") or modules["decimal"]
+@cache
+def _only_module() -> ModuleType:
+    """Where the types are static, every import gives the same module."""
+    return import_module("_decimal")
 
 
-def _watch(m: Machine, number: object = None) -> None:
+def _current(module: Any) -> Node:
+    return const(module.getcontext(), "decimal.getcontext()")
+
+
+def _watch(m: Machine, module: Any, *args: Node) -> None:
     m.unguarded("uses the decimal context")
-    loaded = modules.keys() & {"_decimal", "decimal"}
-    if not loaded or not (number is None or is_subclass(type(number), _module().Decimal)):
-        m.refuse(Code.INTROSPECTION, "a decimal is from a module that is not in sys.modules")
-    _log_context(m, _current())
+    _log_context(m, _current(module))
+    for node in args:
+        if "decimal.Context" in reads.c_bases(m.shape(type(node.value))):
+            _log_context(m, node)
 
 
-reads.SIGHTINGS["decimal.Decimal"] = _watch
+reads.SIGHTINGS["decimal.Decimal"] = lambda m, number: _watch(m, _module_of(type(number)))
 
 
 @model("decimal.*", "*")
 def _any_method(m: Machine, function: Any, /, *args: Node, **kwargs: Node) -> Node | None:
-    _prepare(m, *args, **kwargs)
+    _watch(m, _module_of(function), *args, *kwargs.values())
     return as_any_type(m, function, args, kwargs)
-
-
-def _prepare(m: Machine, /, *args: Node, **kwargs: Node) -> None:
-    _watch(m)
-    for node in (*args, *kwargs.values()):
-        if "decimal.Context" in reads.c_bases(m.shape(type(node.value))):
-            _log_context(m, node)
 
 
 @model("decimal.Context", "__getattribute__")
@@ -143,57 +153,62 @@ def _set_field(m: Machine, function: Any, context: Node, name: Node, /, *value: 
 
 
 class CurrentLog(Log):
-    """Which context is the thread's. `target` is the `contextvars.Context` entered, or None."""
+    """Which context is the thread's. `target` is the module."""
 
     __slots__ = ("first",)
 
     def __init__(self, target: Any, node: Node, old: bool) -> None:
-        super().__init__(target, node, old and target is None)
-        self.first = _current().value
+        super().__init__(target, node, old)
+        self.first = target.getcontext()
 
     def undo(self) -> None:
-        if _current().value is not self.first:
-            _module().setcontext(self.first)
+        if self.target.getcontext() is not self.first:
+            self.target.setcontext(self.first)
 
     def observe(self) -> list[object]:
-        return [_current().value]
+        return [self.target.getcontext()]
 
 
-def _current_log(m: Machine) -> CurrentLog:
-    entered = m.notes.get("context")
-    return own_log(m, CurrentLog, const(entered, "decimal.getcontext()"))
+def _current_log(m: Machine, module: Any) -> CurrentLog:
+    node = const(module, "decimal")
+    if m.notes.get("context") is None:
+        return own_log(m, CurrentLog, node)
+    return CurrentLog(module, node, old=False)  # inside `contextvars.Context.run`
 
 
 @model("_decimal", "getcontext")
-def _getcontext(m: Machine, _: Any, /) -> Node:
-    _current_log(m)
-    return _log_context(m, _current()).node
+def _getcontext(m: Machine, function: Any, /) -> Node:
+    module = _module_of(function)
+    _current_log(m, module)
+    return _log_context(m, _current(module)).node
 
 
-def _switch(m: Machine, context: Node, traits: int) -> None:
+def _switch(m: Machine, module: Any, context: Node, traits: int) -> None:
     entered = m.notes.get("context")
     if entered is not None and is_old(m, entered):
         m.refuse(Code.OPAQUE_STORE, "the decimal context is replaced inside the caller's Context")
-    log, setcontext = _current_log(m), _module().setcontext
+    log, setcontext = _current_log(m, module), module.setcontext
     m.native(setcontext, IGNORES, (context,), {})
-    if _current().value is not context.value:  # a template is copied
-        m.record.born[id(_current().value)] = _current().value
-    _watch(m)
-    record_call(m, log, (const(setcontext), context), (setcontext, _current().value), traits)
+    now = module.getcontext()
+    if now is not context.value:  # a template is copied
+        m.record.born[id(now)] = now
+    _watch(m, module)
+    record_call(m, log, (const(setcontext), context), (setcontext, now), traits)
 
 
 @model("_decimal", "setcontext")
-def _setcontext(m: Machine, _: Any, context: Node, /) -> Node:
-    _switch(m, context, 0)
+def _setcontext(m: Machine, function: Any, context: Node, /) -> Node:
+    _switch(m, _module_of(function), context, 0)
     return NONE
 
 
 @model("_decimal", "localcontext")
 def _localcontext(m: Machine, function: Any, /, *args: Node, **kwargs: Node) -> Node:
-    _prepare(m, *args, **kwargs)
-    _current_log(m)
+    module = _module_of(function)
+    _watch(m, module, *args, *kwargs.values())
+    _current_log(m, module)
     manager = m.native(function, builds(), args, kwargs)
-    outer = _current()
+    outer = _current(module)
     try:  # entering is the only way to get at its context
         local = manager.value.__enter__()
     finally:
@@ -205,9 +220,9 @@ def _localcontext(m: Machine, function: Any, /, *args: Node, **kwargs: Node) -> 
 
 @model("decimal.ContextManager", "__enter__ __exit__")
 def _manage(m: Machine, function: Any, manager: Node, /, *_: Node) -> Node:
-    contexts = m.notes.get(("decimal manager", id(manager.value)))
+    contexts: tuple[Node, Node] | None = m.notes.get(("decimal manager", id(manager.value)))
     if contexts is None:
         m.refuse(Code.OPAQUE_STORE, "a `localcontext()` that was made before the call is used")
     entering = function.__name__ == "__enter__"
-    _switch(m, contexts[not entering], QUIET)
+    _switch(m, _module_of(function), contexts[not entering], QUIET)
     return contexts[0] if entering else NONE

@@ -24,7 +24,6 @@ from sideeffect.interpreter.models.listeners import has_told, tell
 from sideeffect.interpreter.models.overhearing import settings
 from sideeffect.interpreter.models.support import (
     enter,
-    is_old,
     quietly,
     record_call,
     record_output,
@@ -250,20 +249,20 @@ def _show(
 
 @override("warnings _py_warnings", "WarningMessage.__init__")
 def _new_message(m: Machine, _: Node, args: Args, kwargs: Kwargs) -> None:
-    """Only C code makes one that the tracer has not seen being made."""
-    if args and is_old(m, args[0].value) and not vars(args[0].value):
+    """C code makes one for a warning that was not overheard."""
+    if len(args) > 3 and args[0].op is Op.FOREIGN and not vars(args[0].value):
         m.unguarded("issues a warning")
+        if type(args[3].value) is str and args[3].value.startswith(OUR_FILES):
+            overhearing.missed(m)
         m.record.born[id(args[0].value)] = m.notes["made by C"] = args[0].value
 
 
 @override("warnings _py_warnings", "_showwarnmsg")
 def _show_for_c(m: Machine, function: Node, args: Args, kwargs: Kwargs) -> Node | None:
-    """A warning that was not overheard, and that CPython has let through its filters."""
+    """A warning with a place of its own, as from `compile`, that CPython has let through."""
     if len(args) != 1 or args[0].value is not m.notes.pop("made by C", None):
         return None
     shown = args[0].value
-    if shown.filename.startswith(OUR_FILES):
-        overhearing.missed(m)
     text = m.call(const(str), (m.get_attr(args[0], "message"),)).value
     late = partial(record_output, m, _OWNER, "", (function.value, shown), QUIET)
     show = partial(enter, m, function, args, kwargs)
