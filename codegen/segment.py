@@ -1,5 +1,6 @@
 """The code of one segment of `jit`: guards, then the core, then the restore."""
 
+import builtins
 from collections.abc import Callable, Sequence
 from types import CodeType, FunctionType
 from typing import Any, NamedTuple
@@ -14,6 +15,8 @@ MISS = "miss"
 """The global that a segment calls with its own arguments, and returns the result of, on a miss."""
 COUNTER = "replays"
 """The free variable in which a segment counts the calls that it has served."""
+ENVIRONMENT = {"__builtins__": vars(builtins), "__tracebackhide__": True}
+"""The globals that all generated code needs. C code that imports looks in its caller's builtins."""
 
 
 class Core(NamedTuple):
@@ -100,4 +103,4 @@ def generate_core(graph: Graph) -> Callable[..., tuple[Any, ...]]:
     values.run(graph.nodes)
     values.load_all(graph.outputs).build(tuple, len(graph.outputs))
     code.return_()
-    return FunctionType(code.assemble(), values.constants)
+    return FunctionType(code.assemble(), {**values.constants, **ENVIRONMENT})

@@ -14,7 +14,7 @@ from typing import Any, NamedTuple
 
 from sideeffect.codegen.emitter import Parameters
 from sideeffect.codegen.resume import UNBOUND, Resumer, Stopped
-from sideeffect.codegen.segment import MISS, generate_miss
+from sideeffect.codegen.segment import ENVIRONMENT, MISS, generate_miss
 from sideeffect.compiler.segments import MISSED, Exit, Miscalled, Options, Segment, compile_segment
 from sideeffect.compiler.tracing import Tracing, spread
 from sideeffect.graph.collector import Collector
@@ -67,7 +67,7 @@ class Compiled:
         signature = Parameters.of(code)
         # Any call gets through, so that the function itself can default or reject it.
         self._parameters = signature._replace(star=signature.star or ".others")
-        space = {MISS: self._dispatch, "__name__": function.__module__, "__tracebackhide__": True}
+        space = {**ENVIRONMENT, MISS: self._dispatch, "__name__": function.__module__}
         defaults = (UNBOUND,) * code.co_argcount
         start = generate_miss(function.__name__, self._parameters)
         self.wrapper = FunctionType(start, space, None, defaults, (self._served,))
@@ -111,6 +111,8 @@ class Compiled:
             TRACEBACK.__set__(result, traceback)
             CONTEXT.__set__(result, context)
             raise
+        finally:
+            del result, values  # the traceback has this frame
 
     def _entry(self, code: CodeType, offset: int) -> Entry:
         key = (id(code), offset)

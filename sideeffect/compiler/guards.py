@@ -17,6 +17,8 @@ from sideeffect.compiler.runtime import is_of
 from sideeffect.graph.diagnostics import Code
 from sideeffect.graph.nodes import ATOMS, NONE, Node, Op, const
 from sideeffect.graph.preview import name_of_type
+from sideeffect.graph.printer import METHOD_TYPES
+from sideeffect.interpreter.backstop import from_signal
 from sideeffect.interpreter.calls import COMPILED
 from sideeffect.interpreter.machine import Machine
 from sideeffect.interpreter.patches import code_of
@@ -34,12 +36,20 @@ _TOTAL = frozenset(("+", "-", "*", "<", "<=", "==", "!=", ">=", ">"))
 _DESCRIPTORS = frozenset(
     (FunctionType, classmethod, staticmethod, property, MemberDescriptorType, GetSetDescriptorType)
 )
+_PINNED_IN_CLASSES = _DESCRIPTORS | {type(None), *METHOD_TYPES}
+"""The tracer tells these apart without asking. None switches a special method off."""
 
 
 def _number_of(node: Node) -> object:
     if node.op is not Op.CONST:
         return node
     return (type(node.value), node.value) if type(node.value) in ATOMS else id(node.value)
+
+
+def can_fold(value: object, inputs: Sequence[Node]) -> bool:
+    """Each NaN is a new one, which containers tell from all others."""
+    is_nan = type(value) in (float, complex) and value != value
+    return not is_nan and all(node.op is Op.CONST for node in inputs)
 
 
 class Guards(Machine):
@@ -62,6 +72,8 @@ class Guards(Machine):
         """Reached from inputs and constants by loads alone, and so older than the segment."""
         self.fresh: dict[int, Node] = {}
         """By `id`, the objects that every run of the segment makes anew."""
+        self.transient: set[int] = set()
+        """By `id`, other objects that a run makes anew. No guard can ask for one of these."""
         self.numbered: dict[object, Node] = {}
         self.opened: set[object] = set()
         self.just_typed: tuple[Node, Node] | None = None
@@ -85,7 +97,7 @@ class Guards(Machine):
     # Nodes
 
     def node(self, op: Op, value: object, inputs: tuple[Node, ...], detail: object = None) -> Node:
-        if op in (Op.BINARY, Op.UNARY, Op.ITEM) and all(node.op is Op.CONST for node in inputs):
+        if op in (Op.BINARY, Op.UNARY, Op.ITEM) and can_fold(value, inputs):
             return const(value)
         is_test = op is Op.BINARY and detail in ("is", "is not")
         if is_test and (inputs[0] is inputs[1] or self._must_differ(*inputs)):
@@ -97,6 +109,8 @@ class Guards(Machine):
         self.nodes.append(node)
         if op is Op.INPUT or (op in _LOADS and self.is_rooted(inputs[0])):
             self.rooted.add(node)
+        elif op is Op.METHOD or (op is Op.BUILD and inputs and detail is not str):
+            self.transient.add(id(value))
         elif op in (Op.BINARY, Op.UNARY):
             if detail != "**":
                 self.typed.add(node)
@@ -122,15 +136,19 @@ class Guards(Machine):
         self.typed.add(node)
         return node
 
-    def check(self, function: Callable[..., Any], *args: Node) -> Node:
-        """Call a function whose failure is a miss."""
+    def check(self, otherwise: str, function: Callable[..., Any], *args: Node) -> Node:
+        """Call a function whose failure is a miss. `otherwise` says what a failure now means."""
         try:
             value = function(*[node.value for node in args])
-        except Exception:
-            self.unguarded("passes C code a structure that it has changed on the way")
+        except Exception as error:
+            if from_signal(error):
+                raise
+            self.unguarded(otherwise)
         return self.add(Op.CALL, value, (const(function), *args), ())
 
     def make(self, function: Callable[..., Any], *args: Node) -> Node:
+        if function is object.__new__ and type(args[0].value) is not type:  # it may turn abstract
+            self.check("makes an instance of an abstract class", function, *args)
         node = self.add(
             Op.MAKE, function(*[arg.value for arg in args]), (const(function), *args), ()
         )
@@ -141,6 +159,7 @@ class Guards(Machine):
     def made(self, node: Node) -> Node:
         """Note that a node gives a new object of the same type in every run."""
         self.typed.add(node)
+        self.rooted.discard(node)
         self.fresh[id(node.value)] = node
         self.record.born[id(node.value)] = node.value
         return node
@@ -208,7 +227,7 @@ class Guards(Machine):
         elif node.op is Op.BUILD and type(value) is tuple:
             for item in node.inputs:
                 self.pin(item)
-        elif id(value) in self.fresh or node.op in (Op.METHOD, Op.FOREIGN):
+        elif id(value) in self.fresh or id(value) in self.transient or node.op is Op.FOREIGN:
             self.unguarded(f"depends on which {name_of_type(type(value))} it has just made")
         else:
             if self.just_typed == (node, self.nodes[-1]):  # this guard says more
@@ -275,7 +294,7 @@ class Guards(Machine):
             self.holds(const(name), "in", holder, False)
             return None
         node = self.once(Op.ITEM, space[name], (holder, const(name)), None)
-        return const(self.pin(node)) if type(node.value) in _DESCRIPTORS else node
+        return const(self.pin(node)) if type(node.value) in _PINNED_IN_CLASSES else node
 
     def open(self, function: Node) -> CodeType:
         """A closure or an argument is guarded by its parts, so that the guard does not hold it."""

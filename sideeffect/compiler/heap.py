@@ -10,9 +10,10 @@ from sideeffect.compiler.guards import Guards
 from sideeffect.compiler.mappings import DictPlace, MemberPlace, SetPlace
 from sideeffect.compiler.places import Place
 from sideeffect.compiler.sequences import ListPlace
-from sideeffect.graph.nodes import ATOMS, NONE, Node, Op, Write, const
+from sideeffect.graph.nodes import ATOMS, NONE, TRUE, Node, Op, Write, const
 from sideeffect.graph.preview import dict_of_type, mro_of, name_of_type
 from sideeffect.interpreter.attributes import find_in_instance, finder_for
+from sideeffect.interpreter.exceptions import CAUSE, SUPPRESS
 from sideeffect.interpreter.memory import BUILTINS, CODE, DEFAULTS, KWDEFAULTS, PLAIN, QUIET
 from sideeffect.interpreter.settings import Lessons, Settings
 from sideeffect.interpreter.shapes import is_subclass
@@ -29,6 +30,9 @@ _OLD_FIELDS = {DEFAULTS: tuple, KWDEFAULTS: dict}
 
 
 class Heap(Guards):
+    spares_copies = False
+    """Whether a break is better than a copy of a large container."""
+
     def __init__(self, settings: Settings, lessons: Lessons, outer: BaseException | None) -> None:
         super().__init__(settings, lessons, outer)
         self.places: dict[int, Any] = {}
@@ -37,6 +41,8 @@ class Heap(Guards):
         """The key of each store that a later one to the same key can stand in for."""
         self.tuples: dict[Node, Sequence[Node]] = {}
         """The items of the named tuples that the segment makes."""
+        self.size_guards: dict[Node, Node] = {}
+        """For a private copy, the guard that it is small. That stays only if the copy does."""
         self.class_stores: set[str] = set()
         self.effects = 0
 
@@ -53,13 +59,12 @@ class Heap(Guards):
             if self.is_fixed(first) and first.op is not Op.CONST and value is node.value:
                 first = const(value, first.detail if first.op is Op.GLOBAL else None)
             place = self.places[number] = kind(self, first, value, self.is_fresh(first))
-        if place.node is not node and not (self.is_fixed(node) and self.is_fixed(place.node)):
-            if place.node.value is node.value:
-                self.is_(node, place.node)
-            elif value is node.value:
-                self.is_(node, place.own)
-            else:
-                self.is_(self.dict_of(node, value, self.route_to_dict(node)), place.own)
+        if place.node.value is not node.value:
+            if value is not node.value:
+                node = self.dict_of(node, value, self.route_to_dict(node))
+            self.is_(node, place.own)
+        elif not (self.is_fixed(node) and self.is_fixed(place.node)):
+            self.is_(node, place.node)
         return place
 
     def members(self, node: Node) -> MemberPlace:
@@ -74,7 +79,7 @@ class Heap(Guards):
 
     # Attributes and globals
 
-    def _looks_up_plainly(self, owner: Node) -> bool:
+    def looks_up_plainly(self, owner: Node) -> bool:
         getter = self.lookup(self.shape_of(owner), "__getattribute__")
         return (
             getter is not None
@@ -88,7 +93,7 @@ class Heap(Guards):
         shape = self.shape_of(owner)
         getter: Any = shape.dict_getter()
         first = next(space["__dict__"] for _, space, _ in shape.bases if "__dict__" in space)
-        return None if self._looks_up_plainly(owner) and first is getter.__self__ else getter
+        return None if self.looks_up_plainly(owner) and first is getter.__self__ else getter
 
     def dict_of(self, owner: Node, space: object, route: Any) -> Node:
         if route is None:
@@ -120,7 +125,7 @@ class Heap(Guards):
         simple = (
             name in space
             and name not in self.class_stores
-            and self._looks_up_plainly(owner)
+            and self.looks_up_plainly(owner)
             and self.lookup(shape, name) is None
             and self.lookup(shape, "__getattr__") is None
         )
@@ -192,7 +197,7 @@ class Heap(Guards):
         shape, name = self.shape_of(owner), descriptor.__name__
         return (
             name not in self.class_stores
-            and self._looks_up_plainly(owner)
+            and self.looks_up_plainly(owner)
             and (self.lookup(shape, name) or NONE).value is descriptor
             and self.lookup(shape, "__getattr__") is None
         )
@@ -218,6 +223,8 @@ class Heap(Guards):
             if value is None or not (fits and known) or (name == "args" and kind is not tuple):
                 self.unguarded(f"assigns to `{name}` of a {name_of_type(type(owner.value))}")
         place.put(descriptor, value, name, op, direct and name not in self.class_stores)
+        if descriptor is CAUSE:
+            place.entries[SUPPRESS] = TRUE
 
     # Whole containers
 
@@ -231,11 +238,11 @@ class Heap(Guards):
                 return self.tuples[node]
             exact = self.type_of(node) is tuple
             count = self.pin(self.ask(len if exact else tuple.__len__, node))
-            self.charge(count)
+            self.spend(count)
             return [self.tuple_item(node, const(index)) for index in range(count)]
         place: ListPlace = self.place(node)
         count = self.pin(place.size())
-        self.charge(count)
+        self.spend(count)
         return [place.at(const(index)) for index in range(count)]
 
     def tuple_item(self, node: Node, index: Node) -> Node:
@@ -251,11 +258,11 @@ class Heap(Guards):
 
     def entries(self, node: Node) -> list[tuple[Node, Node]]:
         place: DictPlace = self.place(node)
+        place.touch()
         if place.complete:
             return [
                 (const(key), value) for key, value in place.entries.items() if value is not None
             ]
-        place.touch()
         source = place.own if place.keeps_its_keys() else place.view()
         listed = self.ask(tuple, source, settled=source is place.own and not place.born)
         keys = [const(self.pin(key)) for key in self.elements(listed)]

@@ -28,8 +28,13 @@ _HOOK_NAMES = (
     "getattribute getitem hash index int invert iter len length_hint missing neg next pos "
     "repr reversed round str trunc array array_ufunc array_function".split(),
 )
+_WALKING = "bool buffer getattr getattribute getitem index iter len length_hint reversed"
 HOOKS = frozenset((*(f"__{name}__" for name in _HOOK_NAMES), "keys"))
+WALKING_HOOKS = frozenset((*(f"__{name}__" for name in _WALKING.split()), "keys"))
+"""For C code that goes through a container, and not into its items."""
+COMPARING_HOOKS = WALKING_HOOKS | {f"__{name}__" for name in (*COMPARISONS.values(), "hash")}
 KEY_HOOKS = frozenset(("__hash__", "__eq__"))
+_CHANGED = "passes C code a structure that it has changed on the way"
 
 
 def _nothing(_: object) -> Iterable[object]:
@@ -95,18 +100,6 @@ def children_of(m: "Heap", cls: type, hooks: frozenset[str] = HOOKS) -> tuple[Ch
     return _nothing, False
 
 
-def require_key(m: "Heap", key: Node) -> bool:
-    """Guard that a dict can look a key up, and that this runs no code. False if it is no key."""
-    cls = m.type_of(key)
-    if cls not in ATOMS:
-        if cls.__hash__ is None:
-            return False
-        if not Inspection(m, key, KEY_HOOKS).is_settled():
-            return False
-    # A NaN is found only by its identity.
-    return bool(key.value == key.value)
-
-
 class Inspection:
     """Looks into one value, and guards what it finds."""
 
@@ -150,9 +143,9 @@ class Inspection:
         m, node = self.m, self.node
         if self.changed:
             if not copies_do or not {type(node.value), *self.kinds} <= {list, tuple, dict}:
-                m.unguarded("passes C code a structure that it has changed on the way")
+                m.unguarded(_CHANGED)
             pairs = [part for place in self.changed for part in (place.own, place.view())]
-            node = m.check(runtime.with_copies, node, *pairs)
+            node = m.check(_CHANGED, runtime.with_copies, node, *pairs)
         if self.children is _nothing or (
             node.op is Op.CONST and not self.mutable and not self.kinds
         ):
@@ -164,7 +157,7 @@ class Inspection:
             m.test(m.ask(runtime.all_atoms, node, settled=not self.mutable))
         else:
             ways = (const(self.children, "children"), const(self.kinds, "kinds"))
-            m.check(runtime.plain, node, *ways, *self._written())
+            m.check(_CHANGED, runtime.plain, node, *ways, *self._written())
         return node
 
     def _written(self) -> Iterable[Node]:

@@ -7,22 +7,22 @@ from types import MethodWrapperType, SimpleNamespace
 from typing import Any, NoReturn
 
 from sideeffect.compiler import runtime
-from sideeffect.compiler.followed.iterators import over_list
-from sideeffect.compiler.followed.objects import reduce_instance
-from sideeffect.compiler.following import FOLLOWED
+from sideeffect.compiler.followed.iterators import items_of, over_list
+from sideeffect.compiler.followed.older import OLDER, steps_of_older
+from sideeffect.compiler.following import FOLLOWED, REPLACED, takes
 from sideeffect.compiler.heap import Heap
-from sideeffect.compiler.inert import Inspection, require_key
+from sideeffect.compiler.inert import Inspection
+from sideeffect.compiler.keys import require_key
 from sideeffect.compiler.mappings import DictPlace, MemberPlace
 from sideeffect.compiler.natives import NativeCall
 from sideeffect.compiler.places import Place
 from sideeffect.compiler.runtime import is_of
-from sideeffect.graph.diagnostics import Code
 from sideeffect.graph.nodes import ATOMS, NONE, Node, Op, Write, const
 from sideeffect.graph.preview import name_of_type
 from sideeffect.graph.printer import METHOD_TYPES
 from sideeffect.interpreter.backstop import FORBIDDEN, Disturbed
 from sideeffect.interpreter.callbacks import guarded
-from sideeffect.interpreter.callees import Callee, Model
+from sideeffect.interpreter.callees import Callee
 from sideeffect.interpreter.memory import LOCAL
 from sideeffect.interpreter.settings import Lessons, Settings
 from sideeffect.interpreter.signals import Thrown
@@ -32,8 +32,6 @@ from sideeffect.rules.model import Use, pure
 _KEEPS = pure(rest=Use.KEEP)
 _STREAMS = ("stdout", "stderr", "__stdout__", "__stderr__")
 _NEXT = const(next)
-_REDUCES = Callee(object.__reduce_ex__)
-_REDUCES.model = Model(reduce_instance, guardable=True)
 
 
 class JitMachine(Heap):
@@ -46,8 +44,6 @@ class JitMachine(Heap):
         self.views: dict[Node, tuple[Any, Node]] = {}
         """For each view of a dict: the method that made it, and the dict."""
         self.forbidden: list[Place] = []
-        self.observations: set[Node] = set()
-        """Readings of the outside, such as a clock."""
 
     def place(self, node: Node) -> Any:
         place = super().place(node)
@@ -60,22 +56,18 @@ class JitMachine(Heap):
     def native(
         self, function: Any, rule: Rule, args: Sequence[Node], kwargs: Mapping[str, Node]
     ) -> Node:
-        self.charge(2)
+        self.spend(2)
         if args and args[0] in self.steppers and getattr(function, "__name__", "") == "__iter__":
             return args[0]
         follower = FOLLOWED.get(id(function))
-        if follower is not None and follower.least <= len(args) + len(kwargs):
-            named = follower.keywords is None or follower.keywords.issuperset(kwargs)
-            if named and len(args) <= follower.most:
-                result: Node | None = follower.body(self, function, *args, **kwargs)
-                if result is not None:
-                    return result
+        if follower is not None and takes(follower, args, kwargs):
+            result: Node | None = follower.body(self, function, *args, **kwargs)
+            if result is not None:
+                return result
         return NativeCall(self, function, rule, args, kwargs).run()
 
     def resolve(self, function: Any) -> Callee:
-        if function is object.__reduce_ex__:
-            return _REDUCES
-        return super().resolve(function)
+        return REPLACED.get(id(function)) or super().resolve(function)
 
     def natively(self, function: Any, *args: Node) -> Node:
         """A pure call that looks only at its arguments themselves."""
@@ -97,6 +89,23 @@ class JitMachine(Heap):
         if error is not None:
             self.check_native_error(error)
         return box, error
+
+    def in_order(
+        self, callee: Node, args: Sequence[Node], keywords: tuple[str, ...], value: object
+    ) -> Node:
+        """A call that changes nothing older, but keeps its place among the others of its kind."""
+        owner = args[0] if callee is _NEXT else callee
+        call = (callee, *args)
+        node = Write(Op.MUTATE, call, keywords, self.at, self.site, owner, id(owner), traits=LOCAL)
+        node.value = value
+        self.nodes.append(node)
+        return node
+
+    def has_written(self, start: int) -> bool:
+        """Whether the trace has changed any object since it was that long."""
+        return any(
+            isinstance(node, Write) and node.inputs[0] is not _NEXT for node in self.nodes[start:]
+        )
 
     def build_from(self, copier: Callable[[Any], Any], source: Node) -> Node:
         """A private copy of a container as it is now."""
@@ -138,7 +147,9 @@ class JitMachine(Heap):
         return node
 
     def is_virtual(self, node: Node) -> bool:
-        return node in self.steppers or id(node.value) in self.generators
+        """Whether it is an iterator whose steps only the tracer can take."""
+        is_older = self.type_of(node) in OLDER
+        return is_older or node in self.steppers or id(node.value) in self.generators
 
     def iterates_natively(self, node: Node) -> bool:
         """Whether it is a container that C code can walk by itself."""
@@ -148,16 +159,30 @@ class JitMachine(Heap):
             return shape.fixed
         return type(start.value) in METHOD_TYPES and self.lookup(shape, "__next__") is None
 
+    def items_for_c(self, node: Node) -> Iterator[Node]:
+        """Iterate as C code does that may ask for a length first, and may not."""
+        iterator = self.iterate(node)
+        for sized in (node, iterator):
+            shape, start = self.shape_of(sized), len(self.nodes)
+            for name in () if shape.fixed else ("__len__", "__length_hint__"):
+                method = self.lookup(shape, name)
+                if method is not None and type(method.value) not in METHOD_TYPES:
+                    try:
+                        size = self.call_special(method, sized)
+                        is_size = self.test(self.compare(">=", size, const(0)))
+                    except Thrown:
+                        is_size = False
+                    if not is_size or self.type_of(size) is not int or self.has_written(start):
+                        self.unguarded(f"lets C code call a `{name}` that acts or fails")
+        return items_of(self, iterator)
+
     def iterate_list(self, node: Node) -> Node:
         return self.virtual(iter([]), over_list(self, self.place(node)))
 
     def step(self, iterator: Node, function: Any) -> Node | None:
         if iterator not in self.steppers:
-            self.refuse(
-                Code.FOREIGN_ITERATOR,
-                f"a {name_of_type(type(iterator.value))} that the segment did not make is advanced",
-                "Pass a list of its items, or make the iterator inside the compiled function.",
-            )
+            iterator = self.place(iterator).node
+            self.steppers.setdefault(iterator, steps_of_older(self, iterator))
         steps, self.steppers[iterator] = self.steppers[iterator], None
         if steps is None:
             self.unguarded("advances an iterator that has failed, or is running")
@@ -170,7 +195,7 @@ class JitMachine(Heap):
         if item is not None:
             self.steppers[iterator] = steps
         elif (
-            type(iterator.value) in (map, zip, filter)
+            type(iterator.value) in (map, zip, filter, enumerate)
             or type(iterator.value).__module__ == "itertools"
         ):
             self.steppers[iterator] = self._exhausted()
@@ -185,11 +210,7 @@ class JitMachine(Heap):
 
     def step_of(self, iterator: Node, value: object, *default: Node) -> Node:
         """A step of a real iterator that only generated code has."""
-        call = (_NEXT, iterator, *default)
-        step = Write(Op.MUTATE, call, (), self.at, self.site, iterator, id(iterator), traits=LOCAL)
-        step.value = value
-        self.nodes.append(step)
-        return step
+        return self.in_order(_NEXT, (iterator, *default), (), value)
 
     def unpack(self, node: Node, count: int, star: int | None) -> Sequence[Node]:
         if self.type_of(node) is list:
@@ -201,6 +222,14 @@ class JitMachine(Heap):
         return super().unpack(node, count, star)
 
     # Errors
+
+    def error(self, cls: type[BaseException], *args: object) -> Thrown:
+        """The tracer words some messages itself, with the names of classes in them."""
+        text = args[0] if args and type(args[0]) is str else ""
+        for shape in list(self.shapes.values()):
+            if name_of_type(shape.target) in text:
+                self.pin(self.ask(name_of_type, const(shape.target)))
+        return super().error(cls, *args)
 
     def raising(
         self, error: BaseException, function: Any, args: Sequence[Node], keywords: tuple[str, ...]
@@ -263,6 +292,10 @@ class JitMachine(Heap):
     def is_deferred_stream(self, node: Node) -> bool:
         if not super().is_deferred_stream(node):
             return False
+        for name in ("write", "flush"):  # one that is written in Python may do anything
+            method = self.get_attr(node, name)
+            if method.op is not Op.METHOD or type(method.inputs[0].value) not in METHOD_TYPES:
+                return False
         space = self.namespace(vars(sys))
         name = next(name for name in _STREAMS if getattr(sys, name) is node.value)
         self.is_(node, self.once(Op.GLOBAL, node.value, (space,), name))

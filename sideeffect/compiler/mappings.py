@@ -171,6 +171,8 @@ class DictPlace(KeyedPlace):
         node = m.add(Op.MAKE, value, (const(dict.get), base, key, default), ())
         if m.is_rooted(base) and m.is_rooted(default):
             m.rooted.add(node)
+        if id(value) in m.generators:  # which the tracer knows by its `id`, without asking
+            m.type_of(node)
         return node
 
     def put(
@@ -196,7 +198,7 @@ class DictPlace(KeyedPlace):
 
     def _assign(self, function: Any, args: tuple[Node, ...], op: Op, owner: Node) -> Write | None:
         m, name = self.m, args[0].value
-        self.written.setdefault(name, len(m.nodes))
+        self.note_write(name)
         if self.born:
             function(self.value, *[node.value for node in args])
         elif self.direct:
@@ -243,8 +245,7 @@ class MemberPlace(Place):
 
     def put(self, descriptor: Any, value: Node | None, name: str, op: Op, direct: bool) -> None:
         m = self.m
-        self.touch(descriptor)
-        self.written.setdefault(descriptor, len(m.nodes))
+        self.note_write(descriptor)
         old = self.entries.get(descriptor, UNKNOWN)
         self.let_go(read_member(descriptor, self.value) if old is UNKNOWN else old and old.value)
         inputs = (self.node,) if value is None else (self.node, value)

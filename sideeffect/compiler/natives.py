@@ -1,17 +1,19 @@
 """Calls of C code that are not modelled: generated code makes the same call, on the same state."""
 
-from collections import deque
+from collections import defaultdict, deque
 from collections.abc import Mapping, Sequence
+from gc import get_referents
 from sys import getrefcount
 from typing import TYPE_CHECKING, Any
 
-from sideeffect.compiler.inert import Inspection, children_of
+from sideeffect.compiler.guards import can_fold
+from sideeffect.compiler.inert import COMPARING_HOOKS, HOOKS, WALKING_HOOKS, Inspection, children_of
 from sideeffect.compiler.places import Place, copier_of
-from sideeffect.compiler.runtime import is_of
+from sideeffect.compiler.runtime import is_array, is_new_array, is_of
 from sideeffect.graph.nodes import ATOMS, NONE, Node, Op, const
 from sideeffect.graph.preview import full_name, mro_of, name_of_type
 from sideeffect.graph.printer import METHOD_TYPES
-from sideeffect.interpreter.iteration import drain
+from sideeffect.interpreter.memory import is_settled
 from sideeffect.interpreter.natives import weigh_result
 from sideeffect.interpreter.reads import VIEWS
 from sideeffect.interpreter.signals import Thrown
@@ -28,6 +30,16 @@ _DRAINS = frozenset(
     "fsum prod __init__ fromkeys".split()
 )
 """These iterate an argument to its end, and do nothing meanwhile that the iterator could see."""
+_LISTS_FIRST = frozenset(("sorted", "join"))
+"""These make a list of all the items before they look at any."""
+_ONLY_COMPARES = frozenset(
+    "__eq__ __ne__ __lt__ __le__ __gt__ __ge__ __contains__ count hash sort sorted min max "
+    "heapify heappush heappop heappushpop heapreplace bisect_left bisect_right insort_left "
+    "insort_right builtins.set builtins.frozenset builtins.dict update fromkeys".split()
+)
+_SEQUENCES = frozenset(f"builtins.{name}" for name in ("list", "tuple", "str", "bytes", "range"))
+_READS_ATTRIBUTES = frozenset("__dir__ __getstate__ __reduce__ __reduce_ex__ __replace__".split())
+_CHOOSES_ITS_TYPE = (OSError, BaseExceptionGroup)
 _FOLDED = (len, range, str, format, int, float, min, max, abs)
 _RESULT_TYPES = frozenset(("len", "__len__", "repr", "ascii", "format", "__contains__", "join"))
 """The type of what these give follows from the types of their arguments."""
@@ -35,13 +47,31 @@ _CANNOT_FAIL = frozenset(
     "append appendleft extend extendleft __iadd__ clear reverse rotate insert".split()
 )
 _ALL_OR_NOTHING = frozenset(
-    "pop popleft popitem remove insert append __setitem__ __delitem__ move_to_end heappop".split()
+    "pop popleft popitem remove insert append __setitem__ __delitem__ move_to_end".split()
 )
+_DROPS_NOTHING = frozenset("reverse rotate sort insert heapify heappush move_to_end".split())
 _ON_ANY_SUBCLASS = ("builtins.list", "builtins.dict", "_random.Random")
 """Types whose methods work on the object itself, and call nothing that a subclass defines."""
 _OWNED = frozenset(
     ("builtins.BaseException", "types.SimpleNamespace", "functools.partial", "builtins.object")
 )
+
+
+def _hooks_of(owner: str, title: str) -> frozenset[str]:
+    """The special methods that a callable may use on what it reads."""
+    if owner in _SEQUENCES and title in ("__getitem__", "builtins.range"):
+        return WALKING_HOOKS
+    return COMPARING_HOOKS if title in _ONLY_COMPARES and not owner.startswith("numpy") else HOOKS
+
+
+def _adopt_array(m: "JitMachine", place: Place) -> None:
+    """Whether NumPy makes a new array depends on more than types, so the first write asks."""
+    made = place.node
+    if made.op is Op.CALL and id(made.value) in m.transient:
+        owner = (name_of(made.inputs[0].value) or ("",))[0]
+        if owner.startswith("numpy") and m.test(m.ask(is_new_array, made, *made.inputs[1:])):
+            m.made(made)
+            place.born = place.direct = True
 
 
 class NativeCall:
@@ -66,11 +96,20 @@ class NativeCall:
         self.uses = [rule.use(key) for key in (*range(len(args)), *kwargs)]
         self.inputs = list(self.given)
         self.replay = list(self.given)
+        self.hooks = _hooks_of(owner, self.title)
         self.target: Place | None = None
+        self.contents: list[object] = []
+        """What an older target held before the call."""
         self.replayable = True
+        self.ran_ahead = False
+        """Whether an iterator has been advanced further than a call that fails would."""
 
     def run(self) -> Node:
         m = self.m
+        if self.name in _READS_ATTRIBUTES and self.given:
+            shape = m.shape_of(self.given[0])
+            if not shape.fixed or m.space_of(self.given[0], shape) is not None:
+                m.unguarded(f"calls `{self.name}`, which reads all the attributes of an object")
         for index, use in enumerate(self.uses):
             if use in (Use.COPY, Use.CONSUME, Use.PAIRS):
                 self.given[index] = self.inputs[index] = self._as_container(self.given[index], use)
@@ -85,7 +124,8 @@ class NativeCall:
                 self.inputs[index] = _PREPARE.get(use, NativeCall.refuse)(self, index, node)
         box, error = m.evaluate(self.function, self.inputs, self.keywords, self.rule.trusts)
         if error is not None:
-            if self.target is not None and self.name not in _ALL_OR_NOTHING:
+            is_whole = self.name in _ALL_OR_NOTHING or (self.name, self.contents) == ("heappop", [])
+            if self.ran_ahead or (self.target is not None and not is_whole):
                 m.unguarded(f"calls `{self.title}`, which fails half way")
             raise m.raising(error, self.function, self.inputs, self.keywords)
         return self._value(box) if self.target is None else self._write(self.target, box[0])
@@ -103,16 +143,17 @@ class NativeCall:
         is_mapping = use is Use.PAIRS and m.lookup(m.shape(cls), "keys") is not None
         if self.title not in _DRAINS or is_mapping or (mutates and not m.is_fresh(self.given[0])):
             m.unguarded(f"passes `{self.title}` a {name_of_type(cls)} to iterate")
-        effects = m.effects
+        looks = use is not Use.COPY and self.title not in _LISTS_FIRST
+        start = len(m.nodes)
         try:
-            items = drain(m, node)
+            items = list(m.items_for_c(node))
         except Thrown:
-            if use is not Use.COPY or mutates:
+            if looks or mutates:
                 m.unguarded(f"passes `{self.title}` an iterator that fails")
             raise
-        if use is not Use.COPY and self.title not in ("sorted", "join"):
-            if m.effects != effects and not all(type(item.value) in ATOMS for item in items):
-                m.unguarded(f"changes things while `{self.title}` looks at them")
+        if looks and m.has_written(start) and not all(is_settled(item.value) for item in items):
+            m.unguarded(f"changes things while `{self.title}` looks at them")
+        self.ran_ahead |= bool(items) and self.title not in _LISTS_FIRST
         return m.build(list, items)
 
     # One method for each use of an argument. Each gives what to pass in its place.
@@ -135,7 +176,10 @@ class NativeCall:
         m = self.m
         if node in m.views:
             return m.current_view(node)
-        if not self._is_own_method(index) and not children_of(m, type(node.value))[1]:
+        if (
+            not self._is_own_method(index)
+            and not children_of(m, type(node.value), WALKING_HOOKS)[1]
+        ):
             if is_of(node.value, BaseException | slice):
                 return Inspection(m, node).guarded(copies_do=False)
             return node
@@ -155,14 +199,19 @@ class NativeCall:
         m, use = self.m, self.uses[index]
         if node in m.views:
             current = m.current_view(node)
-            Inspection(m, m.build_from(list, current)).guarded(copies_do=False)
+            Inspection(m, m.build_from(list, current), self.hooks).guarded(copies_do=False)
             self._keep_for_replay(index, current, deep=True)
             return current
-        inspection = Inspection(m, node)
+        if use is Use.CONSUME and type(node.value) in (dict, defaultdict):  # only its keys
+            current = self.peek(index, node)
+            Inspection(m, m.build_from(list, current), self.hooks).guarded(copies_do=False)
+            return current
+        inspection = Inspection(m, node, self.hooks)
         copies_do = self.rule.result is Result.VALUE and self.rule.action is not Action.MUTATES
         passed = inspection.guarded(copies_do)
         if passed.value is not node.value:
-            whole = copies_do or use not in (Use.READ, Use.SHOW) or is_of(node.value, set)
+            is_flat = is_of(node.value, (set, bytearray))
+            whole = copies_do or use not in (Use.READ, Use.SHOW) or is_flat
             if not whole or type(passed.value) is not type(node.value):
                 m.unguarded(f"passes C code a {name_of_type(type(node.value))} that it has changed")
         if use in (Use.READ, Use.SHOW) and not is_of(node.value, set):
@@ -200,17 +249,22 @@ class NativeCall:
         if self.target is not None or (self.name == "pop" and is_of(node.value, set)):
             m.unguarded(f"calls `{self.title}` on a {name_of_type(type(node.value))}")
         place: Place = m.place(node)
+        if not place.born and is_array(node.value):
+            _adopt_array(m, place)
         if not self._is_own_method(index) and self.name != "__init__":
             children_of(m, type(node.value))
         if not place.born and self.name in ("__init__", "__setstate__", "seed"):
             m.unguarded(f"sets up a {name_of_type(type(node.value))} that it did not make")
         self.target = place
         m.forget_fields(node)
-        return place.for_any_change()
+        target = place.for_any_change()
+        if self.name not in _DROPS_NOTHING and (not place.born or self.name == "heappop"):
+            self.contents = get_referents(target.value)
+        return target
 
     def reorder(self, index: int, node: Node) -> Node:
         passed = self.write(index, node)
-        inspection = Inspection(self.m, passed)
+        inspection = Inspection(self.m, passed, self.hooks)
         inspection.guarded(copies_do=False)
         self.replayable &= not inspection.holds_mutable
         return passed
@@ -224,10 +278,12 @@ class NativeCall:
         cls = type(value)
         if cls in ATOMS:
             weigh_result(m, value)
-            if function in _FOLDED and all(
-                node.op is Op.CONST and type(node.value) in ATOMS for node in inputs
-            ):
-                return const(value)
+            if function in _FOLDED and can_fold(value, inputs):
+                if all(type(node.value) in ATOMS for node in inputs):
+                    return const(value)
+        elif inputs and value is inputs[0].value and self.name in ("__iter__", "__enter__"):
+            m.add(Op.CALL, value, (const(function), *inputs), self.keywords)
+            return self.given[0]  # and not its copy
         elif (
             (m.is_c_iterator(value) and copier_of(cls) is None)
             or full_name(cls) in VIEWS
@@ -237,14 +293,18 @@ class NativeCall:
                 m.unguarded(f"calls `{self.title}`, whose result goes on reading its arguments")
         if self.name == "__getitem__" and type(inputs[0].value) is self.home:
             node = m.add(Op.ITEM, value, tuple(inputs))
+        elif self.rule.action is Action.OBSERVES:
+            node = m.in_order(const(function), inputs, self.keywords, value)
         else:
             node = m.add(Op.CALL, value, (const(function), *inputs), self.keywords)
-        if self.rule.action is Action.OBSERVES:
-            m.observations.add(node)
-        if function is cls or self.name in _RESULT_TYPES:
+        if (function is cls and cls not in _CHOOSES_ITS_TYPE) or self.name in _RESULT_TYPES:
             m.typed.add(node)
-        if is_new and cls not in ATOMS and self._always_makes(cls):
-            m.made(node)
+        if is_new and cls not in ATOMS:
+            m.transient.add(id(value))
+            if self._always_makes(cls):
+                if self.home not in _CONTAINERS:
+                    m.type_of(node)
+                m.made(node)
         return node
 
     def _always_makes(self, cls: type) -> bool:
@@ -269,6 +329,10 @@ class NativeCall:
             ):
                 m.sure.add(done)
         if not place.born:
+            kept = {*map(id, get_referents(place.base.value))}
+            for item in self.contents:
+                if id(item) not in kept:
+                    place.let_go(item)
             self._restore(place)
         if value is place.base.value and self.name.startswith("__i"):
             return place.own

@@ -3,9 +3,10 @@
 from collections.abc import Sequence
 from typing import NamedTuple
 
+from sideeffect.compiler.runtime import is_array
 from sideeffect.compiler.tracing import Tracing
 from sideeffect.graph.graph import Graph
-from sideeffect.graph.nodes import Node, Op
+from sideeffect.graph.nodes import Node, Op, Write
 
 
 class Parts(NamedTuple):
@@ -31,11 +32,18 @@ def partition(m: Tracing, nodes: Sequence[Node]) -> Parts:
             ordering = ordering or (node.op is not Op.GUARD and is_ordered(node))
     parts = Parts([], [], [])
     stages: dict[Node, int] = {}
+    # A backend's core may read an array, and must not see what is written to it afterwards.
+    last_writes = {n.owner: n for n in nodes if isinstance(n, Write) and is_array(n.owner.value)}
+    unfinished: set[Node] = set()
     ordering = False
     for node in nodes:
+        if node in last_writes:
+            unfinished.add(last_writes[node])
+        unfinished.discard(node)
         stage = max((stages.get(operand, 0) for operand in node.inputs), default=0)
         if node not in early and stage < 2 and m.belongs_in_core(node):
             stage = 1
+            ordering = ordering or (bool(unfinished) and is_ordered(node))
         elif node not in early and (stage or (ordering and is_ordered(node))):
             stage = 2
             ordering = ordering or is_ordered(node)

@@ -8,11 +8,14 @@ An object that the segment makes is simply changed, as nobody else can see it ye
 from collections import OrderedDict, defaultdict, deque
 from collections.abc import Callable, Hashable, Sequence
 from functools import partial
+from gc import get_referents
+from itertools import compress
+from sys import getrefcount
 from typing import TYPE_CHECKING, Any, Final
 
 from sideeffect.compiler import runtime
 from sideeffect.graph.diagnostics import Code
-from sideeffect.graph.nodes import Node, Op, Write, const
+from sideeffect.graph.nodes import ATOMS, Node, Op, Write, const
 from sideeffect.graph.preview import full_name, mro_of, name_of_type
 from sideeffect.interpreter.memory import LOCAL
 
@@ -24,6 +27,8 @@ ANY: Final = object()
 UNKNOWN: Final = const(None, "unknown")
 """What a place answers when only the object itself can tell."""
 
+LARGEST_COPY = 1024
+_MOST_OWNED = 256
 _SUBSCRIPTS = {"__setitem__": Op.SET_ITEM, "__delitem__": Op.DEL_ITEM}
 _EXACT_COPIERS: dict[str, Callable[[Any], Any]] = {
     "collections.OrderedDict": OrderedDict.copy,
@@ -74,6 +79,8 @@ class Place:
         """Counts the writes that may have upset an iterator."""
         self.read: dict[object, int] = {}
         self.written: dict[object, int] = {}
+        self.sealed = False
+        """Whether the hash of some key is computed from it."""
         self.keys: dict[object, tuple[Node, int]] = {}
         """Keys that the trace took to be different, each with its first node and position."""
 
@@ -88,6 +95,12 @@ class Place:
 
     def touch(self, key: object = ANY) -> None:
         self.read.setdefault(key, len(self.m.nodes))
+
+    def note_write(self, key: object = ANY) -> None:
+        if self.sealed:
+            self.m.unguarded("changes an object that it has used as a key")
+        self.touch(key)
+        self.written.setdefault(key, len(self.m.nodes))
 
     def relate(self, key: Node) -> None:
         """Guard that a key equals the earlier one that it equals now. The others must differ."""
@@ -104,18 +117,36 @@ class Place:
         m = self.m
         if self.copy is None:
             copier = copier_of(type(self.value))
+            complaint = f"changes a {name_of_type(type(self.value))} that cannot be copied"
             if copier is None:
-                m.unguarded(f"changes a {name_of_type(type(self.value))} that it did not make")
+                m.unguarded(complaint)
             self.prepare_copy()
-            self.copy = m.made(m.check(copier, self.own))
+            guard = self._size_guard() if m.spares_copies else None
+            self.copy = m.made(m.check(complaint, copier, self.own))
             m.sure.add(self.copy)
+            if guard is not None:
+                m.size_guards[self.copy] = guard
         for function, args in self.pending:
             self.apply(function, args)
         self.pending.clear()
         return self.copy
 
+    def _size_guard(self) -> Node | None:
+        m = self.m
+        base = next(base for base, _, fixed in m.shape(type(self.value)).bases if fixed)
+        measure = getattr(base, "__len__", None) or getattr(base, "tell", None)
+        if measure is None:
+            return None
+        size = m.check("uses a stream that is closed", measure, self.own)
+        small = m.add(Op.BINARY, size.value <= LARGEST_COPY, (size, const(LARGEST_COPY)), "<=")
+        m.test(small)
+        m.sure.update((size, m.nodes[-1]))
+        return m.nodes[-1]
+
     def prepare_copy(self) -> None:
-        """Guard that copying runs no code of the user's."""
+        """Guard that copying runs no code of the user's, and that the copy acts the same."""
+        if type(self.value) in runtime.BUFFERS:
+            self.m.check("changes a buffer that is in use", runtime.check_unshared, self.own)
 
     def apply(self, function: Any, args: Sequence[Node]) -> None:
         """Carry out a write that cannot fail, on the new object or the copy."""
@@ -139,8 +170,7 @@ class Place:
 
     def change(self, function: Any, *args: Node, key: object = ANY) -> Write | None:
         """A write that the guards so far have made safe. Gives what the restore will do."""
-        self.touch(key)
-        self.written.setdefault(key, len(self.m.nodes))
+        self.note_write(key)
         if self.direct:
             self.apply(function, args)
         else:
@@ -149,8 +179,7 @@ class Place:
 
     def for_any_change(self) -> Node:
         """The object to carry out a write on whose outcome is not modelled."""
-        self.touch()
-        self.written.setdefault(ANY, len(self.m.nodes))
+        self.note_write()
         target = self.own if self.born else self.copied()
         self.direct = True
         self.moves += 1
@@ -162,9 +191,21 @@ class Place:
 
     def let_go(self, value: object) -> None:
         """Generated code holds what it has loaded, so a finalizer would run late."""
-        if self.m.has_finalizer(value):
-            self.m.refuse(
-                Code.FINALIZER,
-                f"a {name_of_type(type(value))}, which has a finalizer, may be dropped here",
-                "Let go of it outside the compiled function.",
-            )
+        for item in _with_what_it_owns(value):
+            if self.m.has_finalizer(item):
+                self.m.refuse(
+                    Code.FINALIZER,
+                    f"a {name_of_type(type(item))}, which has a finalizer, may be dropped here",
+                    "Let go of it outside the compiled function.",
+                )
+
+
+def _with_what_it_owns(value: object) -> list[object]:
+    """A value, and the first few of the objects that nothing but it keeps."""
+    found = [value]
+    for owner in found:
+        if type(owner) not in ATOMS and len(found) < _MOST_OWNED:
+            inside = get_referents(owner)[:_MOST_OWNED]
+            counts = list(map(getrefcount, inside))  # the owner, `inside` and the argument
+            found += compress(inside, (count == 3 for count in counts))
+    return found

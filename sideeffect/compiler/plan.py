@@ -6,8 +6,10 @@ from io import TextIOWrapper
 
 from sideeffect.compiler import runtime
 from sideeffect.compiler.aliasing import guard_aliasing
+from sideeffect.compiler.places import LARGEST_COPY
 from sideeffect.compiler.runtime import is_of
 from sideeffect.compiler.tracing import ABSENT, Tracing
+from sideeffect.graph.diagnostics import Code, Diagnostic
 from sideeffect.graph.graph import Graph
 from sideeffect.graph.nodes import Node, Op, Write, const
 from sideeffect.interpreter.memory import LOCAL
@@ -20,6 +22,27 @@ class Escapes(Exception):
 
     def __init__(self, node: Node) -> None:
         self.node = node
+
+    def diagnostic(self) -> Diagnostic:
+        what = self.node.detail if self.node.op is Op.FOREIGN else "object"
+        return self._diagnostic(
+            f"the {what} made here is needed as an object, and only its steps can be compiled",
+            "Use it up in a loop, or make a list of it.",
+        )
+
+    def _diagnostic(self, message: str, hint: str) -> Diagnostic:
+        stack = (self.node.location,)
+        return Diagnostic(Code.NOT_COMPILABLE, message, stack, hint, component="jit")
+
+
+class TooLarge(Escapes):
+    """The segment would have to copy a large container in every run."""
+
+    def diagnostic(self) -> Diagnostic:
+        return self._diagnostic(
+            f"every call would copy a container of more than {LARGEST_COPY:,} items here",
+            "CPython does this step faster. With strict=True it is compiled all the same.",
+        )
 
 
 def is_restored(node: Node) -> bool:
@@ -44,6 +67,9 @@ def plan(m: Tracing, name: str, mark: int, outputs: Sequence[Node], raises: bool
         if write.op is Op.OUTPUT and is_of(write.owner.value, TextIOWrapper):
             for text in write.inputs[2:]:
                 m.add(Op.CALL, None, (const(runtime.check_text), write.owner, text), ())
+    for node in m.nodes[:mark]:
+        if node.op is Op.CALL and node.inputs[0].value is id and not m.is_rooted(node.inputs[1]):
+            m.add(Op.CALL, node.value, node.inputs, ())  # keeps it, or another could get its `id`
     liveness = _Liveness(m)
     liveness.add((*outputs, *(node for write in restore for node in write.operands())))
     liveness.add(_roots(m, m.nodes))
@@ -54,6 +80,8 @@ def plan(m: Tracing, name: str, mark: int, outputs: Sequence[Node], raises: bool
     for node in nodes:
         if node.op is Op.FOREIGN:
             raise Escapes(node)
+        if node in m.size_guards and not m.size_guards[node].detail[0]:
+            raise TooLarge(node)
     for node in liveness.live.difference(nodes):
         if node.op is not Op.CONST or id(node.value) in m.fresh:
             raise Escapes(m.fresh.get(id(node.value), node))
@@ -79,6 +107,8 @@ class _Liveness:
         for node in m.nodes:
             if isinstance(node, Write) and node.traits & LOCAL:
                 self.writes[node.owner].append(node)
+        for copy, guard in m.size_guards.items():
+            self.writes[copy].append(guard)
 
     def add(self, roots: Iterable[Node]) -> None:
         live, writes, pending = self.live, self.writes, list(roots)

@@ -3,13 +3,17 @@
 Raising any exception there is a missed guard.
 """
 
+from array import array
 from collections.abc import Callable, Iterable, Mapping
+from gc import get_referents
 from io import BytesIO, StringIO, TextIOWrapper
 from typing import Any
 
 from sideeffect.graph.nodes import ATOMS
+from sideeffect.graph.preview import full_name
 
 Children = Callable[[Any], Iterable[object]]
+BUFFERS = (bytearray, array, BytesIO)
 
 
 class Miss(Exception):
@@ -40,9 +44,32 @@ def all_atoms(items: Iterable[object]) -> bool:
     return ATOMS.issuperset(map(type, items))
 
 
+def is_array(value: object) -> bool:
+    return full_name(type(value)) == "numpy.ndarray"
+
+
+def is_new_array(array: Any, *sources: Any) -> bool:
+    """Whether what NumPy has made of some arguments shares nothing with them."""
+    return array.base is None and not any(
+        source is array or (type(source) is type(array) and source.dtype.hasobject)
+        for source in sources
+    )
+
+
 def check_text(stream: TextIOWrapper, text: str) -> None:
     if not text.isascii():
         text.encode(stream.encoding, stream.errors or "strict")
+
+
+def check_unshared(buffer: Any) -> None:
+    """Only a change of size tells whether something, such as a memoryview, shares its memory."""
+    if type(buffer) is BytesIO:
+        buffer.write(b"")
+    else:
+        (buffer.frombytes if type(buffer) is array else buffer.extend)(
+            bytes(getattr(buffer, "itemsize", 1))
+        )
+        del buffer[-1]
 
 
 def plain(value: Any, children: Children, kinds: Mapping[type, Children], *changed: object) -> Any:
@@ -74,6 +101,29 @@ def with_copies(value: Any, *pairs: object) -> Any:
         return type(item)(map(rebuilt, item)) if type(item) in (list, tuple) else item
 
     return rebuilt(value)
+
+
+def position_of(iterator: Any) -> tuple[Any, int]:
+    """The sequence that a builtin iterator runs over, and the index of its next item."""
+    _, (source,), *state = iterator.__reduce__()
+    return source, (state[0] or 0) if state else 0
+
+
+def state_of_count(counter: object) -> tuple[int, int]:
+    """The next number of an `itertools.count` of ints, and its step."""
+    if not {*map(type, get_referents(counter))} <= {int, type}:
+        raise Miss
+    number, _, step = repr(counter).removeprefix("count(").removesuffix(")").partition(", ")
+    return int(number), int(step or 1)
+
+
+def all_matches(pattern: Any, *args: object) -> tuple[Any, ...]:
+    return tuple(pattern.finditer(*args))
+
+
+def subgroup_of(group: BaseExceptionGroup[Any], *kept: BaseException) -> object:
+    wanted = {*map(id, kept)}
+    return BaseExceptionGroup.subgroup(group, lambda error: id(error) in wanted)
 
 
 def copy_of_stream(stream: Any) -> StringIO | BytesIO:

@@ -10,7 +10,7 @@ from typing import Any, NamedTuple
 
 from sideeffect.advisor.protocol import Advisor
 from sideeffect.codegen.resume import Resumer
-from sideeffect.codegen.segment import MISS, Core, generate_core, generate_segment
+from sideeffect.codegen.segment import ENVIRONMENT, MISS, Core, generate_core, generate_segment
 from sideeffect.compiler.outline import outline_of
 from sideeffect.compiler.partition import as_graph, borders, partition
 from sideeffect.compiler.plan import Escapes, is_restored, plan
@@ -85,9 +85,11 @@ def compile_segment(
     def start(settings: Settings, lessons: Lessons, outer: BaseException | None) -> Tracing:
         machines.append(options.machine(settings, lessons, outer))
         machines[-1].advisor = options.advisor
+        machines[-1].spares_copies = not options.strict and options.backend is None
         return machines[-1]
 
     mark = 0
+    trace: _Trace | None
     try:
         try:
             trace = trace_call(start, options.settings, lambda m: _trace(m, begin))[1]
@@ -127,7 +129,7 @@ def _finish(
         try:
             graph = plan(m, name, limit, (trace.outcome,), trace.raises)
         except Escapes as escapes:
-            reason = _outlives(escapes.node)
+            reason = escapes.diagnostic()
         else:
             ending = Exit.RAISES if trace.raises else Exit.RETURNS
             return _generate(options, m, graph, ending, collector), limit
@@ -144,21 +146,9 @@ def _finish(
                 limit = min(positions.get(escapes.node, limit), checkpoint.mark)
             else:
                 return segment, checkpoint.mark
-    mark = m.checkpoints[0].mark if m.checkpoints else len(m.nodes)
-    segment = _generate(options, m, plan(m, name, mark, (NONE,), False), Exit.BREAKS, collector)
+    segment = _generate(options, m, plan(m, name, m.bound, (NONE,), False), Exit.BREAKS, collector)
     segment.reason = reason
     return segment, 0
-
-
-def _outlives(node: Node) -> Diagnostic:
-    what = node.detail if node.op is Op.FOREIGN else "object"
-    return Diagnostic(
-        Code.NOT_COMPILABLE,
-        f"the {what} made here is needed as an object, and only its steps can be compiled",
-        (node.location,),
-        "Use it up in a loop, or make a list of it.",
-        component="jit",
-    )
 
 
 def _break_at(
@@ -217,7 +207,7 @@ def _generate(
         code, constants = generate_segment(
             graph.name, m.parameters, before, core, restore, result, f"{next(_serials)}."
         )
-    space = {**constants, MISS: _missed, "__name__": m.module}
+    space = {**constants, **ENVIRONMENT, MISS: _missed, "__name__": m.module}
     guards = [node for node in nodes if node.op is Op.GUARD]
     computed = len(nodes) - len(guards) - len(m.parameters)
     for node in graph.nodes:

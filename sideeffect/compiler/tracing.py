@@ -57,6 +57,8 @@ class Tracing(JitMachine):
         self.module: object = None
         self.offset = 0
         """Of the instruction that the root frame has come to."""
+        self.bound = 0
+        """The length of the trace when the arguments had been taken, and nothing had been done."""
         self.checkpoints: list[Checkpoint] = []
         self.parameters: list[Node] = []
         self.stars: tuple[str | None, ...] = ()
@@ -74,12 +76,7 @@ class Tracing(JitMachine):
 
     def belongs_in_core(self, node: Node) -> bool:
         operands = node.inputs[1:] if node.op in (Op.CALL, Op.MAKE) else node.inputs
-        return (
-            node.op in _COMPUTES
-            and node not in self.observations
-            and self.is_value(node)
-            and all(map(self.is_value, operands))
-        )
+        return node.op in _COMPUTES and self.is_value(node) and all(map(self.is_value, operands))
 
     def example(self, node: Node) -> Any:
         """What the graph of a core shows as a node's value."""
@@ -96,10 +93,12 @@ class Tracing(JitMachine):
         self.parameters = [
             self.add(Op.INPUT, value, (), name) for name, value in zip(names, values, strict=True)
         ]
-        return [
+        taken = [
             None if node.value is UNBOUND and self.is_(node, ABSENT) else node
             for node in self.parameters
         ]
+        self.bound = len(self.nodes)
+        return taken
 
     def from_start(
         self, function: FunctionType, parameters: Parameters, values: Sequence[object]
@@ -139,7 +138,7 @@ class Tracing(JitMachine):
 
     def run_root(self, frame: Frame) -> tuple[Node, bool]:
         """What the function returns or raises, and whether it raises."""
-        self.root = frame
+        self.root, self.bound, self.just_typed = frame, len(self.nodes), None
         self._safe = outline_of(frame.program).safe
         try:
             run(self, frame)

@@ -1,5 +1,6 @@
 """What users of jit are promised: the interface, settling, breaks, limits and backends."""
 
+import collections
 import dis
 import functools
 import gc
@@ -8,6 +9,7 @@ import os
 import subprocess
 import sys
 import threading
+import time
 import traceback
 import types
 import weakref
@@ -384,3 +386,42 @@ def test_without_jax_the_message_says_what_to_install():
     program = "import sys, sideeffect; sys.modules['jax'] = None; sideeffect.jit(id, backend='jax')"
     done = subprocess.run([sys.executable, "-c", program], capture_output=True, text=True)
     assert 'ImportError: backend="jax" needs JAX' in done.stderr
+
+
+def test_readings_of_a_clock_keep_their_order():
+    def fn():
+        first, second = time.perf_counter_ns(), time.perf_counter_ns()
+        return [second, first]
+
+    compiled = jit(fn, strict=True)
+    assert all(second >= first for second, first in (compiled() for _ in range(50)))
+
+
+def test_a_large_container_is_not_copied_in_every_call():
+    def fn(queue):
+        queue.append(0)
+        return queue.popleft()
+
+    compiled = jit(fn)
+    assert compiled(collections.deque([7])) == 7
+    assert not compiled.explain().diagnostics
+    assert compiled(collections.deque(range(5, 2000))) == 5
+    assert "would copy a container" in compiled.explain()
+    assert jit(fn, strict=True)(collections.deque(range(5, 2000))) == 5
+
+
+def test_an_exception_keeps_no_argument_alive():
+    def fn(log):
+        raise KeyError(log.count)
+
+    compiled, log = jit(fn, strict=True), Log()
+    reference = weakref.ref(log)
+    gc.disable()
+    try:
+        try:
+            compiled(log)
+        except KeyError:
+            del log
+        assert reference() is None
+    finally:
+        gc.enable()

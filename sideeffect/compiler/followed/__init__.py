@@ -2,11 +2,24 @@
 
 from sideeffect.compiler.followed import (
     combinators,
+    comparing,
     consumers,
+    formats,
     iterators,
     mappings,
     objects,
     sequences,
+    texts,
 )
 
-__all__ = ["combinators", "consumers", "iterators", "mappings", "objects", "sequences"]
+__all__ = [
+    "combinators",
+    "comparing",
+    "consumers",
+    "formats",
+    "iterators",
+    "mappings",
+    "objects",
+    "sequences",
+    "texts",
+]

@@ -4,13 +4,15 @@ import itertools
 from collections.abc import Iterator, Sequence
 from typing import TYPE_CHECKING, Any
 
+from sideeffect.compiler.followed.comparing import Compared
 from sideeffect.compiler.followed.iterators import items_of
 from sideeffect.compiler.following import follows
 from sideeffect.graph.nodes import FALSE, NONE, Node, const
-from sideeffect.interpreter.iteration import drain
 
 if TYPE_CHECKING:
     from sideeffect.compiler.machine import JitMachine
+
+_ONE = const(1)
 
 
 @follows(enumerate)
@@ -61,7 +63,7 @@ def _filter(m: "JitMachine", function: Any, test: Node, source: Node, /) -> Node
 @follows(itertools.starmap)
 def _starmap(m: "JitMachine", kind: Any, function: Node, source: Node, /) -> Node:
     rows = items_of(m, m.iterate(source))
-    return m.virtual(kind(id, ()), (m.call(function, drain(m, row)) for row in rows))
+    return m.virtual(kind(id, ()), (m.call(function, list(m.items_for_c(row))) for row in rows))
 
 
 @follows(itertools.chain)
@@ -94,15 +96,40 @@ def _zip_longest(m: "JitMachine", function: Any, /, *sources: Node, fillvalue: N
 
 
 @follows(itertools.product)
-def _product(m: "JitMachine", function: Any, /, *sources: Node) -> Node:
-    return _as_tuples(m, function(), function(*[drain(m, source) for source in sources]))
+def _product(m: "JitMachine", function: Any, /, *sources: Node, repeat: Node = _ONE) -> Node | None:
+    if m.type_of(repeat) is not int or not 0 < m.pin(repeat) <= m.fuel:
+        return None
+    columns = [list(m.items_for_c(source)) for source in sources]
+    return _as_tuples(m, function(), function(*columns, repeat=repeat.value))
 
 
 @follows(itertools.combinations, itertools.permutations, itertools.combinations_with_replacement)
-def _choices(m: "JitMachine", function: Any, source: Node, size: Node, /) -> Node | None:
-    if m.type_of(size) is not int or not 0 <= m.pin(size) <= m.fuel:
+def _choices(m: "JitMachine", function: Any, source: Node, /, r: Node = NONE) -> Node | None:
+    takes_all = m.type_of(r) is type(None) and function is itertools.permutations
+    if not takes_all and (type(r.value) is not int or not 0 <= m.pin(r) <= m.fuel):
         return None
-    return _as_tuples(m, function((), 0), function(drain(m, source), size.value))
+    return _as_tuples(m, function((), 0), function(list(m.items_for_c(source)), r.value))
+
+
+@follows(itertools.cycle)
+def _cycle(m: "JitMachine", function: Any, source: Node, /) -> Node:
+    return m.virtual(function(()), function(items_of(m, m.iterate(source))))
+
+
+@follows(itertools.compress)
+def _compress(m: "JitMachine", function: Any, source: Node, selectors: Node, /) -> Node:
+    items, marks = (items_of(m, m.iterate(node)) for node in (source, selectors))
+    return m.virtual(function((), ()), function(items, map(m.truth, marks)))
+
+
+@follows(itertools.groupby)
+def _groupby(m: "JitMachine", function: Any, /, iterable: Node, key: Node = NONE) -> Node:
+    def rank(item: Node) -> Compared:
+        return Compared(m, item if m.type_of(key) is type(None) else m.call(key, (item,)))
+
+    groups = function(items_of(m, m.iterate(iterable)), rank)
+    steps = ((rank.node, m.virtual(next(function("a"))[1], group)) for rank, group in groups)
+    return _as_tuples(m, function(()), steps)
 
 
 @follows(itertools.accumulate)

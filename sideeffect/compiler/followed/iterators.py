@@ -30,7 +30,7 @@ _DICT_VIEWS: list[Any] = [
 
 def items_of(m: "JitMachine", iterator: Node) -> Steps:
     while (item := m.advance(iterator)) is not None:
-        m.charge(1)
+        m.spend(1)
         yield item
 
 
@@ -179,17 +179,34 @@ def _backwards(m: "JitMachine", place: ListPlace, size: int) -> Steps:
 
 
 @follows(iter)
-def _by_subscript(m: "JitMachine", _: Any, source: Node, /) -> Node:
-    """The old protocol, for a class that has `__getitem__` and no `__iter__`."""
+def _iter(m: "JitMachine", _: Any, source: Node, sentinel: Node | None = None, /) -> Node | None:
+    """The tracer itself deals with whatever has an `__iter__`."""
+    if sentinel is None:
+        return m.virtual(iter(source.value), _by_subscript(m, source))
+    if m.lookup(m.shape_of(source), "__call__") is None:
+        return None
+    return m.virtual(iter(int, 0), _until(m, source, sentinel))
 
-    def steps() -> Steps:
-        for index in count():
-            try:
-                item = m.get_item(source, const(index))
-            except Thrown as thrown:
-                if m.is_a(thrown.node, IndexError) or m.is_a(thrown.node, StopIteration):
-                    return
-                raise
-            yield item
 
-    return m.virtual(iter(source.value), steps())
+def _by_subscript(m: "JitMachine", source: Node) -> Steps:
+    for index in count():
+        try:
+            item = m.get_item(source, const(index))
+        except Thrown as thrown:
+            if m.is_a(thrown.node, IndexError) or m.is_a(thrown.node, StopIteration):
+                return
+            raise
+        yield item
+
+
+def is_same(m: "JitMachine", item: Node, wanted: Node) -> bool:
+    """Whether two equal ints or strings are one object is an accident, and is not guarded."""
+    if not (m.type_of(item) in (int, str, bytes) and m.type_of(wanted) in ATOMS):
+        if m.is_(item, wanted):
+            return True
+    return m.truth(m.compare("==", item, wanted))
+
+
+def _until(m: "JitMachine", function: Node, sentinel: Node) -> Steps:
+    while not is_same(m, sentinel, item := m.call(function)):
+        yield item

@@ -1,19 +1,23 @@
 """The methods of dicts and sets."""
 
-from collections import OrderedDict
+from collections import OrderedDict, deque
 from collections.abc import Sequence
 from typing import TYPE_CHECKING, Any
 
 from sideeffect.compiler.followed.iterators import items_of
 from sideeffect.compiler.following import follows
-from sideeffect.compiler.inert import require_key
+from sideeffect.compiler.keys import require_key
 from sideeffect.compiler.mappings import DictPlace, KeyedPlace
 from sideeffect.compiler.places import UNKNOWN
 from sideeffect.graph.nodes import ATOMS, NONE, Node, const
+from sideeffect.interpreter.callees import traced
 from sideeffect.interpreter.shapes import is_subclass
+from sideeffect.interpreter.stand_ins import copy_mapping
 
 if TYPE_CHECKING:
     from sideeffect.compiler.machine import JitMachine
+
+_COPY_MAPPING = traced(copy_mapping)
 
 
 def _keyed(m: "JitMachine", function: Any, container: Node, key: Node) -> Any:
@@ -104,12 +108,26 @@ def _move(
     return NONE
 
 
+def _is_users_mapping(m: "JitMachine", source: Node) -> bool:
+    shape = m.shape_of(source)
+    return not is_subclass(shape.target, dict) and m.lookup(shape, "keys") is not None
+
+
 @follows(dict.update)
 def _update(
     m: "JitMachine", function: Any, mapping: Node, /, *sources: Node, **named: Node
 ) -> Node | None:
     if len(sources) > 1 or is_subclass(m.type_of(mapping), OrderedDict):
         return None
+    if sources and m.is_virtual(sources[0]):
+        for row in items_of(m, sources[0]):
+            if m.type_of(row) is not tuple or len(pair := m.elements(row)) != 2:
+                m.unguarded("fills a dict with something else than pairs")
+            m.call(const(dict.__setitem__), (mapping, *pair))
+        sources = ()
+    elif sources and type(mapping.value) is dict and _is_users_mapping(m, sources[0]):
+        m.call(_COPY_MAPPING, (mapping, *sources))
+        sources = ()
     if sources and not (m.type_of(sources[0]) is dict and m.place(sources[0]).complete):
         return None
     pairs = [
@@ -129,6 +147,18 @@ def _change_member(m: "JitMachine", function: Any, members: Node, member: Node, 
     if function is set.remove and not m.test(place.has(member)):
         _missing(m, member)
     place.put(set.add if function is set.add else set.discard, member)
+    return NONE
+
+
+_ONE_BY_ONE = {set.update: set.add, deque.extend: deque.append, deque.extendleft: deque.appendleft}
+
+
+@follows(*_ONE_BY_ONE)
+def _add_each(m: "JitMachine", function: Any, container: Node, source: Node, /) -> Node | None:
+    if not m.is_virtual(source):
+        return None
+    for item in items_of(m, source):
+        m.call(const(_ONE_BY_ONE[function]), (container, item))
     return NONE
 
 
@@ -156,13 +186,13 @@ def _copy(m: "JitMachine", function: Any, /, *sources: Node, **named: Node) -> N
     pairs: list[Sequence[Node]] = []
     if sources and m.type_of(sources[0]) is dict and (m.pins_keys or m.place(sources[0]).complete):
         pairs += m.entries(sources[0])
-    elif sources and function is dict and m.is_virtual(sources[0]):
+    elif (
+        sources
+        and function is dict
+        and (m.is_virtual(sources[0]) or _is_users_mapping(m, sources[0]))
+    ):
         made = m.build(dict, ())
-        for row in items_of(m, sources[0]):
-            if m.type_of(row) is not tuple or len(pair := m.elements(row)) != 2:
-                m.unguarded("makes a dict of something else than pairs")
-            m.set_item(made, *pair)
-        return _update(m, dict.update, made, **named) and made
+        return _update(m, dict.update, made, *sources, **named) and made
     elif sources:
         return None
     pairs += ((const(name), value) for name, value in named.items())

@@ -2,14 +2,20 @@
 
 import _abc  # type: ignore[import-not-found]
 import copyreg
+import math
+from abc import ABCMeta
+from functools import partial
 from operator import index as as_index
-from types import GetSetDescriptorType
+from operator import methodcaller
+from types import FunctionType, GetSetDescriptorType, SimpleNamespace
 from typing import TYPE_CHECKING, Any
 
-from sideeffect.compiler.following import follows
+from sideeffect.compiler import runtime
+from sideeffect.compiler.following import follows, replaces
 from sideeffect.compiler.places import copier_of
 from sideeffect.graph.nodes import NONE, Node, Op, const
 from sideeffect.interpreter.operators import ARITHMETIC, NOT_IMPLEMENTED
+from sideeffect.interpreter.shapes import is_subclass
 
 if TYPE_CHECKING:
     from sideeffect.compiler.machine import JitMachine
@@ -27,7 +33,92 @@ def _field(m: "JitMachine", function: Any, descriptor: Node, owner: Node, /) -> 
         m.unguarded(f"reads `{descriptor.value.__name__}`, which may be computed by Python code")
     if copier_of(m.type_of(owner)) is None:
         return None
-    return m.natively(function, descriptor, m.place(owner).view())
+    view = m.place(owner).view()
+    if view.value is not owner.value:
+        if descriptor.value.__name__ == "newlines" or type(view.value) is not type(owner.value):
+            m.unguarded(f"reads `{descriptor.value.__name__}` of an object that it has changed")
+    return m.natively(function, descriptor, view)
+
+
+_UNION = type(int | str)
+
+
+@follows(type.__or__, type.__ror__, _UNION.__or__, _UNION.__ror__)
+def _union(m: "JitMachine", function: Any, left: Node, right: Node, /) -> Node | None:
+    if not all(m.type_of(node) in (type, ABCMeta, _UNION, type(None)) for node in (left, right)):
+        return None
+    return const(function(m.pin(left), m.pin(right)))
+
+
+@follows(SimpleNamespace.__eq__, SimpleNamespace.__ne__)
+def _same_names(m: "JitMachine", function: Any, left: Node, right: Node, /) -> Node | None:
+    if not m.type_of(left) is m.type_of(right) is SimpleNamespace:
+        return None
+    spaces = [m.get_attr(node, "__dict__") for node in (left, right)]
+    return m.call(const(getattr(dict, function.__name__)), spaces)
+
+
+@follows(partial)
+def _partial(m: "JitMachine", _: Any, inner: Node, /, *args: Node, **named: Node) -> None:
+    """A partial of a partial copies the keywords of that one."""
+    if is_subclass(m.type_of(inner), partial):
+        for name in ("keywords", "__dict__"):
+            held = m.get_attr(inner, name)
+            if m.place(held).view().value is not held.value:
+                m.unguarded("makes a partial of one that it has changed")
+
+
+@replaces(methodcaller.__call__)
+def _call_method(m: "JitMachine", _: Any, caller: Node, owner: Node, /) -> Node:
+    if caller.op is Op.CALL and caller.inputs[0].value is methodcaller:
+        given, keywords = list(caller.inputs[1:]), caller.detail
+    else:
+        make, args = m.pin(caller).__reduce__()
+        named = make.keywords if type(make) is partial else {}
+        given = list(map(const, (*getattr(make, "args", ()), *args, *named.values())))
+        keywords = tuple(named)
+    name, *positional = given[: len(given) - len(keywords)]
+    kwargs = dict(zip(keywords, given[len(positional) + 1 :], strict=True))
+    return m.call(m.call(const(getattr), (owner, name)), positional, kwargs)
+
+
+@follows(BaseExceptionGroup.split, BaseExceptionGroup.subgroup)
+def _subgroup(m: "JitMachine", function: Any, group: Node, test: Node, /) -> Node | None:
+    """The parts take their tracebacks, causes and notes from the real groups."""
+    by_function = function is BaseExceptionGroup.subgroup and m.type_of(test) is FunctionType
+    kept = []
+
+    def walk(error: Node) -> None:
+        if by_function and m.truth(m.call(test, (error,))):
+            kept.append(error)
+        elif m.is_a(error, BaseExceptionGroup):
+            places = (m.members(error), m.place(m.get_attr(error, "__dict__")))
+            if type(error.value) not in _GROUPS or any(p.written and not p.born for p in places):
+                m.unguarded("splits an exception group that is not builtin, or has changed")
+            for place in places:
+                place.touch()
+            for inner in m.elements(m.get_attr(error, "exceptions")):
+                walk(inner)
+
+    walk(group)
+    if not by_function:
+        return None
+    return m.check("fails to split an exception group", runtime.subgroup_of, group, *kept)
+
+
+_GROUPS = (BaseExceptionGroup, ExceptionGroup)
+
+
+@follows(abs, round, float, int, math.ceil, math.floor, math.trunc)
+def _convert(m: "JitMachine", function: Any, number: Node, /) -> Node | None:
+    """These do nothing but call one special method."""
+    method = m.lookup(m.shape_of(number), f"__{function.__name__}__")
+    if method is None or type(method.value) is not FunctionType:
+        return None
+    result = m.call_special(method, number)
+    if type(function) is type and m.type_of(result) is not function:
+        m.unguarded("has a special method that returns an unusual type")
+    return result
 
 
 @follows(_abc._abc_instancecheck, _abc._abc_subclasscheck)
@@ -73,7 +164,8 @@ _PICKLING = ("__reduce__", "__getstate__", "__getattribute__")
 _ABSENT_HOOKS = ("__getnewargs__", "__getnewargs_ex__", "__slots__", "__getattr__")
 
 
-def reduce_instance(m: "JitMachine", function: Any, owner: Node, protocol: Node, /) -> Node:
+@replaces(object.__reduce_ex__)
+def _reduce_instance(m: "JitMachine", function: Any, owner: Node, protocol: Node, /) -> Node:
     """`object.__reduce_ex__` of a plain instance, as `copy` calls it."""
     shape = m.shape_of(owner)
     space = m.space_of(owner, shape) if len(shape.bases) > 1 else None

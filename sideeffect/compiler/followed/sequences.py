@@ -72,10 +72,9 @@ def _extend(m: "JitMachine", function: Any, items: Node, source: Node, /) -> Nod
     if is_known(m, source):
         for item in list(m.elements(source)):
             place.append(item)
-    elif m.is_virtual(source):
-        while (found := m.advance(source)) is not None:
-            m.charge(1)
-            place.append(found)
+    elif m.is_virtual(source) or not m.iterates_natively(source):
+        for item in m.items_for_c(source):
+            place.append(item)
     else:
         return None
     return NONE if function is list.extend else items
@@ -92,11 +91,11 @@ def _collect(m: "JitMachine", function: Any, source: Node, /) -> Node | None:
 
 @follows(tuple.__new__)
 def _named_tuple(m: "JitMachine", function: Any, cls: Node, source: Node, /) -> Node | None:
-    if not (is_subclass(m.type_of(cls), type) and is_known(m, source)):
+    if not is_subclass(m.type_of(cls), type) or not (is_known(m, source) or m.is_virtual(source)):
         return None
     if not is_subclass(m.pin(cls), tuple) or cls.value.__dictoffset__:
         return None
-    items = m.elements(source)
+    items = list(drain(m, source))
     node = m.make(function, const(cls.value), m.build(tuple, items))
     m.typed.add(node)
     m.tuples[node] = items
