@@ -1,6 +1,6 @@
 """Breaks, in each kind of place."""
 
-# ruff: noqa: B, F841, RUF, UP
+# ruff: noqa: B007, B904
 
 import os
 import sys

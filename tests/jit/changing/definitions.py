@@ -1,6 +1,6 @@
 """Classes, functions and types that change between calls, or depend on values."""
 
-# ruff: noqa: B, F841, RUF, UP
+# ruff: noqa: B006, B024, B904
 
 import abc
 import collections
@@ -163,8 +163,7 @@ def case_a_class_attribute_is_inherited():
         return (o.n, A.n, B.n, vars(B).get("n"))
 
     yield f
-    for c, o in [(A, A()), (A, B()), (B, B()), (A, B()), (B, A())]:
-        yield (c, o)
+    yield from [(A, A()), (A, B()), (B, B()), (A, B()), (B, A())]
 
 
 def case_a_class_dict_shows_a_store():

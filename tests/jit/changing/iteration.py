@@ -1,6 +1,6 @@
 """Iterators, and the C code that consumes them or calls back."""
 
-# ruff: noqa: B, F841, RUF, UP
+# ruff: noqa: B905, RUF017, RUF059
 
 import dataclasses
 import fractions
@@ -173,8 +173,7 @@ def case_ranges():
         return ([i for i in range(a, b, c)], list(reversed(range(b))), range(a, b)[-1])
 
     yield f
-    for t in ((0, 3, 1), (1, 4, 1), (0, 3, 2), (0, 3, 0), (3, 0, -1), (True, 3, 1)):
-        yield t
+    yield from ((0, 3, 1), (1, 4, 1), (0, 3, 2), (0, 3, 0), (3, 0, -1), (True, 3, 1))
 
 
 def case_older_iterators():

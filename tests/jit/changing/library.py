@@ -1,6 +1,6 @@
 """The standard library's containers, texts and streams."""
 
-# ruff: noqa: B, F841, RUF, UP
+# ruff: noqa: B904, F841, UP031, UP032
 
 import array
 import bisect
@@ -257,7 +257,7 @@ def case_repr_inside_containers_and_templates():
         n = 0
 
     def f(t):
-        return (repr([t, (t,), {1: t}]), "%r %s" % (t, t), f"{t} {t!r}")
+        return (repr([t, (t,), {1: t}]), "%r %s" % (t, t), "{} {!r}".format(t, t))
 
     yield f
     yield (T(),)
@@ -275,7 +275,7 @@ def case_percent_templates():
     def f(t, fmt, x):
         return (
             fmt % (t, x),
-            f"{x}{t!r:>5}{t}{{",
+            "{1}{0!r:>5}{k}{{".format(t, x, k=t),
             "%s" % t,
             "%d%%" % x,
             str({1: (t,), (2,): [t, t]}),
