@@ -71,8 +71,11 @@ class Node:
         return f"<{self.op} node at {self.location}>"
 
 
+_CONST = Op.CONST
+
+
 def const(value: object, name: str | None = None) -> Node:
-    return Node(Op.CONST, value, (), name, NOWHERE)
+    return Node(_CONST, value, (), name, NOWHERE)
 
 
 NONE: Final = const(None)

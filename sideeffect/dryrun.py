@@ -193,7 +193,7 @@ class Capture(Generic[R]):
             if change is None:
                 self._state = after
                 return
-        node = change.log.node
+        node = change.node
         path = (self._paths.of(node) + change.part).lstrip(".") or "a global"
         at = node.location if node.location.line else None
         message = f"`{path}` has changed since {since}"

@@ -9,7 +9,7 @@ from sideeffect.graph.collector import Collector
 from sideeffect.graph.graph import Graph
 from sideeffect.interpreter.calls import descriptor_of
 from sideeffect.interpreter.machine import Machine
-from sideeffect.interpreter.session import call_root, location_of, name_of_callable, trace_call
+from sideeffect.interpreter.session import call_root, name_of_callable, trace_call
 from sideeffect.interpreter.settings import Limits, Settings
 from sideeffect.interpreter.signals import Barrier
 from sideeffect.record.logs import Replay
@@ -22,6 +22,7 @@ if TYPE_CHECKING:
 
 P = ParamSpec("P")
 R = TypeVar("R")
+_Traced = tuple[Graph, dict[int, Replay]]
 _DECORATING = object()
 Declaration = str | tuple[str, int | str]
 
@@ -63,19 +64,22 @@ class Tracer:
         if not callable(fn):
             raise TypeError(f"capture needs a callable, not {type(fn).__name__}")
 
-        def work(m: Machine) -> tuple[Graph, dict[int, Replay]]:
+        def work(m: Machine) -> _Traced:
             outcome, raised = call_root(m, fn, args, kwargs)
             if raised and issubclass(type(outcome.value), KeyboardInterrupt):
                 raise outcome.value
-            final = {place: log.final_state() for place, log in m.record.settled.items()}
+            final = {}
+            for place, log in m.record.settled.items():
+                final[place] = log.final_state()
             return Graph(name_of_callable(fn), m.nodes, (outcome,), raised), final
 
+        def conclude(m: Machine, traced: _Traced) -> "Capture[R]":
+            return Capture(m, traced[0], m.at, traced[1], self._passes)
+
         try:
-            m, traced = trace_call(Machine, self._settings, work)
+            return trace_call(Machine, self._settings, work, conclude)
         except Barrier as barrier:
             diagnostic, cause = barrier.diagnostic, barrier.__cause__
-        else:
-            return Capture(m, traced[0], location_of(fn), traced[1], self._passes)
         Collector().refuse(diagnostic, cause=cause)
 
     @overload

@@ -76,10 +76,15 @@ def find_attr(m: "Machine", owner: Node, name: str, required: bool = False) -> N
         return None
     if failure is None:
         m.fail(getattr, owner, const(name))
-    if failure.value.name is None and failure.value.obj is None:  # for "Did you mean"
+    name_failure(m, failure, owner, name)
+    raise Thrown(failure)
+
+
+def name_failure(m: "Machine", failure: Node, owner: Node, name: str) -> None:
+    """Give an AttributeError what "Did you mean" needs, as a failed load does."""
+    if failure.value.name is None and failure.value.obj is None:
         m.note(failure, _NAME, const(name))
         m.note(failure, _OBJ, owner)
-    raise Thrown(failure)
 
 
 def is_data_descriptor(m: "Machine", attribute: Node) -> bool:

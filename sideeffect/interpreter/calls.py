@@ -36,13 +36,13 @@ NO_KWARGS: Kwargs = {}
 SUSPENDS = CO_GENERATOR | CO_COROUTINE | CO_ASYNC_GENERATOR
 COMPILED = "<sideeffect.jit>"
 """The file name in the code of a function that `jit` made. Its `__wrapped__` is traced instead."""
-_WRITES = ("write", "writelines", "flush")
+STREAM_METHODS = ("write", "writelines", "flush")
 
 
 def call(m: "Machine", callee: Node, args: Args = (), kwargs: Kwargs = NO_KWARGS) -> Node:
     while callee.op is Op.METHOD:
         receiver = callee.inputs[1]
-        if callee.detail in _WRITES and m.is_deferred_stream(receiver):
+        if callee.detail in STREAM_METHODS and m.is_deferred_stream(receiver):
             return m.write_to_stream(callee, args, kwargs)
         callee, args = callee.inputs[0], (receiver, *args)
     kind = m.type_of(callee)

@@ -1,10 +1,12 @@
 """Frames, and the loop that runs one."""
 
 from collections.abc import Callable
+from functools import cache
 from types import CodeType
 from typing import TYPE_CHECKING, Any, TypeVar
 
 from sideeffect.graph.instructions import Instruction
+from sideeffect.graph.location import Location
 from sideeffect.graph.lowering import lower
 from sideeffect.graph.nodes import NONE, Node, Site, const
 from sideeffect.interpreter.signals import Thrown
@@ -25,6 +27,7 @@ SHORTCUTS: dict[type[Instruction], Handler] = {}
 STAND_INS: set[str] = set()
 """Our files whose functions are traced in place of C code. Their frames show nowhere."""
 
+FAST, OBSERVED = 1, 2
 _CALL_COST = 6
 _MOST_PROGRAMS = 4096
 
@@ -39,18 +42,33 @@ def handles(
     return register
 
 
-Steps = list[tuple[Handler, Instruction]]
+Steps = list[tuple[Handler, Instruction, Location, int, Any]]
+"""For each instruction: its handler, itself, its place, its index, and the step after it."""
 
 
 class Program:
     """A code object, lowered once, with a handler bound to each instruction."""
 
-    __slots__ = ("code", "first_free", "hidden", "registers", "routine", "simple", "variants")
+    __slots__ = (
+        "code",
+        "first_free",
+        "hidden",
+        "is_ordinary",
+        "location",
+        "past_arguments",
+        "registers",
+        "routine",
+        "simple",
+        "variants",
+    )
 
     def __init__(self, code: CodeType) -> None:
         self.code = code
         self.routine = routine = lower(code)
+        self.location = Location(code.co_filename, code.co_firstlineno, function=code.co_qualname)
         self.hidden = code.co_filename in STAND_INS
+        self.is_ordinary: bool | None = None
+        """Whether the shortcuts may enter it, once they have asked."""
         self.first_free = len(routine.names) - len(code.co_freevars)
         plain = not (code.co_flags & 0x0C or code.co_kwonlyargcount)  # no *args or **kwargs
         self.simple = code.co_argcount if plain else -1
@@ -58,19 +76,31 @@ class Program:
         self.registers: list[Any] = [None] * routine.size
         for register, value in routine.constants.items():
             self.registers[register] = const(value)
-        self.variants: dict[tuple[bool, bool], Steps] = {}
+        self.past_arguments = self.registers[code.co_argcount :]
+        self.variants: list[Steps | None] = [None] * 4
+        """By whether they are FAST, and OBSERVED."""
 
-    def steps(self, shortcuts: bool, observed: bool) -> Steps:
-        steps = self.variants.get((shortcuts, observed))
-        if steps is None:
-            table = {**HANDLERS, **SHORTCUTS} if shortcuts else HANDLERS
-            steps = [(table[type(op)], op) for op in self.routine.instructions]
-            if observed:
-                steps = [(_observed(handler), op) for handler, op in steps]
-            if self.hidden:
-                steps = [(_hidden(handler), op) for handler, op in steps]
-            self.variants[shortcuts, observed] = steps
+    def steps(self, mode: int) -> Steps:
+        table = _table(mode, self.hidden)
+        steps: Steps = []
+        step: Any = None
+        for pc, op in reversed(list(enumerate(self.routine.instructions))):
+            steps.append(step := (table[type(op)], op, op.location, pc, step))
+        steps.reverse()
+        self.variants[mode] = steps
         return steps
+
+
+Entrance = tuple[Program, list[Any], Node, dict[str, Any]]
+"""A function's program, its registers past the arguments, its globals and its builtins."""
+
+
+@cache
+def _table(mode: int, hidden: bool) -> dict[type[Instruction], Handler]:
+    table = {**HANDLERS, **SHORTCUTS} if mode & FAST else HANDLERS
+    if mode & OBSERVED:
+        table = {kind: _observed(handler) for kind, handler in table.items()}
+    return {kind: _hidden(handler) for kind, handler in table.items()} if hidden else table
 
 
 def _observed(handler: Handler) -> Handler:
@@ -144,43 +174,48 @@ def run(m: "Machine", frame: Frame, thrown: Thrown | None = None) -> bool:
 
     With `thrown`, the instruction at `frame.pc` raises that instead of running.
     """
+    program = frame.program
     parent = frame.parent = m.frame
-    at, site = m.at, m.site
-    if parent is not None or frame.program.hidden:
+    at = m.at
+    site = m.site
+    if parent is not None or program.hidden:
         m.site = frame.site = (at, site)
     m.frame = frame
-    m.depth += 1
-    m.fuel -= _CALL_COST
+    depth = m.depth
     try:
-        if m.depth > m.checked_depth:
+        m.depth = depth + 1
+        if depth >= m.checked_depth:
             m.deepen()
-        steps = frame.program.steps(m.shortcuts, m.observed)
-        start = pc = frame.pc
+        mode = m.mode
+        steps = program.variants[mode] or program.steps(mode)
+        pc = frame.pc
+        start = pc - _CALL_COST
         while True:
             if thrown is not None:
                 start = pc = _catch(m, frame, steps[pc][1], thrown)
                 thrown = None
+            step = steps[pc]
             try:
                 while True:
-                    handler, op = steps[pc]
-                    m.at = op.location
-                    target = handler(m, frame, op)
-                    if target is None:
-                        pc += 1
+                    handler, op, m.at, pc, step = step
+                    if (target := handler(m, frame, op)) is None:
                         continue
-                    m.fuel -= pc + 1 - start
-                    if m.fuel < 0:
+                    m.fuel = fuel = m.fuel + start - pc - 1
+                    if fuel < 0:
                         m.run_dry()
                     if target < 0:
                         frame.pc = pc
                         return target == RETURNED
-                    start = pc = target
+                    start = target
+                    step = steps[target]
             except Thrown as signal:
                 m.fuel -= pc + _CALL_COST - start
                 thrown = signal.with_traceback(None)
     finally:
-        m.depth -= 1
-        m.frame, m.at, m.site = parent, at, site
+        m.depth = depth
+        m.frame = parent
+        m.at = at
+        m.site = site
 
 
 def _catch(m: "Machine", frame: Frame, op: Instruction, thrown: Thrown) -> int:

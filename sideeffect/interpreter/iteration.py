@@ -28,7 +28,8 @@ _INDEXED = _iterators_of([], (), "a", "é", b"", range(1), range(1 << 70), rever
 _HASHED = _iterators_of({}, {}.values(), {}.items(), set(), reversed({}))
 INERT_ITERATORS = _INDEXED | _HASHED
 """A step of these runs no other code."""
-_NEXT = const(next)
+_NEXT, _OVER_LIST, _ITEM = const(next), const(list.__iter__), Op.ITEM
+_POSITIONS = tuple(map(const, range(256)))
 _WRAPS = pure(Use.READ)
 
 
@@ -44,11 +45,10 @@ class Cursor:
 
 
 def iterate_list(m: "Machine", node: Node) -> Node:
-    iterator = m.make(list.__iter__, node)
-    log = m.record.log_of(node.value, node)
-    assert isinstance(log, ListLog)
-    m.cursors[id(iterator.value)] = Cursor(node, log)
-    return iterator
+    iterator = list.__iter__(node.value)
+    m.record.born[id(iterator)] = iterator
+    m.cursors[id(iterator)] = Cursor(node, m.record.list_log(node.value, node))
+    return m.node(Op.MAKE, iterator, (_OVER_LIST, node), ())
 
 
 def is_iterable(m: "Machine", node: Node) -> bool:
@@ -133,7 +133,11 @@ def step_in_list(m: "Machine", source: Any, cursor: Cursor) -> Node | None:
     cursor.index = index + 1
     if log.reach <= index:
         log.reach = index + 1
-    return m.node(Op.ITEM, value, (m.record.current(cursor.source, m.at), const(index)))
+    items = cursor.source
+    if id(log.target) in m.record.changed:
+        items = m.record.current(items, m.at)
+    position = _POSITIONS[index] if index < len(_POSITIONS) else const(index)
+    return m.node(_ITEM, value, (items, position), None)
 
 
 # The caller's iterators. A copy is advanced, and the commit advances the real one.

@@ -10,6 +10,7 @@ from functools import partial
 from gc import get_referents
 from itertools import compress
 from operator import length_hint
+from sys import getrefcount
 from types import AsyncGeneratorType, FunctionType, MethodType
 from typing import TYPE_CHECKING, Any
 
@@ -213,6 +214,9 @@ def check_iterators(m: "Machine", outcome: Node) -> None:
     doubtful = {}
     born = record.born.values()
     for iterator in compress(born, map(_FRAGILE.__contains__, map(id, map(type, born)))):
+        # If only the record and one node hold it, the program does not.
+        if not m.generators and iterator is not outcome.value and getrefcount(iterator) == 4:
+            continue
         for source in get_referents(iterator):
             log = record.logs.get(id(source))
             if log is not None and log.old and id(source) in record.changed:

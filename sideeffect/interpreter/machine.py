@@ -25,7 +25,7 @@ from sideeffect.interpreter import (
     views,
 )
 from sideeffect.interpreter.backstop import Hooks
-from sideeffect.interpreter.frames import Frame
+from sideeffect.interpreter.frames import FAST, OBSERVED, Entrance, Frame
 from sideeffect.interpreter.handover import Ticket
 from sideeffect.interpreter.memory import Memory
 from sideeffect.interpreter.process import make_room, real_recursion_limit, stack_depth
@@ -40,40 +40,23 @@ _SHALLOW = 24
 class Machine(Memory):
     """The operations live in a module each, and reach one another through here."""
 
-    shortcuts = True
+    __slots__ = (
+        "aborted checked_depth closing copies creating cursors deepest depth entered exposed "
+        "finishers frame generators handling hashing_writes hooks hooks_run imported in_flight "
+        "irreversible iterated known last_stop listening notes mode open_line outcome outer "
+        "patched raised recursion_limit reentries stand_in_frames streams ticket traced_back "
+        "trusts watched written_streams"
+    ).split()
 
-    # Rarely set, so they cost a run nothing until they are.
-    frame: Frame | None = None
-    depth = 0
-    checked_depth = 0
-    deepest: int | None = None
-    recursion_limit: int | None = None
-    """What the program has set it to, which only a commit does for real."""
-    hooks: Hooks | None = None
-    trusts: tuple[str, ...] | None = None
-    """While C code runs: the modules whose Python code it may run untraced."""
-    aborted: BaseException | None = None
-    """A refusal or an interrupt that has passed into C code, which might swallow it."""
-    listening: list[Any] | None = None
-    """While C code runs: the list of warning filters that the tracer has put its own into."""
-    hooks_run = 0
-    reentries = 0
-    hashing_writes = False
-    """Whether a `__hash__` or `__eq__` that C code called has had an effect."""
-    creating = False
-    """Whether the C code that is running is `type.__new__`."""
-    closing = False
-    last_stop: Node | None = None
-    """The StopIteration that last ended a C iterator, which may carry a value."""
-    outcome: Node = NONE
-    """What the call returned or raised, for the finishers."""
-    open_line: Write | None = None
-    irreversible: Diagnostic | None = None
-    """Why a commit could not be undone."""
+    shortcuts = True
 
     def __init__(self, settings: Settings, lessons: Lessons, outer: BaseException | None) -> None:
         super().__init__(settings, lessons)
-        self.observed = bool(lessons.watched)
+        self.frame: Frame | None = None
+        self.depth = 0
+        self.entered: dict[int, Entrance] = {}
+        """By `id`, the functions that a shortcut has called."""
+        self.mode = FAST * self.shortcuts + OBSERVED * bool(lessons.watched)
         self.checked_depth = min(_SHALLOW, settings.limits.depth)
         self.outer = outer
         """The exception that the caller is handling."""
@@ -103,6 +86,39 @@ class Machine(Memory):
         """For models to keep their own state in."""
         self.finishers: list[Callable[[], None]] = []
         """Run when the call has ended, before its writes are undone. One may refuse."""
+        self.deepest: int | None = None
+        self.recursion_limit: int | None = None
+        """What the program has set it to, which only a commit does for real."""
+        self.hooks: Hooks | None = None
+        self.trusts: tuple[str, ...] | None = None
+        """While C code runs: the modules whose Python code it may run untraced."""
+        self.aborted: BaseException | None = None
+        """A refusal or an interrupt that has passed into C code, which might swallow it."""
+        self.listening: list[Any] | None = None
+        """While C code runs: the list of warning filters that the tracer has put its own into."""
+        self.hooks_run = 0
+        self.reentries = 0
+        self.hashing_writes = False
+        """Whether a `__hash__` or `__eq__` that C code called has had an effect."""
+        self.creating = False
+        """Whether the C code that is running is `type.__new__`."""
+        self.closing = False
+        self.last_stop: Node | None = None
+        """The StopIteration that last ended a C iterator, which may carry a value."""
+        self.outcome: Node = NONE
+        """What the call returned or raised, for the finishers."""
+        self.open_line: Write | None = None
+        self.irreversible: Diagnostic | None = None
+        """Why a commit could not be undone."""
+
+    @property
+    def observed(self) -> bool:
+        """Whether `before_step` is called."""
+        return bool(self.mode & OBSERVED)
+
+    @observed.setter
+    def observed(self, on: bool) -> None:
+        self.mode = self.mode & ~OBSERVED | OBSERVED * on
 
     call = calls.call
     call_special = calls.call_special
@@ -205,6 +221,7 @@ class Machine(Memory):
     def forget_shapes(self) -> None:
         """Classes may have changed in ways that were not seen one by one."""
         self.shapes = {}
+        self.instances.clear()
 
     def before_step(self, frame: Frame, op: Instruction) -> None:
         """Called before every instruction while `observed`."""

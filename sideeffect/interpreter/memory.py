@@ -16,6 +16,7 @@ from sideeffect.graph.location import NOWHERE
 from sideeffect.graph.nodes import (
     ATOMS,
     MISSING,
+    NONE,
     Node,
     Op,
     Site,
@@ -27,7 +28,7 @@ from sideeffect.graph.nodes import (
 from sideeffect.graph.preview import preview
 from sideeffect.interpreter.backstop import from_signal
 from sideeffect.interpreter.budget import PORTION, Budget, forecast
-from sideeffect.interpreter.patches import OWN_CODE, code_of
+from sideeffect.interpreter.patches import OWN_CODE, CodeLog, code_of
 from sideeffect.interpreter.settings import Lessons, Limits, Settings
 from sideeffect.interpreter.shapes import FIXED_SHAPES, Shape
 from sideeffect.interpreter.signals import Barrier, Retry
@@ -51,6 +52,13 @@ _BUILDERS: dict[type, Callable[[list[Any]], object]] = {
 }
 
 
+_new = object.__new__
+
+Instance = tuple[dict[str, Any], dict[Any, Node | None], dict[str, Node | None], DictLog, Shape]
+"""What the shortcuts keep of a plain instance: its dict, the caches of that dict's log and of its
+class's shape, the log and the shape."""
+
+
 def is_settled(value: object) -> bool:
     """Whether a value is sure to look the same later."""
     cls = type(value)
@@ -59,6 +67,12 @@ def is_settled(value: object) -> bool:
 
 class Memory:
     """Reads and writes go to the real objects, and each write is saved for the undo first."""
+
+    # With more attributes than CPython's shared keys hold, only slots keep their loads fast.
+    __slots__ = (
+        "at budget builtins caches fuel functions held instances lessons nodes record room "
+        "settings shapes site spaces traits unread walked"
+    ).split()
 
     def __init__(self, settings: Settings, lessons: Lessons) -> None:
         self.settings = settings
@@ -71,6 +85,11 @@ class Memory:
         self.budget: Budget | None = None
         self.room = settings.limits.memory
         self.shapes: dict[int, Shape] = {}
+        self.functions: dict[int, Node] = {}
+        self.record.journal.logs.append(CodeLog(self.functions, NONE, True))
+        self.caches: dict[Node, dict[str, Node | None]] = {}
+        """What the shortcuts keep of a namespace: the cache of its log."""
+        self.instances: dict[int, Instance] = {}
         self.spaces: dict[int, Node] = {}
         self.traits = 0
         """Given to every write, as QUIET is while a log record passes through its handlers."""
@@ -199,7 +218,14 @@ class Memory:
     # Values
 
     def node(self, op: Op, value: object, inputs: tuple[Node, ...], detail: object = None) -> Node:
-        node = Node(op, value, inputs, detail, self.at)
+        node = _new(
+            Node
+        )  # calling the class would take twice as long, and a trace does little else
+        node.op = op
+        node.value = value
+        node.inputs = inputs
+        node.detail = detail
+        node.location = self.at
         self.nodes.append(node)
         return node
 
@@ -259,7 +285,7 @@ class Memory:
 
     def open(self, function: Node) -> CodeType:
         """The code of a function that is about to be called."""
-        self.record.member_log(function).nodes.setdefault(OWN_CODE)
+        self.functions.setdefault(id(function.value), function)
         return code_of(function.value)
 
     def cells(self, function: Node) -> Sequence[Node]:
@@ -346,6 +372,8 @@ class Memory:
         log.nodes[name] = value
         for shape in self.shapes.values():
             shape.forget(name)
+        if name in ("__getattribute__", "__setattr__"):
+            self.instances.clear()
         traits = PLAIN | (0 if log.old else LOCAL)
         self.stored(Op.SET_ATTR, owner, name, value, id(cls), old, traits, via)
 
@@ -388,6 +416,7 @@ class Memory:
                 del log.saved[descriptor]
             raise
         log.nodes[key] = value
+        self.instances.pop(id(owner.value), None)  # it may have another class or dict now
         via = None
         if not direct:
             via = (const(descriptor.__delete__), owner) if value is None else None
@@ -410,6 +439,40 @@ class Memory:
         if old is MISSING:
             traits |= INSERTS
         self.write(Write(op, inputs, name, self.at, self.site, owner, place, old, traits, via))
+
+    def write_value(
+        self,
+        op: Op,
+        inputs: tuple[Node, ...],
+        detail: object,
+        owner: Node,
+        place: int,
+        old: object,
+        traits: int,
+    ) -> Write:
+        """As `write`, but quicker. Of the inputs, only the owner and the last may be mutable."""
+        write = _new(Write)
+        write.op = op
+        write.inputs = inputs
+        write.detail = detail
+        write.location = self.at
+        write.site = self.site
+        write.owner = owner
+        write.place = place
+        write.old = old
+        write.traits = traits
+        write.value = write.via = write.texts = None
+        if (
+            (type(inputs[-1].value) in ATOMS and (type(old) in ATOMS or old is MISSING))
+            or traits & LOCAL
+        ) and not (self.traits or self.held or place in self.walked):
+            record = self.record
+            self.nodes.append(write)
+            record.writes.append(write)
+            record.changed[place] = write
+        else:
+            self.write(write)
+        return write
 
     def write(self, write: Write) -> None:
         """Give a write that has been carried out its place in the record."""

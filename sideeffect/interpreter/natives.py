@@ -36,6 +36,7 @@ _COPIES: dict[type, Callable[[Any], Any]] = {
     kind: kind for kind in (list, dict, set, deque, bytearray)
 }
 _BUFFERS = frozenset(("builtins.frozenset", "array.array", "numpy.ndarray"))
+_ARRAY_VIEWS = ("numpy.ndarray", "numpy.void")
 _REPEATS = ("__mul__", "__rmul__", "__imul__")
 
 
@@ -289,14 +290,23 @@ class NativeCall:
         )
 
     def _note_old_item(self, target: Any, args: list[Any]) -> None:
-        if (self.method, len(args) + 1) in _ITEM_WRITES and type(args[0]) in (int, slice):
-            getter = getattr(self.callee.__objclass__, "__getitem__", None)
-            plain = type(args[0]) is int or is_settled((args[0].start, args[0].stop, args[0].step))
-            if getter is not None and plain and not issubclass(type(target), dict):
-                try:
-                    self.old = getter(target, args[0])
-                except (LookupError, TypeError, ValueError, NotImplementedError):
-                    self.old = MISSING
+        """A copy, if the item is a view that the write would show through."""
+        if (self.method, len(args) + 1) not in _ITEM_WRITES or issubclass(type(target), dict):
+            return
+        getter = getattr(self.callee.__objclass__, "__getitem__", None)
+        parts = args[0] if type(args[0]) is tuple else args[:1]
+        if getter is None or not all(map(_is_plain_index, parts)):
+            return
+        is_array = full_name(self.callee.__objclass__) == "numpy.ndarray"
+        if is_array and type(target) is not self.callee.__objclass__:
+            return  # a view of a subclass would run its `__array_finalize__`
+        try:
+            old = getter(target, args[0])
+        except (LookupError, TypeError, ValueError, NotImplementedError):
+            return
+        if type(target) is memoryview and type(old) is memoryview:
+            old = old.tobytes()
+        self.old = old.copy() if is_array and full_name(type(old)) in _ARRAY_VIEWS else old
 
     def _save_key(self, log: Any, key: object) -> None:
         method = self.method
@@ -397,6 +407,12 @@ _ITERATED = (Use.COPY, Use.CONSUME)
 _HAVE_FIELDS = frozenset(("types.SimpleNamespace", "builtins.BaseException"))
 
 
+def _is_plain_index(key: Any) -> bool:
+    if type(key) is slice:
+        return is_settled((key.start, key.stop, key.step))
+    return type(key) is int or key is Ellipsis
+
+
 def _iterable(m: "Machine", value: object) -> bool:
     shape = m.shape(type(value))
     return m.lookup(shape, "__iter__") is not None or (
@@ -408,11 +424,14 @@ def has_plain_key(m: "Machine", log: DictLog | SetLog, key: object) -> bool:
     """Whether a look-up runs no `__hash__` or `__eq__`, of the key or of one it collides with."""
     base: Any = dict if isinstance(log, DictLog) else set
     if log.plain is None:
-        small = base.__len__(log.target) <= _SMALL
-        log.plain = small and ATOMS.issuperset(map(type, base.__iter__(log.target)))
-    if log.plain and type(key) in ATOMS:
+        # One look at all keys spares a probe for each, and is taken once the probes cost as much.
+        log.probes += 1
+        if base.__len__(log.target) <= _SMALL * log.probes:
+            log.plain = ATOMS.issuperset(map(type, base.__iter__(log.target)))
+    if type(key) not in ATOMS:
+        log.plain = False  # the key may be about to go in
+    elif log.plain:
         return True
-    log.plain = False  # the key may be about to go in
     if issubclass(type(key), set):  # a set looks it up as a frozenset
         return False
     return is_quiet(m, base.__contains__, log.target, key)

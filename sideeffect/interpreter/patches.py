@@ -12,6 +12,9 @@ from types import CodeType, FunctionType
 from typing import Any
 from weakref import ref
 
+from sideeffect.graph.nodes import Node
+from sideeffect.record.logs import Log
+
 _KIND = CO_GENERATOR | CO_COROUTINE | CO_ASYNC_GENERATOR
 _HOLE = "the patch goes here"
 
@@ -80,6 +83,21 @@ class _OwnCode:
 
 
 OWN_CODE = _OwnCode()
+
+
+class CodeLog(Log):
+    """The functions that a call has entered, whose code must still be the same at the commit."""
+
+    __slots__ = ()
+
+    def observe(self) -> list[object]:
+        return [code_of(node.value) for node in self.target.values()]
+
+    def describe(self, index: int) -> str:
+        return ".__code__"
+
+    def node_at(self, index: int) -> Node:
+        return list(self.target.values())[index]  # type: ignore[no-any-return]
 
 
 def unpatched(function: FunctionType) -> FunctionType:

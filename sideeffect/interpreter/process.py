@@ -11,53 +11,57 @@ _OUR_FRAMES_PER_CALL = 12
 _MOST_FRAMES = 150_000
 
 
-class _Borrowed:
-    users: set[int] = set()  # noqa: RUF012
-    collecting = False
-    limit: int | None = None
-    lock = RLock()
+class _Loan:
+    def __init__(self) -> None:
+        self.users: set[object] = set()
+        self.collecting = False
+        self.limit: int | None = None
+        self.lock = RLock()
+
+
+_loan = _Loan()
 
 
 def borrow(user: object) -> None:
     """Pause the garbage collector, which would run finalizers in the middle of a trace."""
-    with _Borrowed.lock:
-        _Borrowed.users.add(id(user))
+    with _loan.lock:
+        _loan.users.add(user)
         if gc.isenabled():
-            _Borrowed.collecting = True
+            _loan.collecting = True
             gc.disable()
 
 
 def make_room(depth: int) -> None:
     """Raise the recursion limit, as a traced call takes several frames."""
-    with _Borrowed.lock:
-        if _Borrowed.limit is None:
-            _Borrowed.limit = getrecursionlimit()
+    with _loan.lock:
+        if _loan.limit is None:
+            _loan.limit = getrecursionlimit()
         setrecursionlimit(max(getrecursionlimit(), min(depth * _OUR_FRAMES_PER_CALL, _MOST_FRAMES)))
 
 
 def set_recursion_limit(limit: int) -> None:
     """Set the real limit: at once, or if the limit is borrowed, when it is given back."""
-    with _Borrowed.lock:
-        if _Borrowed.limit is None:
+    with _loan.lock:
+        if _loan.limit is None:
             setrecursionlimit(limit)
         else:
-            _Borrowed.limit = limit
+            _loan.limit = limit
 
 
 def real_recursion_limit() -> int:
-    return _Borrowed.limit or getrecursionlimit()
+    return _loan.limit or getrecursionlimit()
 
 
 def give_back(user: object) -> None:
-    with _Borrowed.lock:
-        _Borrowed.users.discard(id(user))
-        if not _Borrowed.users:
-            if _Borrowed.limit is not None:
-                setrecursionlimit(_Borrowed.limit)
-                _Borrowed.limit = None
-            if _Borrowed.collecting:
+    with _loan.lock:
+        _loan.users.discard(user)
+        if not _loan.users:
+            if _loan.limit is not None:
+                setrecursionlimit(_loan.limit)
+                _loan.limit = None
+            if _loan.collecting:
                 gc.enable()
-                _Borrowed.collecting = False
+                _loan.collecting = False
 
 
 def caller_frame() -> FrameType | None:

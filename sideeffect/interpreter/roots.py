@@ -3,6 +3,7 @@
 from collections.abc import Mapping, Sequence
 from functools import partial
 from inspect import CO_VARARGS, getattr_static
+from itertools import repeat
 from sys import _getframe
 from types import BuiltinFunctionType, FunctionType, MethodType
 from typing import TYPE_CHECKING, Any
@@ -11,6 +12,7 @@ from sideeffect.graph.location import NOWHERE, Location
 from sideeffect.graph.nodes import Node, Op, const
 from sideeffect.graph.preview import dict_of_type, full_name, mro_of, name_of_type
 from sideeffect.graph.printer import METHOD_TYPES
+from sideeffect.interpreter.frames import program_of
 from sideeffect.interpreter.patches import code_of
 from sideeffect.interpreter.process import first_outside
 
@@ -18,6 +20,7 @@ if TYPE_CHECKING:
     from sideeffect.interpreter.machine import Machine
 
 _MOST_WRAPPERS = 20
+_INPUT = Op.INPUT
 
 
 def _method(cls: type, name: str) -> FunctionType | None:
@@ -72,6 +75,8 @@ def location_of(function: object) -> Location:
 
 
 def name_of_callable(function: Any) -> str:
+    if type(function) is FunctionType:
+        return function.__name__
     while type(function) in (MethodType, partial):
         function = _inside(function)[0]
     if type(function) in (FunctionType, BuiltinFunctionType, *METHOD_TYPES):
@@ -102,6 +107,14 @@ def name_inputs(
     m: "Machine", function: Any, args: Sequence[object], kwargs: Mapping[str, object]
 ) -> tuple[Node, list[Node], dict[str, Node]]:
     """Nodes for the callee and its arguments. What the callee has bound counts as arguments."""
+    if type(function) is FunctionType and not kwargs and "__wrapped__" not in function.__dict__:
+        program = program_of(code_of(function))
+        if program.simple == len(args):  # the usual case, which needs no search
+            m.at = program.location
+            m.namespace(function.__globals__)
+            nodes = map(m.node, repeat(_INPUT), args, repeat(()), program.routine.names)
+            return const(function), list(nodes), {}
+    m.at = location_of(function)
     while id(function) not in m.settings.rules:
         if type(function) is MethodType:
             function, args = function.__func__, (function.__self__, *args)

@@ -12,7 +12,7 @@ from typing import Any, TypeVar
 from sideeffect.graph.diagnostics import Code, Diagnostic
 from sideeffect.graph.nodes import Node
 from sideeffect.graph.preview import name_of_type, preview
-from sideeffect.interpreter import handlers, lifetimes, models, patches, process, shortcuts
+from sideeffect.interpreter import handlers, lifetimes, models, patches, process
 from sideeffect.interpreter.backstop import RUNNING, from_signal
 from sideeffect.interpreter.callbacks import expect, is_quiet
 from sideeffect.interpreter.imports import import_effect
@@ -20,15 +20,17 @@ from sideeffect.interpreter.machine import Machine
 from sideeffect.interpreter.models import overhearing
 from sideeffect.interpreter.roots import location_of, name_inputs, name_of_callable
 from sideeffect.interpreter.settings import Lessons, Settings
+from sideeffect.interpreter.shortcuts.calls import call_simply
 from sideeffect.interpreter.signals import Barrier, Retry, Thrown
 from sideeffect.record.journal import uninterrupted
 from sideeffect.record.logs import DictLog
 
 __all__ = ["call_root", "finish", "location_of", "name_of_callable", "trace_call"]
-_FILL_TABLES = (handlers, shortcuts)
+_FILL_TABLES = (handlers,)
 
 M = TypeVar("M", bound=Machine)
 T = TypeVar("T")
+U = TypeVar("U")
 _MOST_ATTEMPTS = 200
 
 
@@ -36,48 +38,55 @@ def trace_call(
     start: Callable[[Settings, Lessons, BaseException | None], M],
     settings: Settings,
     work: Callable[[M], T],
-) -> tuple[M, T]:
-    """Do `work` on a machine from `start`. Whatever happens, all its writes are undone.
+    then: Callable[[M, T], U] = lambda m, done: (m, done),  # type: ignore[assignment,return-value]
+) -> U:
+    """Do `work` on a machine from `start`, undo all its writes whatever happens, and call `then`.
 
-    Raises Barrier for a refusal, and passes an interrupt on.
+    Raises Barrier for a refusal, and passes an interrupt on. The garbage collector is paused until
+    the end, so it never has to walk the graph of a dry run that is dropped at once.
     """
     models.load()
     lessons, outer, thread = Lessons(), exception(), get_ident()
-    if (running := RUNNING.get(thread)) is not None:
-        running.refuse(Code.NESTED_CAPTURE, "a capture is started while another is running")
+    if thread in RUNNING:
+        RUNNING[thread].refuse(Code.NESTED_CAPTURE, "a capture is started while another is running")
 
-    def once() -> tuple[M, T]:
-        m = start(settings, lessons, outer)
-        # A debugger's prompt runs with hooks switched off, and the backstop needs them.
-        trace = partial(call_tracing, _attempt, (m, thread, work))
-        return m, _then(trace, partial(_close, m, thread))
-
-    def until_learnt() -> tuple[M, T]:
+    def until_learnt() -> U:
         process.borrow(lessons)
-        for _ in range(_MOST_ATTEMPTS - 1):
+        attempts = 1
+        while True:
+            m = start(settings, lessons, outer)
             try:
-                return once()
+                # A debugger's prompt runs with hooks switched off, and the backstop needs them.
+                done = _finally(call_tracing, (_attempt, (m, thread, work)), _close, (m, thread))
             except Retry:
-                pass
+                if (attempts := attempts + 1) > _MOST_ATTEMPTS:
+                    raise
+            else:
+                return then(m, done)
+            del m
             if lessons.made_classes:  # their bases list them until they are collected
                 gc.collect(0)
-        return once()
 
-    return _then(until_learnt, partial(process.give_back, lessons))
+    return _finally(until_learnt, (), process.give_back, (lessons,))
 
 
-def _then(work: Callable[[], T], clean_up: Callable[[], None]) -> T:
+def _finally(
+    work: Callable[..., T],
+    args: tuple[Any, ...],
+    clean_up: Callable[..., None],
+    clean_up_args: tuple[Any, ...],
+) -> T:
     """As `try` and `finally`, but an interrupt cannot cut the clean-up short."""
     done = False
     try:
         try:
-            return work()
+            return work(*args)
         finally:
-            clean_up()
+            clean_up(*clean_up_args)
             done = True
     finally:
         if not done:
-            uninterrupted(clean_up)
+            uninterrupted(partial(clean_up, *clean_up_args))
 
 
 def _attempt(m: M, thread: int, work: Callable[[M], T]) -> T:
@@ -121,12 +130,13 @@ def _close(m: Machine, thread: int) -> None:
     finally:
         for function in m.patched.values():
             patches.release(function, m)
+        RUNNING.pop(thread, None)
         if m.hooks is not None:
             m.hooks.close()
-        RUNNING.pop(thread, None)
-        filters: Any = warnings.filters
-        while not RUNNING and overhearing.FILTER in filters:  # left by an interrupt
-            overhearing.stop(filters)
+            filters: Any = warnings.filters
+            while not RUNNING and overhearing.FILTER in filters:  # left by an interrupt
+                overhearing.stop(filters)
+            m.hooks = None  # they refer to the machine, and a cycle would outlive the capture
         for state in m.generators.values():
             if state.parked is None and not state.started and state.driver is not None:
                 state.frame = None
@@ -138,10 +148,10 @@ def call_root(
     m: Machine, function: Any, args: Sequence[object], kwargs: Mapping[str, object]
 ) -> tuple[Node, bool]:
     """Trace the user's call. Gives what it returned or raised, and whether it raised."""
-    m.at = location_of(function)
     callee, inputs, named = name_inputs(m, function, args, kwargs)
     try:
-        outcome, raised = m.call(callee, inputs, named), False
+        outcome = None if named or not m.shortcuts else call_simply(m, callee, inputs)
+        outcome, raised = outcome or m.call(callee, inputs, named), False
     except Thrown as thrown:
         outcome, raised = thrown.node, True
     finish(m, outcome)
@@ -172,7 +182,8 @@ def finish(m: Machine, outcome: Node) -> None:
         # Only a list's iterator can follow changes, and only if they are replayed in step.
         if id(container) in (record.settled if type(container) is list else record.changed):
             m.refuse_iterator(iterator)
-    lifetimes.check_iterators(m, outcome)
+    if record.born:
+        lifetimes.check_iterators(m, outcome)
     if m.hashing_writes:
         _check_refills(m)
     if m.exposed and not m.exposed.keys().isdisjoint(record.settled):

@@ -2,7 +2,6 @@
 
 from collections.abc import Callable
 from functools import partial
-from itertools import repeat
 from types import GetSetDescriptorType, MemberDescriptorType
 from typing import Any
 
@@ -22,17 +21,24 @@ class Shape(Log):
     It is also the log of those look-ups, so a commit notices a method that has been rebound.
     """
 
-    __slots__ = ("admitted", "asked", "bases", "fixed", "found", "get_dict", "plans")
+    __slots__ = ("admitted", "asked", "bases", "fixed", "found", "get_dict", "plain", "plans")
 
     def __init__(self, cls: type, old: bool) -> None:
         self.target = cls
-        self.node = const(cls)
         self.old = old
         self.admitted = False
-        if mro_of(cls) is None and _is_static(cls):
-            type.__getattribute__(cls, "__mro__")  # CPython sets some C types up at their first use
-        self.bases = [(base, _dict_of(base), _is_fixed(base)) for base in mro_of(cls) or ()]
-        self.fixed: bool = _is_fixed(cls) and all(fixed for _, _, fixed in self.bases)
+        self.plain: bool | None = None
+        """Whether the shortcuts can handle the attributes of its instances, once that is known."""
+        order = mro_of(cls)
+        if order is None and not flags_of(cls) & _HEAP_TYPE:
+            # CPython sets some C types up at their first use.
+            order = type.__getattribute__(cls, "__mro__")
+        self.bases: list[tuple[type, dict[str, Any], bool]] = []
+        self.fixed = bool(order) or _is_fixed(cls)
+        for base in order or ():
+            entry = _OBJECT if base is object else (base, real_dict(base), _is_fixed(base))
+            self.bases.append(entry)
+            self.fixed = self.fixed and entry[2]
         self.found: dict[str, Node | None] = {}
         self.asked: list[str] = []
         self.plans: dict[str, Any] = {}
@@ -65,15 +71,20 @@ class Shape(Log):
             raise LookupError(name_of_type(self.target))
         return None
 
+    def node_at(self, index: int) -> Node:
+        return const(self.target)
+
     def forget(self, name: str) -> None:
         self.found.pop(name, None)
         self.plans.clear()
+        self.plain = None
 
     def observe(self) -> list[object]:
         state: list[object] = []
         for _, space, fixed in self.bases:
             if not fixed:
-                state += map(space.get, self.asked, repeat(MISSING))
+                for name in self.asked:
+                    state.append(space.get(name, MISSING))
         state.append(mro_of(self.target))
         return state
 
@@ -82,11 +93,7 @@ class Shape(Log):
         return f".{self.asked[index % len(self.asked)]}" if index < size else ".__mro__"
 
 
-_OBJECT = real_dict(object)
-
-
-def _dict_of(cls: type) -> dict[str, Any]:
-    return _OBJECT if cls is object else real_dict(cls)
+_OBJECT = (object, real_dict(object), True)
 
 
 def _dict_of_this_thread(local: Any, instance: object) -> Any:
@@ -100,10 +107,6 @@ def _unlisted_dict(instance: object) -> Any:
         return object.__getstate__(instance)
     finally:
         object.__delattr__(instance, " ")
-
-
-def _is_static(cls: type) -> bool:
-    return not flags_of(cls) & _HEAP_TYPE
 
 
 def _is_fixed(cls: type) -> bool:

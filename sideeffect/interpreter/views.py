@@ -29,6 +29,15 @@ class FrameView:
         raise AttributeError(name)
 
 
+class FrameVariables(dict[str, Any]):
+    """Given for `f_locals` where that is a live view. A write through it is refused."""
+
+    def __setitem__(self, *_: Any, **__: Any) -> Any:
+        raise NotImplementedError
+
+    __delitem__ = __ior__ = pop = setdefault = update = __setitem__
+
+
 def _offset(frame: Frame, at: Location) -> int:
     return next((op.offset for op in frame.program.routine.instructions if op.location is at), 0)
 

@@ -4,7 +4,7 @@ from typing import Any
 
 from sideeffect.graph.location import CallStack, Location
 from sideeffect.graph.nodes import MISSING, Op, Trait, Write, call_stack
-from sideeffect.graph.preview import full_name, preview
+from sideeffect.graph.preview import preview
 from sideeffect.graph.printer import global_name, is_c_method, show_call, show_constant
 from sideeffect.record.kinds import Kind
 from sideeffect.record.paths import Path, Paths
@@ -113,8 +113,7 @@ class Effect:
         if write.op in (Op.MUTATE, Op.OUTPUT):
             return ""
         if write.op in (Op.SET_ITEM, Op.DEL_ITEM) and not issubclass(type(write.owner.value), dict):
-            is_view = full_name(type(write.old)) == "numpy.ndarray" and write.old.base is not None  # type: ignore[attr-defined]
-            if write.old is MISSING or (is_view and type(write.owner.value) is not list):
+            if write.old is MISSING:
                 return "?"
         return self._texts()[0]
 

@@ -4,14 +4,14 @@ from collections.abc import Callable
 from operator import is_
 from typing import NamedTuple
 
-from sideeffect.graph.nodes import ATOMS
+from sideeffect.graph.nodes import ATOMS, Node
 from sideeffect.record.logs import DictLog, Log
 
 
 class Change(NamedTuple):
     """A part of an object that is no longer as it was."""
 
-    log: Log
+    node: Node
     part: str
 
 
@@ -57,6 +57,10 @@ def uninterrupted(action: Callable[[], None]) -> None:
         raise interrupt
 
 
+def _is_quiet(log: Log) -> bool:
+    return type(log) is not DictLog or not log.may_run_code()
+
+
 class Journal:
     """Undoes a call's writes, and tells whether what it relied on has changed."""
 
@@ -70,9 +74,12 @@ class Journal:
         """Put every object back. Running this twice does no harm."""
         failure = None
         # A refill may run the code of keys, so what that writes to is put back afterwards.
-        first = [log for log in self.logs if type(log) is DictLog and log.may_run_code()]
-        done = set(map(id, first))
-        for log in (*first, *(log for log in reversed(self.logs) if id(log) not in done)):
+        order = self.logs[::-1]
+        for log in self.logs:
+            if type(log) is DictLog and log.copy is not None and log.may_run_code():
+                order.sort(key=_is_quiet)
+                break
+        for log in order:
             try:
                 log.undo()
             except Exception as error:  # the others must be put back all the same
@@ -88,7 +95,7 @@ class Journal:
         for log, then in zip(self.logs, self.seen, strict=True):
             index = _first_difference(then, log.observe())
             if index is not None:
-                return Change(log, log.describe(index))
+                return Change(log.node_at(index), log.describe(index))
         return None
 
     def prepare_commit(self) -> None:

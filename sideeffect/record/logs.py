@@ -49,6 +49,10 @@ class Log:
         """The part at an index of `observe()`, as a suffix for the target's path."""
         return ""
 
+    def node_at(self, index: int) -> Node:
+        """What that path starts from."""
+        return self.node
+
     def prepare_commit(self) -> None:
         """Make `undo` fit the present state, which may differ in parts that were not observed."""
 
@@ -92,7 +96,7 @@ class DictLog(Log):
     With `get_dict`, the dict is an instance's, which must keep it and its class to be unchanged.
     """
 
-    __slots__ = ("attributes", "copy", "get_dict", "nodes", "plain", "saved", "sized")
+    __slots__ = ("attributes", "copy", "get_dict", "nodes", "plain", "probes", "saved", "sized")
 
     def __init__(self, target: Any, node: Node, old: bool) -> None:
         self.target = target
@@ -101,6 +105,7 @@ class DictLog(Log):
         self.whole = self.sized = self.attributes = False
         self.get_dict: Callable[[Any], Any] | None = None
         self.plain: bool | None = None
+        self.probes = 0
         self.nodes: dict[Any, Node | None] = {}
         self.saved: dict[Any, Any] = {}
         self.copy: Contents | None = None
@@ -149,7 +154,15 @@ class DictLog(Log):
     def undo(self) -> None:
         if self.copy is not None:
             carry_out(self._refill(self.copy))
-        target, base = self.target, self._base()
+        target = self.target
+        if type(target) is dict:
+            for key, value in self.saved.items():
+                if value is not MISSING:
+                    target[key] = value
+                elif key in target:
+                    del target[key]
+            return
+        base = self._base()
         for key, value in self.saved.items():
             if value is not MISSING:
                 base.__setitem__(target, key, value)
@@ -158,7 +171,11 @@ class DictLog(Log):
 
     def observe(self) -> list[object]:
         target = self.target
-        if self.whole and self._base() is OrderedDict:
+        if type(target) is dict and not (self.whole or self.sized):
+            state = []
+            for key in self.nodes:  # for the few keys that there usually are, a loop is quickest
+                state.append(target.get(key, MISSING))
+        elif self.whole and self._base() is OrderedDict:
             state = list(chain.from_iterable(_ordered_items(target)))
         elif self.whole:
             state = [*dict.keys(target), *dict.values(target)]
@@ -167,14 +184,13 @@ class DictLog(Log):
             if self.sized:
                 state.append(dict.__len__(target))
         if self.get_dict is not None:
-            state += (type(self.node.value), self._is_attached(self.get_dict))
+            owner = self.node.value
+            state.append(type(owner))
+            try:
+                state.append(self.get_dict(owner) is target)
+            except TypeError:  # it has been given a class of another family
+                state.append(False)
         return state
-
-    def _is_attached(self, get_dict: Callable[[Any], Any]) -> bool:
-        try:
-            return get_dict(self.node.value) is self.target
-        except TypeError:  # it has been given a class of another family
-            return False
 
     def describe(self, index: int) -> str:
         if self.whole or index >= len(self.nodes):
@@ -268,6 +284,19 @@ class MemberLog(Log):
         return "" if name == "cell_contents" else f".{name}"
 
 
+class _Items:
+    """The contents of an instance of a subclass of list, past any methods of that class."""
+
+    def __init__(self, target: list[Any]) -> None:
+        self.target = target
+
+    def __len__(self) -> int:
+        return list.__len__(self.target)
+
+    def __getitem__(self, key: Any) -> Any:
+        return list.__getitem__(self.target, key)
+
+
 class ListLog(Log):
     """A list: single items, and everything from `floor` on, are saved as they were.
 
@@ -277,15 +306,17 @@ class ListLog(Log):
     __slots__ = ("floor", "indexes", "reach", "saved", "sized", "tails")
 
     def __init__(self, target: Any, node: Node, old: bool) -> None:
-        super().__init__(target, node, old)
-        self.sized = False
+        self.target = target
+        self.node = node
+        self.old = old
+        self.whole = self.sized = False
         self.reach = 0
         self.indexes: set[int] = set()
         self.saved: dict[int, object] = {}
         self.floor: int | None = None
         self.tails: list[tuple[int, list[object]]] = []
 
-    def _index(self, key: object) -> int | None:
+    def read_index(self, key: object) -> int | None:
         """Note that an index is read; None if it is not a plain index within bounds."""
         if type(key) is not int:
             return None
@@ -309,7 +340,7 @@ class ListLog(Log):
         if method == "__len__":
             self.sized = True
         elif type(key) is int:
-            self._index(key)
+            self.read_index(key)
         elif (span := self._span(key)) is not None and 4 * len(span) < list.__len__(self.target):
             self.indexes.update(span)
         else:
@@ -328,7 +359,7 @@ class ListLog(Log):
         if method in ("append", "extend", "__iadd__"):
             return size
         if method == "__setitem__" and type(key) is int:
-            if (index := self._index(key)) is not None:
+            if (index := self.read_index(key)) is not None:
                 self.save_item(index)
             return None
         if method in ("pop", "insert", "__delitem__") and type(key) is int:
@@ -349,8 +380,10 @@ class ListLog(Log):
 
     def undo(self) -> None:
         if self.tails:
-            tail = chain.from_iterable(items for _, items in reversed(self.tails))
-            list.__setitem__(self.target, slice(self.tails[-1][0], None), list(tail))
+            tail = []
+            for _, items in reversed(self.tails):
+                tail += items
+            list.__setitem__(self.target, slice(self.tails[-1][0], None), tail)
         for index, value in self.saved.items():
             list.__setitem__(self.target, index, value)
 
@@ -358,12 +391,17 @@ class ListLog(Log):
         target = self.target
         if self.whole:
             return list.copy(target)
-        size = list.__len__(target)
-        state = [list.__getitem__(target, i) if i < size else MISSING for i in self.indexes]
-        state += list.__getitem__(target, slice(self.reach))
+        items = target if type(target) is list else _Items(target)
+        size = len(items)
+        state = []
+        for index in self.indexes:
+            state.append(items[index] if index < size else MISSING)
+        state += items[: self.reach]
         if self.floor is not None:
-            state += list.__getitem__(target, slice(self.floor, None))
-        return [*state, size] if self.sized else state
+            state += items[self.floor :]
+        if self.sized:
+            state.append(size)
+        return state
 
     def describe(self, index: int) -> str:
         return (
@@ -407,12 +445,13 @@ def _member(target: Any, key: object) -> object:
 class SetLog(Log):
     """A set, logged member by member as a dict is by key."""
 
-    __slots__ = ("copy", "keys", "plain", "saved", "sized")
+    __slots__ = ("copy", "keys", "plain", "probes", "saved", "sized")
 
     def __init__(self, target: Any, node: Node, old: bool) -> None:
         super().__init__(target, node, old)
         self.sized = False
         self.plain: bool | None = None
+        self.probes = 0
         self.keys: dict[object, None] = {}
         self.saved: dict[object, object] = {}
         self.copy: set[object] | None = None

@@ -16,6 +16,7 @@ from sideeffect.record.states import STATES
 
 _LOGS: dict[int, type[Log]] = {id(dict): DictLog, id(list): ListLog, id(set): SetLog}
 _STORES = (Op.SET_ATTR, Op.SET_GLOBAL, Op.SET_CELL, Op.SET_ITEM)
+_CHANGED = Op.CHANGED
 CELL_CONTENTS = CellType.__dict__["cell_contents"]
 
 
@@ -64,6 +65,14 @@ class Record:
         log: DictLog | None = self.logs.get(id(space))
         if log is None:
             log = self.logs[id(space)] = DictLog(space, node, id(space) not in self.born)
+            if log.old:
+                self.journal.logs.append(log)
+        return log
+
+    def list_log(self, items: list[Any], node: Node) -> ListLog:
+        log: ListLog | None = self.logs.get(id(items))
+        if log is None:
+            log = self.logs[id(items)] = ListLog(items, node, id(items) not in self.born)
             if log.old:
                 self.journal.logs.append(log)
         return log
@@ -141,8 +150,8 @@ class Record:
         last = self.changed.get(id(node.value))
         if last is None:
             return node
-        if last.op is not Op.CHANGED:
-            last = Node(Op.CHANGED, node.value, (node, last), None, location)
+        if last.op is not _CHANGED:
+            last = Node(_CHANGED, node.value, (node, last), None, location)
             self.nodes.append(last)
             self.changed[id(node.value)] = last
             self.replaced[last] = node
@@ -182,7 +191,7 @@ class Record:
         """Loads are forgotten, as the next one adds a node again; stores are entered in order."""
         for log in (*self.logs.values(), *self.members.values()):
             if isinstance(log, DictLog | MemberLog):
-                log.nodes = dict.fromkeys(log.nodes)
+                log.nodes.update(dict.fromkeys(log.nodes))
         for write in self.writes:
             log, key = self._slot(write)
             if log is not None:

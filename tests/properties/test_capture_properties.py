@@ -173,11 +173,7 @@ def test_a_commit_after_a_change_is_refused_or_equals_the_plain_call(program, be
 
 
 def replay_in_reverse(patch):
-    def add(record, write, original=Record.add):
-        original(record, write)
-        record.writes.insert(0, record.writes.pop())
-
-    patch(Record, "add", add)
+    patch(sideeffect.Capture, "_replayable", lambda capture, writes: writes[::-1])
 
 
 def cache_the_first_store_only(patch):
@@ -188,6 +184,7 @@ def cache_the_first_store_only(patch):
         return first[id(space), name]
 
     patch(Memory, "load", load)
+    patch(Machine, "shortcuts", False)
 
 
 def cache_no_store(patch):
@@ -196,6 +193,7 @@ def cache_no_store(patch):
         m.record.logs[id(space)].nodes[name] = None
 
     patch(Memory, "store", store)
+    patch(Machine, "shortcuts", False)
 
 
 def undo_no_list(patch):

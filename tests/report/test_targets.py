@@ -141,8 +141,8 @@ def test_parts_of_an_array_never_show_a_wrong_old_value():
 
     row, column = sideeffect.capture(fill, numpy.zeros((2, 2))).effects
     assert (row.target, column.target) == ("a[0]", "a[1:, 0]")
-    assert row.old_text in ("?", "array([0.0, 0.0])")
-    assert column.old_text in ("?", "array([0.0])")
+    assert row.old_text == "array([0.0, 0.0])"
+    assert column.old_text == "array([0.0])"
 
 
 def test_a_long_path_keeps_its_ends():

@@ -298,3 +298,17 @@ def test_no_except_clause_swallows_a_refusal():
                 log.append(2)
 
     return f
+
+
+@pytest.mark.skipif(sys.version_info < (3, 13), reason="f_locals is a snapshot here")
+def test_a_write_through_f_locals_is_refused():
+    def fn():
+        x = 1
+        try:
+            sys._getframe().f_locals["x"] = 2
+        except Exception:
+            pass
+        return x
+
+    with pytest.raises(sideeffect.CaptureError, match="INTROSPECTION"):
+        sideeffect.capture(fn)

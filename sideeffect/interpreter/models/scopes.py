@@ -16,7 +16,7 @@ from sideeffect.interpreter.frames import Frame, program_of, run
 from sideeffect.interpreter.machine import Machine
 from sideeffect.interpreter.memory import BUILTINS
 from sideeffect.interpreter.shapes import is_subclass
-from sideeffect.interpreter.views import FrameView, stack_views
+from sideeffect.interpreter.views import FrameVariables, FrameView, stack_views
 from sideeffect.record.logs import Log
 from sideeffect.rules.model import Use, pure
 
@@ -210,8 +210,13 @@ def _look_further(m: Machine, _: Node, args: Args, kwargs: Kwargs) -> Node:
     if frame is not None and len(args) == 2 and args[1].value == "f_locals":
         if frame.namespace is not None or _ONE_DICT_PER_FRAME:
             return locals_of(m, frame)
-        return m.call(const(type(type.__dict__)), (locals_of(m, frame),))
+        return m.call(const(FrameVariables), (locals_of(m, frame),))
     m.refuse(Code.INTROSPECTION, f"`{args[1].value}` of a traced frame is used")
+
+
+@override(FrameView.__module__, "FrameVariables.__setitem__")
+def _write_variable(m: Machine, _: Node, args: Args, kwargs: Kwargs) -> Node:
+    m.refuse(Code.INTROSPECTION, "a variable of a traced frame is changed through `f_locals`")
 
 
 @model("sys", "_getframe _getframemodulename")

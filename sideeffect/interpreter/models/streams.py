@@ -16,7 +16,7 @@ from sideeffect.rules.common import CODECS, KEEP, builds
 _CODED = builds(KEEP, KEEP, trusts=(*CODECS, "locale"), buffer=KEEP)
 
 
-@model("_io.StringIO _io.BytesIO _io._IOBase", "__next__")
+@model("_io.StringIO _io.BytesIO _io._IOBase", "__next__", guardable=True)
 def _next_line(m: Machine, function: Any, stream: Node, /) -> Node:
     if function.__objclass__ is BytesIO:  # it alone ignores a subclass's `readline`
         line = m.call(const(BytesIO.readline), (stream,))

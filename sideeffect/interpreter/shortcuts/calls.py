@@ -1,0 +1,79 @@
+"""Calls with positional arguments only, of simple Python functions and of a few in C."""
+
+from types import FunctionType
+from typing import TYPE_CHECKING
+
+from sideeffect.graph import instructions as ins
+from sideeffect.graph.nodes import Node, Op
+from sideeffect.interpreter import handlers
+from sideeffect.interpreter.backstop import OUR_FILES
+from sideeffect.interpreter.callees import OVERRIDES
+from sideeffect.interpreter.calls import COMPILED, STREAM_METHODS, SUSPENDS
+from sideeffect.interpreter.frames import SHORTCUTS, Entrance, Frame, handles, program_of, run
+from sideeffect.interpreter.shortcuts.containers import FUNCTIONS
+
+if TYPE_CHECKING:
+    from sideeffect.interpreter.machine import Machine
+
+_METHOD = Op.METHOD
+_SPECIAL_FILES = (*OUR_FILES, COMPILED)
+
+
+def _prepare(m: "Machine", callee: Node) -> Entrance | None:
+    """What it takes to enter a function, unless there is more to calling it than that."""
+    function = callee.value
+    if type(function) is not FunctionType or m.settings.rules:
+        return None
+    code = function.__code__
+    program = program_of(code)
+    if program.is_ordinary is None:
+        special = code.co_flags & SUSPENDS or code.co_filename.startswith(_SPECIAL_FILES)
+        program.is_ordinary = not (special or code.co_qualname in OVERRIDES)
+    if not program.is_ordinary:
+        return None
+    m.functions.setdefault(id(function), callee)
+    rest = program.past_arguments
+    if code.co_freevars:
+        first = program.first_free - code.co_argcount
+        rest = rest.copy()
+        rest[first : first + len(code.co_freevars)] = m.cells(callee)
+    space = m.namespace(function.__globals__)
+    found = m.entered[id(function)] = (program, rest, space, function.__builtins__)  # type: ignore[attr-defined]
+    return found
+
+
+def call_simply(m: "Machine", callee: Node, args: list[Node]) -> Node | None:
+    """Gives None, having done nothing, to leave the call to the general case."""
+    function = callee.value
+    if (entrance := m.entered.get(id(function)) or _prepare(m, callee)) is None:
+        return None
+    program, rest, space, builtins = entrance
+    if program.simple != len(args) or program.code is not function.__code__:
+        return None
+    frame = Frame(program, args + rest, space, builtins)
+    run(m, frame)
+    return frame.result
+
+
+@handles(ins.Call, SHORTCUTS)
+def call(m: "Machine", frame: Frame, op: ins.Call) -> None:
+    if not op.names:
+        r = frame.registers
+        callee = r[op.callee]
+        if callee.op is _METHOD and callee.detail not in STREAM_METHODS:
+            callee, receiver = callee.inputs
+            args = [receiver]
+        else:
+            args = []
+        for register in op.args:
+            args.append(r[register])
+        if type(callee.value) is FunctionType:
+            result = call_simply(m, callee, args)
+        elif (shortcut := FUNCTIONS.get(id(callee.value))) is not None and not m.settings.rules:
+            result = shortcut(m, args)
+        else:
+            result = None
+        if result is not None:
+            r[op.dst] = result
+            return
+    handlers.call(m, frame, op)

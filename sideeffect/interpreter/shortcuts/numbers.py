@@ -1,0 +1,62 @@
+"""Arithmetic, comparisons and branches on plain numbers."""
+
+from typing import TYPE_CHECKING
+
+from sideeffect.graph import instructions as ins
+from sideeffect.graph.nodes import Op
+from sideeffect.interpreter import handlers
+from sideeffect.interpreter.frames import SHORTCUTS, Frame, handles
+from sideeffect.interpreter.operators import FUNCTIONS
+
+if TYPE_CHECKING:
+    from sideeffect.interpreter.machine import Machine
+
+_BINARY = Op.BINARY
+_LARGE = 200
+"""What two ints of fewer bits give is too small to be weighed."""
+_OPERATORS = {
+    symbol + suffix: (FUNCTIONS[symbol + suffix], symbol)
+    for symbol in ("+", "-", "*", "/", "//", "%", "&", "|", "^")
+    for suffix in ("", "=")
+}
+
+
+@handles(ins.Binary, SHORTCUTS)
+def binary(m: "Machine", frame: Frame, op: ins.Binary) -> None:
+    r = frame.registers
+    left, right = r[op.left], r[op.right]
+    a = left.value
+    b = right.value
+    if (type(a) is float or (type(a) is int and a.bit_length() < _LARGE)) and (
+        type(b) is float or (type(b) is int and b.bit_length() < _LARGE)
+    ):
+        try:
+            function, symbol = _OPERATORS[op.operator]
+            value = function(a, b)
+        except (KeyError, ZeroDivisionError, TypeError):
+            pass
+        else:
+            r[op.dst] = m.node(_BINARY, value, (left, right), symbol)
+            return
+    handlers.binary(m, frame, op)
+
+
+@handles(ins.Compare, SHORTCUTS)
+def compare(m: "Machine", frame: Frame, op: ins.Compare) -> None:
+    r = frame.registers
+    left, right = r[op.left], r[op.right]
+    kind, symbol = type(left.value), op.operator
+    if kind is type(right.value) and (kind is int or kind is float or kind is str):
+        value = FUNCTIONS[symbol](left.value, right.value)
+        r[op.dst] = m.node(_BINARY, value, (left, right), symbol)
+    else:
+        handlers.compare(m, frame, op)
+
+
+@handles(ins.Branch, SHORTCUTS)
+def branch(m: "Machine", frame: Frame, op: ins.Branch) -> int | None:
+    node = frame.registers[op.src]
+    truth = node.value
+    if truth is not True and truth is not False:
+        truth = m.truth(node)
+    return op.target if truth is op.when else None
