@@ -13,7 +13,8 @@ from sideeffect.interpreter.natives import NATIVE_COST, describe_type
 from sideeffect.interpreter.operators import judged
 from sideeffect.interpreter.shapes import is_subclass
 from sideeffect.interpreter.signals import Thrown
-from sideeffect.record.logs import ListLog, Log
+from sideeffect.record.containers import ListLog
+from sideeffect.record.logs import Log
 from sideeffect.rules.model import Use, pure
 
 if TYPE_CHECKING:

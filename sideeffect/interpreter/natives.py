@@ -13,7 +13,8 @@ from sideeffect.graph.printer import METHOD_TYPES
 from sideeffect.interpreter.callbacks import Feed, Trampoline, expect, guarded, is_quiet
 from sideeffect.interpreter.memory import BUILTINS, INSERTS, LOCAL, PLAIN, QUIET, is_settled
 from sideeffect.interpreter.reads import GENERATORS, VIEWS, admit, c_bases, read_all
-from sideeffect.record.logs import DictLog, ListLog, Log, SetLog, StateLog
+from sideeffect.record.containers import ListLog, SetLog
+from sideeffect.record.logs import DictLog, Log, StateLog
 from sideeffect.record.states import is_view
 from sideeffect.rules import Action, Rule, Use
 

@@ -24,7 +24,8 @@ from sideeffect.graph.printer import (
     show_call,
     show_constant,
 )
-from sideeffect.record.logs import DictLog, ListLog, Log, SetLog, StateLog
+from sideeffect.record.containers import ListLog, SetLog
+from sideeffect.record.logs import DictLog, Log, StateLog
 
 Path = tuple[str, ...]
 """A name and the steps from it: `("self", ".rows", "[0]")`."""

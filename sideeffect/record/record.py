@@ -10,8 +10,9 @@ from sideeffect.graph.graph import needed_by
 from sideeffect.graph.location import Location
 from sideeffect.graph.nodes import ATOMS, Node, Op, Trait, Write
 from sideeffect.graph.preview import full_name, mro_of
+from sideeffect.record.containers import ListLog, SetLog
 from sideeffect.record.journal import Journal
-from sideeffect.record.logs import ClassLog, DictLog, ListLog, Log, MemberLog, SetLog, StateLog
+from sideeffect.record.logs import ClassLog, DictLog, Log, MemberLog, StateLog
 from sideeffect.record.states import STATES
 
 _LOGS: dict[int, type[Log]] = {id(dict): DictLog, id(list): ListLog, id(set): SetLog}

@@ -13,7 +13,8 @@ from sideeffect.graph.nodes import Op, const
 from sideeffect.interpreter.machine import Machine
 from sideeffect.interpreter.memory import Memory
 from sideeffect.interpreter.signals import Thrown
-from sideeffect.record.logs import DictLog, ListLog
+from sideeffect.record.containers import ListLog
+from sideeffect.record.logs import DictLog
 from sideeffect.record.record import Record
 
 
