@@ -21,7 +21,7 @@ LASTI = -1
 
 _ENDED = -1
 _VARARGS, _VARKEYWORDS = 4, 8
-_new: Any = tuple.__new__  # a third of the cost of calling a NamedTuple class
+new_record: Any = tuple.__new__  # a third of the cost of calling a NamedTuple class
 
 Stack = tuple[int | None, ...]
 
@@ -60,6 +60,7 @@ class Builder:
         "_pinned",
         "_point",
         "_positions",
+        "_reached",
         "_registers",
         "_resumable",
         "_waiting",
@@ -124,7 +125,7 @@ class Builder:
         self._lasting = ~decode.deleted_locals(raw) if trust_bound and MINOR == 11 else 0
         self._file, self._function = code.co_filename, code.co_qualname
         self._line = code.co_firstlineno
-        self._positions = list(code.co_positions())
+        self._positions = self._read_positions()
         self._out: list[Any] = []
         self._registers: dict[int, int] = {}
         self._live: dict[Stack, tuple[int, ...]] = {}
@@ -132,6 +133,14 @@ class Builder:
         self._waiting: list[int] = []
         self._jumps: list[ins.Jump | ins.Branch | ins.ForIter] = []
         self._guarded: dict[Region, list[ins.Instruction]] = {}
+        self._reached: Region | None = None
+        """Its handler has already been reached from the current block."""
+
+    def _read_positions(self) -> list[Any]:
+        """One for each code unit, though `code.replace` can leave the line table short."""
+        positions: list[Any] = list(self.code.co_positions())
+        positions += [(None, None, None, None)] * (len(self.regions) - len(positions))
+        return positions
 
     # The walk
 
@@ -163,11 +172,12 @@ class Builder:
             if self.joined:
                 self.joined = False
             else:
-                self.start = self.offset = offset
+                self.start = offset
                 if self._point is None:
                     self._mark()
                 region = regions[offset >> 1]
                 if region is not None and region.depth:
+                    self.offset = offset
                     self.spill(min(region.depth, len(stack)))
             op, arg = raw[offset], raw[offset + 1]
             while op == EXTENDED_ARG:
@@ -201,7 +211,7 @@ class Builder:
         block.index = len(self._out)
         self.stack[:] = block.stack
         self.bound, self.handling, self.caught = block.bound, block.handling, block.caught
-        self.producer = self._point = None
+        self.producer = self._point = self._reached = None
         self._pinned = offset
 
     def _reach(self, offset: int, stack: Stack, caught: bool) -> _Block:
@@ -272,7 +282,7 @@ class Builder:
         line, end_line, column, end_column = self._positions[offset >> 1]
         if line:
             self._line = line
-            op.location = _new(
+            op.location = new_record(
                 Location, (self._file, line, column, end_line, end_column, self._function)
             )
         else:
@@ -283,15 +293,19 @@ class Builder:
             op.resume = None
             op.live = self._live_after(self._out[-1])
         else:
-            op.resume = _new(ins.ResumePoint, point) if self._resumable else None
+            op.resume = new_record(ins.ResumePoint, point) if self._resumable else None
             stack = point[1]
             live = self._live.get(stack)
             if live is None:
-                own = [slot for slot, entry in enumerate(stack, self.base) if slot == entry]
-                live = self._live[stack] = tuple(own)
+                live = self._live[stack] = self._own(stack)
             op.live = live
         self._point = self.producer = None
         self._out.append(op)
+
+    def _own(self, stack: Stack) -> tuple[int, ...]:
+        if not stack:
+            return ()
+        return tuple([slot for slot, entry in enumerate(stack, self.base) if slot == entry])
 
     def _live_after(self, op: Any) -> tuple[int, ...]:
         written = op.dsts if type(op) is ins.Unpack else (getattr(op, "dst", -1),)
@@ -302,7 +316,12 @@ class Builder:
         self.quiet(op)
         region = self.regions[self.offset >> 1]
         if region is not None:
-            self._guarded.setdefault(region, []).append(op)
+            self._guard(op, region)
+
+    def _guard(self, op: ins.Instruction, region: Region) -> None:
+        self._guarded.setdefault(region, []).append(op)
+        if region is not self._reached:  # Within a block, locals only become more bound.
+            self._reached = region
             below = self.stack[: region.depth]
             # An operand that was just popped still counts, if the handler's depth covers it.
             below += range(self.base + len(below), self.base + region.depth)

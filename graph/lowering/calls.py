@@ -33,7 +33,8 @@ def _load_attribute(b: Builder, owner: int, name: str, method: int) -> None:
 
 @lowers("LOAD_ATTR", until=11)
 def load_plain_attr(b: Builder, arg: int) -> None:
-    _load_attribute(b, b.stack.pop(), b.code.co_names[arg], False)
+    owner = b.stack.pop()
+    b.produce(ins.LoadAttr(b.top(), owner, b.code.co_names[arg]))
 
 
 @lowers("LOAD_METHOD", until=11)
@@ -67,7 +68,7 @@ def precall(b: Builder, arg: int) -> None:
 @lowers("CALL")
 def call(b: Builder, arg: int) -> None:
     args = b.take(arg)
-    callee, first = b.take(2)
+    first, callee = b.stack.pop(), b.stack.pop()
     if callee is None:
         callee = first
     elif first is not None:

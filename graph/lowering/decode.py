@@ -60,9 +60,14 @@ def jump_target(op: int, offset: int, arg: int) -> int:
 
 def find_labels(raw: bytes) -> set[int]:
     """The offsets that jumps lead to, but for those inside the loop of an `await`."""
-    jumps = [2 * found.start() for found in _JUMP.finditer(raw[::2])]
-    targets = [jump_target(raw[offset], offset, argument(raw, offset)) for offset in jumps]
-    return {target for target in targets if raw[target] not in _INSIDE_SEND_LOOP}
+    labels = set()
+    for found in _JUMP.finditer(raw[::2]):
+        offset = 2 * found.start()
+        arg = argument(raw, offset) if raw[offset - 2] == EXTENDED_ARG else raw[offset + 1]
+        target = jump_target(raw[offset], offset, arg)
+        if raw[target] not in _INSIDE_SEND_LOOP:
+            labels.add(target)
+    return labels
 
 
 def has_opcode(code: CodeType, opname: str) -> bool:
@@ -92,6 +97,8 @@ def _varints(table: bytes) -> Iterator[int]:
 def find_regions(code: CodeType, raw: bytes) -> list[Region | None]:
     """Each code unit's region, leaving out the one that wraps a whole generator."""
     regions: list[Region | None] = [None] * (len(raw) // 2)
+    if not code.co_exceptiontable:
+        return regions
     numbers = _varints(code.co_exceptiontable)
     for start, length, unit, packed in zip(numbers, numbers, numbers, numbers, strict=True):
         target = 2 * unit
@@ -104,5 +111,6 @@ def find_regions(code: CodeType, raw: bytes) -> list[Region | None]:
 
 def slot_names(code: CodeType) -> tuple[str, ...]:
     """The names of a frame's slots: locals, then the other cells, then free variables."""
-    local = code.co_varnames
-    return (*local, *[name for name in code.co_cellvars if name not in local], *code.co_freevars)
+    local, cells = code.co_varnames, code.co_cellvars
+    others = tuple([name for name in cells if name not in local]) if cells else ()
+    return local + others + code.co_freevars

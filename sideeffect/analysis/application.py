@@ -5,7 +5,7 @@ from __future__ import annotations
 from typing import TYPE_CHECKING
 
 from sideeffect.analysis import attributes, containers, natives
-from sideeffect.analysis.state import Frame, Write
+from sideeffect.analysis.state import Frame, Gap, Write
 from sideeffect.analysis.values import (
     SOURCE,
     UNTYPED,
@@ -29,6 +29,11 @@ MAX_INHERITED = 200
 _INHERITED_IF_UNKNOWN = 3
 
 
+def in_brief(result: Value) -> Value:
+    """The part of a result that is followed once the verdict is `unknown`."""
+    return tuple([atom for atom in result if type(atom) is not Fresh][:4])
+
+
 class Application:
     """A digest, put in terms of one call's arguments."""
 
@@ -41,7 +46,7 @@ class Application:
     def run(self) -> Value:
         f, digest = self.f, self.digest
         if digest.gaps or f.state.gaps:
-            result = self.value(tuple([a for a in digest.result if type(a) is not Fresh][:4]))
+            result = self.value(in_brief(digest.result))
         else:
             for place, shadow in digest.shadows.items():
                 self._fill(self.at(place), shadow)
@@ -58,10 +63,10 @@ class Application:
                 break
             self._write(write, (*chain, f.location))
         for gap, chain in digest.gaps.items():
-            if not f.state.gaps:
+            if not f.state.gaps and not digest.hopeless:
                 blamed = union([self.given.get(root.step, ()) for root in digest.open])
                 f.blame(tuple(f.reachable(blamed)))
-            f.add_gap(gap._replace(depends=not digest.hopeless), (*chain, f.location))
+            f.add_gap(Gap(*gap[:3], not digest.hopeless), (*chain, f.location))
             break
         for root in digest.open:
             for atom in self.given.get(root.step, ()):
@@ -120,8 +125,8 @@ class Application:
     def _atom(self, atom: Atom) -> Value:
         kind = type(atom)
         if kind is Old and atom.place.kind == "param":
-            found = self.at(atom.place)
-            if atom.hint == UNTYPED:
+            found = self.places.get(atom.place) or self.at(atom.place)
+            if atom.hint is UNTYPED:
                 return found
             is_untyped = [type(each) is Old and each.hint.cls is None for each in found]
             return tuple(

@@ -85,7 +85,7 @@ def _from_old(f: Frame, old: Old, name: str, raw: bool) -> Value:
     f.assume(old)
     child = old.place.child("." + name).old(DATA if hint.form == "foreign" else UNTYPED)
     found = with_shadow(f, old.place, name, (child,))
-    return found if raw else join(found, calls.guess_property(f, old, name, None))
+    return found if raw or f.state.gaps else join(found, calls.guess_property(f, old, name, None))
 
 
 def _is_inert(f: Frame, old: Old, cls: Class, name: str) -> bool:
@@ -174,7 +174,7 @@ def _from_instance(f: Frame, owner: Atom, cls: Class, name: str, raw: bool) -> V
         members = (Unseen(f"{f.spell(owner)}.{name}"),)
     for member in members:
         result = join(result, bind(f, member, owner, name, raw))
-    own = _own(f, owner, cls, name, not f.program.member(cls, name))
+    own = _own(f, owner, cls, name, not (members and f.program.member(cls, name)))
     if not (raw or members) and (type(owner) is Fresh or not f.program.field_hints(cls, name)):
         result = join(result, containers.special(f, owner, "__getattr__", text)[0])
     if not (result or own or members) and type(owner) is Fresh:
@@ -201,9 +201,9 @@ def _own(f: Frame, owner: Atom, cls: Class, name: str, expected: bool) -> Value:
         hints: tuple[Hint, ...] = (UNTYPED,) if expected else ()
     else:
         known = f.program.field_hints(cls, name)
-        hints = tuple([DATA if hint == UNTYPED else hint for hint in known])
+        hints = tuple([DATA if hint == UNTYPED else hint for hint in known]) if known else ()
         hints = hints or ((DATA,) if expected else ())
-    found = tuple([owner.place.child("." + name).old(hint) for hint in hints])
+    found = owner.place.child("." + name).olds(hints) if hints else ()
     return with_shadow(f, owner.place, name, found)
 
 

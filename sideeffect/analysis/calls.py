@@ -33,14 +33,17 @@ _CALLEES_IF_UNKNOWN = 3
 
 def call(f: Frame, callees: Value, arguments: Arguments) -> Value:
     state = f.state
+    if len(callees) == 1:
+        state.steps += 1
+        f.is_method_call = False
+        caller = _CALLERS.get(type(callees[0]))
+        return caller(f, callees[0], arguments) if caller else ()
     if len(callees) > MAX_CALLEES:
         name = callees[0].function if type(callees[0]) is Bound else callees[0]
         return f.unknown(f"{getattr(name, 'name', '')}()", f"it has over {MAX_CALLEES} targets")
     result: Value = ()
     state.spend(len(callees))
-    is_method_call = len(callees) > 1 and any(
-        type(each) is Bound and type(each.function) is str for each in callees
-    )
+    is_method_call = any(type(each) is Bound and type(each.function) is str for each in callees)
     for callee in callees:
         if state.gaps and result and len(callees) > _CALLEES_IF_UNKNOWN:
             break
@@ -217,11 +220,12 @@ def _call_old(f: Frame, callee: Old, arguments: Arguments) -> Value:
 def _candidates(f: Frame, name: str) -> list[tuple[Class, Atom]]:
     """The members of this name in the classes that the calling code has in sight."""
     module = f.scope.module
-    if name not in module.candidates:
-        module.candidates[name] = _members(f, module.classes, name)
-    if isinstance(f.scope, Function) and f.scope.local_classes:
-        return module.candidates[name] + _members(f, f.scope.local_classes, name)
-    return module.candidates[name]
+    found = module.candidates.get(name) if name in module.member_names else []
+    if found is None:
+        found = module.candidates[name] = _members(f, module.classes, name)
+    if type(f.scope) is Function and "<locals>" in f.scope.name:
+        return found + _members(f, f.scope.local_classes, name)
+    return found
 
 
 def _members(f: Frame, classes: list[Class], name: str) -> list[tuple[Class, Atom]]:

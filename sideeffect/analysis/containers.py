@@ -114,7 +114,10 @@ def hooks(f: Frame, atom: Atom, name: str) -> Value:
 
 def special(f: Frame, atom: Atom, name: str, *arguments: Value) -> tuple[Value, bool]:
     """Call such methods. The flag says that no builtin behaviour is left to consider."""
-    found = () if type(atom) is Plain else hooks(f, atom, name)
+    kind = type(atom)
+    if kind is Plain or (kind is Fresh and (atom.cls is None or atom.cls.is_native)):
+        return (), False
+    found = hooks(f, atom, name)
     if not found:
         return (), False
     result = union([calls.call_member(f, each, atom, Arguments(arguments)) for each in found])
@@ -126,9 +129,9 @@ def special(f: Frame, atom: Atom, name: str, *arguments: Value) -> tuple[Value, 
 
 def touch(f: Frame, value: Value, names: tuple[str, ...], deep: bool = True) -> None:
     """Run the named special methods of the objects and, if `deep`, of all that they hold."""
-    pending = [atom for atom in value if type(atom) is not Plain]
-    if not pending or f.state.gaps:
+    if f.state.gaps or (len(value) == 1 and type(value[0]) is Plain):
         return
+    pending = [atom for atom in value if type(atom) is not Plain]
     seen = set(pending)
     while pending:
         atom = pending.pop()
@@ -265,7 +268,7 @@ def share(f: Frame, target: Atom, source: Atom) -> None:
         source.reads.add(EVERY)
         for step, held in list(source.fields.items()):
             f.keep(target, field_for(None, step) if step[0] == "[" else step, held)
-    elif type(source) is Old and not is_scalar(source):
+    elif type(source) is Old and not (source.cls and is_scalar(source)):
         f.keep(target, SOURCE, (source,))
         if (shadow := f.shadow(source.place)) is not None:
             for step, held in list(shadow.fields.items()):

@@ -76,12 +76,17 @@ def function(scope: Scope, term: Term) -> Function:
         made = scope.defined[term] = Function(scope.program, code, scope)
         made.line = line
         defaults, kwdefaults, annotations, annotate = term.parts
-        names = code.co_varnames[: code.co_argcount][::-1]
-        made.defaults = dict(zip(names, elements(defaults)[::-1], strict=False)) | pairs(kwdefaults)
-        made.has_unread_defaults = defaults is not OPAQUE and not elements(defaults)
-        made.written = (annotations, annotate)
-        made.decorators = _decorators(scope, term)
-        made.is_marked = any(name in MARKS_PURE for name in made.decorators)
+        if defaults is not OPAQUE:
+            names = code.co_varnames[: code.co_argcount][::-1]
+            made.defaults = dict(zip(names, elements(defaults)[::-1], strict=False))
+            made.has_unread_defaults = not made.defaults
+        if kwdefaults is not OPAQUE:
+            made.defaults |= pairs(kwdefaults)
+        if annotations is not OPAQUE or annotate is not OPAQUE:
+            made.written = (annotations, annotate)
+        if scope.body.definitions.get(term, term) is not term:
+            made.decorators = _decorators(scope, term)
+            made.is_marked = any(name in MARKS_PURE for name in made.decorators)
     found: Function = scope.defined[term]
     return found
 

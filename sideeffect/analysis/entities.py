@@ -12,15 +12,18 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 
 from sideeffect.analysis.terms import OPAQUE, Bindings, Body, Term, pairs, parameters
 from sideeffect.analysis.values import SCALARS, Hint, Old, Place, Value
+from sideeffect.graph.location import Location
 from sideeffect.graph.lowering.decode import has_opcode
 from sideeffect.rules import Rule, rule_for
 
 if TYPE_CHECKING:
     from sideeffect.analysis.program import Program
 
+UNANNOTATED = (OPAQUE, OPAQUE)
+
 
 def nested_code(code: CodeType) -> Iterator[CodeType]:
-    pending = [code]
+    pending = [code] if CodeType in map(type, code.co_consts) else []
     while pending:
         inner = [each for each in pending.pop().co_consts if type(each) is CodeType]
         yield from inner
@@ -29,6 +32,19 @@ def nested_code(code: CodeType) -> Iterator[CodeType]:
 
 class Scope:
     """Something with a body. One from this process has a `namespace` instead."""
+
+    # Slots, so that the dict which `cached_property` fills stays small.
+    __slots__ = (
+        "__dict__",
+        "code",
+        "defined",
+        "module",
+        "namespace",
+        "parent",
+        "place",
+        "program",
+        "values",
+    )
 
     module: Module
     place: Place
@@ -107,8 +123,32 @@ class Module(Scope):
         """The classes written in Python that this module defines or imports by name."""
         return self.program.classes_named_in(self)
 
+    @cached_property
+    def member_names(self) -> frozenset[str]:
+        """All that its `classes` define or inherit."""
+        return _names_in({base for cls in self.classes for base in cls.mro})
+
 
 class Function(Scope):
+    __slots__ = (
+        "_inner",
+        "cells",
+        "closure",
+        "decorators",
+        "defaults",
+        "has_unread_defaults",
+        "hints",
+        "is_marked",
+        "is_memoised",
+        "line",
+        "name",
+        "owner",
+        "parameters",
+        "wrapped",
+        "wraps",
+        "written",
+    )
+
     code: CodeType
 
     def __init__(self, program: Program, code: CodeType, parent: Scope) -> None:
@@ -122,7 +162,7 @@ class Function(Scope):
         self.closure: dict[str, Value | Term] = {}
         """The free variables that `parent` does not explain."""
         self.defaults: dict[str, Term] = {}
-        self.written: tuple[Term, Term] = (OPAQUE, OPAQUE)
+        self.written = UNANNOTATED
         """The annotations, or the function that computes them."""
         self.decorators: list[str] = []
         self.is_marked = False
@@ -135,6 +175,10 @@ class Function(Scope):
         self.hints: dict[str, tuple[Hint, ...]] = {}
         self._inner: dict[int, Function] = {}
 
+    @property
+    def location(self) -> Location:
+        return Location(self.code.co_filename, self.line, None, None, None, self.name)
+
     def inner(self, code: CodeType) -> Function:
         """A function that this one makes when it runs."""
         if id(code) not in self._inner:
@@ -144,6 +188,10 @@ class Function(Scope):
     @cached_property
     def annotations(self) -> dict[str, Term]:
         return self.program.annotations_in(self.written[1]) or pairs(self.written[0])
+
+    @property
+    def is_annotated(self) -> bool:
+        return self.written != UNANNOTATED
 
     @cached_property
     def declared(self) -> list[tuple[Place, frozenset[Class]]]:
@@ -159,9 +207,9 @@ class Function(Scope):
     @cached_property
     def local_classes(self) -> list[Class]:
         """The classes that the functions around it define."""
-        return self.program.classes_around(self) if "<locals>" in self.name else []
+        return self.program.classes_around(self)
 
-    @cached_property
+    @property
     def is_stub(self) -> bool:
         """Whether it only stands in for what a subclass must provide."""
         if "abc.abstractmethod" in self.decorators:
@@ -179,6 +227,21 @@ class Field(NamedTuple):
 
 
 class Class(Scope):
+    __slots__ = (
+        "children",
+        "declared",
+        "decorators",
+        "field_hints",
+        "hooks",
+        "is_native",
+        "is_opaque",
+        "live",
+        "lookups",
+        "name",
+        "term",
+        "touched",
+    )
+
     def __init__(self, program: Program, name: str, code: CodeType | None, parent: Scope) -> None:
         super().__init__(program, code, parent)
         self.name = name
@@ -222,7 +285,7 @@ class Class(Scope):
 
     def forget_family(self) -> None:
         """Drop what was worked out before all its subclasses were known."""
-        for name in ("family", "relatives"):
+        for name in ("family", "relatives", "overridden", "assigned"):
             vars(self).pop(name, None)
         for known in (self.lookups, self.hooks, self.touched, self.field_hints):
             known.clear()
@@ -230,6 +293,17 @@ class Class(Scope):
     @cached_property
     def relatives(self) -> frozenset[Class]:
         return frozenset(self.family)
+
+    @cached_property
+    def overridden(self) -> frozenset[str] | None:
+        """The names that may mean something else in a subclass; None if any may."""
+        others = {base for cls in self.family[1:] for base in cls.mro}.difference(self.mro)
+        return None if any(base.is_opaque for base in others) else _names_in(others)
+
+    @cached_property
+    def assigned(self) -> list[dict[str, list[Function]]]:
+        """The `users` of its bases and subclasses."""
+        return [cls.users for cls in dict.fromkeys([*self.mro, *self.family]) if cls.users]
 
     @cached_property
     def base_type(self) -> type:
@@ -336,6 +410,10 @@ class Variable(NamedTuple):
 
     function: Function
     name: str
+
+
+def _names_in(classes: set[Class]) -> frozenset[str]:
+    return frozenset().union(*[cls.own_names for cls in classes])
 
 
 def memoised(value: Value) -> Value:

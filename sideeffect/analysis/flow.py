@@ -6,7 +6,7 @@ from collections.abc import Callable
 from functools import cache
 from heapq import heappop, heappush
 from inspect import CO_ASYNC_GENERATOR, CO_COROUTINE, CO_GENERATOR
-from typing import Any
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 from sideeffect.analysis import attributes, calls, containers, intrinsics, natives, operators
 from sideeffect.analysis.containers import RESULT, iterate, touch
@@ -31,6 +31,9 @@ from sideeffect.analysis.values import (
 from sideeffect.graph import instructions as ins
 from sideeffect.record.kinds import Kind
 
+if TYPE_CHECKING:
+    from sideeffect.analysis.program import Program
+
 CONTENTS = "<contents>"
 
 SUSPENDS = CO_GENERATOR | CO_COROUTINE | CO_ASYNC_GENERATOR
@@ -45,14 +48,30 @@ def cell_step(name: str) -> str:
     return f"<cell {name}>"
 
 
+class Plan(NamedTuple):
+    """What every walk through a routine starts from."""
+
+    routine: ins.Routine
+    registers: Registers
+    labels: set[int]
+
+
 @cache
 def _of_type(kind: type) -> Value:
     return (Plain(kind),)
 
 
-def _constant(value: object) -> Value:
-    tells = type(value) is str and (value.replace(".", "_").isidentifier() or "{" in value)
-    return (Plain(str, value),) if tells else _of_type(type(value))  # type: ignore[arg-type]
+def make_plan(program: Program, routine: ins.Routine) -> Plan:
+    registers: Registers = [()] * routine.size
+    for register, value in routine.constants.items():
+        if type(value) is str and (value.replace(".", "_").isidentifier() or "{" in value):
+            registers[register] = (Plain(str, value),)
+        elif type(value) is type or value is all or value is any:
+            registers[register] = program.live.value(value, program.lost)
+        else:
+            registers[register] = _of_type(type(value))  # type: ignore[arg-type]
+    ops: Any = routine.instructions
+    return Plan(routine, registers, {op.target for op in ops if type(op) in _JUMPS})
 
 
 class Walk:
@@ -62,7 +81,7 @@ class Walk:
         self.f = f
         self.function = function
         self.closure = closure
-        self.routine = f.program.lower(function.code)
+        self.routine, self._initial, self._labels = f.program.plan(function.code)
         self.ops = self.routine.instructions
         self.returned: Value = ()
         self.yielded: Value = ()
@@ -72,25 +91,17 @@ class Walk:
 
     def run(self, arguments: list[Value]) -> Value:
         f, routine, code = self.f, self.routine, self.function.code
-        registers: Registers = [*arguments, *[()] * (routine.size - len(arguments))]
-        for register, constant in routine.constants.items():
-            is_callable = isinstance(constant, type) or constant is all or constant is any
-            registers[register] = (
-                f.program.live.value(constant, f.program.lost)
-                if is_callable
-                else _constant(constant)
-            )
+        registers = arguments + self._initial[len(arguments) :]
         for register, name in enumerate(
             code.co_freevars, len(routine.names) - len(code.co_freevars)
         ):
             cells = self.closure and f.own(self.closure, cell_step(name))
             registers[register] = cells or (Variable(self.function, name),)
         f.first = arguments[0] if arguments else ()
-        labels = {op.target for op in self.ops if type(op) in _JUMPS}  # type: ignore[attr-defined]
         self._entries[0] = registers
         self._waiting.append(0)
         while self._waiting and not (f.state.gaps and len(f.chain) > 1):
-            self._block(heappop(self._waiting), labels)
+            self._block(heappop(self._waiting))
         if not code.co_flags & SUSPENDS:
             return self.returned
         # Its body counts as part of the call, whenever it runs.
@@ -100,8 +111,8 @@ class Walk:
         f.put(generator, RESULT, self.returned)
         return (generator,)
 
-    def _block(self, index: int, labels: set[int]) -> None:
-        f, ops = self.f, self.ops
+    def _block(self, index: int) -> None:
+        f, ops, labels = self.f, self.ops, self._labels
         registers = self._entries[index].copy()
         guarded: tuple[object, object] = (None, None)
         first = index
@@ -229,9 +240,8 @@ def _store_cell(w: Walk, op: Any, r: Registers) -> None:
 @_steps(ins.LoadGlobal)
 def _load_global(w: Walk, op: ins.LoadGlobal, r: Registers) -> Value:
     module = w.function.module
-    return attributes.with_shadow(
-        w.f, module.place, op.name, w.f.program.global_value(module, op.name)
-    )
+    value = module.values.get(op.name) or w.f.program.global_value(module, op.name)
+    return attributes.with_shadow(w.f, module.place, op.name, value)
 
 
 @_steps(ins.StoreGlobal, ins.DeleteGlobal)
@@ -364,7 +374,7 @@ def _unpack(w: Walk, op: ins.Unpack, r: Registers) -> None:
 
 @_steps(ins.Branch)
 def _branch(w: Walk, op: ins.Branch, r: Registers) -> None:
-    if r[op.src] is not BOOL:
+    if r[op.src] and r[op.src] is not BOOL:
         _note_tested(w.f, r[op.src])
         touch(w.f, r[op.src], containers.TRUTH, deep=False)
     w.reach(op.target, r)
@@ -407,12 +417,14 @@ def _raise(w: Walk, op: ins.Raise, r: Registers) -> None:
 
 @_steps(ins.Call)
 def _call(w: Walk, op: ins.Call, r: Registers) -> Value:
-    values = [r[register] for register in op.args]
+    if not r[op.callee]:
+        return ()
+    values = tuple(map(r.__getitem__, op.args))
     if not op.names:
-        return calls.call(w.f, r[op.callee], Arguments(tuple(values)))
+        return calls.call(w.f, r[op.callee], Arguments(values))
     count = len(values) - len(op.names)
     named = tuple(zip(op.names, values[count:], strict=True))
-    return calls.call(w.f, r[op.callee], Arguments(tuple(values[:count]), named))
+    return calls.call(w.f, r[op.callee], Arguments(values[:count], named))
 
 
 @_steps(ins.CallStar)

@@ -1,8 +1,9 @@
 """A scan as text, JSON or SARIF."""
 
+import json
 import os
 from collections import Counter
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
 from typing import Any
 from urllib.parse import quote
@@ -92,8 +93,18 @@ def _finding_as_json(finding: Finding, failed: Sequence[Finding]) -> dict[str, A
     return {**own, **place, **extra, "stack": stack, "fails": finding in failed}
 
 
-def as_json(scan: Scan, failures: Failures) -> dict[str, Any]:
-    functions = [
+def _streamed(document: dict[str, Any], key: str, items: Iterable[object]) -> Iterator[str]:
+    """The JSON of a document whose first empty list named `key` is filled with `items`."""
+    encode = json.JSONEncoder(check_circular=False).encode
+    head, opening, tail = encode(document).partition(f'"{key}": [')
+    yield head + opening
+    for position, item in enumerate(items):
+        yield (", " if position else "") + encode(item)
+    yield tail + "\n"
+
+
+def as_json(scan: Scan, failures: Failures) -> Iterator[str]:
+    functions = (
         {
             "file": summary.location.file,
             "qualname": summary.qualname,
@@ -104,9 +115,10 @@ def as_json(scan: Scan, failures: Failures) -> dict[str, Any]:
             "unknowns": [_finding_as_json(unknown, failed) for unknown in summary.unknowns],
         }
         for (summary, marked), failed in zip(scan.entries, failures, strict=True)
-    ]
+    )
     skipped = [problem._asdict() for problem in scan.problems]
-    return {"version": 1, "functions": functions, "skipped": skipped, "totals": totals(scan)}
+    document = {"version": 1, "functions": [], "skipped": skipped, "totals": totals(scan)}
+    return _streamed(document, "functions", functions)
 
 
 def _sarif_location(file: str, line: int | None) -> dict[str, Any]:
@@ -145,12 +157,12 @@ def _sarif_result(entry: Entry, finding: Finding, fails: bool) -> dict[str, Any]
     }
 
 
-def as_sarif(scan: Scan, failures: Failures, only_failures: bool) -> dict[str, Any]:
-    results = [
+def as_sarif(scan: Scan, failures: Failures, only_failures: bool) -> Iterator[str]:
+    results = (
         _sarif_result(entry, finding, finding in failed)
         for entry, failed in zip(scan.entries, failures, strict=True)
         for finding in (failed if only_failures else findings(entry))
-    ]
+    )
     notes = [
         {
             "level": "warning",
@@ -163,7 +175,7 @@ def as_sarif(scan: Scan, failures: Failures, only_failures: bool) -> dict[str, A
     run = {
         "tool": {"driver": {"name": "sideeffect", "rules": rules}},
         "invocations": [{"executionSuccessful": True, "toolExecutionNotifications": notes}],
-        "results": results,
+        "results": [],
     }
     schema = "https://json.schemastore.org/sarif-2.1.0.json"
-    return {"$schema": schema, "version": "2.1.0", "runs": [run]}
+    return _streamed({"$schema": schema, "version": "2.1.0", "runs": [run]}, "results", results)

@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, Any
 
 from sideeffect.analysis import library
 from sideeffect.analysis.entities import Class, Function, Native, Scope, Unseen
-from sideeffect.analysis.terms import Term, elements, parameters
+from sideeffect.analysis.terms import Term, elements
 from sideeffect.analysis.values import FOREIGN, UNTYPED, Hint, Old
 
 if TYPE_CHECKING:
@@ -151,6 +151,8 @@ def _holding(
 
 
 def of_parameter(program: Program, function: Function, name: str) -> Hints:
+    if not function.is_annotated and not (function.owner and name == function.parameters[0]):
+        return ()
     if name not in function.hints:
         function.hints[name] = _of_parameter(program, function, name)
     return function.hints[name]
@@ -158,7 +160,7 @@ def of_parameter(program: Program, function: Function, name: str) -> Hints:
 
 def _of_parameter(program: Program, function: Function, name: str) -> Hints:
     owner = function.owner
-    is_first = function.code.co_argcount and parameters(function.code)[0] == name
+    is_first = function.code.co_argcount and function.parameters[0] == name
     if owner and is_first and "builtins.staticmethod" not in function.decorators:
         if name == "self" or (name == "cls" and issubclass(owner.base_type, type)):
             return (Hint("instance", owner),)
@@ -202,8 +204,8 @@ def of_field(program: Program, cls: Class, name: str) -> Hints:
 
 def _of_field(program: Program, cls: Class, name: str) -> Hints:
     hints: list[Hint] = []
-    for relative in dict.fromkeys([*cls.mro, *cls.family]):
-        for method in relative.users.get(name, ()):
+    for users in cls.assigned:
+        for method in users.get(name, ()):
             for term in method.body.fields.get(name, ()):
                 for atom in program.resolve(term, method, program.lost, assigned=True):
                     other = FOREIGN if isinstance(atom, Unseen) else UNTYPED

@@ -6,11 +6,12 @@ import builtins
 import sys
 import types
 from collections.abc import Sequence
-from functools import lru_cache
+from inspect import CO_OPTIMIZED
 from typing import Any
 
 from sideeffect.analysis import definitions, hints, library
 from sideeffect.analysis.entities import Class, Field, Function, Module, Scope, Unseen, Wrapped
+from sideeffect.analysis.flow import Plan, make_plan
 from sideeffect.analysis.live import Live, import_library
 from sideeffect.analysis.summaries import Solver
 from sideeffect.analysis.terms import OPAQUE, Body, Term, pairs, read
@@ -29,23 +30,8 @@ from sideeffect.analysis.values import (
 from sideeffect.graph.instructions import Routine
 from sideeffect.graph.lowering import lower
 
-_ROUTINES_KEPT = 1000
+_ROUTINES_KEPT = 400
 _MAX_ALIASES = 8
-
-
-class _ByIdentity:
-    """Equal code objects may differ in their file, and hashing one walks all that is in it."""
-
-    __slots__ = ("code",)
-
-    def __init__(self, code: types.CodeType) -> None:
-        self.code = code
-
-    def __hash__(self) -> int:
-        return id(self.code)
-
-    def __eq__(self, other: Any) -> bool:
-        return self.code is other.code
 
 
 class Program:
@@ -62,18 +48,37 @@ class Program:
         self.unseen_class.is_opaque = True
         self.unseen_class.__dict__["bases"] = [self.live.cls(object)]
         self._roots: dict[tuple[str, str], Place] = {}
-        self._bodies: dict[_ByIdentity, Body] = {}
-        self._lower = lru_cache(_ROUTINES_KEPT)(lambda key: lower(key.code))
+        # By `id`, as equal code objects may differ in their file. The values keep the code alive.
+        self._bodies: dict[int, tuple[types.CodeType, Body]] = {}
+        self._routines: dict[int, Routine] = {}
+        self._plans: dict[int, Plan] = {}
         self._resolving: set[Term] = set()
 
     def lower(self, code: types.CodeType) -> Routine:
-        return self._lower(_ByIdentity(code))
+        routine = self._routines.get(id(code))
+        if routine is None:
+            routine = self._lower(code)
+            if code.co_flags & CO_OPTIMIZED:  # The body of a module or class is read only once.
+                if len(self._routines) == _ROUTINES_KEPT:
+                    for oldest in list(self._routines)[: _ROUTINES_KEPT // 8]:
+                        del self._routines[oldest]
+                        self._plans.pop(oldest, None)
+                self._routines[id(code)] = routine
+        return routine
+
+    def _lower(self, code: types.CodeType) -> Routine:
+        return lower(code)
+
+    def plan(self, code: types.CodeType) -> Plan:
+        plan = self._plans.get(id(code))
+        if plan is None:
+            plan = self._plans[id(code)] = make_plan(self, self.lower(code))
+        return plan
 
     def read(self, code: types.CodeType) -> Body:
-        key = _ByIdentity(code)
-        if key not in self._bodies:
-            self._bodies[key] = read(code, self.lower)
-        return self._bodies[key]
+        if id(code) not in self._bodies:
+            self._bodies[id(code)] = (code, read(code, self.lower))
+        return self._bodies[id(code)][1]
 
     def root(self, kind: str, name: str) -> Place:
         if (kind, name) not in self._roots:
@@ -120,6 +125,8 @@ class Program:
     def _lookup(self, scope: Scope, name: str) -> Value:
         place = (scope.cells if isinstance(scope, Function) else scope.place).child("." + name)
         terms = scope.bindings(name)
+        if len(terms) == 1 and terms[0].kind == "function" and type(scope) is Class:
+            return self.resolve(terms[0], scope, place)
         found = union([self.resolve(term, scope, place) for term in terms])
         if not isinstance(scope, Class) and not (scope.module.is_library and scope.namespace):
             for term in scope.rebound.get(name, ()):
@@ -337,7 +344,10 @@ class Program:
         found = cls.lookups.get((name, overrides))
         if found is None:
             if overrides:
-                found = union([self.member(relative, name) for relative in cls.family])
+                is_same = cls.overridden is not None and name not in cls.overridden
+                found = union(
+                    [self.member(each, name) for each in ([cls] if is_same else cls.family)]
+                )
             else:
                 found = self.first_member(cls.mro, name)
             cls.lookups[name, overrides] = found

@@ -7,7 +7,9 @@ import signal
 import threading
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ProcessPoolExecutor
+from contextlib import suppress
 from functools import partial
+from itertools import chain
 from types import CodeType
 from typing import NamedTuple, TypeVar
 
@@ -20,6 +22,8 @@ FILES_PER_JOB = 100
 """With fewer, a process costs more than it saves."""
 _BATCHES_PER_JOB = 6
 """Neighbouring files share callees, which each process analyses for itself."""
+BYTES_PER_SHIFT = 16_000_000
+"""What a worker learns stays in its memory, so after so much source a new one takes over."""
 
 Progress = Callable[[str, int, int], None]
 """Told the stage, how many files are through it, and how many there are."""
@@ -43,7 +47,7 @@ def scan(
     """Analyse every function in the Python files in and below `paths`."""
     global _tree
     files, problems = discover(paths, exclusions)
-    jobs = min(jobs or _cores(), len(files) // FILES_PER_JOB)
+    jobs = min(jobs or _cores(), len(files) // FILES_PER_JOB) or 1
     try:
         compiled: dict[str, CodeType] = {}
         results = _each(partial(_compiled, max_size=max_size), files, jobs)
@@ -55,7 +59,9 @@ def scan(
             progress("Compiling", done, len(files))
         _tree = Tree(compiled, [path for path in paths if os.path.isdir(path)], max_size)
         entries: list[Entry] = []
-        for done, found in enumerate(_each(_entries, list(compiled), jobs), 1):
+        shifts = _shifts(list(compiled), jobs * BYTES_PER_SHIFT)
+        analysed = (_each(_entries, shift, jobs, len(shifts) > 1) for shift in shifts)
+        for done, found in enumerate(chain.from_iterable(analysed), 1):
             if isinstance(found, Problem):
                 problems.append(found)
             else:
@@ -68,6 +74,17 @@ def scan(
 
 def _cores() -> int:
     return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+
+
+def _shifts(files: list[str], size: int) -> list[list[str]]:
+    """Runs of files, each with about `size` bytes."""
+    shifts: dict[int, list[str]] = {}
+    total = 0
+    for file in files:
+        shifts.setdefault(total // size, []).append(file)
+        with suppress(OSError):
+            total += os.path.getsize(file)
+    return list(shifts.values())
 
 
 def _compiled(file: str, max_size: int) -> bytes | Problem:
@@ -86,9 +103,12 @@ def _entries(file: str) -> list[Entry] | Problem:
         return Problem(file, "its definitions nest too deeply to follow")
 
 
-def _each(work: Callable[[str], T], files: list[str], jobs: int) -> Iterator[T]:
+def _each(
+    work: Callable[[str], T], files: list[str], jobs: int, apart: bool = False
+) -> Iterator[T]:
+    """With `apart`, even a single job has a process of its own."""
     can_fork = "fork" in multiprocessing.get_all_start_methods() and threading.active_count() == 1
-    if jobs < 2 or not can_fork:
+    if (jobs < 2 and not apart) or not can_fork:
         yield from map(work, files)
         return
     ignore_interrupts = partial(signal.signal, signal.SIGINT, signal.SIG_IGN)

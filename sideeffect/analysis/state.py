@@ -33,6 +33,7 @@ if TYPE_CHECKING:
 
 MAX_UNKNOWNS = 5
 
+_PLACED = frozenset({Old, Module, Class, Function})
 _AS_GLOBAL = {Kind.SET_ATTR: Kind.SET_GLOBAL, Kind.DEL_ATTR: Kind.DEL_GLOBAL}
 
 
@@ -118,6 +119,9 @@ class State:
 class Frame:
     """One function being gone through, and the place in it."""
 
+    activation: Fresh
+    """Of a callee: it holds the arguments of recursive calls, and the result."""
+
     def __init__(
         self, state: State, scope: Scope, caller: Frame | None = None, callee: Atom = None
     ) -> None:
@@ -136,8 +140,6 @@ class Frame:
         self.context: int = state.contexts.setdefault(key, len(state.contexts))
         self.first: Value = ()
         """The first argument, for `super()`."""
-        self.activation = self.fresh(form="activation")
-        """Holds the arguments of recursive calls, and the result."""
 
     # The heap
 
@@ -165,8 +167,8 @@ class Frame:
         return made
 
     def put(self, owner: Fresh, step: str, value: Value) -> None:
-        before = owner.fields.get(step, ())
-        after = join(before, value)
+        before = owner.fields.get(step)
+        after = join(before, value) if before else value
         if after and after is not before:
             owner.fields[step] = after
             reads = owner.reads
@@ -228,9 +230,10 @@ class Frame:
 
     def place_of(self, atom: Atom) -> Place | None:
         """Where an object that existed before the call is found."""
-        if type(atom) is Unseen:
+        kind = type(atom)
+        if kind is Unseen:
             return self.program.root("outside", atom.name)
-        return atom.place if isinstance(atom, Old | Module | Class | Function) else None
+        return atom.place if kind in _PLACED else None
 
     def write(
         self, atom: Atom, kind: Kind, step: str = "", method: str = "", cache_fill: bool = False

@@ -50,17 +50,32 @@ _MAX_OBJECTS = 30
 class Digest:
     """What a function does, in terms of its parameters."""
 
+    __slots__ = (
+        "first",
+        "gaps",
+        "hopeless",
+        "is_large",
+        "is_pending",
+        "objects",
+        "open",
+        "result",
+        "shadows",
+        "writes",
+    )
+
     def __init__(self, function: Function | None, state: State | None, result: Value) -> None:
-        self.result = result
+        self.result = application.in_brief(result) if state and state.gaps else result
         self.writes: dict[Write, CallStack] = state.writes if state else {}
         self.gaps: dict[Gap, CallStack] = state.gaps if state else {}
-        self.open = (state.blocking if state.gaps else state.open) if state else set()
+        self.open = tuple(state.blocking if state.gaps else state.open) if state else ()
         self.hopeless = bool(state and state.hopeless)
         self.shadows = state.shadows if state and not state.gaps else {}
         self.is_pending = state is None
         self.first = function.parameters[:1] if function else ()
-        self.objects = [] if self.gaps else _objects([result, tuple(self.shadows.values())])
-        self.is_large = len(self.objects) > _MAX_OBJECTS
+        self.objects = _objects([self.result, tuple(self.shadows.values())])
+        self.is_large = not self.gaps and len(self.objects) > _MAX_OBJECTS
+        for made in state.objects.values() if state else ():
+            made.retire(is_kept=made in self.objects)
 
     def signature(self) -> Hashable:
         """All that may matter to a caller's verdict."""
@@ -87,18 +102,18 @@ class Digest:
         return not self.gaps and all(r.kind == "param" and (r.step,) == self.first for r in roots)
 
 
+def _name(atom: Atom) -> Any:
+    """An atom in a form that is equal from one analysis of a function to the next."""
+    if type(atom) is Bound or type(atom) is Super:
+        return _name(atom[0]), _name(atom.receiver)
+    return atom.origin if type(atom) is Fresh else atom
+
+
 def _names(value: Value) -> frozenset[Hashable]:
-    """Atoms in a form that is equal from one analysis of a function to the next."""
-
-    def name(atom: Atom) -> Any:
-        if type(atom) is Bound or type(atom) is Super:
-            return name(atom[0]), name(atom.receiver)
-        return atom.origin if type(atom) is Fresh else atom
-
-    return frozenset(map(name, value))
+    return frozenset(map(_name, value))
 
 
-def _objects(values: list[Value]) -> list[Fresh]:
+def _objects(values: list[Value]) -> dict[Fresh, None]:
     found: dict[Fresh, None] = {}
     while values:
         for atom in values.pop():
@@ -107,7 +122,7 @@ def _objects(values: list[Value]) -> list[Fresh]:
             elif type(atom) is Fresh and atom not in found:
                 found[atom] = None
                 values += atom.fields.values()
-    return list(found)
+    return found
 
 
 _PENDING = Digest(None, None, ())
@@ -174,19 +189,18 @@ class Solver:
 
 def own_parameters(f: Frame, function: Function) -> list[Value]:
     """A function's parameters, standing for whatever it may be called with."""
-    code = function.code
+    code, defaults = function.code, function.defaults
+    named = code.co_argcount + code.co_kwonlyargcount
     values: list[Value] = []
     for name in function.parameters:
         root = f.program.root("param", name)
         found = hints.of_parameter(f.program, function, name)
-        if name in function.defaults and type(function.defaults[name].value) in NUMBERS:
+        if name in defaults and type(defaults[name].value) in NUMBERS:
             f.state.tested.add(root)
-        if len(values) < code.co_argcount + code.co_kwonlyargcount:
+        if len(values) < named:
             values.append(root.olds(found))
             continue
-        is_tuple = (
-            code.co_flags & CO_VARARGS and len(values) == code.co_argcount + code.co_kwonlyargcount
-        )
+        is_tuple = code.co_flags & CO_VARARGS and len(values) == named
         made = f.new(tuple if is_tuple else dict, root.child(ITEMS).olds(found))
         f.put(made, KEYS, () if is_tuple else TEXT)
         values.append((made,))
@@ -205,11 +219,7 @@ def analyse(scope: Scope, run: Callable[[Frame], Value], inlines_all: bool = Fal
     function = scope if isinstance(scope, Function) else None
     state = State(scope.program, scope.module, _max_steps(scope.program, function))
     state.inlines_all = inlines_all
-    start = (
-        Location(function.code.co_filename, function.line, function=function.name)
-        if function
-        else Location("", 0)
-    )
+    start = function.location if function else Location("", 0)
     result: Value = ()
     try:
         for _ in range(MAX_PASSES):
@@ -224,7 +234,8 @@ def analyse(scope: Scope, run: Callable[[Frame], Value], inlines_all: bool = Fal
         f.add_gap(Gap(start.function, "it is too complex to follow", start, False), ())
     except Exception as error:  # One function must not cost the user the rest of a scan.
         f.add_gap(Gap(start.function, f"the analyser failed with {error!r}", start, False), ())
-    _settle_doubts(f)
+    if state.doubts:
+        _settle_doubts(f)
     return Digest(function, state, result)
 
 
@@ -232,9 +243,7 @@ def _settle_doubts(f: Frame) -> None:
     """`self.total += x` is an effect anyway, so it may as well be one more. `n += x` is not."""
     state = f.state
     stores = (Kind.SET_ATTR, Kind.SET_ITEM, Kind.SET_GLOBAL, Kind.SET_CELL)
-    assigned = (
-        {w.place.child(w.step) for w in state.writes if w.kind in stores} if state.doubts else ()
-    )
+    assigned = {w.place.child(w.step) for w in state.writes if w.kind in stores}
     for (place, location, operator, stored_back, is_arithmetic), chain in state.doubts.items():
         if is_arithmetic and place in state.tested:
             continue
@@ -262,6 +271,7 @@ def inline(f: Frame, callee: Function | Fresh, arguments: list[Value]) -> Value:
     if len(f.chain) >= MAX_INLINING:
         return f.unknown(f"{function.name}()", f"callbacks nest more than {MAX_INLINING} deep")
     inner = Frame(f.state, function, f, callee)
+    inner.activation = inner.fresh(form="activation")
     again = [inner.own(inner.activation, f"<{position}>") for position in range(len(arguments))]
     walk = flow.Walk(inner, function, callee if isinstance(callee, Fresh) else None)
     result = walk.run(list(map(join, arguments, again)))

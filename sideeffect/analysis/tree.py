@@ -28,6 +28,8 @@ from sideeffect.analysis.sources import compile_file
 from sideeffect.analysis.terms import Term
 from sideeffect.analysis.values import Value
 from sideeffect.analysis.verdicts import summarise
+from sideeffect.graph.instructions import Routine
+from sideeffect.graph.lowering import sketch
 
 _INIT = "__init__.py"
 
@@ -63,6 +65,9 @@ class Tree(Program):
                 self._link_classes(module)
         for base in self._bases:
             base.forget_family()
+
+    def _lower(self, code: CodeType) -> Routine:
+        return sketch(code)  # A scan reports lines, and no columns.
 
     def _add(self, path: str, code: CodeType | None) -> Module:
         """`path` is a folder for a namespace package."""

@@ -7,7 +7,7 @@ The empty value stands for no object, or for what an operation gave that is alre
 
 from __future__ import annotations
 
-from collections.abc import Hashable, Iterable
+from collections.abc import Collection, Hashable, Iterable
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any, NamedTuple
 
@@ -27,9 +27,13 @@ MAX_PATH = 6
 MAX_ATOMS = 16
 """Past so many in a value, paths are cut short with `.**`."""
 MAX_VALUE = 100
+_FEW = MAX_ATOMS // 2
 
 Atom = Any
 Value = tuple[Atom, ...]
+
+_EMPTY: dict[Any, Any] = {}
+"""Never written. It stands in for the many dicts that would stay empty."""
 
 
 class TooComplex(Exception):
@@ -61,18 +65,21 @@ class Place:
     we know not where, such as a caught exception.
     """
 
-    __slots__ = ("_children", "_olds", "kind", "parent", "root", "step", "steps")
+    __slots__ = ("_children", "_olds", "_untyped", "kind", "parent", "root", "step", "steps")
 
     def __init__(self, kind: str, step: str, parent: Place | None = None) -> None:
         self.kind, self.step, self.parent = kind, step, parent
         self.root: Place = parent.root if parent else self
         self.steps: tuple[str, ...] = (*parent.steps, step) if parent else ()
-        self._children: dict[str, Place] = {}
-        self._olds: dict[Hint, Old] = {}
+        self._children: dict[str, Place] = _EMPTY
+        self._olds: dict[Hint, Old] = _EMPTY
+        self._untyped: Old | None = None
 
     def child(self, step: str) -> Place:
         child = self._children.get(step)
         if child is None:
+            if self._children is _EMPTY:
+                self._children = {}
             child = self._children[step] = self._extend(step)
         return child
 
@@ -91,13 +98,19 @@ class Place:
         return Place(self.kind, step, self)
 
     def old(self, hint: Hint = UNTYPED) -> Old:
+        if hint is UNTYPED or hint == UNTYPED:
+            if self._untyped is None:
+                self._untyped = Old(self, UNTYPED)
+            return self._untyped
         old = self._olds.get(hint)
         if old is None:
+            if self._olds is _EMPTY:
+                self._olds = {}
             old = self._olds[hint] = Old(self, hint)
         return old
 
-    def olds(self, hints: Iterable[Hint]) -> Value:
-        return tuple([self.old(hint) for hint in hints]) or (self.old(),)
+    def olds(self, hints: Collection[Hint]) -> Value:
+        return tuple(map(self.old, hints)) if hints else (self.old(),)
 
     def variable(self) -> Place:
         """The parameter, global or cell that the path starts with."""
@@ -119,7 +132,7 @@ class Old:
         self.place = place
         self.hint = hint
         self.cls = None if hint.form == "class" else hint.cls
-        self.attributes: dict[str, Value] = {}
+        self.attributes: dict[str, Value] = _EMPTY if self.cls is None else {}
         """Those that were read, and whose reading runs no code."""
 
 
@@ -141,6 +154,12 @@ class Fresh:
         self.function: Function | None = None
         self.length: int | None = None
         """Of a tuple whose items are kept by position."""
+
+    def retire(self, is_kept: bool) -> None:
+        """Its analysis is over. Objects hold each other, and a scan collects no cycles."""
+        del self.reads
+        if not is_kept:
+            del self.fields
 
 
 class Plain(NamedTuple):
@@ -211,13 +230,15 @@ def join(first: Value, second: Value) -> Value:
         return second
     if not second or first is second:
         return first
-    if len(second) == 1 and len(first) < MAX_ATOMS // 2:
+    if len(second) == 1 and len(first) < _FEW:
         return first if second[0] in first else first + second
+    if first == second:
+        return first
     known = set(first) if len(second) > 2 else first
     added = [atom for atom in second if atom not in known]
     if not added:
         return first
-    if len(first) + len(added) <= MAX_ATOMS and len(first) < MAX_ATOMS // 2:
+    if len(first) + len(added) <= MAX_ATOMS and len(first) < _FEW:
         return (*first, *added)
     if len(first) > MAX_VALUE:
         raise TooComplex

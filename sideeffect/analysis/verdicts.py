@@ -22,7 +22,7 @@ def summarise(
         digest = summaries.analyse(function, lambda f: _call(f, function, through, first))
     else:
         digest = function.program.solver.digest(function)
-    location = Location(function.code.co_filename, function.line, function=function.name)
+    location = function.location
     effects = [_effect(function, write, chain) for write, chain in digest.writes.items()]
     if fills_cache:
         target = ".".join([*function.code.co_varnames[:1], function.code.co_name])
@@ -50,6 +50,8 @@ def _call(f: Frame, function: Function, through: Value, first: Value) -> Value:
 def _stack(location: Location, chain: CallStack) -> CallStack:
     """A comprehension that is a call on 3.11 and not later leaves no trace."""
     frames = (location, *chain)
+    if not chain:
+        return frames
     kept = [
         frame
         for index, frame in enumerate(frames)
@@ -72,12 +74,16 @@ def _effect(function: Function, write: Write, chain: CallStack) -> PossibleEffec
 
 def _tidy(effects: list[PossibleEffect]) -> tuple[PossibleEffect, ...]:
     """In the order of the function's own lines, without repeats."""
+    if len(effects) < 2:
+        return tuple(effects)
     distinct = {(e.kind, e.target, *e.location[:2], e.method): e for e in reversed(effects)}
     ordered = reversed(distinct.values())
     return tuple(sorted(ordered, key=lambda effect: effect.stack[-1].line))
 
 
 def _unknowns(digest: Digest) -> tuple[Unknown, ...]:
+    if not digest.gaps:
+        return ()
     found = {
         (gap.call, *gap.location[:2]): Unknown(
             gap.call, gap.reason, gap.location, _stack(gap.location, chain)

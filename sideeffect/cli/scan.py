@@ -9,6 +9,7 @@ import os
 import sys
 import time
 from collections.abc import Iterable, Iterator
+from itertools import islice
 from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
@@ -19,7 +20,8 @@ DEFAULT_BASELINE = "sideeffect-baseline.json"
 
 _STYLES = {"pure": "green", "effects": "yellow", "unknown": "magenta"}
 _REDRAW_SECONDS = 0.1
-_MANY_OBJECTS = 500_000
+_PIECES_PER_WRITE = 200
+_MANY_OBJECTS = 100_000
 
 
 def _positive(text: str) -> int:
@@ -77,8 +79,6 @@ def _no_collector() -> Iterator[None]:
 
 
 def _run(options: argparse.Namespace, settings: Settings) -> int:
-    import json
-
     from sideeffect.analysis import formats, scanner
     from sideeffect.analysis.baseline import Baseline, failures
     from sideeffect.analysis.settings import SettingsError
@@ -115,9 +115,9 @@ def _run(options: argparse.Namespace, settings: Settings) -> int:
     if form == "text":
         _show(formats.as_text(scan, failed, is_gate))
     elif form == "json":
-        print(json.dumps(formats.as_json(scan, failed), check_circular=False))
+        _write(formats.as_json(scan, failed))
     else:
-        print(json.dumps(formats.as_sarif(scan, failed, is_gate)))
+        _write(formats.as_sarif(scan, failed, is_gate))
     return int(any(failed) or (check and _may_hide_marks(scan)))
 
 
@@ -134,11 +134,17 @@ def _may_hide_marks(scan: Scan) -> bool:
     return False
 
 
+def _write(pieces: Iterator[str]) -> None:
+    """In batches, as a report can be large and the stream unbuffered."""
+    while batch := "".join(islice(pieces, _PIECES_PER_WRITE)):
+        sys.stdout.write(batch)
+
+
 def _show(lines: Iterable[tuple[str, str]]) -> None:
     encoding = sys.stdout.encoding or "utf-8"
     safe = ((text.encode(encoding, "backslashreplace").decode(encoding), v) for text, v in lines)
     if not sys.stdout.isatty():
-        sys.stdout.write("".join([text + "\n" for text, _ in safe]))
+        _write(text + "\n" for text, _ in safe)
         return
     from rich.console import Console
 
