@@ -8,7 +8,8 @@ import jax
 import numpy as np
 
 from sideeffect.backends.jax_callables import Role, is_description, role_of
-from sideeffect.backends.jax_operations import ARRAYS, Array, Expression, Step, evaluate
+from sideeffect.backends.jax_evaluation import evaluate
+from sideeffect.backends.jax_operations import ARRAYS, Array, Expression, Step
 from sideeffect.backends.jax_trees import Trees, branches, mapped, paired
 from sideeffect.compiler.runtime import is_of
 from sideeffect.compiler.tracing import Tracing
