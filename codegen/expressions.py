@@ -85,10 +85,18 @@ class Expressions:
                 self._spare.append(self._locals[node])
 
     def _load_constant(self, node: Node) -> None:
+        if is_constant(node.value):
+            self.code.load_const(node.value)
+        else:
+            self._load_object(node)
+
+    def load_itself(self, node: Node) -> None:
+        """As `load`, but a string stays the object it is: a code object interns its constants."""
+        is_text = node.op is Op.CONST and type(node.value) is str
+        (self._load_object if is_text else self.load)(node)
+
+    def _load_object(self, node: Node) -> None:
         value = node.value
-        if is_constant(value):
-            self.code.load_const(value)
-            return
         if id(value) not in self._names:
             name = f"{show_constant(node)[:40]}.{self.prefix}{len(self._names)}"
             self._names[id(value)] = name
@@ -129,7 +137,9 @@ class Expressions:
 
 
 def _binary(values: Expressions, node: Node) -> None:
-    code, operator = values.load_all(node.inputs), node.detail
+    code, operator = values.code, node.detail
+    for operand in node.inputs:
+        (values.load_itself if operator in ("is", "is not") else values.load)(operand)
     if operator in _COMPARISONS:
         code.compare(operator)
     elif operator in ("is", "is not"):

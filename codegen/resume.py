@@ -1,5 +1,6 @@
 """Lets CPython itself continue a function from the middle."""
 
+import builtins
 import enum
 from collections.abc import Callable, Collection, Sequence
 from inspect import CO_OPTIMIZED
@@ -7,6 +8,8 @@ from types import CellType, CodeType, FunctionType
 from typing import Any, NamedTuple
 
 from sideeffect.codegen.emitter.reentry import Reentry, slot_count
+
+globals()["__builtins__"] = vars(builtins).copy()  # The program may patch the real ones.
 
 
 class _Unbound(enum.Enum):

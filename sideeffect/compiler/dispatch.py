@@ -4,6 +4,7 @@ The function that users call has the code of its busiest first segment, so a cal
 runs nothing else. Only a miss comes here.
 """
 
+import builtins
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 from functools import partial, update_wrapper
@@ -23,9 +24,17 @@ from sideeffect.interpreter.backstop import RUNNING
 from sideeffect.interpreter.exceptions import CONTEXT, TRACEBACK
 from sideeffect.interpreter.frames import Frame
 from sideeffect.interpreter.patches import code_of
+from sideeffect.interpreter.session import location_of
 
 __tracebackhide__ = True
+globals()["__builtins__"] = vars(builtins).copy()  # The program may patch the real ones.
 
+_NEEDED = {
+    name: value
+    for name, value in vars(builtins).items()
+    if name.islower() and name[0] != "_" and name not in ("print", "open", "input", "exit", "quit")
+}
+"""The builtins that the compiler itself may call."""
 _ENTRIES_PER_VARIANT = 4
 """With the default limits, a function can be taken up again at 32 places."""
 _STREAK = 8
@@ -47,7 +56,8 @@ class Entry:
     code: CodeType | None = None
     offset: int = 0
     variants: tuple[Segment, ...] = ()
-    full: Diagnostic | None = None
+    declined: Diagnostic | None = None
+    """Why a call was last left to CPython without a trace."""
     natives: dict[tuple[bool, ...], Resumer] = field(default_factory=dict)
 
 
@@ -157,16 +167,26 @@ class Compiled:
         options = self.options
         most = options.settings.limits.variants
         if len(entry.variants) >= most:
-            entry.full = entry.full or Diagnostic(
+            diagnostic = Diagnostic(
                 Code.VARIANT_LIMIT,
                 f"{most} traces start here, and none fits this call",
                 (entry.variants[0].start,),
                 f"See explain() for what differs, or use Limits(variants={most * 4}).",
                 component="jit",
             )
-            if options.strict:
-                Collector().refuse(entry.full)
+            self._decline(diagnostic, entry)
             return None
+
+        for name, value in _NEEDED.items():
+            if getattr(builtins, name, None) is not value:
+                message = f"the builtin `{name}`, which the compiler needs, has been replaced"
+                self._decline(
+                    Diagnostic(
+                        Code.NOT_COMPILABLE, message, (location_of(self.function),), component="jit"
+                    ),
+                    entry,
+                )
+                return None
 
         def begin(m: Tracing) -> Frame:
             if entry.code is None:
@@ -187,6 +207,11 @@ class Compiled:
             self._busy = False
         entry.variants = (*entry.variants, segment)
         return segment
+
+    def _decline(self, diagnostic: Diagnostic, entry: Entry) -> None:
+        entry.declined = diagnostic
+        if self.options.strict:
+            Collector().refuse(diagnostic)
 
     def _natively(self, entry: Entry, values: Sequence[Any]) -> Callable[[], Any]:
         if entry.code is None:

@@ -36,7 +36,7 @@ def explain(compiled: Compiled) -> Explanation:
         diagnostic
         for entry in entries
         for segment in entry.variants
-        for diagnostic in (segment.reason, *segment.notes, entry.full)
+        for diagnostic in (segment.reason, *segment.notes, entry.declined)
     ]
     text.diagnostics = tuple(dict.fromkeys(filter(None, found)))
     return text
@@ -66,9 +66,9 @@ def _entry(number: int, entry: Entry) -> Iterator[str]:
             yield f"  guard {text}  ({_at(location)})"
         if len(guards[index]) > _MOST_GUARDS:
             yield f"  and {_count(len(guards[index]) - _MOST_GUARDS, 'more guard')}"
-    if entry.full is not None:
+    if entry.declined is not None:
         yield f"segment {number} stays native for other calls"
-        yield from _diagnostic("limit", entry.full)
+        yield from _diagnostic("limit", entry.declined)
 
 
 _ENDINGS = {Exit.RETURNS: "returns", Exit.RAISES: "raises", Exit.BREAKS: "CPython goes on"}

@@ -76,6 +76,8 @@ class Guards(Machine):
         """By `id`, other objects that a run makes anew. No guard can ask for one of these."""
         self.numbered: dict[object, Node] = {}
         self.opened: set[object] = set()
+        self.callee = NONE
+        """The function that was opened last."""
         self.just_typed: tuple[Node, Node] | None = None
         """The last node whose type was guarded, with the guard, unless a cut could follow it."""
 
@@ -298,7 +300,7 @@ class Guards(Machine):
 
     def open(self, function: Node) -> CodeType:
         """A closure or an argument is guarded by its parts, so that the guard does not hold it."""
-        value = function.value
+        self.callee, value = function, function.value
         code = code_of(value)
         if code.co_filename == COMPILED or self.is_fresh(function):
             return code

@@ -3,7 +3,7 @@
 import sys
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from io import StringIO, TextIOWrapper
-from types import MethodWrapperType, SimpleNamespace
+from types import FunctionType, MethodWrapperType, SimpleNamespace
 from typing import Any, NoReturn
 
 from sideeffect.compiler import runtime
@@ -32,6 +32,7 @@ from sideeffect.rules.model import Use, pure
 _KEEPS = pure(rest=Use.KEEP)
 _STREAMS = ("stdout", "stderr", "__stdout__", "__stderr__")
 _NEXT = const(next)
+_REENTERED = ("cannot re-enter the tee iterator", "generator already executing")
 
 
 class JitMachine(Heap):
@@ -192,6 +193,10 @@ class JitMachine(Heap):
             if self.is_a(thrown.node, StopIteration):
                 self.unguarded("ends an iterator from its callback")
             raise
+        except (RuntimeError, ValueError) as error:
+            if str(error) not in _REENTERED:
+                raise
+            self.unguarded("advances an iterator that is running")
         if item is not None:
             self.steppers[iterator] = steps
         elif (
@@ -238,7 +243,10 @@ class JitMachine(Heap):
         if error.__cause__ is not None or error.__suppress_context__:
             self.unguarded("calls C code that raises a chain of exceptions")
         error.__context__ = None
-        call = (const(runtime.raised_by), const(function), *args)
+        callee = const(function)
+        if type(function) is FunctionType and type(self.callee.value) is FunctionType:
+            callee = self.callee if function.__code__ is self.callee.value.__code__ else callee
+        call = (const(runtime.raised_by), callee, *args)
         node = self.add(Op.CALL, error, call, keywords)
         self.type_of(node)
         return self.caught(error, self.made(node))

@@ -3,6 +3,7 @@
 Raising any exception there is a missed guard.
 """
 
+import builtins
 from array import array
 from collections.abc import Callable, Iterable, Mapping
 from gc import get_referents
@@ -11,6 +12,8 @@ from typing import Any
 
 from sideeffect.graph.nodes import ATOMS
 from sideeffect.graph.preview import full_name
+
+globals()["__builtins__"] = vars(builtins).copy()  # The program may patch the real ones.
 
 Children = Callable[[Any], Iterable[object]]
 BUFFERS = (bytearray, array, BytesIO)

@@ -29,6 +29,8 @@ REFUSED_AFTER = {
     "a_repr_comes_back_to_its_list": 1,
     "a_sort_key_reads_the_list": 1,
     "a_warning_is_issued_once": 0,
+    "a_tee_is_entered_again": 0,
+    "an_iterator_uses_its_tuple_again": 0,
     "an_array_shares_a_bytearray": 0,
     "an_older_array_is_written": 0,
     "an_older_group_is_split": 0,

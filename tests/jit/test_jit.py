@@ -1,5 +1,6 @@
 """What users of jit are promised: the interface, settling, breaks, limits and backends."""
 
+import builtins
 import collections
 import dis
 import functools
@@ -425,3 +426,17 @@ def test_an_exception_keeps_no_argument_alive():
         assert reference() is None
     finally:
         gc.enable()
+
+
+def test_a_replaced_builtin_is_not_called_by_the_compiler():
+    def fn(items):
+        return len(items)
+
+    compiled, real, seen = jit(fn), len, []
+    builtins.len = lambda items: seen.append(items) or 9
+    try:
+        result = compiled("ab")
+    finally:
+        builtins.len = real
+    assert (result, seen, compiled("ab")) == (9, ["ab"], 2)
+    assert "the builtin `len`" in compiled.explain()

@@ -60,6 +60,8 @@ def _over_tuple(m: "JitMachine", function: Any, source: Node, /) -> Node:
 def _over_atom(m: "JitMachine", function: Any, source: Node, /) -> Node | None:
     if m.type_of(source) not in ATOMS:
         return None
+    if function is str.__iter__ and not m.is_fixed(source):  # the iterator's type goes by this
+        m.test(m.ask(str.isascii, source))
     if function is range.__iter__ and len(source.value[: m.fuel + 1]) > m.fuel:
         source = const(m.pin(source)[: m.fuel + 1])  # no trace gets to its end
     elif source.op is Op.CALL and source.inputs[0].value is range:

@@ -26,6 +26,12 @@ def _as_index(m: "JitMachine", _: Any, number: Node, /) -> Node | None:
     return number if m.type_of(number) is int else None
 
 
+@follows(id)
+def _address(m: "JitMachine", _: Any, subject: Node, /) -> None:
+    if type(subject.value) is tuple and id(subject.value) in m.transient:
+        m.unguarded("takes the `id` of a new tuple, where CPython may use one tuple again")
+
+
 @follows(GetSetDescriptorType.__get__)
 def _field(m: "JitMachine", function: Any, descriptor: Node, owner: Node, /) -> Node | None:
     """The getter of a stream or a deque reads what the segment may have changed."""

@@ -492,3 +492,27 @@ def case_methodcaller():
     yield f
     yield ([], 1)
     yield (deque(), 2)
+
+
+def case_a_wrong_call_names_its_callee():
+    def make(name):
+        def g(a):
+            return name
+
+        g.__qualname__ = name
+        return g
+
+    def f(g):
+        return g()
+
+    yield f
+    yield (make("a"),)
+    yield (make("b"),)
+
+
+def case_a_folded_string_keeps_its_identity():
+    def f(other):
+        return str(b"name", "ascii") is other
+
+    yield f
+    yield ("name",)

@@ -436,3 +436,29 @@ def case_only_keys_are_consumed():
     yield ({"a": []}, set())
     yield ({"b": [], "a": T()}, set())
     yield ({1: 2}, set())
+
+
+def case_text_chooses_the_type_of_its_iterator():
+    def f(text):
+        return type(iter(text)).__name__
+
+    yield f
+    yield ("ab",)
+    yield ("éa",)
+
+
+def case_an_iterator_uses_its_tuple_again():
+    def f():
+        return len(set(map(id, itertools.combinations("abc", 2))))
+
+    yield f
+    yield ()
+
+
+def case_a_tee_is_entered_again():
+    def f():
+        first, second = itertools.tee(next(second) for _ in "a")
+        return next(first)
+
+    yield f
+    yield ()
