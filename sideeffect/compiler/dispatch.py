@@ -16,6 +16,7 @@ from typing import Any, NamedTuple
 from sideeffect.codegen.emitter import Parameters
 from sideeffect.codegen.resume import UNBOUND, Resumer, Stopped
 from sideeffect.codegen.segment import ENVIRONMENT, MISS, generate_miss
+from sideeffect.compiler.replaced import replaced_builtins, with_real_builtins
 from sideeffect.compiler.segments import MISSED, Exit, Miscalled, Options, Segment, compile_segment
 from sideeffect.compiler.tracing import Tracing, spread
 from sideeffect.graph.collector import Collector
@@ -29,12 +30,6 @@ from sideeffect.interpreter.session import location_of
 __tracebackhide__ = True
 globals()["__builtins__"] = vars(builtins).copy()  # The program may patch the real ones.
 
-_NEEDED = {
-    name: value
-    for name, value in vars(builtins).items()
-    if name.islower() and name[0] != "_" and name not in ("print", "open", "input", "exit", "quit")
-}
-"""The builtins that the compiler itself may call."""
 _ENTRIES_PER_VARIANT = 4
 """With the default limits, a function can be taken up again at 32 places."""
 _STREAK = 8
@@ -177,16 +172,11 @@ class Compiled:
             self._decline(diagnostic, entry)
             return None
 
-        for name, value in _NEEDED.items():
-            if getattr(builtins, name, None) is not value:
-                message = f"the builtin `{name}`, which the compiler needs, has been replaced"
-                self._decline(
-                    Diagnostic(
-                        Code.NOT_COMPILABLE, message, (location_of(self.function),), component="jit"
-                    ),
-                    entry,
-                )
-                return None
+        if replaced := replaced_builtins():
+            message = f"the builtin `{min(replaced)}`, which the compiler needs, has been replaced"
+            stack = (with_real_builtins(partial(location_of, self.function)),)
+            self._decline(Diagnostic(Code.NOT_COMPILABLE, message, stack, component="jit"), entry)
+            return None
 
         def begin(m: Tracing) -> Frame:
             if entry.code is None:
@@ -227,7 +217,8 @@ class Compiled:
         if bound not in entry.natives:
             if len(entry.natives) >= self.options.settings.limits.variants:
                 entry.natives.clear()
-            entry.natives[bound] = Resumer(entry.code, entry.offset, bound, ())
+            assemble = partial(Resumer, entry.code, entry.offset, bound, ())
+            entry.natives[bound] = with_real_builtins(assemble)
         return entry.natives[bound].prepare(self.function.__globals__, values, ())
 
     def _note_hit(self, segment: Segment) -> None:

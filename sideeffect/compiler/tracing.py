@@ -226,8 +226,10 @@ def spread(parameters: Parameters, given: dict[str, Any]) -> tuple[list[Any], di
     args: list[Any] = []
     kwargs = {}
     positional = (*parameters.positional_only, *parameters.positional)
-    for index, name in enumerate((*positional, *parameters.keyword_only)):
-        if given[name] is not None and index == len(args) < len(positional):
+    by_position = True
+    for name in (*positional, *parameters.keyword_only):
+        by_position = by_position and given[name] is not None and name in positional
+        if by_position:
             args.append(given[name])
         elif given[name] is not None:
             kwargs[name] = given[name]

@@ -429,14 +429,16 @@ def test_an_exception_keeps_no_argument_alive():
 
 
 def test_a_replaced_builtin_is_not_called_by_the_compiler():
-    def fn(items):
-        return len(items)
+    def fn(seen):
+        real, builtins.len = len, lambda items: seen.append(items) or 9
+        size = len("ab")
+        builtins.len = real
+        return size
 
-    compiled, real, seen = jit(fn), len, []
-    builtins.len = lambda items: seen.append(items) or 9
+    compiled, seen, real = jit(fn), [], len
     try:
-        result = compiled("ab")
+        results = compiled(seen), compiled(seen)
     finally:
         builtins.len = real
-    assert (result, seen, compiled("ab")) == (9, ["ab"], 2)
+    assert (results, seen) == ((9, 9), ["ab", "ab"])
     assert "the builtin `len`" in compiled.explain()

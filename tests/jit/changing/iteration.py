@@ -457,8 +457,8 @@ def case_an_iterator_uses_its_tuple_again():
 
 def case_a_tee_is_entered_again():
     def f():
-        first, second = itertools.tee(next(second) for _ in "a")
-        return next(first)
+        twins = itertools.tee(next(twins[1]) for _ in "a")  # noqa: F821
+        return next(twins[0])
 
     yield f
     yield ()
