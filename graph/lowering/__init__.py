@@ -24,7 +24,7 @@ def sketch(code: CodeType) -> Routine:
     """The same instructions as `lower` gives, with less written on them.
 
     They have no `offset` or `resume`, their locations have no columns, and only those that a jump
-    or an exception leads to have `live`.
+    or an exception leads to have `live`, which may include temporaries that were just dropped.
     """
     return _build(Sketcher, code)
 

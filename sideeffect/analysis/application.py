@@ -4,9 +4,10 @@ from __future__ import annotations
 
 from typing import TYPE_CHECKING
 
-from sideeffect.analysis import attributes, containers, natives
+from sideeffect.analysis import attributes, containers, natives, overwrites
 from sideeffect.analysis.state import Frame, Gap, Write
 from sideeffect.analysis.values import (
+    ADDED,
     SOURCE,
     UNTYPED,
     Atom,
@@ -53,7 +54,9 @@ class Application:
             result = self.value(digest.result)
         while self.unfilled:
             original = self.unfilled.pop()
-            self._fill((self.copies[original],), original)
+            f.making = self.copies[original]
+            self._fill((f.making,), original)
+            f.making = None
         self.places.clear()
         limit = _INHERITED_IF_UNKNOWN if digest.gaps or f.state.gaps else MAX_INHERITED
         for count, (write, chain) in enumerate(digest.writes.items()):
@@ -89,6 +92,8 @@ class Application:
 
     def _fill(self, owners: Value, original: Fresh) -> None:
         for step, held in original.fields.items():
+            if step == ADDED:
+                continue
             value = self.value(held)
             self.f.state.spend(len(owners) * len(value))
             for owner in owners:
@@ -144,4 +149,4 @@ class Application:
             made.function, made.length = atom.function, atom.length
             self.copies[atom] = made
             self.unfilled.append(atom)
-        return (self.copies[atom],)
+        return (overwrites.like(atom, self.copies[atom]) if atom.hidden else self.copies[atom],)

@@ -16,7 +16,6 @@ from sideeffect.analysis.values import (
     NONE,
     SCALAR,
     SHARED,
-    SOURCE,
     TEXT,
     UNTYPED,
     Arguments,
@@ -57,7 +56,8 @@ def with_shadow(f: Frame, place: Place, name: str, value: Value) -> Value:
     shadow = f.state.shadows.get(place)
     if shadow is None:
         return value
-    return union([value, shadow.fields.get("." + name, ()), shadow.fields.get(EVERY, ())])
+    held = shadow.fields
+    return join(join(value, held.get("." + name, ())), held.get(EVERY, ()))
 
 
 def type_of(f: Frame, atom: Atom) -> Value:
@@ -75,12 +75,13 @@ def _from_old(f: Frame, old: Old, name: str, raw: bool) -> Value:
     if hint.cls is not None:
         if hint.form == "class":
             return _from_class(f, old, name, raw)
-        if f.shadow(old.place) is not None:
-            return _from_instance(f, old, hint.cls, name, raw)
-        if (found := old.attributes.get(name)) is None:
-            found = _from_instance(f, old, hint.cls, name, raw)
-            if not f.state.inlines_all and _is_inert(f, old, hint.cls, name):
-                old.attributes[name] = found
+        if (found := old.attributes.get(name)) is not None:
+            return with_shadow(f, old.place, name, found)
+        shadow = f.shadow(old.place)
+        found = _from_instance(f, old, hint.cls, name, raw)
+        is_as_given = shadow is None or not ("." + name in shadow.fields or EVERY in shadow.fields)
+        if is_as_given and not f.state.inlines_all and _is_inert(f, old, hint.cls, name):
+            old.attributes[name] = found
         return found
     f.assume(old)
     child = old.place.child("." + name).old(DATA if hint.form == "foreign" else UNTYPED)
@@ -103,7 +104,7 @@ def fields(f: Frame, owner: Fresh, name: str) -> Value:
     else:
         found = join(f.own(owner, "." + name), owner.fields.get(".*", ()))
     found = join(found, owner.fields.get(EVERY, ()))
-    for source in owner.fields.get(SOURCE, ()):
+    for source in owner.sources("." + name):
         cls = source.hint.cls
         hints = f.program.field_hints(cls, name) if cls and not cls.is_native else ()
         # The methods of a copy act on the copy.

@@ -309,6 +309,8 @@ def _duck(f: Frame, receiver: Atom, name: str, arguments: Arguments) -> Value:
         f.assume(receiver)
     methods = _methods(f, name, arguments) if is_ours else []
     solver = f.program.solver
+    if native is None and not methods and type(receiver) is Old:
+        native = library.as_logger(receiver.place.step, name)
     if native is None or native.rule is None:
         result: Value = ()
         if len(methods) <= MAX_CALLEES // 4 and type(receiver) is Old:

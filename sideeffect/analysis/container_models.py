@@ -4,15 +4,16 @@ from __future__ import annotations
 
 from collections import defaultdict
 
-from sideeffect.analysis import calls, containers, natives, operators
+from sideeffect.analysis import calls, containers, natives, operators, overwrites
 from sideeffect.analysis.containers import class_of, is_a, iterate, special, touch
-from sideeffect.analysis.entities import Native
+from sideeffect.analysis.entities import Class, Function, Native
 from sideeffect.analysis.model_table import models
 from sideeffect.analysis.state import Frame
 from sideeffect.analysis.values import (
     EVERY,
     INT,
     ITEMS,
+    KEYS,
     NONE,
     Arguments,
     Hint,
@@ -97,6 +98,11 @@ def _chain(f: Frame, native: Native, arguments: Arguments) -> Value:
     return _iterator(f, iterate(f, union(arguments.spread())))
 
 
+@models("from_iterable", "itertools.chain")
+def _flatten(f: Frame, native: Native, arguments: Arguments) -> Value:
+    return _iterator(f, iterate(f, iterate(f, arguments.get(1))))
+
+
 @models("islice cycle", "itertools")
 def _some(f: Frame, native: Native, arguments: Arguments) -> Value:
     touch(f, arguments.rest().everything(), ("__index__",), deep=False)
@@ -115,6 +121,39 @@ def _zip(f: Frame, native: Native, arguments: Arguments) -> Value:
     columns = tuple([iterate(f, value) for value in arguments.spread()])
     is_ragged = arguments.more or arguments.get(None, "repeat")
     return _iterator(f, (f.new(tuple, union(columns)) if is_ragged else f.new_tuple(columns),))
+
+
+@models("pairwise", "itertools")
+def _pairwise(f: Frame, native: Native, arguments: Arguments) -> Value:
+    items = iterate(f, arguments.get(0))
+    return _iterator(f, (f.new_tuple((items, items)),))
+
+
+@models("batched combinations combinations_with_replacement permutations", "itertools")
+def _selections(f: Frame, native: Native, arguments: Arguments) -> Value:
+    touch(f, arguments.rest().everything(), ("__index__",), deep=False)
+    return _iterator(f, (f.new(tuple, iterate(f, arguments.get(0, "iterable"))),))
+
+
+@models("groupby", "itertools")
+def _groupby(f: Frame, native: Native, arguments: Arguments) -> Value:
+    items, key = iterate(f, arguments.get(0, "iterable")), arguments.get(1, "key")
+    keys = calls.call(f, key, Arguments((items,)))
+    if not key or any(map(containers.is_scalar, key)):
+        keys = join(keys, items)
+    touch(f, keys, ("__eq__",))
+    group = f.fresh(form="generator", tag="group")
+    f.put(group, ITEMS, items)
+    return _iterator(f, (f.new_tuple((keys, (group,))),))
+
+
+@models("median median_high median_low", "statistics")
+def _median(f: Frame, native: Native, arguments: Arguments) -> Value:
+    items = iterate(f, arguments.get(0, "data"))
+    touch(f, items, containers.COMPARING)
+    if not native.name.endswith("median"):
+        return items
+    return join(items, operators.binary(f, "/", operators.binary(f, "+", items, items), INT))
 
 
 @models("map")
@@ -148,11 +187,8 @@ def _view(f: Frame, native: Native, arguments: Arguments) -> Value:
     values = union([containers.items(f, atom) for atom in arguments.get(0)])
     part = native.name.rpartition(".")[2]
     view = f.fresh(form="native", tag="view")
-    f.put(
-        view,
-        ITEMS,
-        (f.new_tuple((keys, values)),) if part == "items" else keys if part == "keys" else values,
-    )
+    halves = {"keys": keys, "values": values}
+    f.put(view, ITEMS, halves[part] if part in halves else (f.new_tuple((keys, values)),))
     return (view,)
 
 
@@ -166,6 +202,44 @@ def _get(f: Frame, native: Native, arguments: Arguments) -> Value:
         containers.items(f, atom, step) for atom in arguments.get(0) for step in steps or [ITEMS]
     ]
     return union([*found, arguments.get(2) or NONE])
+
+
+@models("fromkeys", "builtins.dict", "collections.OrderedDict")
+def _fromkeys(f: Frame, native: Native, arguments: Arguments) -> Value:
+    made = calls.call(f, arguments.get(0), Arguments())
+    keys = iterate(f, arguments.get(1, "iterable"))
+    containers.store_item(f, made, keys, ITEMS, arguments.get(2, "value") or NONE)
+    return made
+
+
+@models("insert", "builtins.list", "collections.deque")
+def _insert(f: Frame, native: Native, arguments: Arguments) -> Value:
+    touch(f, arguments.get(1), ("__index__",), deep=False)
+    for atom in arguments.get(0):
+        f.write(atom, Kind.CALL, method="insert")
+        f.keep(atom, ITEMS, union([*arguments.positional[2:], arguments.more]))
+    return NONE
+
+
+@models("most_common", "collections.Counter")
+@models("popitem", *_DICTS)
+def _entries(f: Frame, native: Native, arguments: Arguments) -> Value:
+    view = _view(f, native, arguments)
+    if native.name.endswith("most_common"):
+        return (f.new(list, iterate(f, view)),)
+    for atom in arguments.get(0):
+        f.write(atom, Kind.CALL, method="popitem")
+    return iterate(f, view)
+
+
+@models("setdefault", *_DICTS)
+def _setdefault(f: Frame, native: Native, arguments: Arguments) -> Value:
+    key, default = arguments.get(1, "key"), arguments.get(2, "default") or NONE
+    for atom in arguments.get(0):
+        f.write(atom, Kind.CALL, method="setdefault")
+        f.keep(atom, KEYS, key)
+        f.keep(atom, ITEMS, default)
+    return _get(f, native, Arguments((arguments.get(0), key, default)))
 
 
 @models("copy", *_DICTS, "builtins.list", "builtins.set", "collections.deque", "copy")
@@ -189,15 +263,17 @@ def _pickle_hooks(f: Frame, value: Value) -> None:
 
 @models("deepcopy", "copy")
 def _deepcopy(f: Frame, native: Native, arguments: Arguments) -> Value:
-    _pickle_hooks(f, tuple(f.reachable(arguments.get(0))))
+    originals = tuple(f.reachable(arguments.get(0)))
+    _pickle_hooks(f, originals)
+    uncopied = tuple([atom for atom in originals if type(atom) in (Class, Function)])
     for memo in arguments.get(1, "memo"):
         f.write(memo, Kind.SET_ITEM, ITEMS)
     inside = f.fresh(tag="inside")
-    f.put(inside, EVERY, (inside,))
+    f.put(inside, EVERY, (inside, *uncopied))
     copies = tuple([f.fresh(class_of(f, atom), tag="copy") for atom in arguments.get(0)])
     for made in copies:
-        f.put(made, EVERY, (inside,))
-    return copies
+        f.put(made, EVERY, (inside, *uncopied))
+    return join(copies, tuple([atom for atom in arguments.get(0) if atom in uncopied]))
 
 
 @models("memoryview")
@@ -206,6 +282,15 @@ def _memoryview(f: Frame, native: Native, arguments: Arguments) -> Value:
     cls = f.program.live.cls(memoryview)
     places = [f.place_of(atom) for atom in arguments.get(0, "object")]
     return tuple([place.old(Hint("exact", cls)) if place else f.fresh(cls) for place in places])
+
+
+@models("fields", "dataclasses")
+def _fields(f: Frame, native: Native, arguments: Arguments) -> Value:
+    """They belong to the class."""
+    field = Hint("exact", f.program.library_class("dataclasses", "Field"))
+    owners = [f.place_of(atom) or f.place_of(class_of(f, atom)) for atom in arguments.get(0)]
+    places = [(each or f.program.lost).child(".__dataclass_fields__") for each in owners]
+    return (f.new(tuple, tuple([place.child(ITEMS).old(field) for place in places])),)
 
 
 @models("replace", "dataclasses")
@@ -217,7 +302,7 @@ def _replace(f: Frame, native: Native, arguments: Arguments) -> Value:
         f.keep(made, EVERY, arguments.more_named)
         for member in containers.hooks(f, made, "__post_init__"):
             calls.call_member(f, member, made, Arguments(more=arguments.everything()))
-    return copies
+    return overwrites.after_store(f, copies, [("." + name, v) for name, v in arguments.named])
 
 
 @models("__init__", "collections.defaultdict")

@@ -8,6 +8,7 @@ from sideeffect.analysis import calls, library
 from sideeffect.analysis.entities import Class, Function, Module, Native, Unseen, Wrapped
 from sideeffect.analysis.state import Frame
 from sideeffect.analysis.values import (
+    ADDED,
     EVERY,
     INT,
     ITEMS,
@@ -214,7 +215,7 @@ def stored(f: Frame, owner: Fresh, step: str = ITEMS) -> Value:
     else:
         found = join(fields.get(step, ()), fields.get(ITEMS, ()))
     found = join(found, fields.get(EVERY, ()))
-    for source in fields.get(SOURCE, ()):
+    for source in owner.sources(step) if SOURCE in fields else ():
         found = join(found, _old_items(source, step if step[1] in "'\"" else ITEMS))
     return found
 
@@ -267,7 +268,8 @@ def share(f: Frame, target: Atom, source: Atom) -> None:
     if type(source) is Fresh:
         source.reads.add(EVERY)
         for step, held in list(source.fields.items()):
-            f.keep(target, field_for(None, step) if step[0] == "[" else step, held)
+            if step != ADDED:
+                f.keep(target, field_for(None, step) if step[0] == "[" else step, held)
     elif type(source) is Old and not (source.cls and is_scalar(source)):
         f.keep(target, SOURCE, (source,))
         if (shadow := f.shadow(source.place)) is not None:
@@ -282,7 +284,9 @@ def copy_of(f: Frame, atom: Atom, keep_class: bool = True) -> Value:
     if is_scalar(atom):
         return (Plain(cls.base_type if (cls := class_of(f, atom)) else object),)
     made = f.fresh(class_of(f, atom) if keep_class else None, tag="copy")
+    f.making = made
     share(f, made, atom)
+    f.making = None
     return (made,)
 
 

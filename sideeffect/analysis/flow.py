@@ -8,7 +8,15 @@ from heapq import heappop, heappush
 from inspect import CO_ASYNC_GENERATOR, CO_COROUTINE, CO_GENERATOR
 from typing import TYPE_CHECKING, Any, NamedTuple
 
-from sideeffect.analysis import attributes, calls, containers, intrinsics, natives, operators
+from sideeffect.analysis import (
+    attributes,
+    calls,
+    containers,
+    intrinsics,
+    natives,
+    operators,
+    overwrites,
+)
 from sideeffect.analysis.containers import RESULT, iterate, touch
 from sideeffect.analysis.entities import Class, Function, Unseen, Variable
 from sideeffect.analysis.state import Frame
@@ -156,6 +164,16 @@ class Walk:
         if changed and target not in self._waiting:
             heappush(self._waiting, target)
 
+    def written_out(self, op: ins.Collect, r: Registers) -> list[tuple[str, Value]]:
+        """The entries with constant keys that follow a `**` in a dict display."""
+        last = self.ops[self.f.index - 1]
+        if type(last) is not ins.Build or last.dst != op.items[0] or self.f.index in self._labels:
+            return []
+        pairs = zip(last.items[::2], last.items[1::2], strict=True) if last.kind is dict else ()
+        constants = self.routine.constants
+        steps = [containers.step_for(constants[key]) for key, _ in pairs if key in constants]
+        return [(step, containers.stored(self.f, r[last.dst][0], step)) for step in steps]
+
     def step_for(self, register: int, registers: Registers) -> str:
         """The step to the item under the key in a register."""
         if register in self.routine.constants:
@@ -186,7 +204,6 @@ _steps(ins.Is)(lambda w, op, r: BOOL)
 _steps(ins.Unary)(lambda w, op, r: operators.unary(w.f, op.operator, r[op.src]))
 _steps(ins.Contains)(lambda w, op, r: operators.contains(w.f, r[op.item], r[op.container]))
 _steps(ins.LoadAttr)(lambda w, op, r: attributes.load(w.f, r[op.owner], op.name))
-_steps(ins.StoreAttr)(lambda w, op, r: attributes.store(w.f, r[op.owner], op.name, r[op.src]))
 _steps(ins.DeleteAttr)(lambda w, op, r: attributes.store(w.f, r[op.owner], op.name, None))
 _steps(ins.ImportFrom)(lambda w, op, r: attributes.load(w.f, r[op.module], op.name))
 _steps(ins.Jump)(lambda w, op, r: w.reach(op.target, r))
@@ -260,7 +277,13 @@ def _import(w: Walk, op: ins.Import, r: Registers) -> Value:
     return found
 
 
-# Items and operators
+# Attributes, items and operators
+
+
+@_steps(ins.StoreAttr)
+def _store_attr(w: Walk, op: ins.StoreAttr, r: Registers) -> None:
+    attributes.store(w.f, r[op.owner], op.name, r[op.src])
+    r[op.owner] = overwrites.after_store(w.f, r[op.owner], [("." + op.name, r[op.src])])
 
 
 @_steps(ins.LoadItem)
@@ -271,7 +294,10 @@ def _load_item(w: Walk, op: ins.LoadItem, r: Registers) -> Value:
 @_steps(ins.StoreItem, ins.DeleteItem)
 def _store_item(w: Walk, op: Any, r: Registers) -> None:
     value = r[op.src] if type(op) is ins.StoreItem else None
-    containers.store_item(w.f, r[op.owner], r[op.key], w.step_for(op.key, r), value)
+    step = w.step_for(op.key, r)
+    containers.store_item(w.f, r[op.owner], r[op.key], step, value)
+    if value and op.key in w.routine.constants:
+        r[op.owner] = overwrites.after_store(w.f, r[op.owner], [(step, value)])
 
 
 @_steps(ins.Binary)
@@ -351,12 +377,16 @@ def _collect(w: Walk, op: ins.Collect, r: Registers) -> None:
         if op.how == "put":
             _put(w, target, op.items[0], op.items[1], r)
         elif op.how in ("update", "merge"):
+            f.making = target.whole or target
             natives.merge(f, target, given)
+            f.making = None
         else:
             items = iterate(f, given) if op.how in ("extend", "union") else given
             if op.how in ("add", "union"):
                 touch(f, items, containers.HASHING)
             f.keep(target, ITEMS, items)
+    if op.how == "update":
+        r[op.into] = overwrites.after_store(f, overwrites.forget(r[op.into]), w.written_out(op, r))
 
 
 @_steps(ins.Unpack)

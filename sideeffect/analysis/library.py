@@ -6,6 +6,7 @@ dispatch through tables, so their code would only give `unknown`.
 
 from __future__ import annotations
 
+import re
 import sys
 from functools import cache
 
@@ -22,6 +23,7 @@ _COUNTS = mutates(Use.WRITE, Use.CONSUME, result=Result.VALUE)
 _HOOKS = dict.fromkeys(
     ["cls", "default", "object_hook", "object_pairs_hook", "parse_float", "parse_int"], Use.CALL
 )
+_FACTORIES = dict.fromkeys(["dict_factory", "tuple_factory"], Use.CALL)
 _LOGS = "debug info warning warn error exception critical fatal log"
 _PATHS = (
     "abspath basename commonpath commonprefix dirname exists expanduser getmtime getsize isabs "
@@ -36,7 +38,11 @@ _PURE_PATHS = (
 
 _TABLE: dict[str, dict[str, Rule]] = {
     "copy": {"copy deepcopy": MODELLED},
-    "dataclasses": {"replace": MODELLED, "asdict astuple fields is_dataclass": _VALUE},
+    "dataclasses": {
+        "replace fields": MODELLED,
+        "asdict astuple": _VALUE._replace(named=_FACTORIES),
+        "is_dataclass": _VALUE,
+    },
     "functools": {"cache lru_cache wraps update_wrapper": MODELLED},
     "typing": {"cast": MODELLED},
     "json": {
@@ -56,17 +62,17 @@ _TABLE: dict[str, dict[str, Rule]] = {
         "most_common elements copy __add__ __sub__ __or__ __and__": pure(result=Result.CONTAINER),
         "total __repr__ __eq__ __ne__ __lt__ __le__ __gt__ __ge__": _VALUE,
     },
-    "logging": {_LOGS: OUTPUT, "getLogger": _VALUE},
+    "logging": {_LOGS: OUTPUT, "getLogger": MODELLED},
     "logging.Logger": {_LOGS: OUTPUT, "isEnabledFor getEffectiveLevel __repr__": _VALUE},
-    "pprint": {"pformat": _VALUE},
+    "pprint": {"pformat": _VALUE, "pprint pp": MODELLED},
     "posixpath": {_PATHS: _VALUE},
     "ntpath": {_PATHS: _VALUE},
     "genericpath": {_PATHS: _VALUE},
-    "os": {"getenv": _VALUE},
+    "os": {"getenv": MODELLED},
     "os._fscodec.<locals>": {"fsdecode fsencode": _VALUE},
     "os._Environ": {
         "__getitem__ __iter__ __len__ __repr__ copy": _VALUE,
-        "__setitem__ __delitem__": _CHANGES,
+        "__setitem__ __delitem__": MODELLED,
     },
     "pathlib.PurePath": {_PURE_PATHS: _VALUE},
     "pathlib.Path": {
@@ -76,10 +82,14 @@ _TABLE: dict[str, dict[str, Rule]] = {
     },
     "fnmatch": {"fnmatch fnmatchcase": _VALUE},
     "statistics": {
-        "fmean mean median median_high median_low pstdev pvariance stdev variance": _READS
+        "fmean mean pstdev pvariance stdev variance": _READS,
+        "median median_high median_low": MODELLED,
     },
     "textwrap": {"dedent fill shorten wrap": _VALUE},
-    "urllib.parse": {"quote quote_plus unquote urlencode urljoin urlparse urlsplit": _VALUE},
+    "urllib.parse": {
+        "quote quote_plus unquote urljoin urlparse urlsplit": _VALUE,
+        "urlencode": _VALUE._replace(named={"quote_via": Use.CALL}),
+    },
     "base64": {"b64decode b64encode urlsafe_b64decode urlsafe_b64encode": _VALUE},
     "random.Random": {
         "randint randrange uniform gauss seed": _CHANGES,
@@ -127,7 +137,7 @@ _DUCKS = (
     "datetime.datetime datetime.date datetime.timedelta"
 )
 _NATIVE_DUCKS = ("decimal.Decimal", "_hashlib.HASH", "_io.StringIO", "builtins.BaseException")
-_STREAM_METHODS = "write writelines flush read readline readlines seek truncate"
+_STREAM_METHODS = "write writelines flush close read readline readlines seek truncate"
 _OTHER_DUCKS = {
     **dict.fromkeys(_STREAM_METHODS.split(), _CHANGES),
     "most_common": RULES["collections.Counter.most_common"],
@@ -177,6 +187,14 @@ def duck(name: str, is_native: bool) -> Native | None:
     for owner in (*_DUCKS.split(), *(_NATIVE_DUCKS if is_native else ())):
         if _defines(owner, name) and (rule := rule_named(owner, name)) is not None:
             return Native(f"{owner}.{name}", rule, binds=True)
+    return None
+
+
+def as_logger(receiver: str, name: str) -> Native | None:
+    """The logger's method that this is, if the receiver is named like one: `self._log.info`."""
+    is_logger = re.split(r"[._]", receiver.lower())[-1] in ("log", "logger")
+    if is_logger and name in _LOGS.split():
+        return Native(f"logging.Logger.{name}", OUTPUT, binds=True)
     return None
 
 

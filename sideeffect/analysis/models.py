@@ -12,6 +12,7 @@ from sideeffect.analysis import (
     containers,
     natives,
     operators,
+    output_models,  # noqa: F401
 )
 from sideeffect.analysis.containers import class_of, is_a, iterate, special, touch
 from sideeffect.analysis.entities import Class, Native
@@ -25,6 +26,7 @@ from sideeffect.analysis.values import (
     NONE,
     TEXT,
     Arguments,
+    Bound,
     Fresh,
     Hint,
     Old,
@@ -273,59 +275,6 @@ def _getter(f: Frame, native: Native, arguments: Arguments) -> Value:
     return join(found, (f.new(tuple, found),))
 
 
-# Output
-
-
-@models("print")
-def _print(f: Frame, native: Native, arguments: Arguments) -> Value:
-    touch(f, union(arguments.spread()), containers.PRINTING)
-    given = arguments.get(None, "file")
-    files = tuple([atom for atom in given if type(atom) is not Plain])
-    if not dict(arguments.named).get("file") or files != given:
-        files = (*files, f.program.root("stream", "sys.stdout").old())
-    for file in files:
-        cls = class_of(f, file)
-        if cls is not None and not cls.is_native:
-            calls.call_method(f, (file,), "write", Arguments((TEXT,)))
-        else:
-            f.write(file, Kind.OUTPUT, method="print")
-            if type(file) is Old:
-                f.assume(file)
-    return NONE
-
-
-@models("open", "io", "_io")
-def _open(f: Frame, native: Native, arguments: Arguments) -> Value:
-    modes = [atom.text if type(atom) is Plain else None for atom in arguments.get(1, "mode")]
-    if not modes or not all(mode and mode[0] in "wax" for mode in modes):
-        return natives.by_rule(f, native, arguments)
-    touch(f, arguments.get(0, "file"), ("__fspath__",), deep=False)
-    calls.call(f, arguments.get(7, "opener"), Arguments((arguments.get(0, "file"), INT)))
-    f.write(f.program.root("stream", "io").old(), Kind.OUTPUT, method="open")
-    return (f.fresh(f.program.library_class("io", "StringIO")),)  # It has the same methods.
-
-
-@models("__enter__", "_io._IOBase")
-def _same_stream(f: Frame, native: Native, arguments: Arguments) -> Value:
-    return arguments.get(0)
-
-
-@models("warn", "_warnings")
-def _warn(f: Frame, native: Native, arguments: Arguments) -> Value:
-    f.write(f.program.root("stream", "warnings").old(), Kind.OUTPUT, method="warn")
-    return NONE
-
-
-@models("acquire release", "_thread.lock", "_thread.RLock")
-@models("write writelines flush", "_io.TextIOWrapper")
-def _changes_receiver(f: Frame, native: Native, arguments: Arguments) -> Value:
-    for atom in f.reachable(arguments.get(0)):
-        f.write(atom, Kind.CALL, method=native.name.rpartition(".")[2])
-    if native.name.endswith("lines"):
-        iterate(f, arguments.get(1))
-    return INT
-
-
 # Functions
 
 
@@ -341,6 +290,20 @@ def _partial(f: Frame, native: Native, arguments: Arguments) -> Value:
     for name, value in arguments.named:
         f.put(made, "." + name, value)
     return (made,)
+
+
+@models("cmp_to_key", "_functools")
+def _cmp_to_key(f: Frame, native: Native, arguments: Arguments) -> Value:
+    key = Native("functools.KeyWrapper", None)
+    return tuple([Bound(key, compare) for compare in arguments.get(0, "mycmp")])
+
+
+@models("KeyWrapper", "functools")
+def _compare_by_key(f: Frame, native: Native, arguments: Arguments) -> Value:
+    """The comparisons count as part of making the keys."""
+    items = arguments.get(1, "obj")
+    touch(f, calls.call(f, arguments.get(0), Arguments((items, items))), containers.COMPARING)
+    return natives.holder(f, items)
 
 
 @models("wraps", "functools")

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from io import IOBase
 
-from sideeffect.analysis import calls, containers, library, models
+from sideeffect.analysis import calls, containers, library, models, overwrites
 from sideeffect.analysis.containers import class_of, is_a, iterate, touch
 from sideeffect.analysis.entities import Class, Native
 from sideeffect.analysis.state import Frame
@@ -229,9 +229,11 @@ def construct(f: Frame, cls: Class, arguments: Arguments) -> Value:
     if issubclass(cls.base_type, BaseException):
         return (f.new(cls.base_type, arguments.everything()),)
     if name in models.FILLED:
-        made = f.fresh(cls)
+        made = f.making = f.fresh(cls)
         calls.call_method(f, (made,), "__init__", arguments)
-        return (made,)
+        f.making = None
+        named = [(containers.step_for(key), given) for key, given in arguments.named]
+        return overwrites.after_store(f, (made,), named if cls.live is dict else ())
     result = by_rule(f, native, arguments)
     if native.rule is None or not result:
         return result

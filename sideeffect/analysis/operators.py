@@ -137,9 +137,11 @@ def _combined(f: Frame, left: Value, right: Value) -> Value:
     )
     if not is_container:
         f.put(made, EVERY, (made,))
+    f.making = made
     for atom in holders:
         if type(atom) not in (Class, Unseen):
             containers.share(f, made, atom)
+    f.making = None
     return (made,)
 
 

@@ -5,11 +5,11 @@ import multiprocessing
 import os
 import signal
 import threading
+from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ProcessPoolExecutor
 from contextlib import suppress
 from functools import partial
-from itertools import chain
 from types import CodeType
 from typing import NamedTuple, TypeVar
 
@@ -22,6 +22,7 @@ FILES_PER_JOB = 100
 """With fewer, a process costs more than it saves."""
 _BATCHES_PER_JOB = 6
 """Neighbouring files share callees, which each process analyses for itself."""
+_MAX_COMMON = 100
 BYTES_PER_SHIFT = 16_000_000
 """What a worker learns stays in its memory, so after so much source a new one takes over."""
 
@@ -50,8 +51,8 @@ def scan(
     jobs = min(jobs or _cores(), len(files) // FILES_PER_JOB) or 1
     try:
         compiled: dict[str, CodeType] = {}
-        results = _each(partial(_compiled, max_size=max_size), files, jobs)
-        for done, (file, code) in enumerate(zip(files, results, strict=True), 1):
+        codes = _each(partial(_compiled, max_size=max_size), files, jobs)
+        for done, (file, code) in enumerate(zip(files, codes, strict=True), 1):
             if isinstance(code, Problem):
                 problems.append(code)
             else:
@@ -59,14 +60,15 @@ def scan(
             progress("Compiling", done, len(files))
         _tree = Tree(compiled, [path for path in paths if os.path.isdir(path)], max_size)
         entries: list[Entry] = []
-        shifts = _shifts(list(compiled), jobs * BYTES_PER_SHIFT)
-        analysed = (_each(_entries, shift, jobs, len(shifts) > 1) for shift in shifts)
-        for done, found in enumerate(chain.from_iterable(analysed), 1):
+        results: dict[str, list[Entry] | Problem] = {}
+        for file, found in _analysed(_tree, jobs):
+            results[file] = found
+            progress("Analysing", len(results), len(compiled))
+        for found in map(results.__getitem__, compiled):
             if isinstance(found, Problem):
                 problems.append(found)
             else:
                 entries += found
-            progress("Analysing", done, len(compiled))
     finally:
         _tree = None
     return Scan(list(compiled), entries, problems)
@@ -74,6 +76,23 @@ def scan(
 
 def _cores() -> int:
     return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+
+
+def _analysed(tree: Tree, jobs: int) -> Iterator[tuple[str, list[Entry] | Problem]]:
+    # Every worker would need these, so they are analysed once, before the workers are forked.
+    common = _most_imported(tree) if jobs > 1 else []
+    yield from zip(common, map(_entries, common), strict=True)
+    shifts = _shifts([file for file in tree.modules if file not in common], jobs * BYTES_PER_SHIFT)
+    for files in shifts:
+        yield from zip(files, _each(_entries, files, jobs, len(shifts) > 1), strict=True)
+
+
+def _most_imported(tree: Tree) -> list[str]:
+    """By a rough count: of the modules whose bodies mention each."""
+    modules = tree.modules
+    uses = Counter(name for each in modules.values() if each.code for name in each.code.co_names)
+    ranked = sorted(modules, key=lambda file: -uses[modules[file].name])
+    return [f for f in ranked[: min(len(ranked) // 8, _MAX_COMMON)] if uses[modules[f].name] > 2]
 
 
 def _shifts(files: list[str], size: int) -> list[list[str]]:

@@ -11,6 +11,7 @@ from typing import TYPE_CHECKING, NamedTuple
 
 from sideeffect.analysis.entities import Class, Function, Module, Scope, Unseen
 from sideeffect.analysis.values import (
+    ADDED,
     EVERY,
     ITEMS,
     SOURCE,
@@ -131,6 +132,8 @@ class Frame:
         self.caller = caller
         self.callee = callee
         self.calling: list[Atom] = []
+        self.making: Fresh | None = None
+        """The object that is being given its first contents."""
         self.is_method_call = False
         """Among the callees is a method of unknown class, so data of its name is not called."""
         self.location = NOWHERE
@@ -188,6 +191,8 @@ class Frame:
         """Note that an object, fresh or not, may now hold `value`."""
         if type(owner) is Fresh:
             self.put(owner, step, value)
+            if step == SOURCE and (owner.whole or owner) is not self.making:
+                self.put(owner, ADDED, value)
             return
         place = self.place_of(owner)
         value = tuple([atom for atom in value if type(atom) is not Plain])

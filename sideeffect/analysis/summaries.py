@@ -29,6 +29,7 @@ from sideeffect.analysis.values import (
     TooComplex,
     Value,
     join,
+    shortened,
 )
 from sideeffect.graph.location import CallStack, Location
 from sideeffect.record.kinds import Kind
@@ -43,6 +44,7 @@ PATIENCE = 20
 MAX_INLINING = 8
 MAX_NESTING = 6
 MAX_ROUNDS = 20
+_EXACT_ROUNDS = 3
 MAX_PASSES = 30
 _MAX_OBJECTS = 30
 
@@ -86,6 +88,12 @@ class Digest:
         fields = [(o.origin, step, _names(v)) for o in self.objects for step, v in o.fields.items()]
         return _names(self.result), frozenset([*self.writes, *self.open, *fields])
 
+    def coarsen(self) -> None:
+        """Cut long paths short, as each round of a recursion would add a step to them."""
+        self.result = shortened(self.result)
+        for made in self.objects:
+            made.fields.update({step: shortened(held) for step, held in made.fields.items()})
+
     @property
     def is_pure(self) -> bool:
         return not self.writes and not self.gaps
@@ -106,7 +114,7 @@ def _name(atom: Atom) -> Any:
     """An atom in a form that is equal from one analysis of a function to the next."""
     if type(atom) is Bound or type(atom) is Super:
         return _name(atom[0]), _name(atom.receiver)
-    return atom.origin if type(atom) is Fresh else atom
+    return (atom.origin, atom.hidden) if type(atom) is Fresh else atom
 
 
 def _names(value: Value) -> frozenset[Hashable]:
@@ -177,6 +185,8 @@ class Solver:
         self._active.append(function)
         try:
             after = self._digests[function] = analyse(function, run)
+            if rounds > _EXACT_ROUNDS:
+                after.coarsen()
         except RecursionError:
             self._enqueue(function)  # It is tried again from a shallower stack.
             raise

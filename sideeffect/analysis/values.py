@@ -22,6 +22,8 @@ EVERY = "<every>"
 """Of a fresh object: what any attribute or item may be."""
 SOURCE = "<source>"
 """Of a fresh object: old objects whose attributes and items it shares, as a shallow copy does."""
+ADDED = "<added>"
+"""Those of them that it may have been given after it was made, as by `update`."""
 
 MAX_PATH = 6
 MAX_ATOMS = 16
@@ -32,6 +34,7 @@ _FEW = MAX_ATOMS // 2
 Atom = Any
 Value = tuple[Atom, ...]
 
+_NO_STEPS: frozenset[str] = frozenset()
 _EMPTY: dict[Any, Any] = {}
 """Never written. It stands in for the many dicts that would stay empty."""
 
@@ -143,7 +146,18 @@ class Fresh:
     `generator`, `context`, or empty for any class.
     """
 
-    __slots__ = ("cls", "fields", "form", "function", "length", "origin", "reads")
+    __slots__ = (
+        "cls",
+        "fields",
+        "form",
+        "function",
+        "hidden",
+        "length",
+        "origin",
+        "reads",
+        "views",
+        "whole",
+    )
 
     def __init__(self, origin: Hashable, cls: Class | None, form: str) -> None:
         self.origin = origin
@@ -154,10 +168,22 @@ class Fresh:
         self.function: Function | None = None
         self.length: int | None = None
         """Of a tuple whose items are kept by position."""
+        self.whole: Fresh | None = None
+        """The object of which this is a view: see `overwrites`."""
+        self.hidden = _NO_STEPS
+        self.views: tuple[Fresh, ...] = ()
+
+    def sources(self, step: str) -> Value:
+        """The old objects whose attribute or item `step` it may share."""
+        if step in self.hidden:
+            self.reads.add(ADDED)
+            return self.fields.get(ADDED, ())
+        return self.fields.get(SOURCE, ())
 
     def retire(self, is_kept: bool) -> None:
         """Its analysis is over. Objects hold each other, and a scan collects no cycles."""
         del self.reads
+        self.views = ()
         if not is_kept:
             del self.fields
 
@@ -255,6 +281,12 @@ def _widen(atom: Atom) -> Atom:
     elif type(atom) is Plain and atom.text is not None:
         return TEXT[0]
     return atom
+
+
+def shortened(value: Value) -> Value:
+    """With `.**` for each path from a parameter that has more than two steps."""
+    long = [a for a in value if type(a) is Old and a.place.kind == "param" and a.place.steps[2:]]
+    return tuple(dict.fromkeys([_widen(atom) if atom in long else atom for atom in value]))
 
 
 def union(values: Iterable[Value]) -> Value:

@@ -1,6 +1,8 @@
 """`sideeffect.analyze` on the kinds of callable that users have."""
 
 import functools
+import logging
+import os
 
 import pytest
 
@@ -113,3 +115,39 @@ def test_opening_a_file_to_write_is_output():
 def test_anything_else_is_a_type_error(wrong):
     with pytest.raises(TypeError, match="function or method written in Python"):
         sideeffect.analyze(wrong)
+
+
+def _named_logger(self):
+    self._log.warning("slow")
+
+
+def _logger_in_passing():
+    logging.getLogger("shop").info("open")
+
+
+def _level():
+    logging.getLogger("shop").disabled = True
+
+
+def _folder(path):
+    os.mkdir(path)
+
+
+def _variable(name):
+    os.environ[name] = "1"
+
+
+@pytest.mark.parametrize(
+    ("function", "expected"),
+    [
+        (_named_logger, ("output", "logging")),
+        (_logger_in_passing, ("output", "logging")),
+        (_level, ("set_attr", "logging.getLogger(...).disabled")),
+        (_folder, ("output", "os")),
+        (_variable, ("set_item", "os.environ[*]")),
+    ],
+)
+def test_changes_to_the_process_and_beyond_are_effects(function, expected):
+    summary = sideeffect.analyze(function)
+    assert summary.verdict == "effects"
+    assert [(effect.kind, effect.target) for effect in summary.effects] == [expected]

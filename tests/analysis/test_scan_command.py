@@ -262,6 +262,15 @@ def test_several_processes_give_the_same_report():
     assert (two.stdout, two.stderr) == (one.stdout, b"")
 
 
+def test_workers_that_take_over_from_each_other_give_the_same_entries(monkeypatch):
+    write_shop()
+    write("user.py", "from shop.app import load\ndef f(c):\n    load(c.config)\n")
+    whole = scanner.scan(["."])
+    monkeypatch.setattr(scanner, "BYTES_PER_SHIFT", 1)
+    assert len(whole.entries) > 2
+    assert scanner.scan(["."]) == whole
+
+
 @pytest.mark.skipif(not hasattr(os, "openpty"), reason="needs a pseudo-terminal")
 def test_progress_is_shown_on_a_terminal():
     write("a.py", PUSH)

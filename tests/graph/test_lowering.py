@@ -2,10 +2,11 @@
 
 import opcode
 
+import pytest
 from lowering_checks import check, compile_file, nested, standard_library
 
 from sideeffect.graph import instructions as ins
-from sideeffect.graph.lowering import lower
+from sideeffect.graph.lowering import lower, sketch
 from sideeffect.graph.lowering.table import LOWERERS, REFUSED
 
 OPCODES = {name: number for name, number in opcode.opmap.items() if number < 256}
@@ -89,3 +90,28 @@ def test_a_store_keeps_its_operands_and_its_line():
     assert (type(op), op.name, type(end)) == (ins.StoreAttr, "name", ins.Return)
     assert (routine.names[op.owner], routine.names[op.src]) == ("owner", "value")
     assert op.location.line == store.__code__.co_firstlineno + 1
+
+
+def test_a_sketch_has_the_same_instructions():
+    def described(routine):
+        ops = routine.instructions
+        operands = [[getattr(op, name) for name in op.__slots__] for op in ops]
+        notes = [(type(op), op.handler, op.location.line) for op in ops]
+        return operands, notes, routine[2:]
+
+    codes = list(nested(compile(RARE_SYNTAX, "<rare>", "exec")))
+    for path in list(standard_library())[::CHECK_EVERY]:
+        codes += compile_file(path)
+    assert len(codes) > 500
+    for code in codes:
+        rough, full = sketch(code), lower(code)
+        assert described(rough) == described(full), code
+        entries = {op.target for op in full.instructions if hasattr(op, "target")}
+        for index in entries | {op.handler.target for op in full.instructions if op.handler}:
+            assert set(rough.instructions[index].live) >= set(full.instructions[index].live)
+
+
+@pytest.mark.parametrize("lowering", [lower, sketch])
+def test_code_without_a_line_table_is_on_its_first_line(lowering):
+    code = (lambda x: x.name).__code__.replace(co_linetable=b"")
+    assert [op.location.line for op in lowering(code).instructions] == [code.co_firstlineno] * 2

@@ -1,7 +1,7 @@
 """Everyday functions that change nothing."""
 # ruff: noqa
 
-import bisect, collections, copy, dataclasses, datetime, decimal, enum, functools, hashlib, heapq, io, itertools, json, math, operator, os.path, re, statistics, string, textwrap
+import bisect, collections, copy, csv, dataclasses, datetime, decimal, enum, functools, hashlib, heapq, io, itertools, json, math, operator, os.path, re, statistics, string, textwrap
 from collections import Counter, defaultdict, deque, namedtuple
 from dataclasses import dataclass, field
 from fractions import Fraction
@@ -700,3 +700,57 @@ def pure_callback(xs):
 
 def joined(text, xs):
     return text.join(map(str, xs))
+
+
+def key_replaced_in_a_copy(rows):
+    row = dict(rows[0])
+    row["tags"] = list(row["tags"])
+    for tag in "ab":
+        row["tags"].append(tag)
+    return row
+
+
+def key_replaced_in_a_display(rows):
+    row = {**rows[0], "tags": []}
+    row["tags"].append("a")
+    return row
+
+
+def _own_tags(row):
+    return dict(row, tags=list(row["tags"]))
+
+
+def key_replaced_by_a_callee(rows):
+    _own_tags(rows[0])["tags"].append("a")
+
+
+def attribute_replaced_in_a_copy(node: Node):
+    twin = copy.copy(node)
+    twin.children = []
+    twin.children.append(node)
+    return twin
+
+
+def field_replaced(cart: Cart):
+    dataclasses.replace(cart, lines=[]).add({})
+
+
+def _merged(a, b):
+    out = dict(a)
+    for key, value in b.items():
+        out[key] = _merged(out[key], value) if isinstance(value, dict) and key in out else value
+    return out
+
+
+def merged_at_any_depth(d):
+    return _merged(d, d)
+
+
+def csv_text(grid):
+    text = io.StringIO()
+    csv.writer(text).writerows(grid)
+    return text.getvalue()
+
+
+def sorted_by_comparison(xs):
+    return sorted(xs, key=functools.cmp_to_key(lambda a, b: a - b))

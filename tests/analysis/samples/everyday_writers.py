@@ -1,7 +1,7 @@
 """Everyday functions that change something. Each docstring lists the effects to be reported."""
 # ruff: noqa
 
-import bisect, contextlib, functools, heapq, io, itertools, json, sys, threading
+import bisect, contextlib, copy, csv, functools, heapq, io, itertools, json, os, pprint, statistics, sys, threading
 from collections import Counter, defaultdict, deque
 from dataclasses import dataclass, field
 
@@ -461,3 +461,116 @@ def _counted(function):
 def decorated(xs):
     "set_item CACHE['calls']; call xs"
     xs.pop()
+
+
+def key_replaced_on_one_path(rows, n):
+    "call rows[0]['tags']"
+    row = dict(rows[0])
+    if n < 0:
+        row["tags"] = []
+    row["tags"].append(1)
+
+
+def key_replaced_too_late(rows):
+    "call rows[0]['tags']"
+    row = rows[0].copy()
+    row["tags"].append(1)
+    row["tags"] = []
+
+
+def key_replaced_unless_it_raises(rows):
+    "call rows[0]['tags']"
+    row = dict(rows[0])
+    with contextlib.suppress(ZeroDivisionError):
+        row["tags"] = [1 / 0]
+    row["tags"].append(1)
+
+
+def key_brought_back_through_an_alias(rows):
+    "call rows[0]['tags']"
+    row = alias = dict(rows[0])
+    row["tags"] = []
+    alias.update(rows[0])
+    row["tags"].append(1)
+
+
+def key_brought_back_in_a_display(rows):
+    "call rows[0]['tags']"
+    {**rows[0], "tags": [], **rows[0]}["tags"].append(1)
+
+
+def _refilled(row):
+    new = dict(row, tags=[])
+    new.update(row)
+    return new
+
+
+def key_brought_back_by_a_callee(rows):
+    "call rows[0]['tags']"
+    _refilled(rows[0])["tags"].append(1)
+
+
+def default_is_changed_but_not_the_key(d, key):
+    "call d; call d[*]"
+    d.setdefault(key * 2, []).append(1)
+    d.setdefault(key, 0)
+
+
+def item_is_changed_but_not_the_index(grid, n):
+    "call grid; call grid[0]"
+    grid.insert(n, [])
+    grid[0].append(1)
+
+
+def median_is_an_item(grid):
+    "call grid[*]"
+    statistics.median_low(grid).append(1)
+
+
+def default_of_getenv(xs):
+    "call xs"
+    os.getenv("no such variable", xs).append(1)
+
+
+def value_of_fromkeys(xs):
+    "call xs"
+    dict.fromkeys("ab", xs)["a"].append(1)
+
+
+def members_of_groups(rows):
+    "set_item rows[*]['group']"
+    for key, group in itertools.groupby(rows, key=len):
+        for row in group:
+            row["group"] = key
+
+
+def neighbours(rows):
+    "set_item rows[*]['previous']"
+    for before, row in itertools.pairwise(rows):
+        row["previous"] = before["id"]
+
+
+def flattened(grid):
+    "call grid[*]"
+    for row in itertools.chain.from_iterable([grid]):
+        row.pop()
+
+
+def function_in_a_deep_copy():
+    "set_attr _refilled.calls"
+    copy.deepcopy([_refilled])[0].calls = 1
+
+
+def comparison_that_writes(grid):
+    "call grid[*]"
+    sorted(grid, key=functools.cmp_to_key(lambda a, b: a.pop()))
+
+
+def csv_rows(out, grid):
+    "call out"
+    csv.writer(out).writerows(grid)
+
+
+def pretty(d):
+    "output sys.stdout"
+    pprint.pprint(d)
