@@ -17,6 +17,7 @@ from sideeffect.graph.preview import preview
 from sideeffect.graph.printer import show_constant
 from sideeffect.interpreter.exceptions import CONTEXT, TRACEBACK
 from sideeffect.interpreter.machine import Machine
+from sideeffect.record import redirects
 from sideeffect.record.effects import Effect, is_effect
 from sideeffect.record.journal import uninterrupted
 from sideeffect.record.logs import Replay
@@ -106,7 +107,10 @@ class Capture(Generic[R]):
 
     @cached_property
     def _generated(self) -> tuple[FunctionType, list[Node]]:
-        """The restore function, and what its cells hold."""
+        return self._generate({})
+
+    def _generate(self, streams: dict[str, Node]) -> tuple[FunctionType, list[Node]]:
+        """The restore function, and what its cells hold. `streams` have been replaced since."""
         from sideeffect.codegen.restore import generate_restore
         from sideeffect.passes.merging import net_writes
 
@@ -116,6 +120,7 @@ class Capture(Generic[R]):
                 # All that the default passes change in the restore, at a cost for each write alone.
                 chosen = net_writes(self._replayable(self._record.writes))
             writes = [write for write in chosen if not write.traits & _SKIPPED]
+            writes = redirects.redirected(writes, streams)
             name = f"restore_{self.graph.name.strip('<>')}"
             return generate_restore(name, self._location.file, writes, self._home)
 
@@ -139,8 +144,14 @@ class Capture(Generic[R]):
         Raises CaptureError, and changes nothing, if this is the second commit or if something that
         the call read or overwrote has changed since.
         """
-        restore, journal = self._generated[0], self._record.journal
-        self._advance("fresh", "committed", "the capture")
+        record, journal = self._record, self._record.journal
+        streams = {
+            name: stream
+            for name, stream in redirects.only_read(record).items()
+            if redirects.can_follow(record, self.graph, name, stream)
+        }
+        restore = (self._generate(streams) if streams else self._generated)[0]
+        self._advance("fresh", "committed", "the capture", streams)
         done = False
         try:
             journal.prepare_commit()
@@ -178,12 +189,16 @@ class Capture(Generic[R]):
         """
         if self._irreversible is not None and self._state == "committed":
             Collector().refuse(self._irreversible._replace(component="commit", operation="undo"))
-        self._advance("committed", "undone", "the commit")
+        self._advance("committed", "undone", "the commit", redirects.only_read(self._record))
         self._ticket.committed = False
         uninterrupted(self._record.journal.unwind)
 
-    def _advance(self, before: str, after: str, since: str) -> None:
-        change = self._record.journal.first_change() if self._state == before else None
+    def _advance(self, before: str, after: str, since: str, streams: dict[str, Node]) -> None:
+        """Move on to the next state, unless anything but `streams` has changed."""
+        change = None
+        if self._state == before:
+            seen = redirects.excused(self._record, streams) if streams else None
+            change = self._record.journal.first_change(seen)
         with _turns:
             if self._state != before:
                 if before == "fresh":

@@ -206,6 +206,13 @@ class Trampoline:
         return next, (iter([self.target]),)
 
 
+class _Indexed:
+    def __getitem__(self, index: int) -> None: ...
+
+
+_ASKING = (reversed, type(iter(_Indexed())))
+
+
 class Feed:
     """Given to C code in place of an iterator, so that the tracer takes each step of it.
 
@@ -231,6 +238,10 @@ class Feed:
         if not box:
             raise StopIteration
         return box[0]
+
+    def __length_hint__(self) -> Any:
+        """Only these iterators ask the program for it, which the program can tell."""
+        return self.source.__length_hint__() if type(self.source) in _ASKING else NotImplemented
 
     def _step(self, m: "Machine") -> list[Any]:
         item = m.advance(m.from_c(self.source))

@@ -187,11 +187,13 @@ _callees: dict[int, Callee] = {}
 def resolve(m: "Machine", function: Any) -> Callee:
     if m.settings.rules and (given := m.settings.rules.get(id(function))):
         return m.declared(function, given[1])
-    callee = _callees.get(id(function))
+    callee: Callee | None = _callees.get(id(function)) or m.notes.get(("callee", id(function)))
     if callee is None:
         callee = Callee(function)
         if _lasts(function):
             _callees[id(function)] = callee
+        elif type(function) in METHOD_TYPES:
+            m.notes["callee", id(function)] = callee
     return callee
 
 

@@ -24,6 +24,7 @@ from sideeffect.interpreter.frames import Frame, Program, program_of, run
 from sideeffect.interpreter.memory import DEFAULTS, KWDEFAULTS
 from sideeffect.interpreter.patches import unpatched
 from sideeffect.interpreter.shapes import is_subclass
+from sideeffect.record.redirects import STREAM_METHODS
 from sideeffect.rules import name_of
 from sideeffect.rules.names import locate
 
@@ -36,7 +37,6 @@ NO_KWARGS: Kwargs = {}
 SUSPENDS = CO_GENERATOR | CO_COROUTINE | CO_ASYNC_GENERATOR
 COMPILED = "<sideeffect.jit>"
 """The file name in the code of a function that `jit` made. Its `__wrapped__` is traced instead."""
-STREAM_METHODS = ("write", "writelines", "flush")
 
 
 def call(m: "Machine", callee: Node, args: Args = (), kwargs: Kwargs = NO_KWARGS) -> Node:

@@ -14,11 +14,11 @@ from sideeffect.graph.diagnostics import Code
 from sideeffect.graph.instructions import Yield, YieldFrom
 from sideeffect.graph.nodes import NONE, Node, const
 from sideeffect.interpreter import exceptions
+from sideeffect.interpreter.borrowed import INERT_ITERATORS
 from sideeffect.interpreter.callbacks import reenter, tracing
 from sideeffect.interpreter.calls import Args, Kwargs
 from sideeffect.interpreter.frames import SUSPENDED, Frame, handles, run
 from sideeffect.interpreter.handover import Parked
-from sideeffect.interpreter.iteration import INERT_ITERATORS
 from sideeffect.interpreter.signals import Thrown
 
 if TYPE_CHECKING:
@@ -42,6 +42,7 @@ class Activation:
     """The state behind one driver. `frame` is None once it has finished or been parked."""
 
     __slots__ = (
+        "borrowed",
         "code",
         "driver",
         "frame",
@@ -62,6 +63,8 @@ class Activation:
         self.driver: Any = None
         self.handling = NONE
         self.started = self.running = self.priming = False
+        self.borrowed = False
+        """Whether it stands in for a generator of the caller's, who still has that."""
         self.parked: Parked | None = None
 
     def resume(self, m: "Machine", sent: Node, error: Node | None = None) -> Step:

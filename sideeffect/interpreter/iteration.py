@@ -1,34 +1,23 @@
 """Iterators: getting one, advancing it, and unpacking."""
 
-import itertools
 from collections.abc import Sequence
-from gc import get_referents
 from types import WrapperDescriptorType
-from typing import TYPE_CHECKING, Any, NoReturn
+from typing import TYPE_CHECKING, Any
 
-from sideeffect.graph.diagnostics import Code
-from sideeffect.graph.nodes import ATOMS, MISSING, NONE, Node, Op, Write, const
+from sideeffect.graph.nodes import ATOMS, MISSING, NONE, Node, Op, const
+from sideeffect.interpreter.borrowed import INDEXED, INERT_ITERATORS, stand_in_for
 from sideeffect.interpreter.callbacks import guarded
-from sideeffect.interpreter.natives import NATIVE_COST, describe_type
+from sideeffect.interpreter.natives import NATIVE_COST
 from sideeffect.interpreter.operators import judged
 from sideeffect.interpreter.shapes import is_subclass
 from sideeffect.interpreter.signals import Thrown
 from sideeffect.record.containers import ListLog
-from sideeffect.record.logs import Log
 from sideeffect.rules.model import Use, pure
 
 if TYPE_CHECKING:
     from sideeffect.interpreter.machine import Machine
 
 
-def _iterators_of(*samples: Any) -> frozenset[type]:
-    return frozenset(type(iter(sample)) for sample in samples)
-
-
-_INDEXED = _iterators_of([], (), "a", "é", b"", range(1), range(1 << 70), reversed([]))
-_HASHED = _iterators_of({}, {}.values(), {}.items(), set(), reversed({}))
-INERT_ITERATORS = _INDEXED | _HASHED
-"""A step of these runs no other code."""
 _NEXT, _OVER_LIST, _ITEM = const(next), const(list.__iter__), Op.ITEM
 _POSITIONS = tuple(map(const, range(256)))
 _WRAPS = pure(Use.READ)
@@ -100,10 +89,10 @@ def step(m: "Machine", iterator: Node, function: Any) -> Node | None:
     """Advance an iterator that is written in C."""
     source = iterator.value
     if id(source) not in m.record.born:
-        source = _stand_in_for(m, iterator)
+        source = stand_in_for(m, iterator)
     if (cursor := m.cursors.get(id(source))) is not None:
         return step_in_list(m, source, cursor)
-    if type(source) in _INDEXED:
+    if type(source) in INDEXED:
         box = [next(source, MISSING)]
     else:
         m.fuel -= NATIVE_COST
@@ -139,78 +128,6 @@ def step_in_list(m: "Machine", source: Any, cursor: Cursor) -> Node | None:
         items = m.record.current(items, m.at)
     position = _POSITIONS[index] if index < len(_POSITIONS) else const(index)
     return m.node(_ITEM, value, (items, position), None)
-
-
-# The caller's iterators. A copy is advanced, and the commit advances the real one.
-
-
-class _Position(Log):
-    __slots__ = ()
-
-    def observe(self) -> list[object]:
-        target = self.target
-        return [repr(target) if type(target) is itertools.count else target.__length_hint__()]
-
-
-def refuse_iterator(m: "Machine", value: object) -> NoReturn:
-    m.refuse(
-        Code.FOREIGN_ITERATOR,
-        f"a {describe_type(value)} that the caller made would be advanced, which cannot be undone",
-        "Pass a list of its items, or make the iterator inside the traced function.",
-    )
-
-
-def _copy_of(m: "Machine", node: Node) -> Any:
-    iterator = node.value
-    if type(iterator) is itertools.count and all(
-        type(n) is int for n in get_referents(iterator)[1:]
-    ):
-        numbers = repr(iterator).removeprefix("count(").removesuffix(")").split(", ")
-        if all(number.lstrip("-").isdigit() for number in numbers):
-            return itertools.count(*map(int, numbers))
-    if type(iterator) not in INERT_ITERATORS:
-        refuse_iterator(m, iterator)
-    sources = [item for item in get_referents(iterator) if type(item) is not tuple]
-    for source in sources:
-        if (log := m.record.log_of(source, node)) is not None:
-            log.whole = True
-            m.iterated.append((source, iterator))
-    try:
-        function, args, *state = iterator.__reduce__()
-    except RuntimeError:  # its dict or set has changed size
-        refuse_iterator(m, iterator)
-    if sources and type(sources[0]) not in (list, dict, set, frozenset, str, bytes):
-        refuse_iterator(m, iterator)
-    copy = function(*args)
-    if state and state[0] is not None:
-        copy.__setstate__(state[0])
-    return copy
-
-
-def _copy_in_use(m: "Machine", node: Node) -> Any:
-    iterator = node.value
-    if id(iterator) not in m.copies:
-        copy = m.copies[id(iterator)] = _copy_of(m, node)
-        m.record.born[id(copy)] = copy
-        m.record.keep(_Position(iterator, node, old=True))
-    return m.copies[id(iterator)]
-
-
-def _stand_in_for(m: "Machine", node: Node) -> Any:
-    copy = _copy_in_use(m, node)
-    m.irreversible = m.irreversible or m.diagnose(
-        Code.IRREVERSIBLE, "the call advanced an iterator, which cannot be wound back"
-    )
-    m.write(Write(Op.MUTATE, (_NEXT, node, NONE), (), m.at, m.site, node, id(node.value)))
-    return copy
-
-
-def progress_of(m: "Machine", node: Node) -> Node:
-    """The iterator to ask how many items are left: the copy, if this is one of the caller's."""
-    if id(node.value) in m.record.born or type(node.value) not in INERT_ITERATORS:
-        return node
-    m.unguarded("asks an iterator for its length")
-    return m.foreign(_copy_in_use(m, node), "iterator", node)
 
 
 def drain(m: "Machine", node: Node) -> Sequence[Node]:

@@ -17,6 +17,7 @@ from typing import TYPE_CHECKING, Any
 from sideeffect.graph.diagnostics import Code
 from sideeffect.graph.nodes import ATOMS, Node
 from sideeffect.graph.preview import name_of_type
+from sideeffect.interpreter.borrowed import arguments_of
 from sideeffect.interpreter.callbacks import Feed, Trampoline
 from sideeffect.interpreter.frames import Frame
 from sideeffect.interpreter.generators import Activation
@@ -103,7 +104,8 @@ def _trails(m: "Machine", roots: Iterable[object], wanted: set[int]) -> dict[int
     written = {abs(write.place) for write in record.writes}
     written |= {id(write.owner.value) for write in record.writes}
     holders = [log.target for log in record.journal.logs if id(log.target) in written]
-    starts = (*(node.value for node in m.handling), *roots)
+    twins = [copy for copy in m.copies.values() if id(copy) in m.generators]
+    starts = (*(node.value for node in m.handling), *twins, *roots)
     pending: list[Trail] = [(value, _LASTING) for value in holders]
     pending += [(value, None) for value in starts]
     seen: set[int] = set()
@@ -142,7 +144,7 @@ def _still_leads(m: "Machine", trail: Trail | None, roots: set[int]) -> bool:
 
 def close_dropped(m: "Machine", frame: Frame | None, roots: Iterable[Node] = ()) -> None:
     """Close the watched generators that the program no longer has."""
-    m.watched = [state for state in m.watched if state.frame is not None]
+    m.watched = [state for state in m.watched if state.frame and not state.borrowed]
     pending = {id(state.driver): state for state in m.watched if has_cleanup(m, state)}
     if not pending or m.closing:
         return
@@ -178,7 +180,7 @@ def settle(m: "Machine", outcome: Node) -> None:
     """At the end of a run: close the dropped generators, and park those that live on."""
     if m.watched:
         close_dropped(m, None, (outcome,))
-    unfinished = [state for state in m.generators.values() if state.frame is not None]
+    unfinished = [state for state in m.generators.values() if state.frame and not state.borrowed]
     doubtful = {
         id(state.driver): state
         for state in unfinished
@@ -243,11 +245,6 @@ def _park_unstarted(m: "Machine", state: Activation) -> None:
     code = frame.program.code
     function: FunctionType = unpatched(m.known[id(state.driver)].inputs[0].value)
     function.__code__ = code
-    values = [node.value for node in frame.registers[: len(code.co_varnames)] if node is not None]
-    count, named = code.co_argcount, code.co_argcount + code.co_kwonlyargcount
-    args, rest = values[:count], values[named:]
-    kwargs = dict(zip(code.co_varnames[count:named], values[count:named], strict=True))
-    for spare in rest:
-        args += spare if type(spare) is tuple else ()
-        kwargs |= spare if type(spare) is dict else {}
+    slots = zip(code.co_varnames, frame.registers, strict=False)
+    args, kwargs = arguments_of(code, {name: node.value for name, node in slots if node})
     state.parked = Parked(frame, None, m.ticket, partial(function, *args, **kwargs))

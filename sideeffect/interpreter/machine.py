@@ -10,6 +10,7 @@ from sideeffect.graph.instructions import Instruction
 from sideeffect.graph.nodes import ATOMS, MISSING, NONE, Node, Write, const
 from sideeffect.interpreter import (
     attributes,
+    borrowed,
     callees,
     calls,
     exceptions,
@@ -149,7 +150,7 @@ class Machine(Memory):
     advance = iteration.advance
     step = iteration.step
     unpack = iteration.unpack
-    refuse_iterator = iteration.refuse_iterator
+    refuse_iterator = borrowed.refuse_iterator
 
     error = exceptions.error
     fail = exceptions.fail

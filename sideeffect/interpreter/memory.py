@@ -345,11 +345,7 @@ class Memory:
         """Set an attribute or a global, or with no value delete one that is there."""
         log = self.attribute_log(op, owner, space)
         log.save_key(name, value is None)
-        target = space
-        if space is BUILTINS:
-            target = self.builtins = (
-                self.builtins.copy() if self.builtins is space else self.builtins
-            )
+        target = self.own_builtins() if space is BUILTINS else space
         old = dict.get(target, name, MISSING)
         if value is None:
             dict.__delitem__(target, name)
@@ -357,6 +353,12 @@ class Memory:
             dict.__setitem__(target, name, value.value)
         log.nodes[name] = value
         self.stored(op, owner, name, value, id(space), old, PLAIN | (0 if log.old else LOCAL), via)
+
+    def own_builtins(self) -> dict[str, Any]:
+        """The builtins, to be written to."""
+        if self.builtins is BUILTINS:
+            self.builtins = BUILTINS.copy()
+        return self.builtins
 
     def store_class(
         self, owner: Node, name: str, value: Node | None, via: tuple[Node, ...] | None

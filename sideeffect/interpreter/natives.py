@@ -1,19 +1,20 @@
 """Calls of C code, as their rules allow: prepare each argument, call, and record."""
 
-from collections import deque
+from collections import OrderedDict, deque
 from collections.abc import Callable, Mapping, Sequence
 from gc import get_referents
+from itertools import repeat
 from types import FunctionType
 from typing import TYPE_CHECKING, Any
 
 from sideeffect.graph.diagnostics import Code
-from sideeffect.graph.nodes import ATOMS, MISSING, Node, Op, Write, const
+from sideeffect.graph.nodes import ATOMS, MISSING, NONE, Node, Op, Write, const
 from sideeffect.graph.preview import full_name, name_of_type
 from sideeffect.graph.printer import METHOD_TYPES
 from sideeffect.interpreter.callbacks import Feed, Trampoline, expect, guarded, is_quiet
 from sideeffect.interpreter.memory import BUILTINS, INSERTS, LOCAL, PLAIN, QUIET, is_settled
 from sideeffect.interpreter.reads import GENERATORS, VIEWS, admit, c_bases, read_all
-from sideeffect.record.containers import ListLog, SetLog
+from sideeffect.record.containers import SetLog
 from sideeffect.record.logs import DictLog, Log, StateLog
 from sideeffect.record.states import is_view
 from sideeffect.rules import Action, Rule, Use
@@ -32,6 +33,8 @@ _ALL_OR_NOTHING = (
 )
 _RESHAPES = frozenset(("__init__", "__setstate__", "resize", "setflags", "release"))
 """These may change more of an object than the contents that its log saves."""
+_SAVED_WHOLE = (list, dict, set, deque, bytearray, OrderedDict)
+"""Not so those of these types."""
 _ITEM_WRITES = {("__setitem__", 3): Op.SET_ITEM, ("__delitem__", 2): Op.DEL_ITEM}
 _COPIES: dict[type, Callable[[Any], Any]] = {
     kind: kind for kind in (list, dict, set, deque, bytearray)
@@ -43,10 +46,15 @@ _REPEATS = ("__mul__", "__rmul__", "__imul__")
 
 def _size_of(m: "Machine", value: Any) -> int:
     """Of a container, in bytes. Other types are not asked: some crash before their `__init__`."""
-    for base, _, fixed in m.shape(type(value)).bases:
-        if fixed and (base in _COPIES or base is tuple or full_name(base) in _BUFFERS):
-            return base.__sizeof__(value)  # type: ignore[call-arg]
-    return 0
+    shape = m.shape(type(value))
+    if (measure := shape.plans.get("<size>", MISSING)) is MISSING:
+        sized = (
+            base.__sizeof__
+            for base, _, fixed in shape.bases
+            if fixed and (base in _COPIES or base is tuple or full_name(base) in _BUFFERS)
+        )
+        measure = shape.plans["<size>"] = next(sized, None)
+    return 0 if measure is None else measure(value)
 
 
 def weigh_result(m: "Machine", value: Any) -> None:
@@ -109,12 +117,12 @@ class NativeCall:
                 values[index] = _PREPARE[rule.use(key)._name_](self, index, inputs[index])
             elif type(values[index]) is range and rule.use(key) in _ITERATED:
                 charge_range(m, values[index])
-        last_writes = [m.record.changed.get(id(node.value)) for node, _ in self.targets]
-        hooks = m.hooks_run
+        targets, hooks = self.targets, m.hooks_run
+        last_writes = self._last_writes() if targets else None
         if self.method in _REPEATS and count == 2:
             m.foresee("*", values[0], values[1])
-        size = _size_of(m, self.targets[0][0].value) if self.targets else 0
-        kwargs = dict(zip(self.keywords, values[count:], strict=True))
+        size = _size_of(m, targets[0][0].value) if targets else 0
+        kwargs = dict(zip(self.keywords, values[count:], strict=True)) if self.keywords else {}
         box, error = guarded(m, self.callee, values[:count], kwargs, rule.trusts)
         del values, kwargs
         if error is not None:
@@ -123,16 +131,19 @@ class NativeCall:
             m.record.adopt(box)
         if box and (type(box[0]) in ATOMS or id(box[0]) in m.record.born):
             weigh_result(m, box[0])
-        if self.targets and (growth := _size_of(m, self.targets[0][0].value) - size) > _SMALL:
+        if targets and (growth := _size_of(m, targets[0][0].value) - size) > _SMALL:
             m.weigh(2 * growth)  # the undo takes as much again
         result = None
-        if self.targets and not self.idle and not (error and self.method in _ALL_OR_NOTHING):
-            now = [m.record.changed.get(id(node.value)) for node, _ in self.targets]
-            self.by_state |= bool(error or hooks != m.hooks_run or now != last_writes)
+        failed = error is not None
+        if targets and not self.idle and not (failed and self.method in _ALL_OR_NOTHING):
+            self.by_state |= failed or hooks != m.hooks_run or self._last_writes() != last_writes
             result = self._record(box[0] if box else None)
         if error is not None:
             raise m.caught(error)
         return result or self._value(box[0])
+
+    def _last_writes(self) -> list[Node | None]:
+        return [self.m.record.changed.get(id(node.value)) for node, _ in self.targets]
 
     def _value(self, value: object) -> Node:
         m, inputs = self.m, self.inputs
@@ -141,7 +152,7 @@ class NativeCall:
             node: Node | None = cache.get(inputs[1].value)
             if node is not None and node.value is value:
                 return node
-        operands = tuple(m.record.current(node, m.at) for node in inputs)
+        operands = tuple(map(m.record.current, inputs, repeat(m.at)))
         if self.method == "__getitem__" and len(operands) == 2:
             return m.node(Op.ITEM, value, operands)
         return m.node(Op.CALL, value, (const(self.callee), *operands), self.keywords)
@@ -165,7 +176,7 @@ class NativeCall:
         assert first is not None
         if first.op is Op.SET_ITEM and self.keyed:
             m.record.logs[first.place].nodes[inputs[1].value] = inputs[2]
-        return first
+        return first if first.op is Op.MUTATE else NONE
 
     def _write(self, owner: Node, place: int, traits: int) -> Write:
         m, inputs = self.m, tuple(self.inputs)
@@ -224,9 +235,12 @@ class NativeCall:
             admit(m, shape)
         while not VIEWS.isdisjoint(c_bases(m.shape(type(value)))):
             value = get_referents(value)[0]
-        if value is BUILTINS and m.builtins is not BUILTINS:
-            m.refuse(Code.INTROSPECTION, "the builtins are read as a dict after a change to them")
         log = m.record.log_of(value, node)
+        if value is BUILTINS and m.builtins is not BUILTINS:
+            if index or value is not node.value or log is None or not self._is_keyed(log):
+                m.refuse(Code.INTROSPECTION, "the builtins are read whole after a change to them")
+            log.read_key(self.inputs[1].value)  # type: ignore[attr-defined]
+            return m.builtins
         if log is None:
             if not _HAVE_FIELDS.isdisjoint(c_bases(shape)):
                 read_all(m, node)
@@ -255,12 +269,19 @@ class NativeCall:
     def write(self, index: int, node: Node) -> Any:
         m, value = self.m, node.value
         log = m.record.log_of(value, node)
-        if value is BUILTINS or (
-            log is None and (id(value) not in m.record.born or is_view(value))
-        ):
+        if log is None and (id(value) not in m.record.born or is_view(value)):
             self._refuse_write(node)
-        if self.method in _RESHAPES and id(value) not in m.record.born and type(log) is not ListLog:
-            self._refuse_write(node)
+        if value is BUILTINS:
+            if index or log is None or not self._is_keyed(log):
+                self._refuse_write(node)
+            value = m.own_builtins()
+            self.targets.append((node, log))
+            self._save_key(log, value, self.inputs[1].value)
+            return value
+        if self.method in _RESHAPES and id(value) not in m.record.born:
+            if self.callee.__objclass__ not in _SAVED_WHOLE:
+                self._refuse_write(node)
+            self.by_state = True  # it may empty the object before it reads an argument
         m.before_reading(value)
         self.targets.append((node, log))
         if log is None:
@@ -270,7 +291,7 @@ class NativeCall:
             log.save("", ())
             self.by_state |= log.target is not value
         elif self._is_keyed(log):
-            self._save_key(log, args[0])
+            self._save_key(log, value, args[0])
         elif not self._save_update(log):
             self._note_old_item(value, args)
             if isinstance(log, DictLog | SetLog):
@@ -309,12 +330,12 @@ class NativeCall:
             old = old.tobytes()
         self.old = old.copy() if is_array and full_name(type(old)) in _ARRAY_VIEWS else old
 
-    def _save_key(self, log: Any, key: object) -> None:
+    def _save_key(self, log: Any, target: Any, key: object) -> None:
         method = self.method
         if isinstance(log, SetLog):
-            self.idle = set.__contains__(log.target, key) == (method == "add")
+            self.idle = set.__contains__(target, key) == (method == "add")
         else:
-            self.old = dict.get(log.target, key, MISSING)
+            self.old = dict.get(target, key, MISSING)
             present = self.old is not MISSING
             self.idle = method != "__setitem__" and present == (method == "setdefault")
         if self.idle:

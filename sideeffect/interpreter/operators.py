@@ -126,6 +126,9 @@ def binary(m: "Machine", symbol: str, left: Node, right: Node) -> Node:
                 TypeError, f"can't multiply sequence by non-int of type '{c_name(other.value)}'"
             )
         return m.call_special(method, owner, (other,))
+    if symbol == ">>" and left.value is print:  # some CPythons add a hint
+        if all(type(method.value) is WrapperDescriptorType for method, _, _ in attempts if method):
+            m.fail(operator.rshift, left, right)
     raise m.error(TypeError, _unsupported("** or pow()" if symbol == "**" else symbol, left, right))
 
 

@@ -2,7 +2,7 @@
 
 import sys
 from collections import deque
-from io import IOBase, StringIO, TextIOWrapper
+from io import StringIO, TextIOWrapper
 from types import FunctionType
 from typing import TYPE_CHECKING, Any
 
@@ -13,13 +13,13 @@ from sideeffect.interpreter.calls import Args, Kwargs
 from sideeffect.interpreter.iteration import drain
 from sideeffect.interpreter.memory import QUIET
 from sideeffect.interpreter.shapes import is_subclass
+from sideeffect.record.redirects import STREAM
 
 if TYPE_CHECKING:
     from sideeffect.interpreter.machine import Machine
 
 _SYS = const(sys, "sys")
 _STR = const(str)
-_STREAM = IOBase.__mro__[1]
 
 
 def is_deferred_stream(m: "Machine", node: Node) -> bool:
@@ -27,7 +27,7 @@ def is_deferred_stream(m: "Machine", node: Node) -> bool:
     stream = node.value
     return (
         any(stream is standard for standard in m.streams)
-        and is_subclass(type(stream), _STREAM)
+        and is_subclass(type(stream), STREAM)
         and id(stream) not in m.lessons.written
     )
 

@@ -4,6 +4,8 @@ The builtins that it uses are bound here, as the traced program may have rebound
 """
 
 from builtins import (  # noqa: UP029
+    callable,
+    dict,
     getattr,
     id,
     isinstance,
@@ -22,6 +24,8 @@ from sideeffect.interpreter.callees import stand_in
 
 _ABSENT = object()
 _FACTORY = defaultdict.__dict__["default_factory"]
+_MISSING_STORES = defaultdict(bool, {0: True}).__missing__(0) is False
+"""Later CPythons keep a value that is there by then, and pass over a subclass's `__setitem__`."""
 
 
 def match_keys(subject: Any, keys: tuple[Any, ...]) -> tuple[Any, ...] | None:
@@ -130,8 +134,18 @@ def missing(mapping: Any, key: Any, /) -> Any:
     factory = _FACTORY.__get__(mapping)
     if factory is None:
         raise KeyError(key)
-    value = mapping[key] = factory()
-    return value
+    value = factory()
+    if _MISSING_STORES:
+        mapping[key] = value
+        return value
+    return dict.setdefault(mapping, key, value)
+
+
+def reset_default_dict(mapping: Any, factory: Any = None, /, *args: Any, **kwargs: Any) -> None:
+    if factory is not None and not callable(factory):
+        raise TypeError("first argument must be callable or None")
+    _FACTORY.__set__(mapping, factory)
+    dict.__init__(mapping, *args, **kwargs)
 
 
 @stand_in("_collections", "_count_elements")

@@ -20,6 +20,9 @@ if TYPE_CHECKING:
 
 CAUSE, SUPPRESS = (BaseException.__dict__[name] for name in ("__cause__", "__suppress_context__"))
 _SETTER = mutates(Use.KEEP, Use.WRITE, Use.KEEP)
+_FILLER = mutates(Use.KEEP, Use.WRITE, Use.READ)
+_OF_ARRAYS = ("flat", "real", "imag")
+"""Assigning to these changes only an array's items."""
 _REVERSIBLE = TRACKED | {"builtins.object"}
 """Types whose setters are undone by setting what their getters gave."""
 _OF_CLASSES = frozenset(("__name__", "__qualname__", "__doc__", "__module__"))
@@ -164,6 +167,9 @@ def _set_computed_field(
 ) -> None:
     owner = args[1]
     m.unguarded(f"assigns to `{descriptor.__name__}`")
+    if full_name(descriptor.__objclass__) == "numpy.ndarray" and descriptor.__name__ in _OF_ARRAYS:
+        m.native(function, _FILLER, args, {})
+        return
     if id(owner.value) not in m.record.born:
         m.refuse(
             Code.OPAQUE_STORE,

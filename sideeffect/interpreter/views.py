@@ -80,7 +80,7 @@ def stack_views(m: "Machine") -> list[Any]:
 def inspect(m: "Machine", owner: Node, descriptor: Any) -> Node | None:
     """A field that would show the tracer's driver or frame, and not the program's own."""
     name = descriptor.__name__
-    state = m.generators.get(id(owner.value))
+    state = m.generators.get(id(m.copies.get(id(owner.value), owner.value)))
     if state is not None and name[:3] in ("gi_", "cr_", "ag_") and name != "ag_running":
         m.unguarded(f"reads `{name}`")
         return _generator_field(m, state, name)

@@ -91,8 +91,8 @@ class Journal:
         """Take the present state as the one that `first_change` compares with."""
         self.seen = [log.observe() for log in self.logs]
 
-    def first_change(self) -> Change | None:
-        for log, then in zip(self.logs, self.seen, strict=True):
+    def first_change(self, seen: list[list[object]] | None = None) -> Change | None:
+        for log, then in zip(self.logs, seen or self.seen, strict=True):
             index = _first_difference(then, log.observe())
             if index is not None:
                 return Change(log.node_at(index), log.describe(index))

@@ -123,6 +123,7 @@ def _thawed(state: Any) -> Any:
     return modules["numpy"].array(state[1:], "uint64")
 
 
+_MAXLEN = deque.__dict__["maxlen"].__get__
 _ELEMENT = "xml.etree.ElementTree.Element"
 _LEGACY = "numpy.random.mtrand.RandomState"
 
@@ -153,8 +154,8 @@ def _put_children(target: Any, children: list[object]) -> Replay:
 
 STATES: dict[str, State] = {
     "collections.deque": State(
-        deque.__iter__,
-        lambda target, items: ((deque.clear, target), (deque.extend, target, items)),
+        lambda target: [*deque.__iter__(target), _MAXLEN(target)],
+        lambda target, state: ((deque.__init__, target, state[:-1], state[-1]),),
     ),
     "builtins.bytearray": State(
         lambda target: [bytes(bytearray.copy(target))],

@@ -112,3 +112,16 @@ def test_the_last_resort_and_caplog(capsys, caplog):
     assert (len(capture.effects), caplog.messages) == (1, [])
     capture.commit()
     assert caplog.messages == ["[1]"]
+
+
+def test_a_new_handler_is_committed_after_an_older_one_has_died():
+    older = logging.NullHandler()
+    capture = sideeffect.capture(logging.NullHandler)
+    del older
+    handler = capture.commit()
+    assert logging._handlerList[-1]() is handler
+
+
+def test_a_new_handler_is_listed_at_once_for_a_call_that_looks():
+    capture = sideeffect.capture(lambda: logging.NullHandler() is logging._handlerList[-1]())
+    assert capture.result is True

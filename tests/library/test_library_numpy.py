@@ -16,6 +16,8 @@ WRITES = [
     "a.fill(2)",
     "a.flat[4] = 9",
     "a[:].real = 4",
+    "a.real = 4",
+    "a.flat = [1, 2]",
     "np.add(a, 1, out=a)",
     "np.add(a, 1, a)",
     "np.negative(a, out=(a,))",

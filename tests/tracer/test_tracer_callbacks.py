@@ -176,3 +176,50 @@ def test_partial_from_a_second_copy_of_its_module():
     xs = []
     add = module.partial(xs.append, 1).__call__
     return lambda: (add(), xs)
+
+
+@as_cpython
+def test_an_iterator_asks_its_sequence_for_a_length_hint():
+    log = []
+
+    class Pair:
+        def __getitem__(self, index):
+            return "ab"[index]
+
+        def __len__(self):
+            log.append("len")
+            return 2
+
+    return lambda: (list(reversed(Pair())), tuple(iter(Pair())))
+
+
+@as_cpython
+def test_a_failure_half_way_is_not_asked_for_its_truth():
+    log, items = [], []
+
+    class Falsy(Exception):
+        def __bool__(self):
+            log.append("asked")
+            return False
+
+    def source():
+        yield 1
+        raise Falsy
+
+    return lambda: attempt(items.extend, source())
+
+
+@as_cpython
+def test_the_end_of_a_dict_whose_key_c_code_has_seen():
+    key = object()
+
+    def f():
+        list(item for item in [key])
+        keys = iter({key: 1})
+        next(keys)
+        try:
+            return next(keys)
+        except StopIteration:
+            return "end"
+
+    return f

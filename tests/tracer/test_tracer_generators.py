@@ -243,7 +243,7 @@ def test_the_callers_iterators():
 
 
 @refused("FOREIGN_ITERATOR")
-def test_the_callers_generator():
+def test_the_callers_generator_left_half_way():
     generator = (x for x in range(3))
     return lambda: next(generator)
 

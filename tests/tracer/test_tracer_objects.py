@@ -1,11 +1,15 @@
 """Attributes, descriptors, operators and classes."""
 
+import builtins
 import dataclasses
 import functools
 import struct
+import sys
 import threading
 import types
 import typing
+from collections import OrderedDict, defaultdict, deque
+from unittest import mock
 
 from differential import as_cpython, attempt, refused
 
@@ -507,3 +511,52 @@ def test_a_new_object_with_a_finalizer():
 @refused("INTROSPECTION")
 def test_the_address_of_a_tuple_that_c_reuses():
     return lambda: len(set(map(id, enumerate("abc"))))
+
+
+@as_cpython
+def test_containers_are_initialised_again():
+    items, table, ordered, members = [1, 2], {1: 2}, OrderedDict(a=1), {1}
+    queue, groups, data = deque([1, 2], 2), defaultdict(list, a=[]), bytearray(b"ab")
+
+    def f():
+        items.__init__(items)
+        table.__init__(b=2)
+        ordered.__init__(b=2)
+        members.__init__("x")
+        queue.__init__("abcd", 3)
+        groups.__init__(int, b=1)
+        data.__init__("é", "utf8")
+        return queue.maxlen, groups["c"], attempt(groups.__init__, 1)
+
+    return f
+
+
+@as_cpython
+def test_a_default_that_is_stored_while_the_factory_runs():
+    log = []
+
+    class Table(defaultdict):
+        def __setitem__(self, key, value):
+            log.append(key)
+            super().__setitem__(key, value)
+
+    table = Table(lambda: table.update(key="inner") or "outer")
+    return lambda: (table["key"], table.pop("key"))
+
+
+@as_cpython
+def test_print_as_a_statement_gets_cpythons_hint():
+    return lambda: [attempt(lambda right=right: print >> right) for right in (1, sys.stderr)]  # noqa: F633
+
+
+@as_cpython
+def test_builtins_are_patched_by_mock_and_as_a_dict():
+    def f():
+        with mock.patch.object(builtins, "ord", lambda _: 9), mock.patch("builtins.abs", str):
+            seen = [ord("a"), abs(1)]
+        space = vars(builtins)
+        space["spare"] = 1
+        seen += [eval("spare"), space.setdefault("spare", 2), space.pop("spare")]
+        return seen, "spare" in space, ord("a")
+
+    return f

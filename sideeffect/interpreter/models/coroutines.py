@@ -6,6 +6,7 @@ from typing import Any
 from sideeffect.graph.nodes import NONE, Node
 from sideeffect.interpreter import exceptions
 from sideeffect.interpreter.backstop import surprise
+from sideeffect.interpreter.borrowed import twin_of
 from sideeffect.interpreter.callees import model
 from sideeffect.interpreter.generators import Activation, Step
 from sideeffect.interpreter.machine import Machine
@@ -26,7 +27,7 @@ def _own(m: Machine, generator: Node) -> Activation:
         frame = value.gi_frame if type(value) is GeneratorType else value.cr_frame
         if frame is not None:
             raise surprise(m, frame)
-    return state or m.refuse_iterator(generator.value)
+    return state or m.generators[id(twin_of(m, generator))]
 
 
 def _yielded(m: Machine, step: Step) -> Node:

@@ -7,8 +7,8 @@ from typing import Any
 from sideeffect.graph.nodes import NONE, Node, Op, const
 from sideeffect.graph.preview import full_name
 from sideeffect.interpreter import displays, stand_ins
+from sideeffect.interpreter.borrowed import INERT_ITERATORS, progress_of
 from sideeffect.interpreter.callees import model, traced
-from sideeffect.interpreter.iteration import INERT_ITERATORS, progress_of
 from sideeffect.interpreter.machine import Machine
 from sideeffect.interpreter.operators import ARITHMETIC, COMPARISONS, judged
 from sideeffect.rules.model import Use, pure

@@ -3,6 +3,7 @@
 from functools import partial
 from typing import Any
 
+from sideeffect.graph.diagnostics import Code
 from sideeffect.graph.nodes import ATOMS, NONE, Node, const
 from sideeffect.graph.preview import preview
 from sideeffect.interpreter.callees import override
@@ -41,6 +42,24 @@ def _is_enabled(m: Machine, function: Node, args: Args, kwargs: Kwargs) -> Node 
             logger = m.get_attr(logger, "parent")
     with quietly(m):
         return enter(m, function, args, kwargs)
+
+
+@override("logging", "_addHandlerRef")
+def _list_handler(m: Machine, function: Node, args: Args, kwargs: Kwargs) -> Node | None:
+    """The garbage collector prunes the list of all handlers, which must not make a commit stale."""
+    handlers = function.value.__globals__.get("_handlerList")
+    if len(args) != 1 or kwargs or "reads handlers" in m.lessons.notes:
+        return None
+    m.unguarded("makes a log handler")
+
+    def review() -> None:
+        if id(handlers) in m.record.logs:
+            m.lessons.notes["reads handlers"] = True
+            m.retry(Code.NOT_RESTORABLE, "the list of all log handlers is read")
+
+    m.finishers.append(review)
+    record_output(m, args[0], "", (function.value, args[0].value), QUIET)
+    return NONE
 
 
 @override("logging", "Logger._log")

@@ -158,6 +158,13 @@ def _subscript(m: Machine, function: Any, mapping: Node, key: Node, /) -> Node:
 
 
 _SUBSCRIPT = pure(Use.PEEK, Use.SHOW)
+_RESET = traced(stand_ins.reset_default_dict)
+
+
+@model("collections.defaultdict", "__init__", guardable=True)
+def _reset(m: Machine, function: Any, mapping: Node, /, *args: Node, **kwargs: Node) -> Node | None:
+    """An older one has a factory to put back, besides its contents."""
+    return None if id(mapping.value) in m.record.born else m.call(_RESET, (mapping, *args), kwargs)
 
 
 @model(

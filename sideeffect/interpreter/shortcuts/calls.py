@@ -8,9 +8,11 @@ from sideeffect.graph.nodes import Node, Op
 from sideeffect.interpreter import handlers
 from sideeffect.interpreter.backstop import OUR_FILES
 from sideeffect.interpreter.callees import OVERRIDES
-from sideeffect.interpreter.calls import COMPILED, STREAM_METHODS, SUSPENDS
+from sideeffect.interpreter.calls import COMPILED, SUSPENDS
 from sideeffect.interpreter.frames import SHORTCUTS, Entrance, Frame, handles, program_of, run
+from sideeffect.interpreter.patches import code_of
 from sideeffect.interpreter.shortcuts.containers import FUNCTIONS
+from sideeffect.record.redirects import STREAM_METHODS
 
 if TYPE_CHECKING:
     from sideeffect.interpreter.machine import Machine
@@ -24,7 +26,7 @@ def _prepare(m: "Machine", callee: Node) -> Entrance | None:
     function = callee.value
     if type(function) is not FunctionType or m.settings.rules:
         return None
-    code = function.__code__
+    code = code_of(function)
     program = program_of(code)
     if program.is_ordinary is None:
         special = code.co_flags & SUSPENDS or code.co_filename.startswith(_SPECIAL_FILES)
@@ -48,7 +50,9 @@ def call_simply(m: "Machine", callee: Node, args: list[Node]) -> Node | None:
     if (entrance := m.entered.get(id(function)) or _prepare(m, callee)) is None:
         return None
     program, rest, space, builtins = entrance
-    if program.simple != len(args) or program.code is not function.__code__:
+    if program.simple != len(args) or (
+        program.code is not function.__code__ and program.code is not code_of(function)
+    ):
         return None
     frame = Frame(program, args + rest, space, builtins)
     run(m, frame)

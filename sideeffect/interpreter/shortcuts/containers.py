@@ -183,9 +183,8 @@ def _next(m: "Machine", args: list[Node]) -> Node | None:
     if len(args) != 1 or args[0] is not m.nodes[-1] or _OVER_DICT not in args[0].inputs:
         return None
     [node] = args
-    if node.op is not _CALL or not node.inputs[1].value:
+    if node.op is not _CALL or (key := next(node.value, MISSING)) is MISSING:
         return None
-    key = next(node.value)
     return m.known.get(id(key)) or m.node(_CALL, key, (_NEXT, node), ())
 
 
