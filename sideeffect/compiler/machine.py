@@ -102,10 +102,17 @@ class JitMachine(Heap):
         self.nodes.append(node)
         return node
 
-    def has_written(self, start: int) -> bool:
-        """Whether the trace has changed any object since it was that long."""
+    def has_written(self, start: int, own_too: bool = False) -> bool:
+        """Whether the trace has changed an object since it was that long.
+
+        One that it has made since then counts only with `own_too`.
+        """
+        recent = self.nodes[start:]
+        own = set() if own_too else set(recent)
         return any(
-            isinstance(node, Write) and node.inputs[0] is not _NEXT for node in self.nodes[start:]
+            not (node.traits & LOCAL and (node.owner in own or node.inputs[0] is _NEXT))
+            for node in recent
+            if isinstance(node, Write)
         )
 
     def build_from(self, copier: Callable[[Any], Any], source: Node) -> Node:
@@ -120,7 +127,7 @@ class JitMachine(Heap):
         return Inspection(self, node).guarded(copies_do=False)
 
     def forget_fields(self, node: Node) -> None:
-        """C code is about to set up an object, and may store in any of its attributes."""
+        """C code is about to set up a new object, and may store in any of its attributes."""
         for place in self.places.values():
             if place.node.value is node.value and place is not self.places[id(node.value)]:
                 place.forget()

@@ -151,8 +151,9 @@ class NativeCall:
             if looks or mutates:
                 m.unguarded(f"passes `{self.title}` an iterator that fails")
             raise
-        if looks and m.has_written(start) and not all(is_settled(item.value) for item in items):
-            m.unguarded(f"changes things while `{self.title}` looks at them")
+        if looks and not all(is_settled(item.value) for item in items):
+            if m.has_written(start, own_too=True):
+                m.unguarded(f"changes things while `{self.title}` looks at them")
         self.ran_ahead |= bool(items) and self.title not in _LISTS_FIRST
         return m.build(list, items)
 
@@ -256,7 +257,8 @@ class NativeCall:
         if not place.born and self.name in ("__init__", "__setstate__", "seed"):
             m.unguarded(f"sets up a {name_of_type(type(node.value))} that it did not make")
         self.target = place
-        m.forget_fields(node)
+        if place.born:
+            m.forget_fields(node)
         target = place.for_any_change()
         if self.name not in _DROPS_NOTHING and (not place.born or self.name == "heappop"):
             self.contents = get_referents(target.value)

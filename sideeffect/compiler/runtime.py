@@ -28,11 +28,11 @@ def is_of(value: object, kinds: Any) -> bool:
     return issubclass(type(value), kinds)
 
 
-def raised_by(function: Callable[..., Any], /, *args: object, **kwargs: object) -> Exception:
+def raised_by(function: Callable[..., Any], /, *args: object, **kwargs: object) -> BaseException:
     """The exception of a call that must fail, as if it had not been raised yet."""
     try:
         function(*args, **kwargs)
-    except Exception as error:
+    except (Exception, SystemExit) as error:
         if error.__cause__ is None and not error.__suppress_context__:
             error.__context__ = None
             return error.with_traceback(None)

@@ -68,10 +68,10 @@ def _same_names(m: "JitMachine", function: Any, left: Node, right: Node, /) -> N
 def _partial(m: "JitMachine", _: Any, inner: Node, /, *args: Node, **named: Node) -> None:
     """A partial of a partial copies the keywords of that one."""
     if is_subclass(m.type_of(inner), partial):
-        for name in ("keywords", "__dict__"):
-            held = m.get_attr(inner, name)
-            if m.place(held).view().value is not held.value:
-                m.unguarded("makes a partial of one that it has changed")
+        held = m.get_attr(inner, "keywords")
+        own = [place for place in m.places.values() if place.node.value is inner.value]
+        if m.place(held).view().value is not held.value or any(p.written for p in own):
+            m.unguarded("makes a partial of one that it has changed")
 
 
 @replaces(methodcaller.__call__)

@@ -493,3 +493,29 @@ def case_a_dropped_list_holds_a_finalizer():
 
     yield f
     yield (Box(xs=[N()]),)
+
+
+def case_attributes_outlast_a_write_by_c_code():
+    def f(r, xs):
+        r.tag, xs.tag = 1, 2
+        r.random()
+        xs.reverse()
+        return r.tag, xs.tag, r.gauss(0, 1), r.gauss(0, 1)
+
+    class Tagged(list):
+        pass
+
+    yield f
+    yield random.Random(1), Tagged("ab")
+
+
+def case_exit_is_caught():
+    def f(code):
+        try:
+            sys.exit(code)
+        except SystemExit as error:
+            return error.code
+
+    yield f
+    yield (1,)
+    yield (2,)
