@@ -14,6 +14,7 @@ import io
 import json
 import random
 import re
+import sys
 import types
 from collections import Counter, OrderedDict, defaultdict, deque
 
