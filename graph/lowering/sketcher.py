@@ -9,6 +9,8 @@ from typing import Any
 from sideeffect.graph import instructions as ins
 from sideeffect.graph.location import Location
 from sideeffect.graph.lowering.builder import Builder, Stack, new_record
+from sideeffect.graph.lowering.decode import SIZES
+from sideeffect.graph.lowering.table import LOWERERS, MINOR
 
 _LINE = itemgetter(2)
 _ANY_POINT = (0, ())
@@ -21,7 +23,9 @@ class Sketcher(Builder):
 
     def __init__(self, code: CodeType, trust_bound: bool) -> None:
         super().__init__(code, trust_bound)
-        runs = [next(run) for _, run in groupby(code.co_lines(), _LINE)] or [(0, 0, None)]
+        runs = list(code.co_lines()) or [(0, 0, None)]
+        if MINOR == 11:  # It has a run for each instruction.
+            runs = [next(run) for _, run in groupby(runs, _LINE)]
         self._starts, _, self._lines = zip(*runs, (len(self.raw), 0, None), strict=True)
         self._location: Location = new_record(
             Location, (self._file, self._line, None, None, None, self._function)
@@ -38,6 +42,21 @@ class Sketcher(Builder):
         for index, stack in self._entered.items():
             self._out[index].live = self._own(stack)
         return routine
+
+    def _walk(self, offset: int) -> None:
+        """The short way, up to anything unusual: a handler to spill for, or a long argument."""
+        if self.code.co_exceptiontable:
+            return super()._walk(offset)
+        raw, labels = self.raw, self.labels
+        while True:
+            op = raw[offset]
+            self.offset, self.following = offset, offset + SIZES[op]
+            if (lowerer := LOWERERS[op]) is None:
+                return super()._walk(offset)
+            lowerer(self, raw[offset + 1])
+            offset = self.following
+            if offset < 0 or (offset in labels and not self._fall_into(offset)):
+                return None
 
     def _enter(self, offset: int) -> None:
         super()._enter(offset)

@@ -44,6 +44,8 @@ _TEXTS = frozenset({"__name__", "__qualname__", "__module__", "__doc__"})
 
 def load(f: Frame, owners: Value, name: str, raw: bool = False) -> Value:
     """With `raw`, run no code: only follow what is stored."""
+    if len(owners) == 1:
+        return _READERS.get(type(owners[0]), _from_other)(f, owners[0], name, raw)
     result: Value = ()
     for owner in owners:
         found = _READERS.get(type(owner), _from_other)(f, owner, name, raw)
@@ -152,7 +154,7 @@ def _from_plain(f: Frame, owner: Plain, name: str, raw: bool) -> Value:
     if owner.type is type(None) and name[0] != "_":
         return ()
     cls = containers.class_of(f, owner)
-    owner = Plain(owner.type)
+    owner = owner if owner.text is None else TEXT[0]
     if cls is not None and f.program.member(cls, name):
         return (
             type_of(f, owner) if name == "__class__" else _from_instance(f, owner, cls, name, raw)
@@ -165,22 +167,26 @@ def _from_instance(f: Frame, owner: Atom, cls: Class, name: str, raw: bool) -> V
         return (owner.place.child(".__dict__").old(Hint("exact", f.program.live.cls(dict))),)
     if name in ("name", "value") and _is_enum_field(f, cls, name):
         return TEXT if name == "name" else _own(f, owner, cls, name, True)
-    text = (Plain(str, name),)
-    result: Value = ()
-    if not raw and not cls.is_native:
-        result = containers.special(f, owner, "__getattribute__", text)[0]
+    result = () if raw or cls.is_native else _by_hook(f, owner, "__getattribute__", name)
     is_open = containers.may_be_subclass(owner)
     members = f.program.member(cls, name, is_open)
-    if is_open and members and all(type(m) is Function and m.is_stub for m in members):
+    is_method = is_open and members and type(members[0]) is Function
+    if is_method and all(type(m) is Function and m.is_stub for m in members):
         members = (Unseen(f"{f.spell(owner)}.{name}"),)
     for member in members:
         result = join(result, bind(f, member, owner, name, raw))
     own = _own(f, owner, cls, name, not (members and f.program.member(cls, name)))
     if not (raw or members) and (type(owner) is Fresh or not f.program.field_hints(cls, name)):
-        result = join(result, containers.special(f, owner, "__getattr__", text)[0])
+        result = join(result, _by_hook(f, owner, "__getattr__", name))
     if not (result or own or members) and type(owner) is Fresh:
         return (Bound(name, owner),)  # We may have missed it, so a call must not count as nothing.
     return join(result, own)
+
+
+def _by_hook(f: Frame, owner: Atom, hook: str, name: str) -> Value:
+    if not containers.hooks(f, owner, hook):
+        return ()
+    return containers.special(f, owner, hook, (Plain(str, name),))[0]
 
 
 def _is_enum_field(f: Frame, cls: Class, name: str) -> bool:

@@ -424,9 +424,7 @@ def fill_record(f: Frame, instance: Atom, record: list[Field], arguments: Argume
 
 
 _CALLERS = {
-    Function: lambda f, callee, arguments: summaries.call(
-        f, callee, bind_arguments(f, callee, arguments)
-    ),
+    Function: lambda f, callee, arguments: summaries.call(f, callee, arguments),
     Native: lambda f, callee, arguments: natives.call(f, callee, arguments),
     Bound: _call_bound,
     Class: _construct,

@@ -17,6 +17,7 @@ from sideeffect.analysis.values import (
     SCALARS,
     SOURCE,
     TEXT,
+    UNTYPED,
     Arguments,
     Atom,
     Fresh,
@@ -61,6 +62,8 @@ def class_of(f: Frame, atom: Atom) -> Class | None:
 
 
 def is_a(f: Frame, atom: Atom, kind: type | tuple[type, ...]) -> bool:
+    if type(atom) is Plain:
+        return issubclass(atom.type, kind)
     cls = class_of(f, atom)
     return cls is not None and issubclass(cls.base_type, kind)
 
@@ -98,7 +101,7 @@ def _hook_class(atom: Atom) -> Class | None:
 
 def hooks(f: Frame, atom: Atom, name: str) -> Value:
     """The special methods of this name, written in Python, that the object's class may have."""
-    cls = _hook_class(atom)
+    cls = (atom.cls if type(atom) is Old else None) or _hook_class(atom)
     if cls is None:
         if type(atom) is Old:
             f.assume(atom)
@@ -133,6 +136,9 @@ def touch(f: Frame, value: Value, names: tuple[str, ...], deep: bool = True) -> 
     if f.state.gaps or (len(value) == 1 and type(value[0]) is Plain):
         return
     pending = [atom for atom in value if type(atom) is not Plain]
+    if len(pending) == 1 and type(old := pending[0]) is Old and old.hint is UNTYPED:
+        f.assume(old)
+        return
     seen = set(pending)
     while pending:
         atom = pending.pop()

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable
-from functools import cache
+from functools import cache, lru_cache
 from heapq import heappop, heappush
 from inspect import CO_ASYNC_GENERATOR, CO_COROUTINE, CO_GENERATOR
 from typing import TYPE_CHECKING, Any, NamedTuple
@@ -69,11 +69,16 @@ def _of_type(kind: type) -> Value:
     return (Plain(kind),)
 
 
+@lru_cache(4096)
+def _of_text(text: str) -> Value:
+    return (Plain(str, text),)
+
+
 def make_plan(program: Program, routine: ins.Routine) -> Plan:
     registers: Registers = [()] * routine.size
     for register, value in routine.constants.items():
         if type(value) is str and (value.replace(".", "_").isidentifier() or "{" in value):
-            registers[register] = (Plain(str, value),)
+            registers[register] = _of_text(value)
         elif type(value) is type or value is all or value is any:
             registers[register] = program.live.value(value, program.lost)
         else:
@@ -100,9 +105,8 @@ class Walk:
     def run(self, arguments: list[Value]) -> Value:
         f, routine, code = self.f, self.routine, self.function.code
         registers = arguments + self._initial[len(arguments) :]
-        for register, name in enumerate(
-            code.co_freevars, len(routine.names) - len(code.co_freevars)
-        ):
+        free = code.co_freevars
+        for register, name in enumerate(free, len(routine.names) - len(free)):
             cells = self.closure and f.own(self.closure, cell_step(name))
             registers[register] = cells or (Variable(self.function, name),)
         f.first = arguments[0] if arguments else ()
@@ -154,10 +158,10 @@ class Walk:
             self._entries[target] = registers.copy()
         elif entry != registers:
             for register in (*self._variables, *self.ops[target].live):
-                known = entry[register]
-                if known is not registers[register]:
-                    merged = join(known, registers[register])
-                    if merged is not known and merged:
+                known, new = entry[register], registers[register]
+                if known is not new and new:
+                    merged = join(known, new) if known else new
+                    if merged is not known:
                         entry[register], changed = merged, True
             # With the verdict settled, a loop is not worth another round.
             changed = changed and not (self.f.state.gaps and target <= self.f.index)

@@ -84,7 +84,7 @@ def _place(location: Location, home: Location) -> str:
 
 def _finding_as_json(finding: Finding, failed: Sequence[Finding]) -> dict[str, Any]:
     if isinstance(finding, PossibleEffect):
-        own = {"kind": finding.kind.value, "target": finding.target}
+        own = {"kind": finding.kind, "target": finding.target}
         extra = {"method": finding.method or None, "cache_fill": finding.cache_fill}
     else:
         own, extra = {"call": finding.call, "reason": finding.reason}, {}

@@ -12,7 +12,7 @@ from collections.abc import Callable, Hashable
 from inspect import CO_VARARGS
 from typing import TYPE_CHECKING, Any
 
-from sideeffect.analysis import application, containers, flow, hints
+from sideeffect.analysis import application, calls, containers, flow, hints
 from sideeffect.analysis.entities import Class, Function, Module, Scope, Unseen
 from sideeffect.analysis.state import Frame, Gap, State, Write
 from sideeffect.analysis.values import (
@@ -20,6 +20,7 @@ from sideeffect.analysis.values import (
     KEYS,
     NUMBERS,
     TEXT,
+    Arguments,
     Atom,
     Bound,
     Fresh,
@@ -37,9 +38,9 @@ from sideeffect.record.kinds import Kind
 if TYPE_CHECKING:
     from sideeffect.analysis.program import Program
 
-STEPS = 4_000
+STEPS = 2_000
 """What one analysis may take, besides a step for each unit of the function's own code."""
-PATIENCE = 20
+PATIENCE = 40
 """So many times more for `analyze`, and for a function that is marked pure."""
 MAX_INLINING = 8
 MAX_NESTING = 6
@@ -289,9 +290,10 @@ def inline(f: Frame, callee: Function | Fresh, arguments: list[Value]) -> Value:
     return result
 
 
-def call(f: Frame, function: Function, arguments: list[Value]) -> Value:
+def call(f: Frame, function: Function, passed: Arguments) -> Value:
     if f.state.gaps and function.module.is_library and function.module is not f.state.home:
         return ()  # The verdict is settled, and the library is not worth a look.
+    arguments = calls.bind_arguments(f, function, passed)
     if function.wraps or f.state.inlines_all:
         result = inline(f, function, arguments)
     else:

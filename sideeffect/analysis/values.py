@@ -276,8 +276,8 @@ def join(first: Value, second: Value) -> Value:
 
 def _widen(atom: Atom) -> Atom:
     if type(atom) is Old and atom.hint.cls is None and atom.hint.form in ("", "data"):
-        if atom.place is not atom.place.variable():
-            return atom.place.variable().child(DEEP).old()
+        if atom.place is not (variable := atom.place.variable()):
+            return variable.child(DEEP).old()
     elif type(atom) is Plain and atom.text is not None:
         return TEXT[0]
     return atom
