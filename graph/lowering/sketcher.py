@@ -50,7 +50,8 @@ class Sketcher(Builder):
         raw, labels = self.raw, self.labels
         while True:
             op = raw[offset]
-            self.offset, self.following = offset, offset + SIZES[op]
+            self.start = self.offset = offset
+            self.following = offset + SIZES[op]
             if (lowerer := LOWERERS[op]) is None:
                 return super()._walk(offset)
             lowerer(self, raw[offset + 1])
