@@ -1,6 +1,7 @@
 """A cheaper lowering, for code that will be read but never run."""
 
 from bisect import bisect_right
+from inspect import CO_ASYNC_GENERATOR
 from itertools import groupby
 from operator import itemgetter
 from types import CodeType
@@ -44,8 +45,8 @@ class Sketcher(Builder):
         return routine
 
     def _walk(self, offset: int) -> None:
-        """The short way, up to anything unusual: a handler to spill for, or a long argument."""
-        if self.code.co_exceptiontable:
+        """The short way, up to anything unusual: a handler, an async yield, a long argument."""
+        if self.code.co_exceptiontable or self.code.co_flags & CO_ASYNC_GENERATOR:
             return super()._walk(offset)
         raw, labels = self.raw, self.labels
         while True:
