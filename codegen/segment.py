@@ -13,6 +13,8 @@ from sideeffect.graph.nodes import Node, Op, Write, const
 FILE = "<sideeffect.jit>"
 MISS = "miss"
 """The global that a segment calls with its own arguments, and returns the result of, on a miss."""
+FAILED = "failed"
+"""The global that is first shown an exception, before that counts as a miss. It gives None."""
 COUNTER = "replays"
 """The free variable in which a segment counts the calls that it has served."""
 ENVIRONMENT = {"__builtins__": vars(builtins), "__tracebackhide__": True}
@@ -55,8 +57,8 @@ def generate_segment(
     values.hold(kept)
     for node in parameters:
         values.bind(node, node.detail)
-    miss = code.label()
-    with code.on_exception(miss):
+    miss, failed = code.label(), code.label()
+    with code.on_exception(failed, keep=True):
         values.run([*nodes, *call], miss)
         if core is not None:
             values.load(call[0])
@@ -71,6 +73,14 @@ def generate_segment(
     code.store_cell(COUNTER)
     values.load(result)
     code.return_()
+    code.place(failed)
+    code.store_local(".error")
+    code.before_callee()
+    code.load_global(FAILED)
+    code.after_callee()
+    code.load_local(".error")
+    code.call(1)
+    code.store_local(".error")
     code.place(miss)
     _pass_on(code, names)
     return code.assemble(), values.constants

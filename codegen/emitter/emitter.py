@@ -91,7 +91,7 @@ class Emitter:
         self._names: dict[str, int] = {}
         # By identity, as 0.0 equals -0.0. None comes first, or a string would be the docstring.
         self._constants: dict[int, tuple[int, object]] = {id(None): (0, None)}
-        self._handlers: list[tuple[Label, Label]] = []
+        self._handlers: list[tuple[Label, Label, bool]] = []
         self._in_try = False
         self._flow = Flow(_on_line(line), bound=(1 << len(self._locals)) - 1)
         self._emit = self._flow.emit
@@ -333,20 +333,21 @@ class Emitter:
             self._emit("POP_ITER" if _PY314 else "POP_TOP")
 
     @contextmanager
-    def on_exception(self, label: Label) -> Iterator[None]:
+    def on_exception(self, label: Label, keep: bool = False) -> Iterator[None]:
         """If the body raises an `Exception`, drop it and go to `label`. This cannot nest.
 
-        The stack is cut back to what it is now, which the body must leave alone.
+        The stack is cut back to what it is now, which the body must leave alone. With `keep`, the
+        exception is then put on it.
         """
         if self._in_try:
             raise ValueError("on_exception cannot nest")
         flow = self._flow
         start, end, handler = Label(), Label(), Label()
         if flow.reachable:
-            flow.arrive(label, flow.depth)
+            flow.arrive(label, flow.depth + keep)
             flow.arrive(handler, flow.depth + 1)
             flow.protect(start, end, handler, flow.depth)
-            self._handlers.append((handler, label))
+            self._handlers.append((handler, label, keep))
         self.place(start)
         self._in_try, flow.floor = True, flow.depth if flow.reachable else 0
         yield
@@ -400,14 +401,15 @@ class Emitter:
         if _PY314:
             self._emit("NOT_TAKEN")
 
-    def _emit_handler(self, handler: Label, target: Label) -> None:
+    def _emit_handler(self, handler: Label, target: Label, keep: bool) -> None:
         other = Label()
         self.place(handler)
         # Not by name: the function's globals may be the user's, who can rebind it.
         self._emit("LOAD_CONST", self._constant(Exception))
         self._emit("CHECK_EXC_MATCH")
         self.jump_if(False, other)
-        self.pop()
+        if not keep:
+            self.pop()
         self.jump(target)
         self.place(other)
         self._emit("RERAISE", 0)

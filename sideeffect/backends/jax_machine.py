@@ -189,7 +189,7 @@ class JaxTracing(Tracing):
     def iterate(self, node: Node) -> Node:
         if not self.is_array(node):
             return super().iterate(node)
-        self.charge(sum(node.value.shape[:1]))
+        self.spend(sum(node.value.shape[:1]))
         return self.virtual(iter(()), iter(self.elements(self._apply(tuple, node))))
 
     def get_item(self, owner: Node, key: Node) -> Node:

@@ -67,7 +67,7 @@ class Trees:
     def open(self, node: Node, leaf: Callable[[Node], Any] = lambda node: node) -> Any:
         """Real containers with the shape of a node's value, which is guarded."""
         m, kind = self.m, self.m.type_of(node)
-        m.charge(1)
+        m.spend(1)
         tree: Any
         if kind is dict or kind is OrderedDict:
             tree = kind((key.value, self.open(value, leaf)) for key, value in m.entries(node))

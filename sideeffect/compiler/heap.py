@@ -278,8 +278,3 @@ class Heap(Guards):
         if id(value) in self.generators or any(value is stream for stream in self.streams):
             return False
         return getweakrefcount(value) > 0 or any("__del__" in dict_of_type(c) for c in mro_of(cls))
-
-    def charge(self, steps: int) -> None:
-        self.fuel -= steps
-        if self.fuel < 0:
-            self.run_dry()

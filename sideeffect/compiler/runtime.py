@@ -12,6 +12,7 @@ from typing import Any
 
 from sideeffect.graph.nodes import ATOMS
 from sideeffect.graph.preview import full_name
+from sideeffect.interpreter.backstop import from_signal
 
 globals()["__builtins__"] = vars(builtins).copy()  # The program may patch the real ones.
 
@@ -28,11 +29,18 @@ def is_of(value: object, kinds: Any) -> bool:
     return issubclass(type(value), kinds)
 
 
+def pass_on_signal(error: BaseException) -> None:
+    """What a signal handler raises, such as a timeout, is the caller's and no miss."""
+    if from_signal(error):
+        raise error
+
+
 def raised_by(function: Callable[..., Any], /, *args: object, **kwargs: object) -> BaseException:
     """The exception of a call that must fail, as if it had not been raised yet."""
     try:
         function(*args, **kwargs)
     except (Exception, SystemExit) as error:
+        pass_on_signal(error)
         if error.__cause__ is None and not error.__suppress_context__:
             error.__context__ = None
             return error.with_traceback(None)

@@ -10,10 +10,18 @@ from typing import Any, NamedTuple
 
 from sideeffect.advisor.protocol import Advisor
 from sideeffect.codegen.resume import Resumer
-from sideeffect.codegen.segment import ENVIRONMENT, MISS, Core, generate_core, generate_segment
+from sideeffect.codegen.segment import (
+    ENVIRONMENT,
+    FAILED,
+    MISS,
+    Core,
+    generate_core,
+    generate_segment,
+)
 from sideeffect.compiler.outline import outline_of
 from sideeffect.compiler.partition import as_graph, borders, partition
 from sideeffect.compiler.plan import Escapes, is_restored, plan
+from sideeffect.compiler.runtime import pass_on_signal
 from sideeffect.compiler.tracing import Checkpoint, Tracing
 from sideeffect.graph.collector import Collector
 from sideeffect.graph.diagnostics import CaptureError, Code, Diagnostic
@@ -207,7 +215,13 @@ def _generate(
         code, constants = generate_segment(
             graph.name, m.parameters, before, core, restore, result, f"{next(_serials)}."
         )
-    space = {**constants, **ENVIRONMENT, MISS: _missed, "__name__": m.module}
+    space = {
+        **constants,
+        **ENVIRONMENT,
+        MISS: _missed,
+        FAILED: pass_on_signal,
+        "__name__": m.module,
+    }
     guards = [node for node in nodes if node.op is Op.GUARD]
     computed = len(nodes) - len(guards) - len(m.parameters)
     for node in graph.nodes:

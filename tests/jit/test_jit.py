@@ -7,6 +7,7 @@ import functools
 import gc
 import inspect
 import os
+import signal
 import subprocess
 import sys
 import threading
@@ -442,3 +443,20 @@ def test_a_replaced_builtin_is_not_called_by_the_compiler():
         builtins.len = real
     assert (results, seen) == ((9, 9), ["ab", "ab"])
     assert "the builtin `len`" in compiled.explain()
+
+
+@pytest.mark.skipif(not hasattr(signal, "SIGUSR1"), reason="needs POSIX signals")
+def test_what_a_signal_handler_raises_in_the_core_is_not_lost():
+    def interrupt(*_):
+        raise TimeoutError
+
+    def backend(core, example_inputs):
+        return lambda *inputs: (signal.raise_signal(signal.SIGUSR1), core(*inputs))[1]
+
+    log, previous = Log(), signal.signal(signal.SIGUSR1, interrupt)
+    try:
+        with pytest.raises(TimeoutError):
+            jit(bump, backend=backend)(log)
+    finally:
+        signal.signal(signal.SIGUSR1, previous)
+    assert vars(log) == vars(Log())
