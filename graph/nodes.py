@@ -71,11 +71,24 @@ class Node:
         return f"<{self.op} node at {self.location}>"
 
 
+class BlankNode(Node):
+    """A node whose maker fills in its fields, which is far quicker than an `__init__`."""
+
+    __slots__ = ()
+    __init__ = object.__init__
+
+
 _CONST = Op.CONST
 
 
 def const(value: object, name: str | None = None) -> Node:
-    return Node(_CONST, value, (), name, NOWHERE)
+    node: Node = BlankNode()
+    node.op = _CONST
+    node.value = value
+    node.inputs = ()
+    node.detail = name
+    node.location = NOWHERE
+    return node
 
 
 NONE: Final = const(None)

@@ -1,11 +1,12 @@
 """Frames, and the loop that runs one."""
 
 from collections.abc import Callable
+from copy import copy
 from functools import cache
 from types import CodeType
 from typing import TYPE_CHECKING, Any, TypeVar
 
-from sideeffect.graph.instructions import Instruction
+from sideeffect.graph.instructions import Binary, Instruction, Move
 from sideeffect.graph.location import Location
 from sideeffect.graph.lowering import lower
 from sideeffect.graph.nodes import NONE, Node, Site, const
@@ -85,10 +86,20 @@ class Program:
         steps: Steps = []
         step: Any = None
         for pc, op in reversed(list(enumerate(self.routine.instructions))):
+            if mode == FAST and type(op) is Binary and self._only_moved(op.dst, step):
+                op = copy(op)
+                op.dst, step = step[1].dst, step[4]
             steps.append(step := (table[type(op)], op, op.location, pc, step))
         steps.reverse()
         self.variants[mode] = steps
         return steps
+
+    def _only_moved(self, register: int, step: Any) -> bool:
+        """Whether a step moves this temporary, which is then dead. `a.b += c` has such a move."""
+        _, op, _, _, after = step
+        if type(op) is not Move or op.src != register or register < len(self.routine.names):
+            return False
+        return register in op.live and register not in after[1].live
 
 
 Entrance = tuple[Program, list[Any], Node, dict[str, Any]]

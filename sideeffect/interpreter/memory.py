@@ -17,6 +17,7 @@ from sideeffect.graph.nodes import (
     ATOMS,
     MISSING,
     NONE,
+    BlankNode,
     Node,
     Op,
     Site,
@@ -52,7 +53,12 @@ _BUILDERS: dict[type, Callable[[list[Any]], object]] = {
 }
 
 
-_new = object.__new__
+class _BlankWrite(Write):
+    """As a `BlankNode`."""
+
+    __slots__ = ()
+    __init__ = object.__init__
+
 
 Instance = tuple[dict[str, Any], dict[Any, Node | None], dict[str, Node | None], DictLog, Shape]
 """What the shortcuts keep of a plain instance: its dict, the caches of that dict's log and of its
@@ -89,7 +95,7 @@ class Memory:
         self.record.journal.logs.append(CodeLog(self.functions, NONE, True))
         self.caches: dict[Node, dict[str, Node | None]] = {}
         """What the shortcuts keep of a namespace: the cache of its log."""
-        self.instances: dict[int, Instance] = {}
+        self.instances: dict[Node, Instance] = {}
         self.spaces: dict[int, Node] = {}
         self.traits = 0
         """Given to every write, as QUIET is while a log record passes through its handlers."""
@@ -218,9 +224,7 @@ class Memory:
     # Values
 
     def node(self, op: Op, value: object, inputs: tuple[Node, ...], detail: object = None) -> Node:
-        node = _new(
-            Node
-        )  # calling the class would take twice as long, and a trace does little else
+        node: Node = BlankNode()
         node.op = op
         node.value = value
         node.inputs = inputs
@@ -418,7 +422,8 @@ class Memory:
                 del log.saved[descriptor]
             raise
         log.nodes[key] = value
-        self.instances.pop(id(owner.value), None)  # it may have another class or dict now
+        if name == "__class__" or name == "__dict__":
+            self.instances.clear()
         via = None
         if not direct:
             via = (const(descriptor.__delete__), owner) if value is None else None
@@ -453,7 +458,7 @@ class Memory:
         traits: int,
     ) -> Write:
         """As `write`, but quicker. Of the inputs, only the owner and the last may be mutable."""
-        write = _new(Write)
+        write: Write = _BlankWrite()
         write.op = op
         write.inputs = inputs
         write.detail = detail
@@ -465,7 +470,7 @@ class Memory:
         write.traits = traits
         write.value = write.via = write.texts = None
         if (
-            (type(inputs[-1].value) in ATOMS and (type(old) in ATOMS or old is MISSING))
+            (type(inputs[-1].value) in ATOMS and (old is MISSING or type(old) in ATOMS))
             or traits & LOCAL
         ) and not (self.traits or self.held or place in self.walked):
             record = self.record

@@ -66,8 +66,8 @@ def _instance(m: "Machine", owner: Node) -> Instance | None:
         shape.plain = _is_plain(shape)
     if not shape.plain:
         return None
-    record, number = m.record, id(target)
-    space = m.space_of(owner, shape) if number in record.born else shape.get_dict(target)
+    record = m.record
+    space = m.space_of(owner, shape) if id(target) in record.born else shape.get_dict(target)
     if type(space) is not dict or space is BUILTINS:
         return None
     log = record.dict_log(space, owner)
@@ -75,7 +75,7 @@ def _instance(m: "Machine", owner: Node) -> Instance | None:
         log.attributes = True
         if log.old:
             log.get_dict = shape.get_dict
-    found = m.instances[number] = (space, log.nodes, shape.found, log, shape)
+    found = m.instances[owner] = (space, log.nodes, shape.found, log, shape)
     return found
 
 
@@ -93,9 +93,8 @@ def _in_class(m: "Machine", shape: Shape, name: str) -> Node | None:
 def load_attr(m: "Machine", frame: Frame, op: ins.LoadAttr) -> None:
     r, name = frame.registers, op.name
     owner = r[op.owner]
-    target = owner.value
-    instance = m.instances.get(id(target))
-    if instance is None:
+    if (instance := m.instances.get(owner)) is None:
+        target = owner.value
         if (methods := _METHODS.get(id(type(target)))) is not None and name in methods:
             r[op.dst] = m.node(_METHOD, getattr(target, name), (methods[name], owner), name)
             return None
@@ -105,8 +104,8 @@ def load_attr(m: "Machine", frame: Frame, op: ins.LoadAttr) -> None:
     if (in_class := found.get(name, _UNSEEN)) is _UNSEEN:
         in_class = _in_class(m, shape, name)
     if in_class is None or type(in_class.value) is FunctionType:
-        value = space.get(name, MISSING)
-        if value is not MISSING:
+        if name in space:
+            value = space[name]
             node = cache.get(name)
             if node is None or node.value is not value:
                 node = cache[name] = m.node(_ATTR, value, (owner,), name)
@@ -114,7 +113,7 @@ def load_attr(m: "Machine", frame: Frame, op: ins.LoadAttr) -> None:
             return None
         if in_class is not None:
             cache[name] = None
-            method = MethodType(in_class.value, target)
+            method = MethodType(in_class.value, owner.value)
             r[op.dst] = m.node(_METHOD, method, (in_class, owner), name)
             return None
     elif type(in_class.value) is property and _in_class(m, shape, "__getattr__") is None:
@@ -138,13 +137,14 @@ def _get_property(m: "Machine", attribute: Node, owner: Node, name: str) -> Node
 def store_attr(m: "Machine", frame: Frame, op: ins.StoreAttr) -> None:
     r, name = frame.registers, op.name
     owner = r[op.owner]
-    instance = m.instances.get(id(owner.value)) or _instance(m, owner)
+    instance = m.instances.get(owner) or _instance(m, owner)
     if instance is None:
         return handlers.store_attr(m, frame, op)
     space, cache, found, log, shape = instance
     if found.get(name, _UNSEEN) is not None and _in_class(m, shape, name) is not None:
         return handlers.store_attr(m, frame, op)
-    node, old = r[op.src], space.get(name, MISSING)
+    node = r[op.src]
+    old = space.get(name, MISSING)
     traits = PLAIN | INSERTS if old is MISSING else PLAIN
     if not log.old:
         traits |= LOCAL

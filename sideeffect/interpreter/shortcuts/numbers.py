@@ -3,7 +3,7 @@
 from typing import TYPE_CHECKING
 
 from sideeffect.graph import instructions as ins
-from sideeffect.graph.nodes import Op
+from sideeffect.graph.nodes import BlankNode, Op
 from sideeffect.interpreter import handlers
 from sideeffect.interpreter.frames import SHORTCUTS, Frame, handles
 from sideeffect.interpreter.operators import FUNCTIONS
@@ -27,8 +27,8 @@ def binary(m: "Machine", frame: Frame, op: ins.Binary) -> None:
     left, right = r[op.left], r[op.right]
     a = left.value
     b = right.value
-    if (type(a) is float or (type(a) is int and a.bit_length() < _LARGE)) and (
-        type(b) is float or (type(b) is int and b.bit_length() < _LARGE)
+    if (a.bit_length() < _LARGE if type(a) is int else type(a) is float) and (
+        b.bit_length() < _LARGE if type(b) is int else type(b) is float
     ):
         try:
             function, symbol = _OPERATORS[op.operator]
@@ -36,7 +36,13 @@ def binary(m: "Machine", frame: Frame, op: ins.Binary) -> None:
         except (KeyError, ZeroDivisionError, TypeError):
             pass
         else:
-            r[op.dst] = m.node(_BINARY, value, (left, right), symbol)
+            node = r[op.dst] = BlankNode()  # as `m.node`, which a call would make a third dearer
+            node.op = _BINARY
+            node.value = value
+            node.inputs = (left, right)
+            node.detail = symbol
+            node.location = m.at
+            m.nodes.append(node)
             return
     handlers.binary(m, frame, op)
 
