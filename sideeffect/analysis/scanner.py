@@ -36,6 +36,7 @@ class Scan(NamedTuple):
     files: list[str]
     entries: list[Entry]
     problems: list[Problem]
+    jobs: int = 1
 
 
 def scan(
@@ -71,7 +72,7 @@ def scan(
                 entries += found
     finally:
         _tree = None
-    return Scan(list(compiled), entries, problems)
+    return Scan(list(compiled), entries, problems, jobs)
 
 
 def _cores() -> int:

@@ -98,9 +98,15 @@ def _run(options: argparse.Namespace, settings: Settings) -> int:
         baseline = Baseline.load(stored)
     exclusions = [Exclusion(pattern, settings.folder) for pattern in settings.exclude]
     exclusions += [Exclusion(pattern, ".") for pattern in options.exclude]
+    # How much is listed for an `unknown` function depends on the order of the work, which is only
+    # fixed in one process. So that has the last word on a baseline.
+    jobs = 1 if options.update_baseline else options.jobs or settings.jobs
     with _progress() as progress:
-        jobs = options.jobs or settings.jobs
         scan = scanner.scan(paths, exclusions, jobs, settings.max_file_size, progress)
+        if baseline is not None and scan.jobs > 1:
+            doubtful = (entry for entry in scan.entries if entry.summary.verdict == "unknown")
+            if any(failures(entry, False, baseline) for entry in doubtful):
+                scan = scanner.scan(paths, exclusions, 1, settings.max_file_size, progress)
     for problem in scan.problems:
         print(formats.printable(str(problem)), file=sys.stderr)
     if baseline is not None and options.update_baseline:

@@ -291,3 +291,15 @@ def test_the_pre_commit_hook_runs_the_check():
     write("a.py", MARKED + PUSH)
     done = command(*shlex.split(entry), capture_output=True)
     assert (done.returncode, b"but marked pure" in done.stdout) == (1, True)
+
+
+def test_one_process_has_the_last_word_on_a_baseline(scan, monkeypatch):
+    def in_several(paths, exclusions, jobs, *rest, real=scanner.scan):
+        """Pretends that several processes list one more effect of an unknown function."""
+        write("a.py", "def f(x):\n    x.run()\n" + "    x.seen = 1\n" * (jobs > 1))
+        return real(paths, exclusions, 1, *rest)._replace(jobs=jobs)
+
+    monkeypatch.setattr(scanner, "scan", in_several)
+    assert scan("--update-baseline", "-j2")[0] == 0
+    assert "seen" not in Path("sideeffect-baseline.json").read_text()
+    assert scan("--baseline=sideeffect-baseline.json", "-j2")[0] == 0
