@@ -10,7 +10,7 @@ from types import BuiltinFunctionType, FunctionType, ModuleType
 from typing import TYPE_CHECKING, Any, NoReturn, TypeVar
 
 from sideeffect.graph.diagnostics import Code
-from sideeffect.graph.nodes import Node, const
+from sideeffect.graph.nodes import NONE, Node, Op, const
 from sideeffect.graph.preview import IMMUTABLE_TYPE, flags_of, full_name
 from sideeffect.graph.printer import METHOD_TYPES
 from sideeffect.interpreter.frames import STAND_INS
@@ -25,6 +25,8 @@ if TYPE_CHECKING:
 
 F = TypeVar("F", bound=Callable[..., Any])
 Name = tuple[str, str]
+_STATEMENTS = (Op.SET_ITEM, Op.DEL_ITEM)
+"""A call of `__setitem__` or `__delitem__` is recorded as one of these, which have no value."""
 
 
 class Model:
@@ -178,7 +180,8 @@ class Callee:
                 m.refuse(Code.INTROSPECTION, f"`{self}` may look in builtins that were changed")
         if rule.action is Action.OUTPUT:
             return m.defer(function, args, kwargs)
-        return m.native(function, rule, args, kwargs)
+        result = m.native(function, rule, args, kwargs)
+        return NONE if result.op in _STATEMENTS else result
 
 
 _callees: dict[int, Callee] = {}

@@ -285,7 +285,7 @@ def call_star(m: "Machine", frame: Frame, op: ins.CallStar) -> None:
     callee = r[op.callee]
     if not iteration.is_iterable(m, r[op.args]):
         m.fail(displays.call_with, callee, r[op.args])
-    args = iteration.drain(m, r[op.args])
+    args = iteration.drain_as(m, tuple, r[op.args])
     kwargs = {} if op.kwargs is None else displays.keywords(m, r[op.kwargs])
     r[op.dst] = m.call(callee, args, kwargs)
 

@@ -142,6 +142,11 @@ def drain(m: "Machine", node: Node) -> Sequence[Node]:
     return items
 
 
+def drain_as(m: "Machine", kind: type, node: Node) -> Sequence[Node]:
+    """As `drain`, where CPython makes a list or a tuple, which asks the object for its length."""
+    return drain(m, node if m.shape_of(node).fixed else m.call(const(kind), (node,)))
+
+
 def _unpack_natively(source: Any, count: int, star: int | None) -> None:
     targets = ", ".join("*_" if index == star else "_" for index in range(count))
     exec(compile(f"[{targets}] = source", __file__, "exec"), {"source": source})
@@ -149,12 +154,15 @@ def _unpack_natively(source: Any, count: int, star: int | None) -> None:
 
 def unpack(m: "Machine", node: Node, count: int, star: int | None) -> Sequence[Node]:
     """The values for `count` targets. CPython words the errors, given a like number of items."""
-    if m.type_of(node) in (tuple, list) or (star is not None and is_iterable(m, node)):
+    if m.type_of(node) in (tuple, list):
         items = list(drain(m, node))
     elif is_iterable(m, node):
         iterator, items = m.iterate(node), []
-        while len(items) <= count and (item := m.advance(iterator)) is not None:
+        wanted = count + 1 if star is None else star
+        while len(items) < wanted and (item := m.advance(iterator)) is not None:
             items.append(item)
+        if len(items) == star:
+            items += drain_as(m, list, iterator)
     else:
         m.fail(_unpack_natively, node, const(count), const(star))
     if len(items) != count if star is None else len(items) < count - 1:

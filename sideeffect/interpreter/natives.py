@@ -8,7 +8,7 @@ from types import FunctionType
 from typing import TYPE_CHECKING, Any
 
 from sideeffect.graph.diagnostics import Code
-from sideeffect.graph.nodes import ATOMS, MISSING, NONE, Node, Op, Write, const
+from sideeffect.graph.nodes import ATOMS, MISSING, Node, Op, Write, const
 from sideeffect.graph.preview import full_name, name_of_type
 from sideeffect.graph.printer import METHOD_TYPES
 from sideeffect.interpreter.callbacks import Feed, Trampoline, expect, guarded, is_quiet
@@ -176,7 +176,7 @@ class NativeCall:
         assert first is not None
         if first.op is Op.SET_ITEM and self.keyed:
             m.record.logs[first.place].nodes[inputs[1].value] = inputs[2]
-        return first if first.op is Op.MUTATE else NONE
+        return first
 
     def _write(self, owner: Node, place: int, traits: int) -> Write:
         m, inputs = self.m, tuple(self.inputs)

@@ -9,6 +9,8 @@ import operator
 
 from differential import as_cpython, attempt, refused
 
+import sideeffect
+
 
 def key_class(log, buckets):
     class Key:
@@ -223,3 +225,38 @@ def test_the_end_of_a_dict_whose_key_c_code_has_seen():
             return "end"
 
     return f
+
+
+@as_cpython
+def test_a_star_asks_for_a_length():
+    log = []
+
+    class Countdown:
+        left = 3
+
+        def __iter__(self):
+            log.append("iter")
+            return self
+
+        def __len__(self):
+            log.append("len")
+            return self.left
+
+        def __next__(self):
+            if not self.left:
+                raise StopIteration
+            self.left -= 1
+            return self.left
+
+    def f():
+        first, *rest = Countdown()
+        *most, last = Countdown()
+        return max(*Countdown()), first, rest, most, last
+
+    return f
+
+
+def test_jit_returns_what_setitem_does():
+    items = [1, 2, 3, 4]
+    change = sideeffect.jit(lambda xs: [xs.__setitem__(0, 9), xs.__delitem__(-1)], strict=True)
+    assert [change(items) for _ in range(3)] == [[None, None]] * 3 and items == [9]

@@ -40,7 +40,7 @@ def _prepare(m: "Machine", callee: Node) -> Entrance | None:
         rest = rest.copy()
         rest[first : first + len(code.co_freevars)] = m.cells(callee)
     space = m.namespace(function.__globals__)
-    found = m.entered[id(function)] = (program, rest, space, function.__builtins__)  # type: ignore[attr-defined]
+    found = m.entered[id(function)] = (program, rest, space, callee.value.__builtins__)
     return found
 
 
