@@ -17,7 +17,7 @@ _MOST_PAIRS = 8
 """Past this, one set is cheaper than a test of each pair."""
 
 
-def guard_aliasing(m: Heap, mark: int, live: Collection[Node]) -> None:
+def guard_aliasing(m: Heap, mark: int, live: Collection[Node], is_cut: bool) -> None:
     """`live` has the nodes that the segment needs. A new object that is not among them is never
     made."""
     groups: defaultdict[Hashable, list[Place]] = defaultdict(list)
@@ -31,6 +31,9 @@ def guard_aliasing(m: Heap, mark: int, live: Collection[Node]) -> None:
         if all(place.born or m.is_rooted(place.node) for place in places):
             places = [place for place in places if not place.born]
         clashing = _clashing(places, mark)
+        if len(clashing) > _MOST_PAIRS and not is_cut and (floats := _telling(m, clashing)):
+            _guard_distinct(m, floats, "==")
+            continue
         nodes = [p.untyped() if isinstance(p, DictPlace) else p.node for p in clashing]
         _guard_distinct(m, nodes, "is")
 
@@ -54,6 +57,26 @@ def _clashing(places: list[Place], mark: int) -> list[Place]:
     if writers and ANY in users:
         found.update(id(place) for each in (users[ANY], *writers.values()) for place in each)
     return [place for place in places if id(place) in found]
+
+
+def _telling(m: Heap, places: list[Place]) -> list[Node]:
+    """One float attribute of each instance, if no two are equal.
+
+    Their dicts must then be different too, which this shows at a fraction of the cost. Floats that
+    differ once seldom meet, and if they do, the next trace looks at the dicts.
+    """
+    if not all(isinstance(p, DictPlace) and p.is_attributes and not p.born for p in places):
+        return []
+    owners = {place.node: place.value for place in places}
+    loads: defaultdict[str, dict[Node, Node]] = defaultdict(dict)
+    for node in m.nodes:
+        if node.op is Op.ATTR and type(node.value) is float and node in m.typed:
+            if dict.get(owners.get(node.inputs[0], {}), node.detail) is node.value:  # not a slot
+                loads[node.detail][node.inputs[0]] = node
+    for found in loads.values():
+        if len({node.value for node in found.values()}) == len(places):
+            return list(found.values())
+    return []
 
 
 def _guard_distinct(m: Heap, nodes: list[Node], same: str) -> None:

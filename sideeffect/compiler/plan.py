@@ -74,7 +74,7 @@ def plan(m: Tracing, name: str, mark: int, outputs: Sequence[Node], raises: bool
     liveness.add((*outputs, *(node for write in restore for node in write.operands())))
     liveness.add(_roots(m, m.nodes))
     end = len(m.nodes)
-    guard_aliasing(m, mark, liveness.live)
+    guard_aliasing(m, mark, liveness.live, is_cut)
     liveness.add(_roots(m, m.nodes[end:]))
     nodes = [node for node in m.nodes if node in liveness.live]
     for node in nodes:

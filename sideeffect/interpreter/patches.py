@@ -7,6 +7,7 @@ enters the tracer on the thread that is tracing, and runs the real code everywhe
 
 from collections.abc import Callable
 from inspect import CO_ASYNC_GENERATOR, CO_COROUTINE, CO_GENERATOR
+from operator import attrgetter
 from threading import RLock
 from types import CodeType, FunctionType
 from typing import Any
@@ -16,6 +17,7 @@ from sideeffect.graph.nodes import Node
 from sideeffect.record.logs import Log
 
 _KIND = CO_GENERATOR | CO_COROUTINE | CO_ASYNC_GENERATOR
+_CODE_OF_NODE = attrgetter("value.__code__")
 _HOLE = "the patch goes here"
 
 Entry = Callable[[FunctionType, tuple[Any, ...], dict[str, Any]], Any]
@@ -91,7 +93,9 @@ class CodeLog(Log):
     __slots__ = ()
 
     def observe(self) -> list[object]:
-        return [code_of(node.value) for node in self.target.values()]
+        if _patches:
+            return [code_of(node.value) for node in self.target.values()]
+        return list(map(_CODE_OF_NODE, self.target.values()))
 
     def describe(self, index: int) -> str:
         return ".__code__"

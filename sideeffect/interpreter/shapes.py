@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from functools import partial
+from itertools import repeat
 from types import GetSetDescriptorType, MemberDescriptorType
 from typing import Any
 
@@ -12,6 +13,7 @@ from sideeffect.record.logs import Log, real_dict
 _dict_offset = type.__dict__["__dictoffset__"].__get__
 _FIELDS = (GetSetDescriptorType, MemberDescriptorType)
 _HEAP_TYPE = 1 << 9
+_ABSENT = repeat(MISSING)
 _UNKNOWN: Any = object()
 
 
@@ -29,21 +31,22 @@ class Shape(Log):
         self.admitted = False
         self.plain: bool | None = None
         """Whether the shortcuts can handle the attributes of its instances, once that is known."""
-        order = mro_of(cls)
-        if order is None and not flags_of(cls) & _HEAP_TYPE:
-            # CPython sets some C types up at their first use.
-            order = type.__getattribute__(cls, "__mro__")
-        self.bases: list[tuple[type, dict[str, Any], bool]] = []
-        self.fixed = bool(order) or _is_fixed(cls)
-        for base in order or ():
-            entry = _OBJECT if base is object else (base, real_dict(base), _is_fixed(base))
-            self.bases.append(entry)
-            self.fixed = self.fixed and entry[2]
         self.found: dict[str, Node | None] = {}
         self.asked: list[str] = []
         self.plans: dict[str, Any] = {}
         """For the fast paths: what they have made of `found`."""
         self.get_dict: Callable[[Any], Any] | None = _UNKNOWN
+        self.bases: list[tuple[type, dict[str, Any], bool]]
+        order = mro_of(cls)
+        if type(cls) is type and order and len(order) == 2 and not flags_of(cls) & IMMUTABLE_TYPE:
+            self.bases = [(cls, real_dict(cls), False), _OBJECT]  # the usual class, made quickly
+            self.fixed = False
+            return
+        if order is None and not flags_of(cls) & _HEAP_TYPE:
+            # CPython sets some C types up at their first use.
+            order = type.__getattribute__(cls, "__mro__")
+        self.bases = [(base, real_dict(base), _is_fixed(base)) for base in order or ()]
+        self.fixed = _is_fixed(cls) and all(fixed for _, _, fixed in self.bases)
 
     def dict_getter(self) -> Callable[[Any], Any] | None:
         """What gives an instance's own dict, even if the class hides `__dict__`.
@@ -83,8 +86,7 @@ class Shape(Log):
         state: list[object] = []
         for _, space, fixed in self.bases:
             if not fixed:
-                for name in self.asked:
-                    state.append(space.get(name, MISSING))
+                state += map(space.get, self.asked, _ABSENT)
         state.append(mro_of(self.target))
         return state
 

@@ -460,3 +460,26 @@ def test_what_a_signal_handler_raises_in_the_core_is_not_lost():
     finally:
         signal.signal(signal.SIGUSR1, previous)
     assert vars(log) == vars(Log())
+
+
+@pytest.mark.parametrize("how", ["same object", "same dict", "equal values"])
+def test_many_objects_that_come_to_be_aliased(how):
+    def scale(items):
+        for item in items:
+            item.size *= 2.0
+
+    def play(function):
+        items = [Log() for _ in range(12)]
+        for number, item in enumerate(items):
+            item.size = number + 0.5
+        function(items)
+        if how == "same object":
+            items[7] = items[2]
+        elif how == "same dict":
+            items[7].__dict__ = items[2].__dict__
+        else:
+            items[7].size = items[2].size
+        function(items)
+        return [item.size for item in items]
+
+    assert play(jit(scale, strict=True)) == play(scale)

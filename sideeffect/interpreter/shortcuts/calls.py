@@ -39,7 +39,7 @@ def _prepare(m: "Machine", callee: Node) -> Entrance | None:
         first = program.first_free - code.co_argcount
         rest = rest.copy()
         rest[first : first + len(code.co_freevars)] = m.cells(callee)
-    space = m.namespace(function.__globals__)
+    space = m.spaces.get(id(function.__globals__)) or m.namespace(function.__globals__)
     found = m.entered[id(function)] = (program, rest, space, callee.value.__builtins__)
     return found
 

@@ -80,13 +80,17 @@ def _instance(m: "Machine", owner: Node) -> Instance | None:
 
 
 def _in_class(m: "Machine", shape: Shape, name: str) -> Node | None:
-    """As `lookup`, which takes longer to find that a name is absent."""
+    """As `lookup`, which takes longer to find that a name is absent or a method."""
+    found = None
     for _, space, _ in shape.bases:
         if name in space or shape.fixed:
-            return m.lookup(shape, name)
+            if type(space.get(name)) is not FunctionType:
+                return m.lookup(shape, name)
+            found = const(space[name])
+            break
     shape.asked.append(name)
-    shape.found[name] = None
-    return None
+    shape.found[name] = found
+    return found
 
 
 @handles(ins.LoadAttr, SHORTCUTS)
