@@ -69,6 +69,15 @@ class JaxTracing(Tracing):
                 self.waiting.add(node)
         return node
 
+    def node(self, op: Op, value: object, inputs: tuple[Node, ...], detail: object = None) -> Node:
+        """The same arithmetic is done once, as each number passed to JAX costs microseconds."""
+        # A zero constant is left out, as 0.0 equals -0.0.
+        is_arithmetic = op is Op.BINARY and type(value) is float
+        if is_arithmetic and not all(node.op is Op.CONST for node in inputs):
+            if all(node.op is not Op.CONST or node.value for node in inputs):
+                return self.once(op, value, inputs, detail)
+        return super().node(op, value, inputs, detail)
+
     def array(self, op: Op, value: object, inputs: tuple[Node, ...], detail: object) -> Node:
         node = self.add(op, value, inputs, detail)
         self.typed.add(node)
