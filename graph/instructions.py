@@ -52,6 +52,7 @@ class Instruction:
 
 @dataclass_transform()
 def _instruction(cls: type[T]) -> type[T]:
+    cls.__doc__ = cls.__doc__ or cls.__name__  # or `dataclass` makes one, slowly, at every import
     return dataclass(slots=True, eq=False, repr=False)(cls)
 
 

@@ -23,7 +23,7 @@ from sideeffect.interpreter.calls import COMPILED
 from sideeffect.interpreter.machine import Machine
 from sideeffect.interpreter.patches import code_of
 from sideeffect.interpreter.settings import Lessons, Settings
-from sideeffect.interpreter.shapes import Shape
+from sideeffect.interpreter.shapes import FIXED_SHAPES, Shape
 
 _TYPE, _MRO = const(type), type.__dict__["__mro__"]
 _LOADS = frozenset((Op.ATTR, Op.GLOBAL, Op.CELL, Op.ITEM))
@@ -261,16 +261,15 @@ class Guards(Machine):
     # Classes and functions
 
     def shape(self, cls: type) -> Shape:
-        is_new = id(cls) not in self.shapes
+        if (shape := self.shapes.get(id(cls)) or FIXED_SHAPES.get(id(cls))) is not None:
+            return shape
         shape = super().shape(cls)
-        if (
-            is_new
-            and not shape.fixed
-            and not all(type(name) is str for _, space, _ in shape.bases for name in space)
-        ):
+        if shape.fixed:
+            return shape
+        if not all(type(name) is str for _, space, _ in shape.bases for name in space):
             self.unguarded("uses a class that has a key which is not a string")
         # CPython refuses new `__bases__` for a class whose only base is `object`.
-        if is_new and not shape.fixed and len(shape.bases) != 2:
+        if len(shape.bases) != 2:
             plain = type(cls) is type
             order = (
                 self.field(const(cls), "__mro__") if plain else self.ask(_MRO.__get__, const(cls))

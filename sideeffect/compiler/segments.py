@@ -28,6 +28,7 @@ from sideeffect.graph.diagnostics import CaptureError, Code, Diagnostic
 from sideeffect.graph.graph import Graph
 from sideeffect.graph.location import NOWHERE, Location
 from sideeffect.graph.nodes import NONE, Node, Op, Write
+from sideeffect.interpreter import process
 from sideeffect.interpreter.frames import Frame
 from sideeffect.interpreter.session import trace_call
 from sideeffect.interpreter.settings import Lessons, Settings
@@ -99,6 +100,7 @@ def compile_segment(
     mark = 0
     trace: _Trace | None
     try:
+        process.borrow(start)  # a collection would only walk nodes that are about to go
         try:
             trace = trace_call(start, options.settings, lambda m: _trace(m, begin))[1]
         except Barrier as barrier:  # a fault of ours or of the advisor, or the end of the stack
@@ -110,6 +112,7 @@ def compile_segment(
         segment, mark = _finish(options, machines[-1], name, trace, may_stop)
         return segment
     finally:
+        process.give_back(start)
         for m in machines:
             m.tell_advisor(mark if m is machines[-1] else 0)
             vars(m).clear()  # its cycles would keep the arguments until a collection
