@@ -8,7 +8,6 @@ import os
 import sys
 from _signal import NSIG, getsignal  # type: ignore[import-not-found]
 from collections.abc import Callable
-from gc import get_referrers
 from sys import _getframe, getprofile, setprofile
 from threading import RLock, get_ident
 from types import CodeType, FrameType, FunctionType, MethodType
@@ -17,6 +16,7 @@ from typing import TYPE_CHECKING, Any
 from sideeffect.graph import nodes
 from sideeffect.graph.diagnostics import Code
 from sideeffect.graph.preview import dict_of_type, mro_of
+from sideeffect.interpreter.patches import code_of, functions_of
 from sideeffect.interpreter.signals import Barrier, Retry
 
 if TYPE_CHECKING:
@@ -104,8 +104,7 @@ def surprise(m: "Machine", frame: FrameType) -> Barrier:
         return Barrier(diagnostic)
     lessons.called_from_c.add(code)
     found = [] if count > 1 else _functions_near(frame)
-    found = found or [item for item in get_referrers(code) if type(item) is FunctionType]
-    lessons.functions += [f for f in found if f.__code__ is code and id(f) not in m.record.born]
+    lessons.functions += [f for f in found or functions_of(code) if id(f) not in m.record.born]
     return Retry(diagnostic)
 
 
@@ -121,7 +120,7 @@ def _functions_near(frame: FrameType) -> list[FunctionType]:
             found += dict_of_type(cls).values()
     found += [item.__func__ for item in found if type(item) in (classmethod, staticmethod)]  # type: ignore[union-attr]
     found += [item.fget for item in found if type(item) is property]
-    return [item for item in found if type(item) is FunctionType and item.__code__ is code]
+    return [item for item in found if type(item) is FunctionType and code_of(item) is code]
 
 
 class _Profiling:

@@ -6,6 +6,7 @@ enters the tracer on the thread that is tracing, and runs the real code everywhe
 """
 
 from collections.abc import Callable
+from gc import get_referrers
 from inspect import CO_ASYNC_GENERATOR, CO_COROUTINE, CO_GENERATOR
 from operator import attrgetter
 from threading import RLock
@@ -73,6 +74,13 @@ def code_of(function: FunctionType) -> CodeType:
     if code.co_filename == __file__:
         return next((item.code for item in code.co_consts if type(item) is Patch), code)
     return code
+
+
+def functions_of(code: CodeType) -> list[FunctionType]:
+    """Search the heap. Another thread's capture may have patched one since its frame started."""
+    with _lock:
+        found = [*get_referrers(code), *(each.function() for each in _patches.values())]
+        return [item for item in found if type(item) is FunctionType and code_of(item) is code]
 
 
 class _OwnCode:
