@@ -8,7 +8,6 @@ enters the tracer on the thread that is tracing, and runs the real code everywhe
 from collections.abc import Callable
 from gc import get_referrers
 from inspect import CO_ASYNC_GENERATOR, CO_COROUTINE, CO_GENERATOR
-from operator import attrgetter
 from threading import RLock
 from types import CodeType, FunctionType
 from typing import Any
@@ -18,7 +17,6 @@ from sideeffect.graph.nodes import Node
 from sideeffect.record.logs import Log
 
 _KIND = CO_GENERATOR | CO_COROUTINE | CO_ASYNC_GENERATOR
-_CODE_OF_NODE = attrgetter("value.__code__")
 _HOLE = "the patch goes here"
 
 Entry = Callable[[FunctionType, tuple[Any, ...], dict[str, Any]], Any]
@@ -101,9 +99,7 @@ class CodeLog(Log):
     __slots__ = ()
 
     def observe(self) -> list[object]:
-        if _patches:
-            return [code_of(node.value) for node in self.target.values()]
-        return list(map(_CODE_OF_NODE, self.target.values()))
+        return [code_of(node.value) for node in self.target.values()]
 
     def describe(self, index: int) -> str:
         return ".__code__"
