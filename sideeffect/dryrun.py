@@ -17,6 +17,7 @@ from sideeffect.graph.preview import preview
 from sideeffect.graph.printer import show_constant
 from sideeffect.interpreter.exceptions import CONTEXT, TRACEBACK
 from sideeffect.interpreter.machine import Machine
+from sideeffect.interpreter.own_code import entry_point
 from sideeffect.record import redirects
 from sideeffect.record.effects import Effect, is_effect
 from sideeffect.record.journal import uninterrupted
@@ -138,6 +139,7 @@ class Capture(Generic[R]):
             return path
         return (show_constant(node) if node.op is Op.CONST else preview(node.value)) or "globals"
 
+    @entry_point
     def commit(self) -> R:
         """Carry out the effects, once. Returns the result, or raises the call's exception.
 
@@ -181,6 +183,7 @@ class Capture(Generic[R]):
             CONTEXT.__set__(error, context)
             raise  # a bare raise adds no frame of ours to the traceback
 
+    @entry_point
     def undo(self) -> None:
         """Take a commit back. What was printed stays printed.
 

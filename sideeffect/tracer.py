@@ -9,6 +9,7 @@ from sideeffect.graph.collector import Collector
 from sideeffect.graph.graph import Graph
 from sideeffect.interpreter.calls import descriptor_of
 from sideeffect.interpreter.machine import Machine
+from sideeffect.interpreter.own_code import entry_point
 from sideeffect.interpreter.session import call_root, name_of_callable, trace_call
 from sideeffect.interpreter.settings import Limits, Settings
 from sideeffect.interpreter.signals import Barrier
@@ -56,6 +57,7 @@ class Tracer:
         if not all(map(callable, self._passes or ())):
             raise TypeError("a pass must be a callable that takes a graph and returns a graph")
 
+    @entry_point
     def capture(self, fn: Callable[P, R], /, *args: P.args, **kwargs: P.kwargs) -> Capture[R]:
         """Call `fn` as a dry run: all that it changes is recorded, and then taken back.
 
@@ -92,6 +94,7 @@ class Tracer:
         self, *, strict: bool = ..., backend: "Backend | str | None" = ...
     ) -> "Callable[[Callable[P, R]], Jitted[P, R]]": ...
 
+    @entry_point
     def jit(
         self, fn: Any = _DECORATING, strict: bool = False, backend: "Backend | str | None" = None
     ) -> Any:

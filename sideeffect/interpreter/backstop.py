@@ -4,7 +4,6 @@ Rules and patches lead the expected callbacks into the tracer. This stops the re
 first instruction, so nothing runs untraced on the quiet.
 """
 
-import os
 import sys
 from _signal import NSIG, getsignal  # type: ignore[import-not-found]
 from collections.abc import Callable
@@ -13,9 +12,9 @@ from threading import RLock, get_ident
 from types import CodeType, FrameType, FunctionType, MethodType
 from typing import TYPE_CHECKING, Any
 
-from sideeffect.graph import nodes
 from sideeffect.graph.diagnostics import Code
 from sideeffect.graph.preview import dict_of_type, mro_of
+from sideeffect.interpreter.own_code import OUR_FILES
 from sideeffect.interpreter.patches import code_of, functions_of
 from sideeffect.interpreter.signals import Barrier, Retry
 
@@ -25,12 +24,6 @@ if TYPE_CHECKING:
 RUNNING: dict[int, "Machine"] = {}
 """The machine of each thread that is tracing."""
 
-_GRAPH = os.path.dirname(nodes.__file__)
-OUR_FILES = (
-    os.path.dirname(os.path.dirname(__file__)) + os.sep,
-    _GRAPH + os.sep,
-    os.path.join(os.path.dirname(_GRAPH), "codegen") + os.sep,
-)
 FORBIDDEN = ("",)
 """In place of the modules that a call is trusted to run: not even a patched function may."""
 

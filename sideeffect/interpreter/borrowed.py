@@ -10,10 +10,10 @@ from typing import TYPE_CHECKING, Any, NoReturn
 
 from sideeffect.graph.diagnostics import Code
 from sideeffect.graph.nodes import NONE, Node, Op, Write, const
-from sideeffect.interpreter.backstop import OUR_FILES
 from sideeffect.interpreter.callbacks import Feed
 from sideeffect.interpreter.frames import program_of
 from sideeffect.interpreter.natives import describe_type
+from sideeffect.interpreter.own_code import OUR_FILES
 from sideeffect.record.logs import Log
 
 if TYPE_CHECKING:

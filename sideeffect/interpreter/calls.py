@@ -18,10 +18,10 @@ from typing import TYPE_CHECKING, Any, NoReturn
 from sideeffect.graph.diagnostics import Code
 from sideeffect.graph.nodes import Node, Op, const
 from sideeffect.graph.preview import dict_of_type, name_of_type
-from sideeffect.interpreter.backstop import OUR_FILES
 from sideeffect.interpreter.callees import OVERRIDES
 from sideeffect.interpreter.frames import Frame, Program, program_of, run
 from sideeffect.interpreter.memory import DEFAULTS, KWDEFAULTS
+from sideeffect.interpreter.own_code import ENTRY_POINTS
 from sideeffect.interpreter.patches import unpatched
 from sideeffect.interpreter.shapes import is_subclass
 from sideeffect.record.redirects import STREAM_METHODS
@@ -74,7 +74,7 @@ def enter(m: "Machine", callee: Node, program: Program, args: Args, kwargs: Kwar
 
 def new_frame(m: "Machine", callee: Node, program: Program, args: Args, kwargs: Kwargs) -> Frame:
     function, code = callee.value, program.code
-    if code.co_filename.startswith(OUR_FILES) and code.co_name in _ENTRY_POINTS:
+    if id(code) in ENTRY_POINTS:
         m.refuse(
             Code.NESTED_CAPTURE,
             f"`{code.co_qualname}` of sideeffect is called inside a call that is being traced",
@@ -88,9 +88,6 @@ def new_frame(m: "Machine", callee: Node, program: Program, args: Args, kwargs: 
     if code.co_freevars:
         registers[program.first_free : len(program.routine.names)] = m.cells(callee)
     return Frame(program, registers, m.namespace(function.__globals__), function.__builtins__)
-
-
-_ENTRY_POINTS = frozenset(("capture", "trace_call", "commit", "undo", "jit"))
 
 
 def _bind(

@@ -5,7 +5,7 @@ from sys import _getframe, getrecursionlimit, setrecursionlimit
 from threading import RLock
 from types import FrameType
 
-from sideeffect.interpreter.backstop import OUR_FILES
+from sideeffect.interpreter.own_code import OUR_FILES, TRACE_STARTS
 
 _OUR_FRAMES_PER_CALL = 12
 _MOST_FRAMES = 150_000
@@ -67,7 +67,7 @@ def give_back(user: object) -> None:
 def caller_frame() -> FrameType | None:
     """The frame that called into sideeffect."""
     frame: FrameType | None = _getframe()
-    while frame is not None and frame.f_code.co_name != "trace_call":
+    while frame is not None and id(frame.f_code) not in TRACE_STARTS:
         frame = frame.f_back
     return first_outside(frame)
 

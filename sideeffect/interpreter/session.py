@@ -15,9 +15,11 @@ from sideeffect.graph.preview import name_of_type, preview
 from sideeffect.interpreter import handlers, lifetimes, models, patches, process
 from sideeffect.interpreter.backstop import RUNNING, from_signal
 from sideeffect.interpreter.callbacks import expect, is_quiet
+from sideeffect.interpreter.frames import run
 from sideeffect.interpreter.imports import import_effect
 from sideeffect.interpreter.machine import Machine
 from sideeffect.interpreter.models import overhearing
+from sideeffect.interpreter.own_code import starts_trace
 from sideeffect.interpreter.roots import location_of, name_inputs, name_of_callable
 from sideeffect.interpreter.settings import Lessons, Settings
 from sideeffect.interpreter.shortcuts.calls import call_simply
@@ -34,6 +36,7 @@ U = TypeVar("U")
 _MOST_ATTEMPTS = 200
 
 
+@starts_trace
 def trace_call(
     start: Callable[[Settings, Lessons, BaseException | None], M],
     settings: Settings,
@@ -108,7 +111,7 @@ def _attempt(m: M, thread: int, work: Callable[[M], T]) -> T:
 def _fault(m: Machine, error: Exception) -> Diagnostic:
     traceback = error.__traceback__
     while traceback is not None:  # the machine has left the place by now, but its frames tell
-        if traceback.tb_frame.f_code.co_name == "run" and "op" in traceback.tb_frame.f_locals:
+        if traceback.tb_frame.f_code is run.__code__ and "op" in traceback.tb_frame.f_locals:
             m.at = traceback.tb_frame.f_locals["op"].location
         traceback = traceback.tb_next
     if type(error) is MemoryError:

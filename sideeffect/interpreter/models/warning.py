@@ -13,7 +13,6 @@ from sideeffect.graph.diagnostics import Code
 from sideeffect.graph.nodes import MISSING, NONE, Node, Op, const
 from sideeffect.graph.preview import name_of_type
 from sideeffect.interpreter import exceptions
-from sideeffect.interpreter.backstop import OUR_FILES
 from sideeffect.interpreter.callbacks import reenter, tracing
 from sideeffect.interpreter.callees import model, override
 from sideeffect.interpreter.calls import Args, Kwargs
@@ -28,6 +27,7 @@ from sideeffect.interpreter.models.support import (
     record_call,
     record_output,
 )
+from sideeffect.interpreter.own_code import OUR_FILES
 from sideeffect.interpreter.shapes import is_subclass
 from sideeffect.interpreter.views import stack_views
 from sideeffect.record.logs import Log

@@ -6,10 +6,10 @@ from typing import TYPE_CHECKING
 from sideeffect.graph import instructions as ins
 from sideeffect.graph.nodes import Node, Op
 from sideeffect.interpreter import handlers
-from sideeffect.interpreter.backstop import OUR_FILES
 from sideeffect.interpreter.callees import OVERRIDES
 from sideeffect.interpreter.calls import COMPILED, SUSPENDS
 from sideeffect.interpreter.frames import SHORTCUTS, Entrance, Frame, handles, program_of, run
+from sideeffect.interpreter.own_code import OUR_FILES
 from sideeffect.interpreter.patches import code_of
 from sideeffect.interpreter.shortcuts.containers import FUNCTIONS
 from sideeffect.record.redirects import STREAM_METHODS
