@@ -19,7 +19,7 @@ from typing import Any, NamedTuple
 
 from sideeffect.dryrun import Capture
 from sideeffect.graph.preview import dict_of_type, mro_of
-from sideeffect.interpreter.callees import traced
+from sideeffect.interpreter.boundary.callees import traced
 from sideeffect.interpreter.roots import _holds_placeholder, name_of_callable
 from sideeffect.tracer import Tracer
 
@@ -86,7 +86,7 @@ _BODIES = {
 def body_left(function: Callable[..., Any], capture: Capture[Any]) -> Body | None:
     """The body that a call has made and not run: a generator, `map(...)`, a `@contextmanager`."""
     made = capture.result
-    if id(made) not in capture._record.born:
+    if id(made) not in capture._record.new:
         return None
     if body := _BODIES.get(id(type(made))):
         return body

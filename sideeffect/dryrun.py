@@ -15,7 +15,7 @@ from sideeffect.graph.location import Location
 from sideeffect.graph.nodes import Node, Op, Trait, Write, const
 from sideeffect.graph.preview import preview
 from sideeffect.graph.printer import show_constant
-from sideeffect.interpreter.exceptions import CONTEXT, TRACEBACK
+from sideeffect.interpreter.language.exceptions import CONTEXT, TRACEBACK
 from sideeffect.interpreter.machine import Machine
 from sideeffect.interpreter.own_code import entry_point
 from sideeffect.record import redirects
@@ -69,7 +69,7 @@ class Capture(Generic[R]):
 
     @cached_property
     def _paths(self) -> Paths:
-        return Paths(self.graph.nodes, self._record.born, self._record.logs)
+        return Paths(self.graph.nodes, self._record.new, self._record.logs)
 
     @cached_property
     def effects(self) -> tuple[Effect, ...]:

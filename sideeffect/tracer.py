@@ -7,14 +7,14 @@ from typing import TYPE_CHECKING, Any, ParamSpec, TypeVar, overload
 from sideeffect.dryrun import Capture
 from sideeffect.graph.collector import Collector
 from sideeffect.graph.graph import Graph
-from sideeffect.interpreter.calls import descriptor_of
+from sideeffect.interpreter.language.calls import descriptor_of
 from sideeffect.interpreter.machine import Machine
 from sideeffect.interpreter.own_code import entry_point
 from sideeffect.interpreter.session import call_root, name_of_callable, trace_call
 from sideeffect.interpreter.settings import Limits, Settings
 from sideeffect.interpreter.signals import Barrier
 from sideeffect.record.logs import Replay
-from sideeffect.rules.model import EVERYTHING, Action, Rule, Use
+from sideeffect.rules.rule import EVERYTHING, Action, Rule, Use
 
 if TYPE_CHECKING:
     from sideeffect.advisor.protocol import Advisor
@@ -71,7 +71,7 @@ class Tracer:
             if raised and issubclass(type(outcome.value), KeyboardInterrupt):
                 raise outcome.value
             final = {}
-            for place, log in m.record.settled.items():
+            for place, log in m.record.by_state.items():
                 final[place] = log.final_state()
             return Graph(name_of_callable(fn), m.nodes, (outcome,), raised), final
 

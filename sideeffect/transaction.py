@@ -8,8 +8,8 @@ from typing import Any, TypeVar, overload
 from sideeffect.bodies import body_left, drop_unstarted, is_lazy
 from sideeffect.graph.diagnostics import Code
 from sideeffect.graph.nodes import Node, Trait, Write
-from sideeffect.interpreter.callees import override, traced
-from sideeffect.interpreter.calls import Args, Kwargs
+from sideeffect.interpreter.boundary.callees import override, traced
+from sideeffect.interpreter.language.calls import Args, Kwargs
 from sideeffect.interpreter.machine import Machine
 from sideeffect.interpreter.roots import location_of, name_of_callable
 from sideeffect.interpreter.signals import Barrier, Thrown
@@ -123,7 +123,7 @@ def _refuse_if_noted(m: Machine) -> None:
 
 def _discard(m: Machine) -> None:
     """The end of the trace undoes the writes. Now no commit will make them again."""
-    m.record.settled.clear()
+    m.record.by_state.clear()
     m.irreversible = None
     for write in m.record.writes:
         if not _stays(write):

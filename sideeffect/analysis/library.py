@@ -13,7 +13,7 @@ from functools import cache
 from sideeffect.analysis.entities import Function, Native
 from sideeffect.analysis.values import words
 from sideeffect.rules import Action, Result, Rule, Use, rule_named
-from sideeffect.rules.model import MODELLED, OUTPUT, barrier, mutates, pure
+from sideeffect.rules.rule import MODELLED, OUTPUT, barrier, mutates, pure
 
 _VALUE = pure(result=Result.VALUE)
 _READS = pure(rest=Use.CONSUME, result=Result.VALUE)

@@ -16,11 +16,11 @@ from sideeffect.compiler.tracing import Tracing
 from sideeffect.graph.diagnostics import Code
 from sideeffect.graph.nodes import ATOMS, FALSE, TRUE, Node, Op, Write, const
 from sideeffect.graph.preview import name_of_type
-from sideeffect.interpreter.calls import NO_KWARGS, Args, Kwargs
-from sideeffect.interpreter.iteration import drain
+from sideeffect.interpreter.language.calls import NO_KWARGS, Args, Kwargs
+from sideeffect.interpreter.language.iteration import drain
+from sideeffect.interpreter.language.operators import FUNCTIONS, UNARY
 from sideeffect.interpreter.memory import LOCAL
-from sideeffect.interpreter.operators import FUNCTIONS, UNARY
-from sideeffect.interpreter.settings import Lessons, Settings
+from sideeffect.interpreter.settings import RetryState, Settings
 from sideeffect.rules import Rule, Use
 
 _TEXTS = (str, repr, ascii, format, str.format, str.__mod__)
@@ -32,8 +32,10 @@ _CONFIG = const(jax.config, "jax.config")
 class JaxTracing(Tracing):
     pins_keys = True
 
-    def __init__(self, settings: Settings, lessons: Lessons, outer: BaseException | None) -> None:
-        super().__init__(settings, lessons, outer)
+    def __init__(
+        self, settings: Settings, retry_state: RetryState, outer: BaseException | None
+    ) -> None:
+        super().__init__(settings, retry_state, outer)
         self.operations: set[Node] = set()
         self.waiting: set[Node] = set()
         """The nodes that have no real value until the core has run."""
@@ -210,7 +212,7 @@ class JaxTracing(Tracing):
         return super().get_item(owner, key)
 
     def set_item(self, owner: Node, key: Node, value: Node | None) -> None:
-        if self.is_fresh(owner) and value is not None and self.is_array(value):
+        if self.is_new(owner) and value is not None and self.is_array(value):
             self._pin_key(key)
         super().set_item(owner, key, value)
 

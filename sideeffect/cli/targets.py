@@ -11,7 +11,7 @@ from pathlib import Path
 from types import BuiltinMethodType, MethodWrapperType, ModuleType
 from typing import Any, NamedTuple
 
-from sideeffect.interpreter.calls import descriptor_of
+from sideeffect.interpreter.language.calls import descriptor_of
 from sideeffect.interpreter.settings import Limits
 from sideeffect.tracer import Tracer
 

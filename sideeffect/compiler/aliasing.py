@@ -22,14 +22,14 @@ def guard_aliasing(m: Heap, mark: int, live: Collection[Node], is_cut: bool) -> 
     made."""
     groups: defaultdict[Hashable, list[Place]] = defaultdict(list)
     for place in m.places.values():
-        if _before(place.read, mark) and (not place.born or place.node in live):
+        if _before(place.read, mark) and (not place.is_new or place.node in live):
             groups[place.group].append(place)
             if _before(place.written, mark):
                 keys = [node for node, position in place.keys.values() if position <= mark]
                 _guard_distinct(m, keys, "==")
     for places in groups.values():
-        if all(place.born or m.is_rooted(place.node) for place in places):
-            places = [place for place in places if not place.born]
+        if all(place.is_new or m.is_rooted(place.node) for place in places):
+            places = [place for place in places if not place.is_new]
         clashing = _clashing(places, mark)
         if len(clashing) > _MOST_PAIRS and not is_cut and (floats := _telling(m, clashing)):
             _guard_distinct(m, floats, "==")
@@ -65,7 +65,7 @@ def _telling(m: Heap, places: list[Place]) -> list[Node]:
     Their dicts must then be different too, which this shows at a fraction of the cost. Floats that
     differ once seldom meet, and if they do, the next trace looks at the dicts.
     """
-    if not all(isinstance(p, DictPlace) and p.is_attributes and not p.born for p in places):
+    if not all(isinstance(p, DictPlace) and p.is_attributes and not p.is_new for p in places):
         return []
     owners = {place.node: place.value for place in places}
     loads: defaultdict[str, dict[Node, Node]] = defaultdict(dict)
@@ -85,7 +85,7 @@ def _guard_distinct(m: Heap, nodes: list[Node], same: str) -> None:
         for left, right in _pairs(nodes, varying):
             m.test(m.add(Op.BINARY, False, (left, right), same))
     elif same == "is":
-        m.test(m.ask(runtime.all_distinct, *nodes, settled=False))
+        m.test(m.ask(runtime.all_distinct, *nodes, repeatable=False))
     else:
         size = m.ask(len, m.add(Op.BUILD, {node.value for node in nodes}, tuple(nodes), set))
         m.test(m.add(Op.BINARY, True, (size, const(len(nodes))), "=="))

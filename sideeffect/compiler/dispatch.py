@@ -16,15 +16,15 @@ from typing import Any, NamedTuple
 from sideeffect.codegen.emitter import Parameters
 from sideeffect.codegen.resume import UNBOUND, Resumer, Stopped
 from sideeffect.codegen.segment import ENVIRONMENT, MISS, generate_miss
-from sideeffect.compiler.replaced import replaced_builtins, with_real_builtins
+from sideeffect.compiler.patched_builtins import replaced_builtins, with_real_builtins
 from sideeffect.compiler.segments import MISSED, Exit, Miscalled, Options, Segment, compile_segment
 from sideeffect.compiler.tracing import Tracing, spread
 from sideeffect.graph.collector import Collector
 from sideeffect.graph.diagnostics import CaptureError, Code, Diagnostic
-from sideeffect.interpreter.backstop import RUNNING
-from sideeffect.interpreter.exceptions import CONTEXT, TRACEBACK
+from sideeffect.interpreter.boundary.callback_detection import RUNNING
 from sideeffect.interpreter.frames import Frame
-from sideeffect.interpreter.patches import code_of
+from sideeffect.interpreter.language.exceptions import CONTEXT, TRACEBACK
+from sideeffect.interpreter.process.patches import code_of
 from sideeffect.interpreter.session import location_of
 
 __tracebackhide__ = True

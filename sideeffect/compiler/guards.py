@@ -18,11 +18,11 @@ from sideeffect.graph.diagnostics import Code
 from sideeffect.graph.nodes import ATOMS, NONE, Node, Op, const
 from sideeffect.graph.preview import name_of_type
 from sideeffect.graph.printer import METHOD_TYPES
-from sideeffect.interpreter.backstop import from_signal
-from sideeffect.interpreter.calls import COMPILED
+from sideeffect.interpreter.boundary.callback_detection import from_signal
+from sideeffect.interpreter.language.calls import COMPILED
 from sideeffect.interpreter.machine import Machine
-from sideeffect.interpreter.patches import code_of
-from sideeffect.interpreter.settings import Lessons, Settings
+from sideeffect.interpreter.process.patches import code_of
+from sideeffect.interpreter.settings import RetryState, Settings
 from sideeffect.interpreter.shapes import FIXED_SHAPES, Shape
 
 _TYPE, _MRO = const(type), type.__dict__["__mro__"]
@@ -58,10 +58,12 @@ class Guards(Machine):
     Guards are nodes too, in the order of the decisions, so a trace can be cut at any point.
     """
 
-    shortcuts = False
+    fast_paths = False
 
-    def __init__(self, settings: Settings, lessons: Lessons, outer: BaseException | None) -> None:
-        super().__init__(settings, lessons, outer)
+    def __init__(
+        self, settings: Settings, retry_state: RetryState, outer: BaseException | None
+    ) -> None:
+        super().__init__(settings, retry_state, outer)
         self.fuel = settings.limits.unroll
         self.typed: set[Node] = set()
         """Whose exact type is guarded, or follows from what is."""
@@ -88,7 +90,7 @@ class Guards(Machine):
             "Move this out of the compiled function, or let `jit` break here (strict=False).",
         )
 
-    def run_dry(self) -> NoReturn:
+    def refill_step_budget(self) -> NoReturn:
         unroll = self.settings.limits.unroll
         self.refuse(
             Code.UNROLL_LIMIT,
@@ -128,13 +130,13 @@ class Guards(Machine):
             node = self.numbered[number] = self.add(op, value, inputs, detail)
         return node
 
-    def ask(self, function: Callable[..., Any], *args: Node, settled: bool = True) -> Node:
+    def ask(self, function: Callable[..., Any], *args: Node, repeatable: bool = True) -> Node:
         """Call a function that cannot fail, and whose result always has the same type.
 
-        It is `settled` if asking again would give the same answer.
+        It is `repeatable` if asking again would give the same answer.
         """
         value = function(*[node.value for node in args])
-        node = (self.once if settled else self.add)(Op.MAKE, value, (const(function), *args), ())
+        node = (self.once if repeatable else self.add)(Op.MAKE, value, (const(function), *args), ())
         self.typed.add(node)
         return node
 
@@ -163,7 +165,7 @@ class Guards(Machine):
         self.typed.add(node)
         self.rooted.discard(node)
         self.fresh[id(node.value)] = node
-        self.record.born[id(node.value)] = node.value
+        self.record.new[id(node.value)] = node.value
         return node
 
     def build(self, kind: type, items: Sequence[Node]) -> Node:
@@ -188,7 +190,7 @@ class Guards(Machine):
     def is_fixed(self, node: Node) -> bool:
         return node.op is Op.CONST or node in self.pinned
 
-    def is_fresh(self, node: Node) -> bool:
+    def is_new(self, node: Node) -> bool:
         return self.fresh.get(id(node.value)) is node
 
     # Decisions
@@ -254,7 +256,7 @@ class Guards(Machine):
         ):
             return True
         return any(
-            self.is_fresh(new) and (self.is_rooted(old) or self.is_fresh(old))
+            self.is_new(new) and (self.is_rooted(old) or self.is_new(old))
             for new, old in ((node, other), (other, node))
         )
 
@@ -301,7 +303,7 @@ class Guards(Machine):
         """A closure or an argument is guarded by its parts, so that the guard does not hold it."""
         self.callee, value = function, function.value
         code = code_of(value)
-        if code.co_filename == COMPILED or self.is_fresh(function):
+        if code.co_filename == COMPILED or self.is_new(function):
             return code
         source = function.inputs[0] if function.op in _LOADS else function
         if value.__closure__ is None and self.is_fixed(source):
@@ -318,7 +320,7 @@ class Guards(Machine):
         return code
 
     def cells(self, function: Node) -> Sequence[Node]:
-        if self.is_fixed(function) or self.is_fresh(function):
+        if self.is_fixed(function) or self.is_new(function):
             return super().cells(function)
         closure = self.field(function, "__closure__")
         return [

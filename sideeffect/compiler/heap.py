@@ -12,10 +12,10 @@ from sideeffect.compiler.places import Place
 from sideeffect.compiler.sequences import ListPlace
 from sideeffect.graph.nodes import ATOMS, NONE, TRUE, Node, Op, Write, const
 from sideeffect.graph.preview import dict_of_type, mro_of, name_of_type
-from sideeffect.interpreter.attributes import find_in_instance, finder_for
-from sideeffect.interpreter.exceptions import CAUSE, SUPPRESS
+from sideeffect.interpreter.language.attributes import find_in_instance, finder_for
+from sideeffect.interpreter.language.exceptions import CAUSE, SUPPRESS
 from sideeffect.interpreter.memory import BUILTINS, CODE, DEFAULTS, KWDEFAULTS, PLAIN, QUIET
-from sideeffect.interpreter.settings import Lessons, Settings
+from sideeffect.interpreter.settings import RetryState, Settings
 from sideeffect.interpreter.shapes import is_subclass
 from sideeffect.record.logs import real_dict
 
@@ -33,8 +33,10 @@ class Heap(Guards):
     spares_copies = False
     """Whether a break is better than a copy of a large container."""
 
-    def __init__(self, settings: Settings, lessons: Lessons, outer: BaseException | None) -> None:
-        super().__init__(settings, lessons, outer)
+    def __init__(
+        self, settings: Settings, retry_state: RetryState, outer: BaseException | None
+    ) -> None:
+        super().__init__(settings, retry_state, outer)
         self.places: dict[int, Any] = {}
         """By the `id` of the object, negated for its members."""
         self.slots: dict[Write, object] = {}
@@ -58,7 +60,7 @@ class Heap(Guards):
             first = self.fresh.get(id(node.value), node)
             if self.is_fixed(first) and first.op is not Op.CONST and value is node.value:
                 first = const(value, first.detail if first.op is Op.GLOBAL else None)
-            place = self.places[number] = kind(self, first, value, self.is_fresh(first))
+            place = self.places[number] = kind(self, first, value, self.is_new(first))
         if place.node.value is not node.value:
             if value is not node.value:
                 node = self.dict_of(node, value, self.route_to_dict(node))
@@ -112,7 +114,7 @@ class Heap(Guards):
         return space
 
     def attributes(self, owner: Node, space: dict[Any, Any]) -> DictPlace:
-        if type(owner.value) is ModuleType and not self.is_fresh(owner):
+        if type(owner.value) is ModuleType and not self.is_new(owner):
             self.pin(owner)
             owner = self.namespace(space)
         return self._place(DictPlace, owner, space, id(space))  # type: ignore[no-any-return]
@@ -218,8 +220,8 @@ class Heap(Guards):
             raise AttributeError(name)
         if not (is_slot or home is CellType or traits & QUIET):
             kind = None if value is None else self.type_of(value)
-            fits = place.born or kind in (_OLD_FIELDS.get(descriptor, False), type(None))
-            known = home in _STORED_AS_GIVEN and (place.born or descriptor in _OLD_FIELDS)
+            fits = place.is_new or kind in (_OLD_FIELDS.get(descriptor, False), type(None))
+            known = home in _STORED_AS_GIVEN and (place.is_new or descriptor in _OLD_FIELDS)
             if value is None or not (fits and known) or (name == "args" and kind is not tuple):
                 self.unguarded(f"assigns to `{name}` of a {name_of_type(type(owner.value))}")
         place.put(descriptor, value, name, op, direct and name not in self.class_stores)
@@ -264,7 +266,7 @@ class Heap(Guards):
                 (const(key), value) for key, value in place.entries.items() if value is not None
             ]
         source = place.own if place.keeps_its_keys() else place.view()
-        listed = self.ask(tuple, source, settled=source is place.own and not place.born)
+        listed = self.ask(tuple, source, repeatable=source is place.own and not place.is_new)
         keys = [const(self.pin(key)) for key in self.elements(listed)]
         if not all(type(key.value) in (str, int) for key in keys):
             self.unguarded("unpacks a dict whose keys are not names")

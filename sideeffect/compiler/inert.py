@@ -16,7 +16,7 @@ from sideeffect.compiler.mappings import DictPlace, MemberPlace
 from sideeffect.compiler.runtime import Children
 from sideeffect.graph.nodes import ATOMS, Node, Op, const
 from sideeffect.graph.preview import full_name, name_of_type
-from sideeffect.interpreter.operators import ARITHMETIC, COMPARISONS
+from sideeffect.interpreter.language.operators import ARITHMETIC, COMPARISONS
 
 if TYPE_CHECKING:
     from sideeffect.compiler.heap import Heap
@@ -126,12 +126,12 @@ class Inspection:
                 self.kinds[type(item)], mutable = children_of(m, type(item), self.hooks)
                 self.holds_mutable |= mutable
             place = m.places.get(id(item))
-            if place is not None and place.written and not place.born:
+            if place is not None and place.written and not place.is_new:
                 self.changed.append(place)
                 item = place.view().value
             pending += self.kinds[type(item)](item) if type(item) in self.kinds else ()
 
-    def is_settled(self) -> bool:
+    def is_immutable(self) -> bool:
         """Whether nothing about the value can ever change. If so, that is guarded."""
         if self.mutable or self.holds_mutable:
             return False
@@ -154,7 +154,7 @@ class Inspection:
             for item in node.inputs:
                 m.type_of(item)
         elif not self.kinds and type(node.value) in _FLAT:
-            m.test(m.ask(runtime.all_atoms, node, settled=not self.mutable))
+            m.test(m.ask(runtime.all_atoms, node, repeatable=not self.mutable))
         else:
             ways = (const(self.children, "children"), const(self.kinds, "kinds"))
             m.check(_CHANGED, runtime.plain, node, *ways, *self._written())
@@ -163,6 +163,6 @@ class Inspection:
     def _written(self) -> Iterable[Node]:
         """The objects that would be out of date if a later run found them inside the value."""
         for place in list(self.m.places.values()):
-            if place.written and not place.born and type(place.value) in self.kinds:
+            if place.written and not place.is_new and type(place.value) in self.kinds:
                 if not isinstance(place, MemberPlace):
                     yield place.untyped() if isinstance(place, DictPlace) else place.node

@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING
 
 from sideeffect.compiler.inert import KEY_HOOKS, Inspection
 from sideeffect.graph.nodes import ATOMS, NONE, Node
-from sideeffect.interpreter.reads import c_bases
+from sideeffect.interpreter.boundary.reads import c_bases
 from sideeffect.interpreter.shapes import Shape
 
 if TYPE_CHECKING:
@@ -23,7 +23,7 @@ def require_key(m: "Heap", key: Node) -> bool:
             return False
         if (names := _fields_of_dataclass(m, shape)) is not None:
             return all(require_key(m, _sealed_field(m, key, name)) for name in names)
-        if not Inspection(m, key, KEY_HOOKS).is_settled():
+        if not Inspection(m, key, KEY_HOOKS).is_immutable():
             return False
         try:
             hash(key.value)
@@ -58,7 +58,7 @@ def _sealed_field(m: "Heap", key: Node, name: str) -> Node:
     is_slot = type(default.value) is MemberDescriptorType
     place = m.members(key) if is_slot or space is None else m.attributes(key, space)
     is_plain = m.looks_up_plainly(key) and (is_slot or m.type_of(default) in ATOMS)
-    if not is_plain or m.class_stores or (place.written and not place.born):
+    if not is_plain or m.class_stores or (place.written and not place.is_new):
         m.unguarded(f"uses a key whose field `{name}` it computes or has changed")
     place.sealed = True
     field = None if m.lookup(shape, "__getattr__") else m.find_attr(key, name)

@@ -7,9 +7,7 @@ from types import FunctionType, MethodWrapperType, SimpleNamespace
 from typing import Any, NoReturn
 
 from sideeffect.compiler import runtime
-from sideeffect.compiler.followed.iterators import items_of, over_list
-from sideeffect.compiler.followed.older import OLDER, steps_of_older
-from sideeffect.compiler.following import FOLLOWED, REPLACED, takes
+from sideeffect.compiler.call_table import FOLLOWED, REPLACED, takes
 from sideeffect.compiler.heap import Heap
 from sideeffect.compiler.inert import Inspection
 from sideeffect.compiler.keys import require_key
@@ -17,17 +15,19 @@ from sideeffect.compiler.mappings import DictPlace, MemberPlace
 from sideeffect.compiler.natives import NativeCall
 from sideeffect.compiler.places import Place
 from sideeffect.compiler.runtime import is_of
+from sideeffect.compiler.symbolic_calls.caller_iterators import OLDER, steps_of_older
+from sideeffect.compiler.symbolic_calls.iterators import items_of, over_list
 from sideeffect.graph.nodes import ATOMS, NONE, Node, Op, Write, const
 from sideeffect.graph.preview import name_of_type
 from sideeffect.graph.printer import METHOD_TYPES
-from sideeffect.interpreter.backstop import FORBIDDEN, Disturbed
-from sideeffect.interpreter.callbacks import guarded
-from sideeffect.interpreter.callees import Callee
+from sideeffect.interpreter.boundary.callback_detection import FORBIDDEN, Disturbed
+from sideeffect.interpreter.boundary.callbacks import guarded
+from sideeffect.interpreter.boundary.callees import Callee
 from sideeffect.interpreter.memory import LOCAL
-from sideeffect.interpreter.settings import Lessons, Settings
+from sideeffect.interpreter.settings import RetryState, Settings
 from sideeffect.interpreter.signals import Thrown
 from sideeffect.rules import Rule
-from sideeffect.rules.model import Use, pure
+from sideeffect.rules.rule import Use, pure
 
 _KEEPS = pure(rest=Use.KEEP)
 _STREAMS = ("stdout", "stderr", "__stdout__", "__stderr__")
@@ -39,8 +39,10 @@ class JitMachine(Heap):
     pins_keys = False
     """Whether a loop over a dict depends on which strings its keys are."""
 
-    def __init__(self, settings: Settings, lessons: Lessons, outer: BaseException | None) -> None:
-        super().__init__(settings, lessons, outer)
+    def __init__(
+        self, settings: Settings, retry_state: RetryState, outer: BaseException | None
+    ) -> None:
+        super().__init__(settings, retry_state, outer)
         self.steppers: dict[Node, Iterator[Node] | None] = {}
         self.views: dict[Node, tuple[Any, Node]] = {}
         """For each view of a dict: the method that made it, and the dict."""
@@ -121,7 +123,7 @@ class JitMachine(Heap):
 
     def current_view(self, view: Node) -> Node:
         function, mapping = self.views[view]
-        return self.ask(function, self.place(mapping).view(), settled=False)
+        return self.ask(function, self.place(mapping).view(), repeatable=False)
 
     def plain(self, node: Node) -> Node:
         return Inspection(self, node).guarded(copies_do=False)
@@ -285,7 +287,7 @@ class JitMachine(Heap):
         shape = self.shape_of(node)
         space = None if is_of(node.value, type) else self.space_of(node, shape)
         for place in self.places.values():
-            if place.written and not place.born and isinstance(place, DictPlace | MemberPlace):
+            if place.written and not place.is_new and isinstance(place, DictPlace | MemberPlace):
                 is_members = isinstance(place, MemberPlace) and place.value is node.value
                 if (is_members or place.value is space) and (
                     place.direct or None in place.entries.values()
@@ -330,7 +332,7 @@ class JitMachine(Heap):
     def freeze(self, node: Node) -> Node:
         """An older object is as it should be when the restore gets to the call."""
         if self.type_of(node) not in ATOMS and not self.is_rooted(node):
-            if not Inspection(self, node).is_settled():
+            if not Inspection(self, node).is_immutable():
                 self.unguarded("passes a deferred call an object that it has made")
         return node
 

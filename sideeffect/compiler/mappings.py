@@ -24,8 +24,8 @@ class KeyedPlace(Place):
 
     kind: Any
 
-    def __init__(self, m: "Heap", node: Node, value: Any, born: bool) -> None:
-        super().__init__(m, node, value, born)
+    def __init__(self, m: "Heap", node: Node, value: Any, is_new: bool) -> None:
+        super().__init__(m, node, value, is_new)
         self.entries: dict[object, Node | None] = {}
         self.complete = False
 
@@ -52,7 +52,7 @@ class KeyedPlace(Place):
     def base_has(self, key: Node) -> Node:
         m, base = self.m, self.base
         if type(base.value) is not self.kind:
-            return m.ask(self.kind.__contains__, base, key, settled=not self.direct)
+            return m.ask(self.kind.__contains__, base, key, repeatable=not self.direct)
         node = (m.add if self.direct else m.once)(
             Op.BINARY, key.value in base.value, (key, base), "in"
         )
@@ -82,7 +82,7 @@ class KeyedPlace(Place):
         self.touch()
         if self.complete:
             return const(len(self.entries))
-        size = m.ask(self.kind.__len__, self.base, settled=not self.direct)
+        size = m.ask(self.kind.__len__, self.base, repeatable=not self.direct)
         added = 0 if self.direct else sum(self.growth())
         return m.binary("+", size, const(added)) if added else size
 
@@ -103,14 +103,14 @@ class DictPlace(KeyedPlace):
     kind = dict
     group = "dict"
 
-    def __init__(self, m: "Heap", node: Node, value: Any, born: bool) -> None:
-        super().__init__(m, node, value, born)
+    def __init__(self, m: "Heap", node: Node, value: Any, is_new: bool) -> None:
+        super().__init__(m, node, value, is_new)
         self.is_attributes = node.value is not value
         self._own = None if self.is_attributes else node
         self._route = m.route_to_dict(node) if self.is_attributes else None
-        if born and self.is_attributes:
+        if is_new and self.is_attributes:
             self.complete = node.inputs[0].value is object.__new__
-        elif born and node.op is Op.BUILD and all(map(m.is_fixed, node.inputs[::2])):
+        elif is_new and node.op is Op.BUILD and all(map(m.is_fixed, node.inputs[::2])):
             keys, values = node.inputs[::2], node.inputs[1::2]
             self.entries = {key.value: item for key, item in zip(keys, values, strict=True)}
             self.complete = True
@@ -119,7 +119,7 @@ class DictPlace(KeyedPlace):
     def own(self) -> Node:
         if self._own is None:
             self._own = self.m.dict_of(self.node, self.value, self._route)
-            if self.born:
+            if self.is_new:
                 self.m.made(self._own)
             self.m.type_of(self._own)
         return self._own
@@ -142,7 +142,7 @@ class DictPlace(KeyedPlace):
     def require_atom_keys(self) -> None:
         """An OrderedDict hashes its keys again to walk them."""
         m = self.m
-        if not m.test(m.ask(runtime.all_atoms, m.ask(dict.keys, self.base), settled=False)):
+        if not m.test(m.ask(runtime.all_atoms, m.ask(dict.keys, self.base), repeatable=False)):
             m.unguarded("walks an OrderedDict whose keys are not plain values")
 
     def find(self, key: Node, op: Op = Op.ITEM, simple: bool = False) -> Node | None:
@@ -199,18 +199,20 @@ class DictPlace(KeyedPlace):
     def _assign(self, function: Any, args: tuple[Node, ...], op: Op, owner: Node) -> Write | None:
         m, name = self.m, args[0].value
         self.note_write(name)
-        if self.born:
+        if self.is_new:
             function(self.value, *[node.value for node in args])
         elif self.direct:
             self.apply(function, args)
         else:
             self.pending.append((function, args))
         inputs = (owner, *args[1:])
-        write = Write(op, inputs, name, m.at, m.site, self.node, id(self), traits=LOCAL * self.born)
+        write = Write(
+            op, inputs, name, m.at, m.site, self.node, id(self), traits=LOCAL * self.is_new
+        )
         m.nodes.append(write)
         m.sure.add(write)
-        m.effects += not self.born
-        return None if self.born else write
+        m.effects += not self.is_new
+        return None if self.is_new else write
 
     def keeps_its_keys(self) -> bool:
         """Whether the object as it was still has the right keys, in the right order."""
@@ -222,8 +224,8 @@ class MemberPlace(Place):
 
     group = "members"
 
-    def __init__(self, m: "Heap", node: Node, value: Any, born: bool) -> None:
-        super().__init__(m, node, value, born)
+    def __init__(self, m: "Heap", node: Node, value: Any, is_new: bool) -> None:
+        super().__init__(m, node, value, is_new)
         self.entries: dict[object, Node | None] = {}
 
     def forget(self) -> None:
@@ -235,7 +237,7 @@ class MemberPlace(Place):
         if descriptor in self.entries:
             return self.entries[descriptor]
         value = read_member(descriptor, self.value)
-        add = m.add if self.born else m.once
+        add = m.add if self.is_new else m.once
         if simple and value is not MISSING:
             return add(op, value, (self.node,), name)
         node = add(Op.MAKE, value, (const(read_member), const(descriptor, name), self.node), ())
@@ -250,17 +252,17 @@ class MemberPlace(Place):
         self.let_go(read_member(descriptor, self.value) if old is UNKNOWN else old and old.value)
         inputs = (self.node,) if value is None else (self.node, value)
         method = descriptor.__delete__ if value is None else descriptor.__set__
-        if self.born:
+        if self.is_new:
             method(*[node.value for node in inputs])
         self.entries[descriptor] = value
         via = None if direct else (const(method), *inputs)
         op = DELETES[op] if value is None else op
         write = Write(
-            op, inputs, name, m.at, m.site, self.node, id(self), MISSING, LOCAL * self.born, via
+            op, inputs, name, m.at, m.site, self.node, id(self), MISSING, LOCAL * self.is_new, via
         )
         m.nodes.append(write)
         m.sure.add(write)
-        if not self.born:
+        if not self.is_new:
             m.effects += 1
             if direct and value is not None:
                 m.slots[write] = descriptor

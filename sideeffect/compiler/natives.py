@@ -13,12 +13,12 @@ from sideeffect.compiler.runtime import is_array, is_new_array, is_of
 from sideeffect.graph.nodes import ATOMS, NONE, Node, Op, const
 from sideeffect.graph.preview import full_name, mro_of, name_of_type
 from sideeffect.graph.printer import METHOD_TYPES
-from sideeffect.interpreter.memory import is_settled
-from sideeffect.interpreter.natives import weigh_result
-from sideeffect.interpreter.reads import VIEWS
+from sideeffect.interpreter.boundary.natives import weigh_result
+from sideeffect.interpreter.boundary.reads import VIEWS
+from sideeffect.interpreter.memory import is_immutable
 from sideeffect.interpreter.signals import Thrown
 from sideeffect.rules import Action, Rule, Use, name_of
-from sideeffect.rules.model import Result
+from sideeffect.rules.rule import Result
 
 if TYPE_CHECKING:
     from sideeffect.compiler.machine import JitMachine
@@ -71,7 +71,7 @@ def _adopt_array(m: "JitMachine", place: Place) -> None:
         owner = (name_of(made.inputs[0].value) or ("",))[0]
         if owner.startswith("numpy") and m.test(m.ask(is_new_array, made, *made.inputs[1:])):
             m.made(made)
-            place.born = place.direct = True
+            place.is_new = place.direct = True
 
 
 class NativeCall:
@@ -141,7 +141,7 @@ class NativeCall:
             return node
         mutates = self.rule.action is Action.MUTATES
         is_mapping = use is Use.PAIRS and m.lookup(m.shape(cls), "keys") is not None
-        if self.title not in _DRAINS or is_mapping or (mutates and not m.is_fresh(self.given[0])):
+        if self.title not in _DRAINS or is_mapping or (mutates and not m.is_new(self.given[0])):
             m.unguarded(f"passes `{self.title}` a {name_of_type(cls)} to iterate")
         looks = use is not Use.COPY and self.title not in _LISTS_FIRST
         start = len(m.nodes)
@@ -151,7 +151,7 @@ class NativeCall:
             if looks or mutates:
                 m.unguarded(f"passes `{self.title}` an iterator that fails")
             raise
-        if looks and not all(is_settled(item.value) for item in items):
+        if looks and not all(is_immutable(item.value) for item in items):
             if m.has_written(start, own_too=True):
                 m.unguarded(f"changes things while `{self.title}` looks at them")
         self.ran_ahead |= bool(items) and self.title not in _LISTS_FIRST
@@ -184,7 +184,7 @@ class NativeCall:
             if is_of(node.value, BaseException | slice):
                 return Inspection(m, node).guarded(copies_do=False)
             return node
-        if not m.is_fresh(node) and copier_of(type(node.value)) is None:
+        if not m.is_new(node) and copier_of(type(node.value)) is None:
             return node
         view: Node = m.place(node).view()
         if type(view.value) is not type(node.value) and not self._is_own_method(index):
@@ -224,7 +224,7 @@ class NativeCall:
     def pairs(self, index: int, node: Node) -> Node:
         if type(node.value) is dict:
             return self.peek(index, node)
-        if type(node.value) in (list, tuple) and self.m.is_fresh(node) and node.op is Op.BUILD:
+        if type(node.value) in (list, tuple) and self.m.is_new(node) and node.op is Op.BUILD:
             rows = self.m.elements(node)
             if all(row.op is Op.BUILD and type(row.value) is tuple for row in rows):
                 if all(self.m.type_of(key) in ATOMS for row in rows for key in row.inputs[:1]):
@@ -232,7 +232,7 @@ class NativeCall:
         return self.read(index, node)
 
     def _keep_for_replay(self, index: int, current: Node, deep: bool = False) -> None:
-        if self.target is None or self.target.born:
+        if self.target is None or self.target.is_new:
             return
         kind = type(current.value)
         self.replayable &= not deep
@@ -250,17 +250,17 @@ class NativeCall:
         if self.target is not None or (self.name == "pop" and is_of(node.value, set)):
             m.unguarded(f"calls `{self.title}` on a {name_of_type(type(node.value))}")
         place: Place = m.place(node)
-        if not place.born and is_array(node.value):
+        if not place.is_new and is_array(node.value):
             _adopt_array(m, place)
         if not self._is_own_method(index) and self.name != "__init__":
             children_of(m, type(node.value))
-        if not place.born and self.name in ("__init__", "__setstate__", "seed"):
+        if not place.is_new and self.name in ("__init__", "__setstate__", "seed"):
             m.unguarded(f"sets up a {name_of_type(type(node.value))} that it did not make")
         self.target = place
-        if place.born:
+        if place.is_new:
             m.forget_fields(node)
         target = place.for_any_change()
-        if self.name not in _DROPS_NOTHING and (not place.born or self.name == "heappop"):
+        if self.name not in _DROPS_NOTHING and (not place.is_new or self.name == "heappop"):
             self.contents = get_referents(target.value)
         return target
 
@@ -330,7 +330,7 @@ class NativeCall:
                 or self.uses[1] is Use.KEEP
             ):
                 m.sure.add(done)
-        if not place.born:
+        if not place.is_new:
             kept = {*map(id, get_referents(place.base.value))}
             for item in self.contents:
                 if id(item) not in kept:

@@ -66,11 +66,11 @@ class Place:
     group: Hashable = None
     """Places of different groups cannot be one object."""
 
-    def __init__(self, m: "Heap", node: Node, value: Any, born: bool) -> None:
+    def __init__(self, m: "Heap", node: Node, value: Any, is_new: bool) -> None:
         self.m = m
         self.node = node
         self.value = value
-        self.born = self.direct = born
+        self.is_new = self.direct = is_new
         self.group = self.group or id(type(value))
         self.copy: Node | None = None
         self.pending: list[tuple[Any, Sequence[Node]]] = []
@@ -175,12 +175,12 @@ class Place:
             self.apply(function, args)
         else:
             self.pending.append((function, args))
-        return None if self.born else self.emit(function, (self.own, *args), local=False)
+        return None if self.is_new else self.emit(function, (self.own, *args), local=False)
 
     def for_any_change(self) -> Node:
         """The object to carry out a write on whose outcome is not modelled."""
         self.note_write()
-        target = self.own if self.born else self.copied()
+        target = self.own if self.is_new else self.copied()
         self.direct = True
         self.moves += 1
         self.forget()

@@ -12,7 +12,7 @@ from typing import Any
 
 from sideeffect.graph.nodes import ATOMS
 from sideeffect.graph.preview import full_name
-from sideeffect.interpreter.backstop import from_signal
+from sideeffect.interpreter.boundary.callback_detection import from_signal
 
 globals()["__builtins__"] = vars(builtins).copy()  # The program may patch the real ones.
 

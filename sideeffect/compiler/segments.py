@@ -28,10 +28,10 @@ from sideeffect.graph.diagnostics import CaptureError, Code, Diagnostic
 from sideeffect.graph.graph import Graph
 from sideeffect.graph.location import NOWHERE, Location
 from sideeffect.graph.nodes import NONE, Node, Op, Write
-from sideeffect.interpreter import process
 from sideeffect.interpreter.frames import Frame
+from sideeffect.interpreter.process import loans
 from sideeffect.interpreter.session import trace_call
-from sideeffect.interpreter.settings import Lessons, Settings
+from sideeffect.interpreter.settings import RetryState, Settings
 from sideeffect.interpreter.signals import Barrier, Retry, Thrown
 
 Backend = Callable[[Callable[..., tuple[Any, ...]], tuple[Any, ...]], Callable[..., Sequence[Any]]]
@@ -91,8 +91,8 @@ def compile_segment(
     """Nothing older than this call is changed by it. Raises CaptureError for a strict refusal."""
     machines: list[Tracing] = []
 
-    def start(settings: Settings, lessons: Lessons, outer: BaseException | None) -> Tracing:
-        machines.append(options.machine(settings, lessons, outer))
+    def start(settings: Settings, retry_state: RetryState, outer: BaseException | None) -> Tracing:
+        machines.append(options.machine(settings, retry_state, outer))
         machines[-1].advisor = options.advisor
         machines[-1].spares_copies = not options.strict and options.backend is None
         return machines[-1]
@@ -100,7 +100,7 @@ def compile_segment(
     mark = 0
     trace: _Trace | None
     try:
-        process.borrow(start)  # a collection would only walk nodes that are about to go
+        loans.borrow(start)  # a collection would only walk nodes that are about to go
         try:
             trace = trace_call(start, options.settings, lambda m: _trace(m, begin))[1]
         except Barrier as barrier:  # a fault of ours or of the advisor, or the end of the stack
@@ -112,7 +112,7 @@ def compile_segment(
         segment, mark = _finish(options, machines[-1], name, trace, may_stop)
         return segment
     finally:
-        process.give_back(start)
+        loans.give_back(start)
         for m in machines:
             m.tell_advisor(mark if m is machines[-1] else 0)
             vars(m).clear()  # its cycles would keep the arguments until a collection

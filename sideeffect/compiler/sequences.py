@@ -19,9 +19,9 @@ class ListPlace(Place):
 
     group = "list"
 
-    def __init__(self, m: "Heap", node: Node, value: Any, born: bool) -> None:
-        super().__init__(m, node, value, born)
-        self.complete = born and node.op is Op.BUILD
+    def __init__(self, m: "Heap", node: Node, value: Any, is_new: bool) -> None:
+        super().__init__(m, node, value, is_new)
+        self.complete = is_new and node.op is Op.BUILD
         self.tail: list[Node] = list(node.inputs) if self.complete else []
         self.cut = 0
         self.items: dict[int, Node] = {}
@@ -43,7 +43,7 @@ class ListPlace(Place):
     def _base_size(self, added: int) -> Node:
         m, base = self.m, self.base
         measure = len if type(base.value) is list else list.__len__
-        size = m.ask(measure, base, settled=not self.direct)
+        size = m.ask(measure, base, repeatable=not self.direct)
         return m.once(Op.BINARY, size.value + added, (size, const(added)), "+") if added else size
 
     def size(self) -> Node:

@@ -15,11 +15,11 @@ from sideeffect.graph.diagnostics import Code
 from sideeffect.graph.instructions import Instruction, ResumePoint
 from sideeffect.graph.location import NOWHERE, Location
 from sideeffect.graph.nodes import Node, Op, const
-from sideeffect.interpreter import calls, displays, lifetimes
-from sideeffect.interpreter.calls import SUSPENDS, Args, Kwargs
 from sideeffect.interpreter.frames import Frame, Program, program_of, run
+from sideeffect.interpreter.language import calls, displays, lifetimes
+from sideeffect.interpreter.language.calls import SUSPENDS, Args, Kwargs
 from sideeffect.interpreter.session import location_of
-from sideeffect.interpreter.settings import Lessons, Settings
+from sideeffect.interpreter.settings import RetryState, Settings
 from sideeffect.interpreter.signals import Thrown
 
 ABSENT = const(UNBOUND, "unbound")
@@ -49,8 +49,10 @@ class Inlining:
 class Tracing(JitMachine):
     advisor: Advisor | None = None
 
-    def __init__(self, settings: Settings, lessons: Lessons, outer: BaseException | None) -> None:
-        super().__init__(settings, lessons, outer)
+    def __init__(
+        self, settings: Settings, retry_state: RetryState, outer: BaseException | None
+    ) -> None:
+        super().__init__(settings, retry_state, outer)
         self.observed = True
         self.root: Frame | None = None
         self.start = NOWHERE

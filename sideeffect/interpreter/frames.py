@@ -22,7 +22,7 @@ SUSPENDED = -2
 
 H = TypeVar("H", bound=Handler)
 HANDLERS: dict[type[Instruction], Handler] = {}
-SHORTCUTS: dict[type[Instruction], Handler] = {}
+FAST_PATHS: dict[type[Instruction], Handler] = {}
 """Faster handlers for a run that needs no guards. Each falls back on the one in HANDLERS."""
 
 STAND_INS: set[str] = set()
@@ -69,7 +69,7 @@ class Program:
         self.location = Location(code.co_filename, code.co_firstlineno, function=code.co_qualname)
         self.hidden = code.co_filename in STAND_INS
         self.is_ordinary: bool | None = None
-        """Whether the shortcuts may enter it, once they have asked."""
+        """Whether the fast paths may enter it, once they have asked."""
         self.first_free = len(routine.names) - len(code.co_freevars)
         plain = not (code.co_flags & 0x0C or code.co_kwonlyargcount)  # no *args or **kwargs
         self.simple = code.co_argcount if plain else -1
@@ -108,7 +108,7 @@ Entrance = tuple[Program, list[Any], Node, dict[str, Any]]
 
 @cache
 def _table(mode: int, hidden: bool) -> dict[type[Instruction], Handler]:
-    table = {**HANDLERS, **SHORTCUTS} if mode & FAST else HANDLERS
+    table = {**HANDLERS, **FAST_PATHS} if mode & FAST else HANDLERS
     if mode & OBSERVED:
         table = {kind: _observed(handler) for kind, handler in table.items()}
     return {kind: _hidden(handler) for kind, handler in table.items()} if hidden else table
@@ -213,7 +213,7 @@ def run(m: "Machine", frame: Frame, thrown: Thrown | None = None) -> bool:
                         continue
                     m.fuel = fuel = m.fuel + start - pc - 1
                     if fuel < 0:
-                        m.run_dry()
+                        m.refill_step_budget()
                     if target < 0:
                         frame.pc = pc
                         return target == RETURNED
@@ -236,7 +236,7 @@ def _catch(m: "Machine", frame: Frame, op: Instruction, thrown: Thrown) -> int:
         if not thrown.passed_on:
             m.extend_traceback(thrown.node, frame, op)
     if m.fuel < 0:
-        m.run_dry()
+        m.refill_step_budget()
     if op.handler is None:
         raise Thrown(thrown.node)
     frame.registers[op.handler.caught] = thrown.node

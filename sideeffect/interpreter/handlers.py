@@ -6,10 +6,17 @@ from typing import TYPE_CHECKING, Any
 from sideeffect.graph import instructions as ins
 from sideeffect.graph.diagnostics import Code
 from sideeffect.graph.nodes import NONE, Node, Op, const
-from sideeffect.interpreter import displays, exceptions, imports, iteration, names, operators
-from sideeffect.interpreter.callbacks import expect
+from sideeffect.interpreter.boundary.callbacks import expect
 from sideeffect.interpreter.frames import RETURNED, Frame, handles
-from sideeffect.interpreter.intrinsics import INTRINSICS
+from sideeffect.interpreter.language import (
+    displays,
+    exceptions,
+    imports,
+    iteration,
+    names,
+    operators,
+)
+from sideeffect.interpreter.language.intrinsics import INTRINSICS
 from sideeffect.interpreter.signals import Barrier, Thrown
 from sideeffect.record.record import CELL_CONTENTS
 
@@ -305,7 +312,7 @@ def make_function(m: "Machine", frame: Frame, op: ins.MakeFunction) -> None:
         parts["__annotate__"] = r[op.annotate]
     for name, value in parts.items():
         m.store_member(function, FunctionType.__dict__[name], value, name, traits=0)
-    if op.code in m.lessons.called_from_c:
+    if op.code in m.retry_state.called_from_c:
         expect(m, function.value)
     r[op.dst] = function
 

@@ -8,29 +8,26 @@ from typing import Any
 from sideeffect.graph.diagnostics import Code, Diagnostic
 from sideeffect.graph.instructions import Instruction
 from sideeffect.graph.nodes import ATOMS, MISSING, NONE, Node, Write, const
-from sideeffect.interpreter import (
+from sideeffect.interpreter.boundary import callees, natives, output, reads
+from sideeffect.interpreter.boundary.callback_detection import Hooks
+from sideeffect.interpreter.frames import FAST, OBSERVED, Entrance, Frame
+from sideeffect.interpreter.language import (
     attributes,
-    borrowed,
-    callees,
+    caller_iterators,
     calls,
     exceptions,
+    frame_views,
     generators,
     imports,
     iteration,
     lifetimes,
-    natives,
     operators,
-    output,
-    reads,
     stores,
-    views,
 )
-from sideeffect.interpreter.backstop import Hooks
-from sideeffect.interpreter.frames import FAST, OBSERVED, Entrance, Frame
-from sideeffect.interpreter.handover import Ticket
+from sideeffect.interpreter.language.handover import Ticket
 from sideeffect.interpreter.memory import Memory
-from sideeffect.interpreter.process import make_room, real_recursion_limit, stack_depth
-from sideeffect.interpreter.settings import Lessons, Settings
+from sideeffect.interpreter.process.loans import make_room, real_recursion_limit, stack_depth
+from sideeffect.interpreter.settings import RetryState, Settings
 from sideeffect.rules import Rule
 
 _GET, _NOT_THERE = dict.get, const(MISSING, "MISSING")
@@ -49,15 +46,17 @@ class Machine(Memory):
         "trusts watched written_streams"
     ).split()
 
-    shortcuts = True
+    fast_paths = True
 
-    def __init__(self, settings: Settings, lessons: Lessons, outer: BaseException | None) -> None:
-        super().__init__(settings, lessons)
+    def __init__(
+        self, settings: Settings, retry_state: RetryState, outer: BaseException | None
+    ) -> None:
+        super().__init__(settings, retry_state)
         self.frame: Frame | None = None
         self.depth = 0
         self.entered: dict[int, Entrance] = {}
-        """By `id`, the functions that a shortcut has called."""
-        self.mode = FAST * self.shortcuts + OBSERVED * bool(lessons.watched)
+        """By `id`, the functions that a fast path has called."""
+        self.mode = FAST * self.fast_paths + OBSERVED * bool(retry_state.watched)
         self.checked_depth = min(_SHALLOW, settings.limits.depth)
         self.outer = outer
         """The exception that the caller is handling."""
@@ -132,7 +131,7 @@ class Machine(Memory):
     find_attr = attributes.find_attr
     bind = attributes.bind
     compute_field = attributes.compute_field
-    inspect = views.inspect
+    inspect = frame_views.inspect
     set_attr = stores.set_attr
 
     compute = operators.compute
@@ -150,7 +149,7 @@ class Machine(Memory):
     advance = iteration.advance
     step = iteration.step
     unpack = iteration.unpack
-    refuse_iterator = borrowed.refuse_iterator
+    refuse_iterator = caller_iterators.refuse_iterator
 
     error = exceptions.error
     fail = exceptions.fail
@@ -216,8 +215,8 @@ class Machine(Memory):
         return self.known.get(id(value)) or self.foreign(value, "from_c")
 
     def class_made(self, cls: type) -> None:
-        self.record.born[id(cls)] = cls
-        self.lessons.made_classes = True
+        self.record.new[id(cls)] = cls
+        self.retry_state.made_classes = True
 
     def forget_shapes(self) -> None:
         """Classes may have changed in ways that were not seen one by one."""

@@ -27,10 +27,10 @@ from sideeffect.graph.nodes import (
     const,
 )
 from sideeffect.graph.preview import preview
-from sideeffect.interpreter.backstop import from_signal
+from sideeffect.interpreter.boundary.callback_detection import from_signal
 from sideeffect.interpreter.budget import PORTION, Budget, forecast
-from sideeffect.interpreter.patches import OWN_CODE, CodeLog, code_of
-from sideeffect.interpreter.settings import Lessons, Limits, Settings
+from sideeffect.interpreter.process.patches import OWN_CODE, CodeLog, code_of
+from sideeffect.interpreter.settings import Limits, RetryState, Settings
 from sideeffect.interpreter.shapes import FIXED_SHAPES, Shape
 from sideeffect.interpreter.signals import Barrier, Retry
 from sideeffect.record.logs import DictLog, read_member
@@ -61,11 +61,11 @@ class _BlankWrite(Write):
 
 
 Instance = tuple[dict[str, Any], dict[Any, Node | None], dict[str, Node | None], DictLog, Shape]
-"""What the shortcuts keep of a plain instance: its dict, the caches of that dict's log and of its
+"""What the fast paths keep of a plain instance: its dict, the caches of that dict's log and of its
 class's shape, the log and the shape."""
 
 
-def is_settled(value: object) -> bool:
+def is_immutable(value: object) -> bool:
     """Whether a value is sure to look the same later."""
     cls = type(value)
     return cls in ATOMS or value is MISSING or (cls is tuple and ATOMS.issuperset(map(type, value)))  # type: ignore[call-overload]
@@ -76,13 +76,13 @@ class Memory:
 
     # With more attributes than CPython's shared keys hold, only slots keep their loads fast.
     __slots__ = (
-        "at budget builtins caches fuel functions held instances lessons nodes record room "
+        "at budget builtins caches fuel functions held instances retry_state nodes record room "
         "settings shapes site spaces traits unread walked"
     ).split()
 
-    def __init__(self, settings: Settings, lessons: Lessons) -> None:
+    def __init__(self, settings: Settings, retry_state: RetryState) -> None:
         self.settings = settings
-        self.lessons = lessons
+        self.retry_state = retry_state
         self.record = Record()
         self.nodes = self.record.nodes
         self.at = NOWHERE
@@ -94,7 +94,7 @@ class Memory:
         self.functions: dict[int, Node] = {}
         self.record.journal.logs.append(CodeLog(self.functions, NONE, True))
         self.caches: dict[Node, dict[str, Node | None]] = {}
-        """What the shortcuts keep of a namespace: the cache of its log."""
+        """What the fast paths keep of a namespace: the cache of its log."""
         self.instances: dict[Node, Instance] = {}
         self.spaces: dict[int, Node] = {}
         self.traits = 0
@@ -122,7 +122,7 @@ class Memory:
     def unguarded(self, what: str) -> None:
         """What follows looks at values without the primitives, so no guard could cover it."""
 
-    def run_dry(self) -> None:
+    def refill_step_budget(self) -> None:
         """`fuel` is below zero: take the next portion of it, or refuse."""
         limits = self.settings.limits
         budget = self.budget = self.budget or Budget(limits)
@@ -142,7 +142,7 @@ class Memory:
     def spend(self, steps: int) -> None:
         self.fuel -= steps
         if self.fuel < 0:
-            self.run_dry()
+            self.refill_step_budget()
 
     def weigh(self, size: int) -> None:
         """Account for a large value."""
@@ -186,7 +186,7 @@ class Memory:
     def shape(self, cls: type) -> Shape:
         shape = self.shapes.get(id(cls)) or FIXED_SHAPES.get(id(cls))
         if shape is None:
-            shape = Shape(cls, id(cls) not in self.record.born)
+            shape = Shape(cls, id(cls) not in self.record.new)
             if not shape.bases:  # its metaclass's `mro` is still running
                 return shape
             if shape.fixed:
@@ -251,7 +251,7 @@ class Memory:
         """A display. A set's members and a dict's keys must be atoms."""
         value = _BUILDERS[kind]([item.value for item in items])
         if kind in (list, dict, set):
-            self.record.born[id(value)] = value
+            self.record.new[id(value)] = value
         elif kind is str and len(value) > 256:  # type: ignore[arg-type]
             self.weigh(len(value))  # type: ignore[arg-type]
         return self.node(Op.BUILD, value, tuple(items), kind)
@@ -315,7 +315,7 @@ class Memory:
         if get_dict is None:
             return None
         box = [get_dict(owner.value)]
-        born = self.record.born
+        born = self.record.new
         if id(owner.value) in born and getrefcount(box[0]) == 3:
             born[id(box[0])] = box[0]
         return box[0]  # type: ignore[no-any-return]
@@ -497,6 +497,6 @@ class Memory:
         if not write.traits & (LOCAL | QUIET):
             shown = write.inputs[1:]
             values = [MISSING if node is write.owner else node.value for node in shown]
-            if not (is_settled(write.old) and all(map(is_settled, values))):
+            if not (is_immutable(write.old) and all(map(is_immutable, values))):
                 self.fuel -= 8
                 write.texts = (preview(write.old), *map(preview, values))

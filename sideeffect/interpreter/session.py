@@ -12,17 +12,18 @@ from typing import Any, TypeVar
 from sideeffect.graph.diagnostics import Code, Diagnostic
 from sideeffect.graph.nodes import Node
 from sideeffect.graph.preview import name_of_type, preview
-from sideeffect.interpreter import handlers, lifetimes, models, patches, process
-from sideeffect.interpreter.backstop import RUNNING, from_signal
-from sideeffect.interpreter.callbacks import expect, is_quiet
+from sideeffect.interpreter import handlers, models
+from sideeffect.interpreter.boundary.callback_detection import RUNNING, from_signal
+from sideeffect.interpreter.boundary.callbacks import expect, is_quiet
+from sideeffect.interpreter.fast_paths.calls import call_simply
 from sideeffect.interpreter.frames import run
-from sideeffect.interpreter.imports import import_effect
+from sideeffect.interpreter.language import lifetimes
+from sideeffect.interpreter.language.imports import import_effect
 from sideeffect.interpreter.machine import Machine
-from sideeffect.interpreter.models import overhearing
 from sideeffect.interpreter.own_code import starts_trace
+from sideeffect.interpreter.process import loans, patches, warning_interception
 from sideeffect.interpreter.roots import location_of, name_inputs, name_of_callable
-from sideeffect.interpreter.settings import Lessons, Settings
-from sideeffect.interpreter.shortcuts.calls import call_simply
+from sideeffect.interpreter.settings import RetryState, Settings
 from sideeffect.interpreter.signals import Barrier, Retry, Thrown
 from sideeffect.record.journal import uninterrupted
 from sideeffect.record.logs import DictLog
@@ -38,7 +39,7 @@ _MOST_ATTEMPTS = 200
 
 @starts_trace
 def trace_call(
-    start: Callable[[Settings, Lessons, BaseException | None], M],
+    start: Callable[[Settings, RetryState, BaseException | None], M],
     settings: Settings,
     work: Callable[[M], T],
     then: Callable[[M, T], U] = lambda m, done: (m, done),  # type: ignore[assignment,return-value]
@@ -49,15 +50,15 @@ def trace_call(
     the end, so it never has to walk the graph of a dry run that is dropped at once.
     """
     models.load()
-    lessons, outer, thread = Lessons(), exception(), get_ident()
+    retry_state, outer, thread = RetryState(), exception(), get_ident()
     if thread in RUNNING:
         RUNNING[thread].refuse(Code.NESTED_CAPTURE, "a capture is started while another is running")
 
     def until_learnt() -> U:
-        process.borrow(lessons)
+        loans.borrow(retry_state)
         attempts = 1
         while True:
-            m = start(settings, lessons, outer)
+            m = start(settings, retry_state, outer)
             try:
                 # A debugger's prompt runs with hooks switched off, and the backstop needs them.
                 done = _finally(call_tracing, (_attempt, (m, thread, work)), _close, (m, thread))
@@ -67,10 +68,10 @@ def trace_call(
             else:
                 return then(m, done)
             del m
-            if lessons.made_classes:  # their bases list them until they are collected
+            if retry_state.made_classes:  # their bases list them until they are collected
                 gc.collect(0)
 
-    return _finally(until_learnt, (), process.give_back, (lessons,))
+    return _finally(until_learnt, (), loans.give_back, (retry_state,))
 
 
 def _finally(
@@ -94,9 +95,9 @@ def _finally(
 
 def _attempt(m: M, thread: int, work: Callable[[M], T]) -> T:
     RUNNING[thread] = m
-    for function in m.lessons.functions:
+    for function in m.retry_state.functions:
         expect(m, function)
-    for name in m.lessons.imported:
+    for name in m.retry_state.imported:
         m.write(import_effect(m, name))
     try:
         return work(m)
@@ -137,8 +138,8 @@ def _close(m: Machine, thread: int) -> None:
         if m.hooks is not None:
             m.hooks.close()
             filters: Any = warnings.filters
-            while not RUNNING and overhearing.FILTER in filters:  # left by an interrupt
-                overhearing.stop(filters)
+            while not RUNNING and warning_interception.FILTER in filters:  # left by an interrupt
+                warning_interception.stop(filters)
             m.hooks = None  # they refer to the machine, and a cycle would outlive the capture
         for state in m.generators.values():
             if state.parked is None and not state.started and state.driver is not None:
@@ -153,7 +154,7 @@ def call_root(
     """Trace the user's call. Gives what it returned or raised, and whether it raised."""
     callee, inputs, named = name_inputs(m, function, args, kwargs)
     try:
-        outcome = None if named or not m.shortcuts else call_simply(m, callee, inputs)
+        outcome = None if named or not m.fast_paths else call_simply(m, callee, inputs)
         outcome, raised = outcome or m.call(callee, inputs, named), False
     except Thrown as thrown:
         outcome, raised = thrown.node, True
@@ -183,13 +184,13 @@ def finish(m: Machine, outcome: Node) -> None:
     record = m.record
     for container, iterator in m.iterated:
         # Only a list's iterator can follow changes, and only if they are replayed in step.
-        if id(container) in (record.settled if type(container) is list else record.changed):
+        if id(container) in (record.by_state if type(container) is list else record.changed):
             m.refuse_iterator(iterator)
-    if record.born:
+    if record.new:
         lifetimes.check_iterators(m, outcome)
     if m.hashing_writes:
         _check_refills(m)
-    if m.exposed and not m.exposed.keys().isdisjoint(record.settled):
+    if m.exposed and not m.exposed.keys().isdisjoint(record.by_state):
         m.refuse(
             Code.NOT_RESTORABLE,
             "a deferred call is given a container whose changes cannot be replayed one by one",

@@ -1,4 +1,4 @@
-"""What a run is told: its limits and its user's rules, and the lessons of earlier attempts."""
+"""What a run is told: its limits and its user's rules, and what earlier attempts have found."""
 
 from collections.abc import Mapping
 from dataclasses import dataclass, fields
@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 
 from sideeffect.graph.location import Location
 from sideeffect.graph.nodes import Site
-from sideeffect.rules.model import Rule
+from sideeffect.rules.rule import Rule
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
@@ -42,7 +42,7 @@ class Settings(NamedTuple):
     rules: Mapping[int, tuple[object, Rule]]
 
 
-class Lessons:
+class RetryState:
     """What earlier attempts at one call have found out."""
 
     def __init__(self) -> None:
@@ -53,7 +53,7 @@ class Lessons:
         self.watched: set[CodeType] = set()
         """Of generators that are dropped while they have clean-up to do."""
         self.notes: dict[object, Any] = {}
-        """For models to keep their own lessons in."""
+        """For models to keep their own findings in."""
         self.made_classes = False
         self.written: set[int] = set()
         """The standard streams that the call reads back."""

@@ -30,7 +30,7 @@ class Shape(Log):
         self.old = old
         self.admitted = False
         self.plain: bool | None = None
-        """Whether the shortcuts can handle the attributes of its instances, once that is known."""
+        """Whether the fast paths can handle the attributes of its instances, once that is known."""
         self.found: dict[str, Node | None] = {}
         self.asked: list[str] = []
         self.plans: dict[str, Any] = {}

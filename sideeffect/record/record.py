@@ -28,19 +28,19 @@ class Record:
     - `writes` is the subsequence of `nodes` that changes something.
     - A log's cache holds a node only if it is in `nodes` or is a constant. Logs are keyed by
       the object, not by the node, and attributes are keyed by the instance's dict.
-    - `born` holds only objects that did not exist before the call. One that is missing from it
+    - `new` holds only objects that did not exist before the call. One that is missing from it
       is undone and replayed like any other, which costs time and is still right.
     """
 
     __slots__ = (
-        "born",
+        "by_state",
         "changed",
         "journal",
         "logs",
         "members",
+        "new",
         "nodes",
         "replaced",
-        "settled",
         "writes",
     )
 
@@ -50,12 +50,12 @@ class Record:
         self.journal = Journal()
         self.logs: dict[int, Any] = {}
         self.members: dict[int, MemberLog] = {}
-        self.born: dict[int, object] = {}
+        self.new: dict[int, object] = {}
         self.changed: dict[int, Node] = {}
         """For each mutated container, its last write, or the node for its contents since."""
         self.replaced: dict[Node, Node] = {}
         """From the node for a container's new contents back to the container's own."""
-        self.settled: dict[int, Log] = {}
+        self.by_state: dict[int, Log] = {}
         """Objects whose writes cannot be replayed one by one: a commit puts their last state."""
 
     def keep(self, log: Log) -> None:
@@ -65,7 +65,7 @@ class Record:
     def dict_log(self, space: dict[Any, Any], node: Node) -> DictLog:
         log: DictLog | None = self.logs.get(id(space))
         if log is None:
-            log = self.logs[id(space)] = DictLog(space, node, id(space) not in self.born)
+            log = self.logs[id(space)] = DictLog(space, node, id(space) not in self.new)
             if log.old:
                 self.journal.logs.append(log)
         return log
@@ -73,7 +73,7 @@ class Record:
     def list_log(self, items: list[Any], node: Node) -> ListLog:
         log: ListLog | None = self.logs.get(id(items))
         if log is None:
-            log = self.logs[id(items)] = ListLog(items, node, id(items) not in self.born)
+            log = self.logs[id(items)] = ListLog(items, node, id(items) not in self.new)
             if log.old:
                 self.journal.logs.append(log)
         return log
@@ -81,7 +81,7 @@ class Record:
     def class_log(self, cls: type, node: Node) -> ClassLog:
         log: ClassLog | None = self.logs.get(id(cls))
         if log is None:
-            log = self.logs[id(cls)] = ClassLog(cls, node, id(cls) not in self.born)
+            log = self.logs[id(cls)] = ClassLog(cls, node, id(cls) not in self.new)
             self.keep(log)
         return log
 
@@ -89,7 +89,7 @@ class Record:
         target = node.value
         log = self.members.get(id(target))
         if log is None:
-            log = self.members[id(target)] = MemberLog(target, node, id(target) not in self.born)
+            log = self.members[id(target)] = MemberLog(target, node, id(target) not in self.new)
             self.keep(log)
         return log
 
@@ -98,7 +98,7 @@ class Record:
         log: Log | None = self.logs.get(id(target))
         if log is not None:
             return log
-        old = id(target) not in self.born
+        old = id(target) not in self.new
         for base in mro_of(type(target)):
             if kind := _LOGS.get(id(base)):
                 log = kind(target, node, old)
@@ -125,7 +125,7 @@ class Record:
         pending = [box[0]]
         while pending:
             parent = pending.pop()
-            self.born[id(parent)] = parent
+            self.new[id(parent)] = parent
             children = get_referents(parent)
             if not ATOMS.issuperset(map(type, children)):
                 pending += [

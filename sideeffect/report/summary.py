@@ -38,7 +38,7 @@ class Summary:
     def __init__(self, capture: "Capture[Any]") -> None:
         self.capture = capture
         self.name = printable(capture.graph.name)
-        self.born = capture._record.born
+        self.born = capture._record.new
 
     @cached_property
     def location(self) -> Location:

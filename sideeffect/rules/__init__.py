@@ -9,7 +9,6 @@ from collections.abc import Callable, Sequence
 from typing import Any
 
 from sideeffect.rules import index
-from sideeffect.rules.model import MODELLED, Action, Result, Rule, Use
 from sideeffect.rules.names import (
     DISPATCHER,
     UFUNCS,
@@ -19,6 +18,7 @@ from sideeffect.rules.names import (
     namespace_of,
     owner_of,
 )
+from sideeffect.rules.rule import MODELLED, Action, Result, Rule, Use
 
 __all__ = ["Action", "Result", "Rule", "Use", "chooser_for", "name_of", "rule_for", "rule_named"]
 

@@ -1,6 +1,7 @@
 """`heapq`, `bisect`, `operator`, `functools`, `math` and their like."""
 
-from sideeffect.rules.common import (
+from sideeffect.rules.rule import MODELLED, VALUE, Table, mutates, pure
+from sideeffect.rules.vocabulary import (
     CALL,
     CONSUME,
     HOLDS,
@@ -19,7 +20,6 @@ from sideeffect.rules.common import (
     observes,
     value,
 )
-from sideeffect.rules.model import MODELLED, VALUE, Table, mutates, pure
 
 _TRIGONOMETRY = "acos acosh asin asinh atan atanh cos cosh sin sinh tan tanh"
 

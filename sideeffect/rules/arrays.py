@@ -1,6 +1,8 @@
 """NumPy 1.26 and 2."""
 
-from sideeffect.rules.common import (
+from sideeffect.rules.names import DISPATCHER, MULTIARRAY, UFUNC
+from sideeffect.rules.rule import MODELLED, Action, Result, Rule, Table, Use, barrier
+from sideeffect.rules.vocabulary import (
     ARITHMETIC,
     BITWISE,
     BUFFER,
@@ -20,8 +22,6 @@ from sideeffect.rules.common import (
     WRITE,
     alike,
 )
-from sideeffect.rules.model import MODELLED, Action, Result, Rule, Table, Use, barrier
-from sideeffect.rules.names import DISPATCHER, MULTIARRAY, UFUNC
 
 # Reductions, printing and the parsing of dtypes are finished in NumPy's own Python code.
 _NUMPY = ("numpy._core*", "numpy.core*", "numpy.exceptions", "contextlib", "ast", *IMPORTS)

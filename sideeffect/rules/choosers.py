@@ -10,9 +10,9 @@ from gc import get_referents
 from types import MappingProxyType
 
 from sideeffect.rules import index
-from sideeffect.rules.common import CONSUME, COPY, KEEP, PEEK, READ, WRITE, changes, value
-from sideeffect.rules.model import MODELLED, OBSERVES, Rule, Use
 from sideeffect.rules.names import Name, is_c_type, mro_of, namespace_of
+from sideeffect.rules.rule import MODELLED, OBSERVES, Rule, Use
+from sideeffect.rules.vocabulary import CONSUME, COPY, KEEP, PEEK, READ, WRITE, changes, value
 
 globals()["__builtins__"] = vars(builtins).copy()  # The captured code may patch the real ones.
 

@@ -1,6 +1,7 @@
 """The builtin containers, and those of `collections`."""
 
-from sideeffect.rules.common import (
+from sideeffect.rules.rule import MODELLED, Table, mutates, pure
+from sideeffect.rules.vocabulary import (
     CALL,
     COMPARES,
     CONSUME,
@@ -22,7 +23,6 @@ from sideeffect.rules.common import (
     changes,
     value,
 )
-from sideeffect.rules.model import MODELLED, Table, mutates, pure
 
 _PICKLES = builds(SHOW, trusts=COPYREG)
 _HAS_KEY = value(PEEK, SHOW)

@@ -1,6 +1,7 @@
 """The builtin functions, the object model and exceptions."""
 
-from sideeffect.rules.common import (
+from sideeffect.rules.rule import MODELLED, VALUE, Result, Table, barrier, mutates, pure
+from sideeffect.rules.vocabulary import (
     CALL,
     CODECS,
     COMPARES,
@@ -24,7 +25,6 @@ from sideeffect.rules.common import (
     observes,
     value,
 )
-from sideeffect.rules.model import MODELLED, VALUE, Result, Table, barrier, mutates, pure
 
 _TYPE_EXPRESSION = pure(rest=SHOW, trusts=TYPING)
 _FILLS = changes(WRITE, rest=KEEP)

@@ -1,6 +1,7 @@
 """Text and binary formats: `re`, `json`, `csv`, `struct`, codecs, compression and hashes."""
 
-from sideeffect.rules.common import (
+from sideeffect.rules.rule import MODELLED, OBSERVES, VALUE, Result, Table, barrier, mutates, pure
+from sideeffect.rules.vocabulary import (
     CALL,
     CODECS,
     COPY,
@@ -20,7 +21,6 @@ from sideeffect.rules.common import (
     observes,
     value,
 )
-from sideeffect.rules.model import MODELLED, OBSERVES, VALUE, Result, Table, barrier, mutates, pure
 
 _XML = barrier("calls the handlers of an XML parser")
 _IMMUTABLE = pure(rest=KEEP)

@@ -5,7 +5,7 @@ from collections.abc import Callable, Sequence
 from functools import cache
 from importlib import import_module
 
-from sideeffect.rules.model import MODELLED, Result, Rule, Table, Use, pure
+from sideeffect.rules.rule import MODELLED, Result, Rule, Table, Use, pure
 
 globals()["__builtins__"] = vars(builtins).copy()  # The captured code may patch the real ones.
 

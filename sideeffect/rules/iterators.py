@@ -1,6 +1,7 @@
 """Iterators: the builtin ones, those of containers, and `itertools`."""
 
-from sideeffect.rules.common import (
+from sideeffect.rules.rule import Rule, Table, Use
+from sideeffect.rules.vocabulary import (
     CALL,
     COPY,
     ITERATOR,
@@ -14,7 +15,6 @@ from sideeffect.rules.common import (
     builds,
     value,
 )
-from sideeffect.rules.model import Rule, Table, Use
 
 
 def _made_from(*uses: Use, rest: Use = READ, **named: Use) -> dict[str, Rule]:

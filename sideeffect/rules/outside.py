@@ -1,6 +1,8 @@
 """Streams, clocks, the operating system, and all else that reaches outside the process."""
 
-from sideeffect.rules.common import (
+from sideeffect.rules.rule import MODELLED, OBSERVES, VALUE, Result, Table, barrier, pure
+from sideeffect.rules.values import STRPTIME
+from sideeffect.rules.vocabulary import (
     ADVANCES,
     BUFFER,
     CODECS,
@@ -17,8 +19,6 @@ from sideeffect.rules.common import (
     observes,
     value,
 )
-from sideeffect.rules.model import MODELLED, OBSERVES, VALUE, Result, Table, barrier, pure
-from sideeffect.rules.values import STRPTIME
 
 _ASKS = "readable writable seekable isatty fileno"
 _IN_MEMORY = {

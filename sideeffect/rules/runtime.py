@@ -1,6 +1,7 @@
 """The interpreter's own services: `sys`, `abc`, `typing`, contexts, threads and weak references."""
 
-from sideeffect.rules.common import (
+from sideeffect.rules.rule import MODELLED, OBSERVES, VALUE, Result, Table, barrier, mutates, pure
+from sideeffect.rules.vocabulary import (
     ABCS,
     HOLDS,
     IGNORES,
@@ -19,7 +20,6 @@ from sideeffect.rules.common import (
     observes,
     value,
 )
-from sideeffect.rules.model import MODELLED, OBSERVES, VALUE, Result, Table, barrier, mutates, pure
 
 _FINDS = observes(KEEP, result=Result.ANY)
 _SEES_THE_TRACER = barrier("would see the tracer's own objects")

@@ -1,6 +1,7 @@
 """Numbers, text, bytes and buffers."""
 
-from sideeffect.rules.common import (
+from sideeffect.rules.rule import MODELLED, VALUE, Table, barrier, mutates, pure
+from sideeffect.rules.vocabulary import (
     ARITHMETIC,
     BITWISE,
     BUFFER,
@@ -23,7 +24,6 @@ from sideeffect.rules.common import (
     changes,
     value,
 )
-from sideeffect.rules.model import MODELLED, VALUE, Table, barrier, mutates, pure
 
 # Very long integers are converted and divided in Python.
 _LONG = ("_pylong", *IMPORTS)

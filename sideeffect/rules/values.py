@@ -1,6 +1,7 @@
 """Decimals, dates and time zones."""
 
-from sideeffect.rules.common import (
+from sideeffect.rules.rule import EVERYTHING, MODELLED, VALUE, Result, Table, barrier, pure
+from sideeffect.rules.vocabulary import (
     ABCS,
     ARITHMETIC,
     CONVERSIONS,
@@ -21,7 +22,6 @@ from sideeffect.rules.common import (
     observes,
     value,
 )
-from sideeffect.rules.model import EVERYTHING, MODELLED, VALUE, Result, Table, barrier, pure
 
 STRPTIME = ("_strptime", "locale", "calendar", "datetime", *REGEX, *IMPORTS)
 

@@ -21,7 +21,7 @@ from library_checks import agrees, refusal
 import sideeffect
 from sideeffect.graph.diagnostics import Code
 from sideeffect.interpreter import models
-from sideeffect.interpreter.callees import MODELS
+from sideeffect.interpreter.boundary.callees import MODELS
 from sideeffect.rules import Action, index
 
 TABLES = index.BUILTIN_TABLES + index.LIBRARY_TABLES + index.NUMPY_TABLES

@@ -56,7 +56,7 @@ def undo_equals_the_start(program):
 class Remembering(Machine):
     """Keeps its own note of the last store to each name, to compare each load with."""
 
-    shortcuts = False
+    fast_paths = False
 
     def __init__(self, *args):
         super().__init__(*args)
@@ -185,7 +185,7 @@ def cache_the_first_store_only(patch):
         return first[id(space), name]
 
     patch(Memory, "load", load)
-    patch(Machine, "shortcuts", False)
+    patch(Machine, "fast_paths", False)
 
 
 def cache_no_store(patch):
@@ -194,7 +194,7 @@ def cache_no_store(patch):
         m.record.logs[id(space)].nodes[name] = None
 
     patch(Memory, "store", store)
-    patch(Machine, "shortcuts", False)
+    patch(Machine, "fast_paths", False)
 
 
 def undo_no_list(patch):

@@ -18,7 +18,7 @@ import pytest
 from rule_probes import RUN_NATIVELY, Function, Spy, Stream, faults, quiet
 
 from sideeffect.rules import Use, chooser_for, name_of, rule_for
-from sideeffect.rules.model import VALUE, pure
+from sideeffect.rules.rule import VALUE, pure
 
 SPIES = [Stream, Function, lambda: [Spy(), Spy()], lambda: 1]
 SAMPLES = [*SPIES, lambda: "a", lambda: bytearray(b"ab"), lambda: {1: 2}, lambda: {1, 5}]

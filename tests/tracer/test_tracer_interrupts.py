@@ -13,7 +13,7 @@ from differential import Run
 
 import sideeffect
 from programs import assert_same
-from sideeffect.interpreter.backstop import RUNNING
+from sideeffect.interpreter.boundary.callback_detection import RUNNING
 from sideeffect.interpreter.own_code import OUR_FILES
 
 MOST_POINTS = 60

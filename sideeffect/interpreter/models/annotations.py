@@ -8,14 +8,24 @@ from typing import Any
 from sideeffect.codegen.emitter.intrinsics import intrinsic_function
 from sideeffect.graph.nodes import Node, const
 from sideeffect.graph.preview import dict_of_type
-from sideeffect.interpreter.callees import model, override
-from sideeffect.interpreter.calls import Args, Kwargs
+from sideeffect.interpreter.boundary.callees import model, override
 from sideeffect.interpreter.frames import Frame
-from sideeffect.interpreter.intrinsics import INTRINSICS
+from sideeffect.interpreter.language.calls import Args, Kwargs
+from sideeffect.interpreter.language.intrinsics import INTRINSICS
 from sideeffect.interpreter.machine import Machine
 from sideeffect.interpreter.models.scopes import as_if_from_the_program
 from sideeffect.interpreter.shapes import is_subclass
-from sideeffect.rules.common import ABCS, HOLDS, KEEP, SHOW, TYPING, WRITE, builds, changes, value
+from sideeffect.rules.vocabulary import (
+    ABCS,
+    HOLDS,
+    KEEP,
+    SHOW,
+    TYPING,
+    WRITE,
+    builds,
+    changes,
+    value,
+)
 
 _MAKES = builds(KEEP, rest=SHOW, trusts=TYPING)
 _CHECKS = value(rest=KEEP, trusts=ABCS)

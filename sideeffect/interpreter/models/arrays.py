@@ -8,15 +8,15 @@ from typing import Any
 from sideeffect.graph.diagnostics import Code
 from sideeffect.graph.nodes import ATOMS, NONE, Node, const
 from sideeffect.graph.preview import full_name, name_of_type
-from sideeffect.interpreter.attributes import bind_function
-from sideeffect.interpreter.callbacks import Trampoline
-from sideeffect.interpreter.callees import model, override
-from sideeffect.interpreter.calls import Args, Kwargs
+from sideeffect.interpreter.boundary.callbacks import Trampoline
+from sideeffect.interpreter.boundary.callees import model, override
+from sideeffect.interpreter.boundary.reads import c_bases
+from sideeffect.interpreter.language.attributes import bind_function
+from sideeffect.interpreter.language.calls import Args, Kwargs
 from sideeffect.interpreter.machine import Machine
 from sideeffect.interpreter.models.buffers import refuse_if_resized
 from sideeffect.interpreter.models.support import as_any_type, is_old
-from sideeffect.interpreter.patches import unpatched
-from sideeffect.interpreter.reads import c_bases
+from sideeffect.interpreter.process.patches import unpatched
 from sideeffect.record.states import c_base
 from sideeffect.rules import Action
 from sideeffect.rules.arrays import PRINTS
@@ -91,7 +91,7 @@ def _adopt_bases(m: Machine, result: Any) -> None:
     if "numpy.ndarray" in c_bases(m.shape(type(result))):
         box = [c_base(result, "numpy.ndarray").base.__get__(result)]
         if full_name(type(box[0])) == "numpy.ndarray" and getrefcount(box[0]) == 3:
-            m.record.born[id(box[0])] = box[0]
+            m.record.new[id(box[0])] = box[0]
 
 
 def _refuse_overrides(m: Machine, nodes: tuple[Node, ...]) -> None:

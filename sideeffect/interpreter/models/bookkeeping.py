@@ -4,13 +4,13 @@ from typing import Any
 
 from sideeffect.graph.nodes import ATOMS, Node
 from sideeffect.graph.preview import full_name
-from sideeffect.interpreter.callees import override
-from sideeffect.interpreter.calls import Args, Kwargs
+from sideeffect.interpreter.boundary.callees import override
+from sideeffect.interpreter.language.calls import Args, Kwargs
 from sideeffect.interpreter.machine import Machine
 from sideeffect.interpreter.models.support import enter, quietly
-from sideeffect.interpreter.patches import unpatched
-from sideeffect.rules.common import IMPORTS, KEEP, REGEX, observes, value
-from sideeffect.rules.model import EVERYTHING, Result
+from sideeffect.interpreter.process.patches import unpatched
+from sideeffect.rules.rule import EVERYTHING, Result
+from sideeffect.rules.vocabulary import IMPORTS, KEEP, REGEX, observes, value
 
 _COMPILES = value(rest=KEEP, trusts=(*REGEX, "types", *IMPORTS))
 _READS_SOURCE = observes(result=Result.ANY, trusts=EVERYTHING)._replace(rest=KEEP)

@@ -6,13 +6,13 @@ from typing import Any
 
 from sideeffect.graph.diagnostics import Code
 from sideeffect.graph.nodes import Node
-from sideeffect.interpreter.callees import model
-from sideeffect.interpreter.lifetimes import in_reach
+from sideeffect.interpreter.boundary.callees import model
+from sideeffect.interpreter.language.lifetimes import in_reach
 from sideeffect.interpreter.machine import Machine
 from sideeffect.interpreter.models.support import is_old
 from sideeffect.record.logs import Log, StateLog
 from sideeffect.record.states import STATES
-from sideeffect.rules.common import IGNORES
+from sideeffect.rules.vocabulary import IGNORES
 
 _RESIZABLE = tuple(STATES[name] for name in ("builtins.bytearray", "array.array", "_io.BytesIO"))
 _VIEWED: Any = STATES["builtins.memoryview"].root
@@ -78,7 +78,7 @@ def _view(m: Machine, _: Any, /, *args: Node, **kwargs: Node) -> None:
         log = m.record.log_of(node.value, node)
         if type(log) is StateLog and log.old and log.target is node.value:
             if log.state in _RESIZABLE and (_Views, id(log)) not in m.notes:
-                m.notes[_Views, id(log)] = views = _Views(node, m.record.born)
+                m.notes[_Views, id(log)] = views = _Views(node, m.record.new)
                 m.record.keep(views)
                 m.finishers.append(partial(_keep_views, m, views))
 

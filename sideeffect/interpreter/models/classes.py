@@ -6,17 +6,17 @@ from typing import Any
 from sideeffect.graph.diagnostics import Code
 from sideeffect.graph.nodes import ATOMS, FALSE, NONE, TRUE, Node, Op, const
 from sideeffect.graph.preview import flags_of
-from sideeffect.interpreter import calls
-from sideeffect.interpreter.callbacks import expect
-from sideeffect.interpreter.callees import model
-from sideeffect.interpreter.displays import hashes_as_str
+from sideeffect.interpreter.boundary.callbacks import expect
+from sideeffect.interpreter.boundary.callees import model
 from sideeffect.interpreter.frames import program_of, run
+from sideeffect.interpreter.language import calls
+from sideeffect.interpreter.language.displays import hashes_as_str
 from sideeffect.interpreter.machine import Machine
 from sideeffect.interpreter.models.scopes import as_if_from_the_program, program_frame
 from sideeffect.interpreter.shapes import c_name, is_subclass
 from sideeffect.record.record import CELL_CONTENTS
-from sideeffect.rules.model import Use, pure
 from sideeffect.rules.names import is_c_type
+from sideeffect.rules.rule import Use, pure
 
 _ABSTRACT = 1 << 20
 _OBJECT_NEW, _OBJECT_INIT = object.__new__, object.__init__
@@ -96,7 +96,7 @@ def _make_class(m: Machine, function: Any, /, *args: Node, **kwargs: Node) -> No
 @model("sys", "_clear_type_descriptors")
 def _clear_descriptors(m: Machine, function: Any, cls: Node, /) -> Node | None:
     """`dataclass(slots=True)` does this to the class that it replaces."""
-    if id(cls.value) not in m.record.born:
+    if id(cls.value) not in m.record.new:
         return None
     m.forget_shapes()
     return m.native(function, _KEEPS, (cls,), {})
@@ -226,7 +226,7 @@ def _super(m: Machine, function: Any, /, *args: Node) -> Node:
 
 @model("builtins.super", "__init__")
 def _init_super(m: Machine, function: Any, instance: Node, /, *args: Node) -> Node:
-    if id(instance.value) not in m.record.born or instance.op is Op.MAKE:
+    if id(instance.value) not in m.record.new or instance.op is Op.MAKE:
         m.refuse(Code.INTROSPECTION, "a `super` object is set up a second time")
     return m.native(function, _KEEPS, (instance, *(args or _implicit_arguments(m))), {})
 

@@ -6,10 +6,10 @@ from operator import index
 from typing import Any
 
 from sideeffect.graph.nodes import Node, const
-from sideeffect.interpreter.callees import model
+from sideeffect.interpreter.boundary.callees import model
 from sideeffect.interpreter.machine import Machine
 from sideeffect.interpreter.models.scopes import program_frame
-from sideeffect.rules.common import CODECS, value
+from sideeffect.rules.vocabulary import CODECS, value
 
 _FUTURES = __future__.annotations.compiler_flag | __future__.barry_as_FLUFL.compiler_flag
 _PARAMETERS = ("source", "filename", "mode", "flags", "dont_inherit", "optimize")

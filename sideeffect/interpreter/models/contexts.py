@@ -6,14 +6,14 @@ from typing import Any
 
 from sideeffect.graph.diagnostics import Code
 from sideeffect.graph.nodes import MISSING, NONE, Node, Write, const
-from sideeffect.interpreter.callbacks import reenter
-from sideeffect.interpreter.callees import model
+from sideeffect.interpreter.boundary.callbacks import reenter
+from sideeffect.interpreter.boundary.callees import model
 from sideeffect.interpreter.machine import Machine
 from sideeffect.interpreter.memory import QUIET
 from sideeffect.interpreter.models.support import is_old, outlives, record_call
 from sideeffect.record.logs import Log
-from sideeffect.rules.common import IGNORES, KEEP, observes
-from sideeffect.rules.model import Result
+from sideeffect.rules.rule import Result
+from sideeffect.rules.vocabulary import IGNORES, KEEP, observes
 
 _READS = observes(KEEP, KEEP, result=Result.ANY)
 
@@ -102,7 +102,7 @@ def _set(m: Machine, function: Any, variable: Node, value: Node, /) -> Node:
     shown = (const(function), variable, value)
     log.writes.append(record_call(m, log, shown, (log.put, value.value)))
     tokens = log.set_here(value.value)
-    m.record.born[id(tokens[0])] = tokens[0]
+    m.record.new[id(tokens[0])] = tokens[0]
     return m.foreign(tokens[0], "token", variable)
 
 

@@ -4,15 +4,15 @@ from types import GeneratorType, TracebackType
 from typing import Any
 
 from sideeffect.graph.nodes import NONE, Node
-from sideeffect.interpreter import exceptions
-from sideeffect.interpreter.backstop import surprise
-from sideeffect.interpreter.borrowed import twin_of
-from sideeffect.interpreter.callees import model
-from sideeffect.interpreter.generators import Activation, Step
+from sideeffect.interpreter.boundary.callback_detection import surprise
+from sideeffect.interpreter.boundary.callees import model
+from sideeffect.interpreter.language import exceptions
+from sideeffect.interpreter.language.caller_iterators import twin_of
+from sideeffect.interpreter.language.generators import Activation, Step
 from sideeffect.interpreter.machine import Machine
 from sideeffect.interpreter.shapes import is_subclass
 from sideeffect.interpreter.signals import Thrown
-from sideeffect.rules.model import Use, pure
+from sideeffect.rules.rule import Use, pure
 
 _OWNERS = "builtins.generator builtins.coroutine"
 _DRIVEN = pure(rest=Use.KEEP)
@@ -21,7 +21,7 @@ _DRIVEN = pure(rest=Use.KEEP)
 
 def _own(m: Machine, generator: Node) -> Activation:
     state = m.generators.get(id(generator.value))
-    if state is None and id(generator.value) in m.record.born:
+    if state is None and id(generator.value) in m.record.new:
         # C code called its function, and no hook tells of that, as no instruction of it ran.
         value = generator.value
         frame = value.gi_frame if type(value) is GeneratorType else value.cr_frame
@@ -101,7 +101,7 @@ def _throw(
     "__await__ __iter__ __next__ send throw close",
 )
 def _drive_natively(m: Machine, function: Any, receiver: Node, /, *args: Node) -> Node:
-    if id(receiver.value) not in m.record.born:
+    if id(receiver.value) not in m.record.new:
         m.refuse_iterator(receiver.value)
     for node in args:
         m.known[id(node.value)] = node

@@ -10,15 +10,16 @@ from typing import Any
 from sideeffect.graph.diagnostics import Code
 from sideeffect.graph.nodes import NONE, Node, Op, const
 from sideeffect.graph.preview import full_name, mro_of
-from sideeffect.interpreter import attributes, reads, stores
-from sideeffect.interpreter.callees import model
+from sideeffect.interpreter.boundary import reads
+from sideeffect.interpreter.boundary.callees import model
+from sideeffect.interpreter.language import attributes, stores
 from sideeffect.interpreter.machine import Machine
 from sideeffect.interpreter.memory import QUIET
 from sideeffect.interpreter.models.support import as_any_type, is_old, own_log, record_call
 from sideeffect.interpreter.shapes import is_subclass
 from sideeffect.record.logs import Log, Replay, State, StateLog
 from sideeffect.record.states import c_base
-from sideeffect.rules.common import IGNORES, KEEP, READ, WRITE, builds, changes
+from sideeffect.rules.vocabulary import IGNORES, KEEP, READ, WRITE, builds, changes
 
 _SETTINGS = ("prec", "rounding", "Emin", "Emax", "capitals", "clamp")
 _TYPES = ("decimal.Decimal", "decimal.Context")
@@ -191,7 +192,7 @@ def _switch(m: Machine, module: Any, context: Node, traits: int) -> None:
     m.native(setcontext, IGNORES, (context,), {})
     now = module.getcontext()
     if now is not context.value:  # a template is copied
-        m.record.born[id(now)] = now
+        m.record.new[id(now)] = now
     _watch(m, module)
     record_call(m, log, (const(setcontext), context), (setcontext, now), traits)
 
@@ -213,7 +214,7 @@ def _localcontext(m: Machine, function: Any, /, *args: Node, **kwargs: Node) -> 
         local = manager.value.__enter__()
     finally:
         manager.value.__exit__(None, None, None)
-    m.record.born[id(local)] = local
+    m.record.new[id(local)] = local
     m.notes["decimal manager", id(manager.value)] = (m.foreign(local, "context", manager), outer)
     return manager
 

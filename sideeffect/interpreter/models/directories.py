@@ -5,11 +5,11 @@ from typing import Any
 
 from sideeffect.graph.diagnostics import Code
 from sideeffect.graph.nodes import Node
-from sideeffect.interpreter.callees import model
+from sideeffect.interpreter.boundary.callees import model
 from sideeffect.interpreter.machine import Machine
 from sideeffect.interpreter.models.support import is_old, outlives
 from sideeffect.record.logs import Log
-from sideeffect.rules.common import CODECS, IGNORES, observes
+from sideeffect.rules.vocabulary import CODECS, IGNORES, observes
 
 
 class _Closer(Log):

@@ -8,11 +8,11 @@ from typing import Any
 from sideeffect.graph.diagnostics import Code
 from sideeffect.graph.nodes import NONE, Node, const
 from sideeffect.graph.preview import full_name
-from sideeffect.interpreter.callees import model, stand_in
+from sideeffect.interpreter.boundary.callees import model, stand_in
 from sideeffect.interpreter.machine import Machine
 from sideeffect.interpreter.models.support import is_old
 from sideeffect.record.states import c_base
-from sideeffect.rules.common import CODECS, KEEP, builds
+from sideeffect.rules.vocabulary import CODECS, KEEP, builds
 
 _PACKAGE = "xml.etree.ElementTree"
 _ELEMENT = f"{_PACKAGE}.Element"
@@ -66,7 +66,7 @@ def _itertext(element: Any, /) -> Iterator[Any]:
 
 def _adopt(m: Machine, element: Any) -> None:
     attributes = c_base(element, _ELEMENT).attrib.__get__(element)
-    m.record.born.update({id(element): element, id(attributes): attributes})
+    m.record.new.update({id(element): element, id(attributes): attributes})
 
 
 @model("_elementtree", "SubElement")

@@ -7,11 +7,11 @@ from typing import Any
 
 from sideeffect.graph.diagnostics import Code
 from sideeffect.graph.nodes import ATOMS, NONE, Node
-from sideeffect.interpreter.callbacks import Trampoline
-from sideeffect.interpreter.callees import model
+from sideeffect.interpreter.boundary.callbacks import Trampoline
+from sideeffect.interpreter.boundary.callees import model
 from sideeffect.interpreter.machine import Machine
 from sideeffect.interpreter.models.support import is_old
-from sideeffect.rules.common import CALL, CONSUME, IMPORTS, KEEP, SHOW, builds, value
+from sideeffect.rules.vocabulary import CALL, CONSUME, IMPORTS, KEEP, SHOW, builds, value
 
 _HOOKS = ("object_hook", "object_pairs_hook", "parse_float", "parse_int", "parse_constant")
 _SCANS = builds(rest=KEEP, trusts=("json.decoder", "_pylong", *IMPORTS))
@@ -22,7 +22,7 @@ class _Hook:
     """A decoder's hook. The containers that it is given are new, but for what hooks returned."""
 
     def __init__(self, m: Machine, hook: object, returned: dict[int, object]) -> None:
-        self.born = m.record.born
+        self.born = m.record.new
         self.call = Trampoline(hook)
         self.returned = returned
 
@@ -98,5 +98,5 @@ def _write_rows(m: Machine, function: Any, writer: Node, rows: Node, /) -> Node:
     while (row := m.advance(iterator)) is not None:
         _write_row(m, function, writer, row)
         if m.fuel < 0:
-            m.run_dry()
+            m.refill_step_budget()
     return NONE

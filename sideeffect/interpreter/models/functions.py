@@ -6,12 +6,12 @@ from typing import Any
 
 from sideeffect.graph.nodes import NONE, Node, Op, const
 from sideeffect.graph.preview import full_name
-from sideeffect.interpreter import displays, stand_ins
-from sideeffect.interpreter.borrowed import INERT_ITERATORS, progress_of
-from sideeffect.interpreter.callees import model, traced
+from sideeffect.interpreter.boundary.callees import model, traced
+from sideeffect.interpreter.language import displays, stand_ins
+from sideeffect.interpreter.language.caller_iterators import INERT_ITERATORS, progress_of
+from sideeffect.interpreter.language.operators import ARITHMETIC, COMPARISONS, judged
 from sideeffect.interpreter.machine import Machine
-from sideeffect.interpreter.operators import ARITHMETIC, COMPARISONS, judged
-from sideeffect.rules.model import Use, pure
+from sideeffect.rules.rule import Use, pure
 
 _SYMBOLS = {name: symbol for symbol, name in ARITHMETIC.items()}
 _SYMBOLS |= {f"i{name}": f"{symbol}=" for name, symbol in _SYMBOLS.items()}

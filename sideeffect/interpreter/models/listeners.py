@@ -39,7 +39,7 @@ def tell(
             trace()
             return
         key = ("listener", id(listener.value))
-        habits: _Habits = m.lessons.notes.setdefault(key, _Habits(listener.value))
+        habits: _Habits = m.retry_state.notes.setdefault(key, _Habits(listener.value))
         if key not in m.notes:
             m.notes[key] = None
             m.finishers.append(partial(_review, m, habits))

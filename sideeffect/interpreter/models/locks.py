@@ -7,12 +7,12 @@ from typing import Any
 
 from sideeffect.graph.diagnostics import Code
 from sideeffect.graph.nodes import FALSE, NONE, TRUE, Node, Write, const
-from sideeffect.interpreter.callees import model
+from sideeffect.interpreter.boundary.callees import model
 from sideeffect.interpreter.machine import Machine
 from sideeffect.interpreter.memory import QUIET
 from sideeffect.interpreter.models.support import own_log, record_call
 from sideeffect.record.logs import Log
-from sideeffect.rules.model import VALUE
+from sideeffect.rules.rule import VALUE
 
 PATIENCE = 0.25
 """Seconds to wait for a lock, which another thread may hold for only a moment."""

@@ -6,8 +6,8 @@ from typing import Any
 from sideeffect.graph.diagnostics import Code
 from sideeffect.graph.nodes import ATOMS, NONE, Node, const
 from sideeffect.graph.preview import preview
-from sideeffect.interpreter.callees import override
-from sideeffect.interpreter.calls import Args, Kwargs
+from sideeffect.interpreter.boundary.callees import override
+from sideeffect.interpreter.language.calls import Args, Kwargs
 from sideeffect.interpreter.machine import Machine
 from sideeffect.interpreter.memory import QUIET
 from sideeffect.interpreter.models.listeners import has_told, tell
@@ -48,13 +48,13 @@ def _is_enabled(m: Machine, function: Node, args: Args, kwargs: Kwargs) -> Node 
 def _list_handler(m: Machine, function: Node, args: Args, kwargs: Kwargs) -> Node | None:
     """The garbage collector prunes the list of all handlers, which must not make a commit stale."""
     handlers = function.value.__globals__.get("_handlerList")
-    if len(args) != 1 or kwargs or "reads handlers" in m.lessons.notes:
+    if len(args) != 1 or kwargs or "reads handlers" in m.retry_state.notes:
         return None
     m.unguarded("makes a log handler")
 
     def review() -> None:
         if id(handlers) in m.record.logs:
-            m.lessons.notes["reads handlers"] = True
+            m.retry_state.notes["reads handlers"] = True
             m.retry(Code.NOT_RESTORABLE, "the list of all log handlers is read")
 
     m.finishers.append(review)

@@ -6,14 +6,14 @@ from typing import Any
 
 from sideeffect.graph.diagnostics import Code
 from sideeffect.graph.nodes import ATOMS, MISSING, NONE, Node, const
-from sideeffect.interpreter.callees import model
+from sideeffect.interpreter.boundary.callees import model
 from sideeffect.interpreter.machine import Machine
 from sideeffect.interpreter.memory import QUIET
 from sideeffect.interpreter.models.lru_state import Entry, Filler, info_of, key_of, parts_of
 from sideeffect.interpreter.models.support import cell_of, is_standard, own_log, record_call
 from sideeffect.record.logs import Log
 from sideeffect.rules import Action, rule_for
-from sideeffect.rules.common import KEEP, SHOW, builds
+from sideeffect.rules.vocabulary import KEEP, SHOW, builds
 
 _OWNER = "functools._lru_cache_wrapper"
 _HASHES = builds(KEEP, SHOW)
@@ -127,9 +127,9 @@ def _find(m: Machine, log: CacheLog, value: object) -> tuple[_Key, Entry | None]
     """The commit hashes the key again, so a `__hash__` may write only the first time."""
     arguments = (const(log, "cache"), const(value))
     for _ in range(2):
-        writes, born = len(m.record.writes), len(m.record.born)
+        writes, born = len(m.record.writes), len(m.record.new)
         found: tuple[_Key, Entry | None] = m.native(CacheLog.find, _HASHES, arguments, {}).value
-        scratch = set(islice(reversed(m.record.born), len(m.record.born) - born))
+        scratch = set(islice(reversed(m.record.new), len(m.record.new) - born))
         changes = (write for write in m.record.writes[writes:] if not write.traits & QUIET)
         if all(id(write.owner.value) in scratch for write in changes):
             return found

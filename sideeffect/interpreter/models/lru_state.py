@@ -13,7 +13,7 @@ from typing import Any, NamedTuple
 
 from sideeffect.graph.nodes import MISSING
 from sideeffect.graph.preview import full_name
-from sideeffect.interpreter import patches
+from sideeffect.interpreter.process import patches
 
 Entry = tuple[Any, Any]
 """A key and its result."""

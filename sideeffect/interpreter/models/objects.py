@@ -8,14 +8,14 @@ from typing import Any
 from sideeffect.graph.diagnostics import Code
 from sideeffect.graph.nodes import FALSE, NONE, TRUE, Node, Op, const
 from sideeffect.graph.preview import full_name
-from sideeffect.interpreter import attributes, exceptions, stand_ins, stores
-from sideeffect.interpreter.callbacks import expect
-from sideeffect.interpreter.callees import model, traced
-from sideeffect.interpreter.displays import hashes_as_str
+from sideeffect.interpreter.boundary.callbacks import expect
+from sideeffect.interpreter.boundary.callees import model, traced
+from sideeffect.interpreter.language import attributes, exceptions, stand_ins, stores
+from sideeffect.interpreter.language.displays import hashes_as_str
+from sideeffect.interpreter.language.operators import NOT_IMPLEMENTED, is_implemented
 from sideeffect.interpreter.machine import Machine
-from sideeffect.interpreter.operators import NOT_IMPLEMENTED, is_implemented
 from sideeffect.interpreter.shapes import is_subclass
-from sideeffect.rules.model import Use, pure
+from sideeffect.rules.rule import Use, pure
 
 _KEEPS = pure(rest=Use.KEEP)
 _BINDS_LIKE_A_FUNCTION = ("functools._lru_cache_wrapper",)
@@ -164,7 +164,7 @@ _RESET = traced(stand_ins.reset_default_dict)
 @model("collections.defaultdict", "__init__", guardable=True)
 def _reset(m: Machine, function: Any, mapping: Node, /, *args: Node, **kwargs: Node) -> Node | None:
     """An older one has a factory to put back, besides its contents."""
-    return None if id(mapping.value) in m.record.born else m.call(_RESET, (mapping, *args), kwargs)
+    return None if id(mapping.value) in m.record.new else m.call(_RESET, (mapping, *args), kwargs)
 
 
 @model(

@@ -8,14 +8,14 @@ from typing import Any
 from sideeffect.graph.diagnostics import Code
 from sideeffect.graph.nodes import ATOMS, NONE, Node, Op, const
 from sideeffect.graph.printer import METHOD_TYPES
-from sideeffect.interpreter.callbacks import expect
-from sideeffect.interpreter.callees import model
-from sideeffect.interpreter.exceptions import TRACEBACK
+from sideeffect.interpreter.boundary.callbacks import expect
+from sideeffect.interpreter.boundary.callees import model
+from sideeffect.interpreter.boundary.reads import GENERATORS
+from sideeffect.interpreter.language.exceptions import TRACEBACK
 from sideeffect.interpreter.machine import Machine
-from sideeffect.interpreter.reads import GENERATORS
 from sideeffect.interpreter.shapes import is_subclass
 from sideeffect.interpreter.signals import Thrown
-from sideeffect.rules.common import CALL, CODECS, COPYREG, KEEP, value
+from sideeffect.rules.vocabulary import CALL, CODECS, COPYREG, KEEP, value
 
 _DUMPS = value(KEEP, trusts=(*COPYREG, *CODECS), obj=KEEP, buffer_callback=CALL)
 _HOOKS = ("__reduce_ex__", "__reduce__", "__getstate__", "__getnewargs__", "__getnewargs_ex__")
@@ -48,7 +48,7 @@ def _read_deeply(m: Machine, node: Node) -> None:
         if not m.is_c_iterator(item) and kind not in GENERATORS:
             pending += get_referents(item)
         if m.fuel < 0:
-            m.run_dry()
+            m.refill_step_budget()
 
 
 @model("_pickle", "dumps")

@@ -9,16 +9,17 @@ from typing import Any
 
 from sideeffect.graph.diagnostics import Code
 from sideeffect.graph.nodes import NONE, Node, Op, Write, const
-from sideeffect.interpreter import exceptions, names, process
-from sideeffect.interpreter.callees import model, override
-from sideeffect.interpreter.calls import SUSPENDS, Args, Kwargs
+from sideeffect.interpreter.boundary.callees import model, override
 from sideeffect.interpreter.frames import Frame, program_of, run
+from sideeffect.interpreter.language import exceptions, names
+from sideeffect.interpreter.language.calls import SUSPENDS, Args, Kwargs
+from sideeffect.interpreter.language.frame_views import FrameVariables, FrameView, stack_views
 from sideeffect.interpreter.machine import Machine
 from sideeffect.interpreter.memory import BUILTINS
+from sideeffect.interpreter.process import loans
 from sideeffect.interpreter.shapes import is_subclass
-from sideeffect.interpreter.views import FrameVariables, FrameView, stack_views
 from sideeffect.record.logs import Log
-from sideeffect.rules.model import Use, pure
+from sideeffect.rules.rule import Use, pure
 
 _FUTURES = __future__.annotations.compiler_flag | __future__.barry_as_FLUFL.compiler_flag
 _STARS = CO_VARARGS | CO_VARKEYWORDS
@@ -170,7 +171,7 @@ def _exc_info(m: Machine, _: Any, /) -> Node:
 
 @model("sys", "getrecursionlimit")
 def _recursion_limit(m: Machine, _: Any, /) -> Node:
-    return const(m.recursion_limit or process.real_recursion_limit())
+    return const(m.recursion_limit or loans.real_recursion_limit())
 
 
 class _RecursionLimit(Log):
@@ -179,21 +180,21 @@ class _RecursionLimit(Log):
     __slots__ = ()
 
     def undo(self) -> None:
-        process.set_recursion_limit(self.target)
+        loans.set_recursion_limit(self.target)
 
     def observe(self) -> list[object]:
-        return [process.real_recursion_limit()]
+        return [loans.real_recursion_limit()]
 
 
 @model("sys", "setrecursionlimit")
 def _set_recursion_limit(m: Machine, function: Any, limit: Node, /) -> Node | None:
-    if type(limit.value) is not int or not m.depth + process.stack_depth() < limit.value < 1 << 31:
+    if type(limit.value) is not int or not m.depth + loans.stack_depth() < limit.value < 1 << 31:
         return None
     owner = const(sys, "sys")
     if m.recursion_limit is None:
-        m.record.keep(_RecursionLimit(process.real_recursion_limit(), owner, old=True))
+        m.record.keep(_RecursionLimit(loans.real_recursion_limit(), owner, old=True))
     m.recursion_limit, m.deepest, m.checked_depth = limit.value, None, 0
-    call, via = (const(function), limit), (const(process.set_recursion_limit), limit)
+    call, via = (const(function), limit), (const(loans.set_recursion_limit), limit)
     m.write(Write(Op.MUTATE, call, (), m.at, m.site, owner, id(function), via=via))
     return NONE
 

@@ -7,13 +7,13 @@ from collections.abc import Callable
 from typing import Any
 
 from sideeffect.graph.nodes import NONE, Node, const
-from sideeffect.interpreter.callees import model
+from sideeffect.interpreter.boundary.callees import model
 from sideeffect.interpreter.machine import Machine
 from sideeffect.interpreter.models.scopes import program_frame
 from sideeffect.interpreter.models.support import record_call
 from sideeffect.record.logs import Log
-from sideeffect.rules.common import KEEP, SHOW, WRITE, changes
-from sideeffect.rules.model import OBSERVES
+from sideeffect.rules.rule import OBSERVES
+from sideeffect.rules.vocabulary import KEEP, SHOW, WRITE, changes
 
 _GETTERS: dict[str, Callable[[], object]] = {
     "field_size_limit": field_size_limit,
@@ -59,7 +59,7 @@ def _register(m: Machine, function: Any, /, *args: Node, **kwargs: Node) -> Node
     dialects = const(function.__self__._dialects, "csv.dialects")
     register_dialect.__name__ = function.__name__
     result = m.native(register_dialect, changes(WRITE, SHOW, KEEP), (dialects, *args), kwargs)
-    m.record.settled[id(dialects.value)] = m.record.logs[id(dialects.value)]
+    m.record.by_state[id(dialects.value)] = m.record.logs[id(dialects.value)]
     return result
 
 

@@ -5,13 +5,13 @@ from typing import Any
 
 from sideeffect.graph.diagnostics import Code
 from sideeffect.graph.nodes import NONE, Node, Op, const
-from sideeffect.interpreter import output
-from sideeffect.interpreter.callees import model
+from sideeffect.interpreter.boundary import output
+from sideeffect.interpreter.boundary.callees import model
 from sideeffect.interpreter.machine import Machine
 from sideeffect.interpreter.memory import QUIET
 from sideeffect.interpreter.models.support import is_old
 from sideeffect.interpreter.shapes import is_subclass
-from sideeffect.rules.common import CODECS, KEEP, builds
+from sideeffect.rules.vocabulary import CODECS, KEEP, builds
 
 _CODED = builds(KEEP, KEEP, trusts=(*CODECS, "locale"), buffer=KEEP)
 
@@ -35,7 +35,7 @@ def _write_lines(m: Machine, function: Any, stream: Node, lines: Node, /) -> Nod
     while (line := m.advance(iterator)) is not None:
         m.call(m.get_attr(stream, "write"), (line,))
         if m.fuel < 0:
-            m.run_dry()
+            m.refill_step_budget()
     return NONE
 
 

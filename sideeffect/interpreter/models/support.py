@@ -7,13 +7,13 @@ from types import FunctionType
 from typing import Any, TypeVar
 
 from sideeffect.graph.nodes import Node, Op, Write, const
-from sideeffect.interpreter.callees import MODELS
-from sideeffect.interpreter.calls import Args, Kwargs
+from sideeffect.interpreter.boundary.callees import MODELS
 from sideeffect.interpreter.frames import program_of
-from sideeffect.interpreter.lifetimes import in_reach
+from sideeffect.interpreter.language.calls import Args, Kwargs
+from sideeffect.interpreter.language.lifetimes import in_reach
 from sideeffect.interpreter.machine import Machine
 from sideeffect.interpreter.memory import DONE, LOCAL, QUIET
-from sideeffect.interpreter.patches import code_of
+from sideeffect.interpreter.process.patches import code_of
 from sideeffect.record.logs import Log
 from sideeffect.rules import Action
 
@@ -47,7 +47,7 @@ def as_any_type(m: Machine, function: Any, args: Args, kwargs: Kwargs) -> Node |
 
 
 def is_old(m: Machine, value: object) -> bool:
-    return id(value) not in m.record.born
+    return id(value) not in m.record.new
 
 
 def is_standard(function: object) -> bool:

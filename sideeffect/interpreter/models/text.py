@@ -6,12 +6,12 @@ from types import FunctionType
 from typing import Any
 
 from sideeffect.graph.nodes import ATOMS, Node, const
-from sideeffect.interpreter.callbacks import Trampoline
-from sideeffect.interpreter.callees import model
+from sideeffect.interpreter.boundary.callbacks import Trampoline
+from sideeffect.interpreter.boundary.callees import model
+from sideeffect.interpreter.language.operators import judged
 from sideeffect.interpreter.machine import Machine
-from sideeffect.interpreter.operators import judged
 from sideeffect.interpreter.shapes import is_subclass
-from sideeffect.rules.model import Result, Use, pure
+from sideeffect.rules.rule import Result, Use, pure
 
 _SHOWS = pure(rest=Use.SHOW, result=Result.VALUE)
 _OBJECT_STR, _OBJECT_FORMAT = object.__dict__["__str__"], object.__dict__["__format__"]

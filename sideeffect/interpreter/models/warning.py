@@ -12,15 +12,14 @@ from typing import Any, NamedTuple
 from sideeffect.graph.diagnostics import Code
 from sideeffect.graph.nodes import MISSING, NONE, Node, Op, const
 from sideeffect.graph.preview import name_of_type
-from sideeffect.interpreter import exceptions
-from sideeffect.interpreter.callbacks import reenter, tracing
-from sideeffect.interpreter.callees import model, override
-from sideeffect.interpreter.calls import Args, Kwargs
+from sideeffect.interpreter.boundary.callbacks import reenter, tracing
+from sideeffect.interpreter.boundary.callees import model, override
+from sideeffect.interpreter.language import exceptions
+from sideeffect.interpreter.language.calls import Args, Kwargs
+from sideeffect.interpreter.language.frame_views import stack_views
 from sideeffect.interpreter.machine import Machine
 from sideeffect.interpreter.memory import QUIET
-from sideeffect.interpreter.models import overhearing
 from sideeffect.interpreter.models.listeners import has_told, tell
-from sideeffect.interpreter.models.overhearing import settings
 from sideeffect.interpreter.models.support import (
     enter,
     quietly,
@@ -28,10 +27,11 @@ from sideeffect.interpreter.models.support import (
     record_output,
 )
 from sideeffect.interpreter.own_code import OUR_FILES
+from sideeffect.interpreter.process import warning_interception
+from sideeffect.interpreter.process.warning_interception import settings
 from sideeffect.interpreter.shapes import is_subclass
-from sideeffect.interpreter.views import stack_views
 from sideeffect.record.logs import Log
-from sideeffect.rules.common import KEEP, WRITE, changes
+from sideeffect.rules.vocabulary import KEEP, WRITE, changes
 
 _OWNER = const(object(), "warnings")
 _REGISTRIES_LOG = Log(None, _OWNER, old=True)
@@ -62,7 +62,7 @@ def _action(text: str, category: type, place: Place) -> str:
         else settings().get("filters", ())
     )
     for item in filters:
-        if item is overhearing.FILTER:
+        if item is warning_interception.FILTER:
             continue
         action, message, wanted, module, line = item
         fits = _matches(message, text) and _matches(module, place.module)
@@ -161,7 +161,7 @@ def _has_own_settings(m: Machine) -> bool:
         or id(settings().get("filters")) in m.record.changed
         or _rewritten(m, settings(), ("filters", "defaultaction", *_HOOKS))
         or _rewritten(m, vars(sys), ("stderr",))
-        or id(sys.stderr) in m.lessons.written
+        or id(sys.stderr) in m.retry_state.written
     )
 
 
@@ -253,8 +253,8 @@ def _new_message(m: Machine, _: Node, args: Args, kwargs: Kwargs) -> None:
     if len(args) > 3 and args[0].op is Op.FOREIGN and not vars(args[0].value):
         m.unguarded("issues a warning")
         if type(args[3].value) is str and args[3].value.startswith(OUR_FILES):
-            overhearing.missed(m)
-        m.record.born[id(args[0].value)] = m.notes["made by C"] = args[0].value
+            warning_interception.missed(m)
+        m.record.new[id(args[0].value)] = m.notes["made by C"] = args[0].value
 
 
 @override("warnings _py_warnings", "_showwarnmsg")

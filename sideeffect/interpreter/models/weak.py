@@ -7,12 +7,12 @@ from typing import Any
 
 from sideeffect.graph.diagnostics import Code
 from sideeffect.graph.nodes import Node, const
-from sideeffect.interpreter.callees import model
+from sideeffect.interpreter.boundary.callees import model
+from sideeffect.interpreter.language.operators import ARITHMETIC
 from sideeffect.interpreter.machine import Machine
 from sideeffect.interpreter.models.support import cell_of, is_standard
-from sideeffect.interpreter.operators import ARITHMETIC
-from sideeffect.rules.common import HOLDS, IGNORES, KEEP, observes
-from sideeffect.rules.model import Result
+from sideeffect.rules.rule import Result
+from sideeffect.rules.vocabulary import HOLDS, IGNORES, KEEP, observes
 
 _FOLLOWS = observes(KEEP, KEEP, result=Result.ANY)
 

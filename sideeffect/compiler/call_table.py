@@ -1,0 +1,45 @@
+"""The table of C callables that `jit` follows symbolically, so that they need no copy.
+
+Each entry takes the machine, the callable and its arguments, and gives None to leave the call to
+the general case.
+"""
+
+from collections.abc import Callable, Mapping, Sequence
+from inspect import signature
+from typing import TypeVar
+
+from sideeffect.graph.nodes import Node
+from sideeffect.interpreter.boundary.callees import Callee, Model
+
+F = TypeVar("F", bound=Callable[..., Node | None])
+FOLLOWED: dict[int, Model] = {}
+"""By the `id` of the callable, which is a builtin and so lives for ever."""
+REPLACED: dict[int, Callee] = {}
+"""Likewise, for callables whose model for a dry run has no guards. These may not give None."""
+
+
+def follows(*functions: object) -> Callable[[F], F]:
+    def register(body: F) -> F:
+        FOLLOWED.update(dict.fromkeys(map(id, functions), Model(body, True)))
+        return body
+
+    return register
+
+
+def replaces(function: object) -> Callable[[F], F]:
+    def register(body: F) -> F:
+        callee = REPLACED[id(function)] = Callee(function)
+        callee.model = Model(body, True)
+        return body
+
+    return register
+
+
+def takes(follower: Model, args: Sequence[Node], kwargs: Mapping[str, Node]) -> bool:
+    if not kwargs:
+        return follower.least <= len(args) <= follower.most
+    try:
+        signature(follower.body).bind(None, None, *args, **kwargs)
+    except TypeError:
+        return False
+    return True

@@ -1,0 +1,25 @@
+"""The C callables that `jit` follows. Importing a module here enters them in the table."""
+
+from sideeffect.compiler.symbolic_calls import (
+    combinators,
+    comparing,
+    consumers,
+    formats,
+    iterators,
+    mappings,
+    objects,
+    sequences,
+    texts,
+)
+
+__all__ = [
+    "combinators",
+    "comparing",
+    "consumers",
+    "formats",
+    "iterators",
+    "mappings",
+    "objects",
+    "sequences",
+    "texts",
+]

@@ -1,0 +1,262 @@
+"""The border with C code: calling it under watch, and the ways in which it calls back."""
+
+from collections.abc import Callable, Mapping, Sequence
+from sys import _getframe
+from threading import get_ident
+from types import BuiltinFunctionType, FunctionType
+from typing import TYPE_CHECKING, Any, Self, TypeVar
+
+from sideeffect.graph.diagnostics import Code
+from sideeffect.graph.nodes import ATOMS, Node, Op, const
+from sideeffect.interpreter.boundary import callback_detection
+from sideeffect.interpreter.boundary.callback_detection import FORBIDDEN, RUNNING, Disturbed
+from sideeffect.interpreter.memory import LOCAL
+from sideeffect.interpreter.process import patches, warning_interception
+from sideeffect.interpreter.signals import Barrier, Thrown
+from sideeffect.rules.rule import EVERYTHING
+
+if TYPE_CHECKING:
+    from sideeffect.interpreter.machine import Machine
+
+__warningregistry__ = warning_interception.REGISTRY
+T = TypeVar("T")
+NO_KEYWORDS: Mapping[str, Any] = {}
+_MOST_REENTRIES = 500
+"""Each takes kilobytes of the C stack, which some CPythons overrun without a check."""
+_NEW_CLASS_AT = {"__init_subclass__": 0, "mro": 0, "__set_name__": 1}
+
+
+def guarded(
+    m: "Machine",
+    function: Callable[..., Any],
+    args: Sequence[Any],
+    kwargs: Mapping[str, Any] = NO_KEYWORDS,
+    trusts: tuple[str, ...] = (),
+) -> tuple[list[Any], BaseException | None]:
+    """Call natively. Gives the result, in a list that alone holds it, or what the call raised."""
+    hooks = m.hooks
+    if hooks is None:
+        hooks = m.hooks = callback_detection.hooks_for(m)
+    box: list[Any] = []
+    error = None
+    try:
+        if (trusts or m.retry_state.notes) and trusts is not FORBIDDEN:
+            m.listening = warning_interception.listen(m, trusts)
+        hooks.arm()
+        m.trusts = trusts
+        box = [function(*args, **kwargs) if kwargs else function(*args)]  # some reject even `{}`
+    except BaseException as raised:
+        m.trusts = None
+        error = raised
+    finally:
+        m.trusts = None
+        hooks.disarm()
+        if m.listening is not None:
+            warning_interception.stop(m.listening)
+            m.listening = None
+    if __warningregistry__:
+        __warningregistry__.clear()
+        if not trusts and (m.aborted is None or issubclass(type(m.aborted), Barrier)):
+            warning_interception.missed(m)
+    if m.aborted is not None:  # C code may have swallowed it
+        raise m.aborted
+    if m.imported:
+        m.report_imports()
+    return box, error
+
+
+def is_quiet(m: "Machine", function: Callable[..., Any], *args: object) -> bool:
+    """Whether a pure C call succeeds without running Python code. None does run."""
+    error = guarded(m, function, args, NO_KEYWORDS, FORBIDDEN)[1]
+    if error is None:
+        return True
+    if issubclass(type(error), Exception | Disturbed) and not callback_detection.from_signal(error):
+        return False
+    raise error
+
+
+def tracing() -> "Machine | None":
+    """The machine that this thread's running C code was called by, if it is to be re-entered."""
+    m = RUNNING.get(get_ident())
+    if m is None or m.trusts is None or m.trusts == EVERYTHING:
+        return None
+    if m.trusts is FORBIDDEN:
+        raise Disturbed
+    return m
+
+
+def reenter(m: "Machine", work: Callable[[], T]) -> T:
+    """Trace some work for C code, and turn what the program raises back into an exception."""
+    if m.aborted is not None:
+        raise m.aborted
+    trusts, m.trusts = m.trusts, None
+    listening, m.listening = m.listening, None
+    assert m.hooks is not None
+    m.reentries += 1
+    try:
+        m.hooks.disarm()
+        if listening is not None:
+            warning_interception.stop(listening)
+        m.spend(8)
+        if m.reentries > _MOST_REENTRIES:
+            message = f"calls from C code nest more than {_MOST_REENTRIES} deep"
+            m.refuse(Code.DEPTH_LIMIT, message, "Call from Python instead, or use a loop.")
+        return work()
+    except Thrown as thrown:
+        error = m.let_out(thrown.node)
+    except BaseException as signal:
+        m.aborted = signal
+        raise
+    finally:
+        m.reentries -= 1
+        if listening is not None:
+            m.listening = listening
+            listening.insert(0, warning_interception.FILTER)
+        m.hooks.arm()
+        m.trusts = trusts
+    raise error
+
+
+def _is_step(node: Node) -> bool:
+    return node.op is Op.CALL and node.inputs[0].value is next
+
+
+def _call_for_c(m: "Machine", callee: Node, args: Sequence[Any], kwargs: Mapping[str, Any]) -> Any:
+    if callee.value is id and args and type(args[0]) is tuple and _is_step(m.from_c(args[0])):
+        # `zip` and its kin give one tuple again and again, but only while nothing else holds it.
+        m.refuse(Code.INTROSPECTION, "C code asks for the address of a tuple that it may reuse")
+    result = m.call(
+        callee,
+        [m.from_c(value) for value in args],
+        {name: m.from_c(value) for name, value in kwargs.items()},
+    )
+    if type(result.value) not in ATOMS:
+        m.read_all(result)
+    return result
+
+
+def _is_being_made(m: "Machine", hook: str, receiver: object) -> bool:
+    """Whether C code calls this hook only on an object that it has just allocated."""
+    if hook != "__init__":
+        return hook == "__array_finalize__"
+    allocate = m.lookup(m.shape(type(receiver)), "__new__")
+    return allocate is not None and type(allocate.value) is BuiltinFunctionType
+
+
+def _enter_patched(function: FunctionType, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
+    m = tracing()
+    if m is None or callback_detection.excused(_getframe(2).f_back):
+        return patches.unpatched(function)(*args, **kwargs)
+
+    def work() -> Any:
+        m.hooks_run += 1
+        name = patches.code_of(function).co_name
+        if m.creating and len(args) > _NEW_CLASS_AT.get(name, len(args)):
+            m.class_made(args[_NEW_CLASS_AT[name]])
+        if args and _is_being_made(m, name, args[0]):
+            m.record.new[id(args[0])] = args[0]
+        if name == "mro":  # C code is changing the bases of classes
+            m.forget_shapes()
+        creating, m.creating = m.creating, False
+        writes = len(m.record.writes)
+        try:
+            result = _call_for_c(m, const(function), args, kwargs)
+        finally:
+            m.creating = creating
+            if name in _HASHING and not m.hashing_writes:
+                m.hashing_writes = any(not w.traits & LOCAL for w in m.record.writes[writes:])
+        # C will advance what `__iter__` gives it, and that may be one of the caller's iterators.
+        return (
+            Feed(result, reads=True)
+            if m.is_c_iterator(result.value) and name in _ITERS
+            else result.value
+        )
+
+    return reenter(m, work)
+
+
+_ITERS = ("__iter__", "__await__", "keys")
+_HASHING = ("__hash__", "__eq__")
+
+
+def expect(m: "Machine", function: object) -> None:
+    """Trace this function if C code calls it."""
+    if type(function) in (classmethod, staticmethod):
+        function = function.__func__  # type: ignore[attr-defined]
+    if type(function) is FunctionType and id(function) not in m.patched:
+        m.patched[id(function)] = function
+        patches.patch(function, m, _enter_patched)
+
+
+class Trampoline:
+    """Given to C code in place of a callable. After the capture, it just calls that."""
+
+    __slots__ = ("target",)
+
+    def __init__(self, target: Any) -> None:
+        self.target = target
+
+    def __call__(self, /, *args: Any, **kwargs: Any) -> Any:
+        m = tracing()
+        if m is None:
+            return self.target(*args, **kwargs)
+        return reenter(m, lambda: _call_for_c(m, m.from_c(self.target), args, kwargs).value)
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return next, (iter([self.target]),)
+
+
+class _Indexed:
+    def __getitem__(self, index: int) -> None: ...
+
+
+_ASKING = (reversed, type(iter(_Indexed())))
+
+
+class Feed:
+    """Given to C code in place of an iterator, so that the tracer takes each step of it.
+
+    `reads` says that C may look into the items, and `nested` that it iterates them.
+    """
+
+    __slots__ = ("nested", "reads", "source", "taken")
+
+    def __init__(self, source: Node, reads: bool, nested: bool = False) -> None:
+        self.source = source.value
+        self.reads = reads
+        self.nested = nested
+        self.taken: list[Node] | None = None
+
+    def __iter__(self) -> Self:
+        return self
+
+    def __next__(self) -> Any:
+        m = tracing()
+        if m is None:
+            return next(self.source)
+        box = reenter(m, lambda: self._step(m))
+        if not box:
+            raise StopIteration
+        return box[0]
+
+    def __length_hint__(self) -> Any:
+        """Only these iterators ask the program for it, which the program can tell."""
+        return self.source.__length_hint__() if type(self.source) in _ASKING else NotImplemented
+
+    def _step(self, m: "Machine") -> list[Any]:
+        item = m.advance(m.from_c(self.source))
+        if item is None:
+            return []
+        if self.taken is not None:
+            self.taken.append(item)
+        if type(item.value) in ATOMS:
+            return [item.value]
+        m.known[id(item.value)] = item
+        if self.nested:
+            return [m.for_iteration(item, self.reads)]
+        if self.reads:
+            m.read_all(item)
+        return [item.value]
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return iter, (self.source,)

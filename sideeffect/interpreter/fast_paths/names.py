@@ -1,0 +1,186 @@
+"""Globals, and the attributes of plain instances and of the builtin containers."""
+
+from types import (
+    FunctionType,
+    GetSetDescriptorType,
+    MemberDescriptorType,
+    MethodDescriptorType,
+    MethodType,
+    SimpleNamespace,
+)
+from typing import TYPE_CHECKING, Any
+
+from sideeffect.graph import instructions as ins
+from sideeffect.graph.nodes import MISSING, Node, Op, const
+from sideeffect.interpreter import handlers
+from sideeffect.interpreter.fast_paths.calls import call_simply
+from sideeffect.interpreter.frames import FAST_PATHS, Frame, handles
+from sideeffect.interpreter.language.attributes import name_failure
+from sideeffect.interpreter.memory import BUILTINS, INSERTS, LOCAL, PLAIN, Instance
+from sideeffect.interpreter.shapes import Shape
+from sideeffect.interpreter.signals import Thrown
+
+if TYPE_CHECKING:
+    from sideeffect.interpreter.machine import Machine
+
+_ATTR, _GLOBAL, _METHOD, _SET_ATTR = Op.ATTR, Op.GLOBAL, Op.METHOD, Op.SET_ATTR
+_FIELDS = (GetSetDescriptorType, MemberDescriptorType)
+_FGET = property.__dict__["fget"]
+_UNSEEN = const(None)
+_BUILTINS = const(BUILTINS, "")
+_METHODS = {
+    id(kind): {
+        name: const(method)
+        for name, method in vars(kind).items()
+        if type(method) is MethodDescriptorType
+    }
+    for kind in (list, dict, set, str)
+}
+
+
+def _is_plain(shape: Shape) -> bool:
+    """Whether its instances keep their attributes in a dict, with no hook in between."""
+    getter: Any = None
+    for base, space, fixed in shape.bases:
+        if fixed:
+            if base is not object and base is not SimpleNamespace:
+                return False
+        elif "__getattribute__" in space or "__setattr__" in space:
+            return False
+        if getter is None and "__dict__" in space:
+            getter = space["__dict__"]
+            if type(getter) not in _FIELDS or getter.__objclass__ is not base:
+                return False
+    if getter is None or getter.__name__ != "__dict__":
+        return False
+    shape.get_dict = getter.__get__
+    if not shape.fixed:
+        shape.asked += ("__getattribute__", "__setattr__")
+    return True
+
+
+def _instance(m: "Machine", owner: Node) -> Instance | None:
+    target = owner.value
+    shape: Any = m.shapes.get(id(type(target))) or m.shape(type(target))
+    if shape.plain is None:
+        shape.plain = _is_plain(shape)
+    if not shape.plain:
+        return None
+    record = m.record
+    space = m.space_of(owner, shape) if id(target) in record.new else shape.get_dict(target)
+    if type(space) is not dict or space is BUILTINS:
+        return None
+    log = record.dict_log(space, owner)
+    if log.node is owner and not log.attributes:
+        log.attributes = True
+        if log.old:
+            log.get_dict = shape.get_dict
+    found = m.instances[owner] = (space, log.nodes, shape.found, log, shape)
+    return found
+
+
+def _in_class(m: "Machine", shape: Shape, name: str) -> Node | None:
+    """As `lookup`, which takes longer to find that a name is absent or a method."""
+    found = None
+    for _, space, _ in shape.bases:
+        if name in space or shape.fixed:
+            if type(space.get(name)) is not FunctionType:
+                return m.lookup(shape, name)
+            found = const(space[name])
+            break
+    shape.asked.append(name)
+    shape.found[name] = found
+    return found
+
+
+@handles(ins.LoadAttr, FAST_PATHS)
+def load_attr(m: "Machine", frame: Frame, op: ins.LoadAttr) -> None:
+    r, name = frame.registers, op.name
+    owner = r[op.owner]
+    if (instance := m.instances.get(owner)) is None:
+        target = owner.value
+        if (methods := _METHODS.get(id(type(target)))) is not None and name in methods:
+            r[op.dst] = m.node(_METHOD, getattr(target, name), (methods[name], owner), name)
+            return None
+        if (instance := _instance(m, owner)) is None:
+            return handlers.load_attr(m, frame, op)
+    space, cache, found, _, shape = instance
+    if (in_class := found.get(name, _UNSEEN)) is _UNSEEN:
+        in_class = _in_class(m, shape, name)
+    if in_class is None or type(in_class.value) is FunctionType:
+        if name in space:
+            value = space[name]
+            node = cache.get(name)
+            if node is None or node.value is not value:
+                node = cache[name] = m.node(_ATTR, value, (owner,), name)
+            r[op.dst] = node
+            return None
+        if in_class is not None:
+            cache[name] = None
+            method = MethodType(in_class.value, owner.value)
+            r[op.dst] = m.node(_METHOD, method, (in_class, owner), name)
+            return None
+    elif type(in_class.value) is property and _in_class(m, shape, "__getattr__") is None:
+        if (result := _get_property(m, in_class, owner, name)) is not None:
+            r[op.dst] = result
+            return None
+    handlers.load_attr(m, frame, op)
+
+
+def _get_property(m: "Machine", attribute: Node, owner: Node, name: str) -> Node | None:
+    getter = m.load_member(attribute, _FGET, "fget")
+    try:
+        return getter and call_simply(m, getter, [owner])
+    except Thrown as thrown:
+        if m.is_a(thrown.node, AttributeError):
+            name_failure(m, thrown.node, owner, name)
+        raise
+
+
+@handles(ins.StoreAttr, FAST_PATHS)
+def store_attr(m: "Machine", frame: Frame, op: ins.StoreAttr) -> None:
+    r, name = frame.registers, op.name
+    owner = r[op.owner]
+    instance = m.instances.get(owner) or _instance(m, owner)
+    if instance is None:
+        return handlers.store_attr(m, frame, op)
+    space, cache, found, log, shape = instance
+    if found.get(name, _UNSEEN) is not None and _in_class(m, shape, name) is not None:
+        return handlers.store_attr(m, frame, op)
+    node = r[op.src]
+    old = space.get(name, MISSING)
+    traits = PLAIN | INSERTS if old is MISSING else PLAIN
+    if not log.old:
+        traits |= LOCAL
+    elif log.copy is None:
+        log.saved.setdefault(name, old)
+    cache[name] = node
+    space[name] = node.value
+    m.write_value(_SET_ATTR, (owner, node), name, owner, id(space), old, traits)
+
+
+@handles(ins.LoadGlobal, FAST_PATHS)
+def load_global(m: "Machine", frame: Frame, op: ins.LoadGlobal) -> None:
+    name = op.name
+    owner = frame.globals
+    space = owner.value
+    if (cache := m.caches.get(owner)) is None:
+        cache = _cache_of(m, owner)
+    if cache is not None and name not in space and frame.builtins is m.builtins is BUILTINS:
+        cache[name] = None
+        owner = _BUILTINS
+        space = BUILTINS
+        cache = m.caches.get(owner) or _cache_of(m, owner)
+    if cache is None or name not in space:
+        return handlers.load_global(m, frame, op)
+    node = cache.get(name)
+    if node is None or node.value is not space[name]:
+        node = cache[name] = m.node(_GLOBAL, space[name], (owner,), name)
+    frame.registers[op.dst] = node
+
+
+def _cache_of(m: "Machine", owner: Node) -> dict[str, Node | None] | None:
+    if type(owner.value) is not dict or (owner.value is BUILTINS and owner is not _BUILTINS):
+        return None
+    cache = m.caches[owner] = m.attribute_log(_GLOBAL, owner, owner.value).nodes
+    return cache

@@ -1,0 +1,1 @@
+"""Python's own operations, carried out on nodes: attributes, calls, operators, iteration."""

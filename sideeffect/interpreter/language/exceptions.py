@@ -1,0 +1,211 @@
+"""Raising: making exceptions, their context and their tracebacks."""
+
+from collections.abc import Callable, Sequence
+from types import FrameType, FunctionType, TracebackType
+from typing import TYPE_CHECKING, Any, NoReturn
+
+from sideeffect.graph.diagnostics import Code
+from sideeffect.graph.instructions import Instruction
+from sideeffect.graph.nodes import FALSE, NONE, TRUE, Node, const
+from sideeffect.interpreter.boundary.callback_detection import Disturbed, from_signal
+from sideeffect.interpreter.boundary.callbacks import guarded
+from sideeffect.interpreter.frames import Frame
+from sideeffect.interpreter.memory import QUIET
+from sideeffect.interpreter.shapes import is_subclass
+from sideeffect.interpreter.signals import Barrier, Thrown
+
+if TYPE_CHECKING:
+    from sideeffect.interpreter.machine import Machine
+
+CONTEXT, CAUSE, SUPPRESS, TRACEBACK = (
+    BaseException.__dict__[f"__{name}__"]
+    for name in ("context", "cause", "suppress_context", "traceback")
+)
+
+
+def note(m: "Machine", error: Node, field: Any, value: Node) -> None:
+    """Set a field of an exception, as raising it does."""
+    m.store_member(error, field, value, field.__name__, traits=QUIET, direct=False)
+
+
+def field_of(m: "Machine", error: Node, field: Any) -> Node:
+    return m.load_member(error, field, field.__name__) or NONE
+
+
+def is_a(m: "Machine", error: Node, cls: type) -> bool:
+    return any(base is cls for base, _, _ in m.shape_of(error).bases)
+
+
+def handled(m: "Machine") -> Node:
+    """What `sys.exception()` would give."""
+    for node in reversed(m.handling):
+        if node.value is not None:
+            return node
+    return m.outer_exception()
+
+
+def thrown(m: "Machine", error: Node, context: Node | None = None) -> Thrown:
+    """Give an exception its context, and wrap it to be raised."""
+    context = context or handled(m)
+    if m.type_of(context) is not type(None) and not m.is_(context, error):
+        link, seen = context, set()
+        while id(error.value) in m.raised and id(link.value) not in seen:
+            seen.add(id(link.value))
+            earlier = field_of(m, link, CONTEXT)
+            if m.is_(earlier, error):
+                note(m, link, CONTEXT, NONE)
+            if m.is_(earlier, error) or m.type_of(earlier) is type(None):
+                break
+            link = earlier
+        note(m, error, CONTEXT, context)
+    m.raised[id(error.value)] = error
+    return Thrown(error)
+
+
+def error(m: "Machine", cls: type[BaseException], *args: object) -> Thrown:
+    """A new exception of a builtin class."""
+    return thrown(m, m.make(cls, *(arg if isinstance(arg, Node) else const(arg) for arg in args)))
+
+
+def instantiate(m: "Machine", cls: Node, args: Sequence[Node] = ()) -> Node:
+    made = m.call(cls, args)
+    if not is_a(m, made, BaseException):
+        raise error(
+            m,
+            TypeError,
+            f"calling {type.__repr__(cls.value)} should have returned an instance of "
+            f"BaseException, not {type.__repr__(type(made.value))}",
+        )
+    return made
+
+
+def instance_of(m: "Machine", node: Node, complaint: str) -> Node:
+    """What `raise node` raises."""
+    if is_subclass(m.type_of(node), type) and is_subclass(m.pin(node), BaseException):
+        return instantiate(m, node)
+    if not is_a(m, node, BaseException):
+        raise error(m, TypeError, complaint)
+    if id(node.value) not in m.record.new:
+        m.raised.setdefault(id(node.value), node)
+    return node
+
+
+def set_cause(m: "Machine", error: Node, cause: Node) -> None:
+    note(m, error, SUPPRESS, TRUE)  # first, so that the undo puts it back last
+    note(m, error, CAUSE, cause)
+
+
+def matches(m: "Machine", error: Node, classes: Node) -> Node:
+    """Whether an `except` clause catches."""
+    group = m.type_of(classes) is tuple
+    wanted = [m.pin(node) for node in (m.elements(classes) if group else (classes,))]
+    if is_subclass(type(classes.value), tuple) and not group:
+        wanted = list(tuple.__iter__(classes.value))
+    if not all(is_subclass(type(cls), type) and is_subclass(cls, BaseException) for cls in wanted):
+        raise m.error(
+            TypeError, "catching classes that do not inherit from BaseException is not allowed"
+        )
+    return TRUE if any(is_a(m, error, cls) for cls in wanted) else FALSE
+
+
+# The border with C code
+
+
+def check_native_error(m: "Machine", error: BaseException) -> None:
+    """Stop what is not the program's to catch."""
+    if id(error) in m.in_flight:
+        return
+    if issubclass(type(error), KeyboardInterrupt | Barrier | Disturbed) or from_signal(error):
+        raise error
+    if issubclass(type(error), RecursionError):
+        m.refuse(Code.DEPTH_LIMIT, "C code has run out of stack")
+    if issubclass(type(error), BufferError):
+        m.refuse(Code.BARRIER, "a buffer is in use, perhaps only by a view that the trace keeps")
+
+
+def caught(m: "Machine", error: BaseException, node: Node | None = None) -> Thrown:
+    """Take an exception back from C code. CPython has chained it to ours, not the program's."""
+    if (known := _take_back(m, error)) is not None:
+        return Thrown(known)
+    node = node or m.foreign(error, "exception")
+    link, seen = error, set()
+    while id(link) not in seen:
+        seen.add(id(link))
+        if id(link) not in m.raised:
+            m.record.new[id(link)] = link
+            TRACEBACK.__set__(link, None)
+        earlier = CONTEXT.__get__(link)
+        if earlier is None or type(earlier) is Thrown or earlier is m.outer:
+            CONTEXT.__set__(link, None)
+            if link is error:
+                return thrown(m, node)
+            CONTEXT.__set__(link, handled(m).value)
+            break
+        if _take_back(m, earlier) is not None:
+            break
+        link = earlier
+    m.raised[id(error)] = node
+    return Thrown(node)
+
+
+def _take_back(m: "Machine", error: BaseException) -> Node | None:
+    if id(error) not in m.in_flight:
+        return None
+    node, context, traceback = m.in_flight.pop(id(error))
+    CONTEXT.__set__(error, context)
+    TRACEBACK.__set__(error, traceback)
+    return node
+
+
+def let_out(m: "Machine", node: Node) -> BaseException:
+    """Make ready to raise the program's exception through C code, which will scribble on it."""
+    error: BaseException = node.value
+    if id(error) not in m.record.new:
+        note(m, node, CONTEXT, field_of(m, node, CONTEXT))
+        note(m, node, TRACEBACK, field_of(m, node, TRACEBACK))
+    m.in_flight[id(error)] = (node, CONTEXT.__get__(error), TRACEBACK.__get__(error))
+    return error
+
+
+def fail(m: "Machine", function: Callable[..., Any], /, *args: Node, **kwargs: Node) -> NoReturn:
+    """Have CPython raise the error of an operation that is known to fail before it acts."""
+    values = {name: node.value for name, node in kwargs.items()}
+    error = guarded(m, function, [node.value for node in args], values)[1]
+    if error is None:
+        m.refuse(Code.UNKNOWN, f"`{function.__name__}` was expected to fail here, and did not")
+    check_native_error(m, error)
+    raise caught(m, error, m.failure(error, function, args, kwargs))
+
+
+# Tracebacks
+
+
+def _never_run() -> Any:
+    yield
+
+
+def frame_for(m: "Machine", frame: Frame) -> FrameType:
+    """A real frame that has the names, lines and globals of a traced one, and no variables."""
+    code = frame.program.code
+    key = (id(code), id(frame.globals.value))
+    if key not in m.stand_in_frames:
+        start = _never_run.__code__.co_code
+        stub = _never_run.__code__.replace(
+            co_filename=code.co_filename,
+            co_name=code.co_name,
+            co_qualname=code.co_qualname,
+            co_firstlineno=code.co_firstlineno,
+            co_linetable=code.co_linetable,
+            # Tools look a traceback's instruction up by its offset, so there must be as many.
+            co_code=start + start[-2:] * (len(code.co_code) // 2),
+        )
+        m.stand_in_frames[key] = FunctionType(stub, frame.globals.value)().gi_frame
+    return m.stand_in_frames[key]
+
+
+def extend_traceback(m: "Machine", error: Node, frame: Frame, op: Instruction) -> None:
+    place = (const(frame_for(m, frame), "frame"), const(op.offset), const(op.location.line))
+    entry = m.make(TracebackType, field_of(m, error, TRACEBACK), *place)
+    note(m, error, TRACEBACK, entry)
+    if m.observed:
+        m.traced_back[id(entry.value)] = frame

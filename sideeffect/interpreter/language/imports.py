@@ -1,0 +1,116 @@
+"""Imports. A module that is not loaded yet is imported for real: that is reported, and stays."""
+
+import builtins
+import sys
+from types import FunctionType, ModuleType
+from typing import TYPE_CHECKING, Any
+
+from sideeffect.graph.diagnostics import Code
+from sideeffect.graph.nodes import NONE, Node, Op, Write, const
+from sideeffect.interpreter.boundary.callees import model, override
+from sideeffect.interpreter.frames import Frame
+from sideeffect.interpreter.language import names
+from sideeffect.interpreter.language.calls import Args, Kwargs
+from sideeffect.interpreter.language.iteration import drain
+from sideeffect.interpreter.memory import DONE
+from sideeffect.interpreter.process.patches import unpatched
+from sideeffect.rules.rule import EVERYTHING, Use, pure
+
+if TYPE_CHECKING:
+    from sideeffect.interpreter.machine import Machine
+
+_IMPORTS = pure(rest=Use.KEEP, trusts=EVERYTHING)
+_IMPORT = const(builtins.__import__)
+_MODULES = const(sys.modules, "sys.modules")
+
+
+def import_name(m: "Machine", frame: Frame, name: str, fromlist: Node, level: Node) -> Node:
+    function = names.find_builtin(m, frame, "__import__")
+    if function is None:
+        raise m.error(ImportError, "__import__ not found")
+    if m.pin(function) is _IMPORT.value and m.pin(level) == 0:
+        if (loaded := _loaded(m, name, m.pin(fromlist))) is not None:
+            return loaded
+    return m.call(function, (const(name), frame.globals, frame.namespace or NONE, fromlist, level))
+
+
+def _loaded(m: "Machine", name: str, fromlist: tuple[str, ...] | None) -> Node | None:
+    """What the import gives, if that only takes looking it up."""
+    module = m.dict_item(_MODULES, const(name))
+    if module is None or m.type_of(module) is not ModuleType:
+        return None
+    if not fromlist:
+        return m.dict_item(_MODULES, const(name.partition(".")[0]))
+    space = vars(module.value)
+    return module if all(m.load(Op.ATTR, module, space, item) for item in fromlist) else None
+
+
+@model("builtins", "__import__")
+def _import(m: "Machine", function: Any, /, *args: Node, **kwargs: Node) -> Node:
+    return m.native(_from_this_line(m), _IMPORTS, (const(function), *args), kwargs)
+
+
+_CALLS = compile("lambda function, /, *a, **k: function(*a, **k)", __file__, "eval").co_consts[0]
+
+
+def _from_this_line(m: "Machine") -> FunctionType:
+    """A caller that looks like the program, for a module that warns its importer as it loads."""
+    code = _CALLS.replace(co_filename=m.at.file, co_firstlineno=max(1, m.at.line))
+    return FunctionType(code, m.frame.globals.value if m.frame else {})
+
+
+@override("importlib._bootstrap _frozen_importlib", "_find_and_load")
+def _find_and_load(m: "Machine", function: Node, args: Args, kwargs: Kwargs) -> Node:
+    m.unguarded("imports a module")
+    if args[0].value in sys.modules and (module := m.dict_item(_MODULES, args[0])) is not None:
+        if module.value is not None:
+            return module
+    return m.native(unpatched(function.value), _IMPORTS, args, kwargs)
+
+
+def report_imports(m: "Machine") -> None:
+    """List the first of the imports that a native call made; the rest came with it."""
+    name = next((name for name in m.imported if name in sys.modules), None)
+    log = m.record.logs.get(id(sys.modules))
+    if log is not None and (again := log.saved.keys() & sys.modules.keys() & {*m.imported}):
+        m.refuse(
+            Code.NOT_RESTORABLE,
+            f"`{min(again)}` is imported after the call has taken it out of sys.modules",
+            "Import it again outside the traced function.",
+        )
+    m.imported.clear()
+    if m.budget is not None:
+        m.budget.pardon()
+    if name is not None and name not in m.retry_state.imported:
+        m.retry_state.imported[name] = (m.at, m.site)
+        m.write(import_effect(m, name))
+    m.forget_shapes()
+
+
+def import_effect(m: "Machine", name: str) -> Write:
+    at, site = m.retry_state.imported[name]
+    return Write(Op.MUTATE, (_IMPORT, const(name)), (), at, site, _MODULES, 0, traits=DONE)
+
+
+def import_from(m: "Machine", module: Node, name: str) -> Node:
+    found = m.find_attr(module, name)
+    if found is None and (package := m.find_attr(module, "__name__")) is not None:
+        if type(m.pin(package)) is str:
+            found = m.dict_item(_MODULES, const(f"{package.value}.{name}"))
+    return found or m.fail(_import_from_natively, module, const(name))
+
+
+def _import_from_natively(module: object, name: str) -> None:
+    space = {"__builtins__": {"__import__": lambda *_: module}}
+    exec(compile(f"from module import {name}", __file__, "exec"), space)
+
+
+def import_star(m: "Machine", frame: Frame, module: Node) -> Node:
+    listed = m.find_attr(module, "__all__")
+    for node in drain(m, listed or m.get_attr(module, "__dict__")):
+        name = m.pin(node)
+        if type(name) is not str:
+            raise m.error(TypeError, "an item of __all__ must be str")
+        if listed is not None or not name.startswith("_"):
+            names.store_name(m, frame, name, m.get_attr(module, name))
+    return NONE

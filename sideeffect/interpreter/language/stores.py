@@ -1,0 +1,184 @@
+"""Storing and deleting attributes: `__setattr__`, descriptors, instances and classes."""
+
+import sys
+from types import GetSetDescriptorType, MemberDescriptorType, MethodType, WrapperDescriptorType
+from typing import TYPE_CHECKING, Any
+
+from sideeffect.graph.diagnostics import Code
+from sideeffect.graph.nodes import Node, Op, const
+from sideeffect.graph.preview import full_name
+from sideeffect.interpreter.boundary.callback_detection import from_signal
+from sideeffect.interpreter.boundary.natives import describe_type
+from sideeffect.interpreter.language.attributes import TRACKED, is_data_descriptor
+from sideeffect.interpreter.memory import CODE, PLAIN, QUIET, SETTER_ERRORS
+from sideeffect.interpreter.shapes import Shape, is_subclass
+from sideeffect.record.logs import CLASS
+from sideeffect.rules.rule import Use, mutates
+
+if TYPE_CHECKING:
+    from sideeffect.interpreter.machine import Machine
+
+CAUSE, SUPPRESS = (BaseException.__dict__[name] for name in ("__cause__", "__suppress_context__"))
+_SETTER = mutates(Use.KEEP, Use.WRITE, Use.KEEP)
+_FILLER = mutates(Use.KEEP, Use.WRITE, Use.READ)
+_OF_ARRAYS = ("flat", "real", "imag")
+"""Assigning to these changes only an array's items."""
+_REVERSIBLE = TRACKED | {"builtins.object"}
+"""Types whose setters are undone by setting what their getters gave."""
+_OF_CLASSES = frozenset(("__name__", "__qualname__", "__doc__", "__module__"))
+_SPECIAL_SETTERS = frozenset(("decimal.Context", "weakref.ProxyType", "weakref.CallableProxyType"))
+
+
+def set_attr(m: "Machine", owner: Node, name: str, value: Node | None) -> None:
+    """`setattr` or, with no value, `delattr`."""
+    shape = m.shape_of(owner)
+    slot = "__delattr__" if value is None else "__setattr__"
+    setter = m.lookup(shape, slot)
+    assert setter is not None
+    wrapper = m.pin(setter) if type(setter.value) is WrapperDescriptorType else None
+    if wrapper and wrapper.__name__ == slot and is_ordinary(wrapper, shape.target):
+        store(m, setter.value, owner, shape, name, value, direct=True)
+    else:
+        m.call_special(setter, owner, _arguments(const(name), value))
+
+
+def _arguments(first: Node, value: Node | None) -> tuple[Node, ...]:
+    return (first,) if value is None else (first, value)
+
+
+def is_ordinary(setter: Any, cls: type) -> bool:
+    """Whether a C `__setattr__` or `__delattr__` is known to be `object`'s or `type`'s."""
+    if not is_subclass(cls, setter.__objclass__):
+        return False
+    if setter.__objclass__ is object:
+        return True
+    name = full_name(setter.__objclass__)
+    package = name.partition(".")[0]
+    return (
+        package in sys.stdlib_module_names
+        and "ctypes" not in package
+        and name not in _SPECIAL_SETTERS
+    )
+
+
+def store(
+    m: "Machine",
+    setter: Any,
+    owner: Node,
+    shape: Shape,
+    name: str,
+    value: Node | None,
+    direct: bool,
+) -> None:
+    """What such a `setter` does. `direct`: the program reached it by plain assignment."""
+    args = (owner, *_arguments(const(name), value))
+    is_class = is_subclass(shape.target, type)
+    if is_class != (setter.__objclass__ is type) or (is_class and m.shape(m.pin(owner)).fixed):
+        m.fail(setter, *args)
+    if name == "__dict__" and full_name(setter.__objclass__) == "_thread._local":
+        m.fail(setter, *args)
+    attribute = m.lookup(shape, name)
+    if attribute is not None and is_data_descriptor(m, attribute):
+        set_through(m, attribute, owner, value, direct and name)
+        return
+    via = None if direct else (const(setter), *args)
+    if is_class:
+        if value is None and m.search(m.shape(owner.value).bases[:1], name) is None:
+            m.fail(setter, *args)
+        m.store_class(owner, name, value, via)
+        return
+    space = m.space_of(owner, shape)
+    if space is None or (value is None and m.load(Op.ATTR, owner, space, name) is None):
+        m.fail(setter, *args)
+    m.store(Op.SET_ATTR, owner, space, name, value, via)
+
+
+def set_through(
+    m: "Machine", attribute: Node, owner: Node, value: Node | None, spelled: str | bool = False
+) -> None:
+    """Store through a data descriptor. `spelled` is the name that plain assignment would use."""
+    kind = m.type_of(attribute)
+    if kind is MemberDescriptorType or kind is GetSetDescriptorType:
+        descriptor = m.pin(attribute)
+        _set_field(m, descriptor, owner, value, direct=spelled == descriptor.__name__)
+        return
+    name = "__delete__" if value is None else "__set__"
+    method = m.lookup(m.shape(kind), name)
+    if method is None:
+        raise m.error(AttributeError, name)
+    m.call_special(method, attribute, _arguments(owner, value))
+
+
+def _set_field(
+    m: "Machine", descriptor: Any, owner: Node, value: Node | None, direct: bool
+) -> None:
+    home, name = descriptor.__objclass__, descriptor.__name__
+    function = type(descriptor).__delete__ if value is None else type(descriptor).__set__
+    args = (const(descriptor), *_arguments(owner, value))
+    if not is_subclass(m.type_of(owner), home):
+        m.fail(function, *args)
+    is_slot = type(descriptor) is MemberDescriptorType
+    if descriptor.__objclass__ is MethodType:  # its fields are all read-only
+        m.fail(function, *args)
+    if not (
+        is_slot
+        or name == "__dict__"
+        or full_name(home) in _REVERSIBLE
+        or (home is type and name in _OF_CLASSES)
+    ):
+        _set_computed_field(m, function, descriptor, args)
+        return
+    if descriptor is CODE and id(owner.value) in m.patched:
+        m.refuse(Code.INTROSPECTION, "the code of a function that C code calls is replaced")
+    if name in ("__class__", "__dict__", "__code__") or home is type:
+        m.unguarded(f"assigns to `{name}`")
+    if name == "__class__" and value is not None and id(owner.value) in m.record.new:
+        m.check_finalizer(value)
+    first_class = m.record.member_log(owner).saved.get(CLASS, home)
+    if not is_subclass(first_class, home):
+        m.refuse(Code.OPAQUE_STORE, f"`{name}` is set on an object whose class has been replaced")
+    if descriptor is CAUSE:
+        # Setting the cause sets this too, so the undo must put it back last.
+        m.store_member(
+            owner,
+            SUPPRESS,
+            m.get_attr(owner, SUPPRESS.__name__),
+            SUPPRESS.__name__,
+            traits=QUIET,
+            direct=False,
+        )
+    op = Op.SET_CELL if name == "cell_contents" else Op.SET_ATTR
+    if op is Op.SET_CELL:
+        name, direct = owner.detail if owner.op is Op.CONST and owner.detail else name, True
+    try:
+        m.store_member(owner, descriptor, value, name, op, PLAIN if is_slot else 0, direct)
+    except SETTER_ERRORS as error:
+        if from_signal(error):
+            raise
+    else:
+        if home is type:
+            m.forget_shapes()
+        return
+    m.fail(function, *args)
+
+
+def _set_computed_field(
+    m: "Machine", function: Any, descriptor: Any, args: tuple[Node, ...]
+) -> None:
+    owner = args[1]
+    m.unguarded(f"assigns to `{descriptor.__name__}`")
+    if full_name(descriptor.__objclass__) == "numpy.ndarray" and descriptor.__name__ in _OF_ARRAYS:
+        m.native(function, _FILLER, args, {})
+        return
+    if id(owner.value) not in m.record.new:
+        m.refuse(
+            Code.OPAQUE_STORE,
+            f"assigning to `{descriptor.__name__}` of a {describe_type(owner.value)} "
+            "runs C code that cannot be undone",
+            "Make the assignment after the traced function returns.",
+        )
+    try:
+        m.native(function, _SETTER, args, {})
+    finally:
+        if descriptor.__objclass__ is type:
+            m.forget_shapes()

@@ -1,0 +1,1 @@
+"""What a trace changes in the process for its own ends, and always puts back."""
