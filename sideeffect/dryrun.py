@@ -21,8 +21,8 @@ from sideeffect.interpreter.own_code import entry_point
 from sideeffect.record import redirects
 from sideeffect.record.effects import Effect, is_effect
 from sideeffect.record.journal import uninterrupted
-from sideeffect.record.logs import Replay
 from sideeffect.record.paths import Paths
+from sideeffect.rules.log import Replay
 
 if TYPE_CHECKING:
     from sideeffect.passes import Pass, Pipeline

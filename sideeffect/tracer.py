@@ -13,7 +13,7 @@ from sideeffect.interpreter.own_code import entry_point
 from sideeffect.interpreter.session import call_root, name_of_callable, trace_call
 from sideeffect.interpreter.settings import Limits, Settings
 from sideeffect.interpreter.signals import Barrier
-from sideeffect.record.logs import Replay
+from sideeffect.rules.log import Replay
 from sideeffect.rules.rule import EVERYTHING, Action, Rule, Use
 
 if TYPE_CHECKING:

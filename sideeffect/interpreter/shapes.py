@@ -8,7 +8,8 @@ from typing import Any
 
 from sideeffect.graph.nodes import MISSING, Node, const
 from sideeffect.graph.preview import IMMUTABLE_TYPE, flags_of, full_name, mro_of, name_of_type
-from sideeffect.record.logs import Log, real_dict
+from sideeffect.record.logs import real_dict
+from sideeffect.rules.log import Log
 
 _dict_offset = type.__dict__["__dictoffset__"].__get__
 _FIELDS = (GetSetDescriptorType, MemberDescriptorType)

@@ -5,7 +5,8 @@ from itertools import repeat
 from typing import Any
 
 from sideeffect.graph.nodes import MISSING, Node
-from sideeffect.record.logs import DictLog, Log, Replay, carry_out
+from sideeffect.record.logs import DictLog
+from sideeffect.rules.log import Log, Replay, carry_out
 
 
 class _Items:

@@ -5,7 +5,8 @@ from operator import is_
 from typing import NamedTuple
 
 from sideeffect.graph.nodes import ATOMS, Node
-from sideeffect.record.logs import DictLog, Log
+from sideeffect.record.logs import DictLog
+from sideeffect.rules.log import Log
 
 
 class Change(NamedTuple):

@@ -25,7 +25,8 @@ from sideeffect.graph.printer import (
     show_constant,
 )
 from sideeffect.record.containers import ListLog, SetLog
-from sideeffect.record.logs import DictLog, Log, StateLog
+from sideeffect.record.logs import DictLog
+from sideeffect.rules.log import Log, StateLog
 
 Path = tuple[str, ...]
 """A name and the steps from it: `("self", ".rows", "[0]")`."""

@@ -12,8 +12,9 @@ from sideeffect.graph.nodes import ATOMS, Node, Op, Trait, Write
 from sideeffect.graph.preview import full_name, mro_of
 from sideeffect.record.containers import ListLog, SetLog
 from sideeffect.record.journal import Journal
-from sideeffect.record.logs import ClassLog, DictLog, Log, MemberLog, StateLog
+from sideeffect.record.logs import ClassLog, DictLog, MemberLog
 from sideeffect.record.states import STATES
+from sideeffect.rules.log import Log, StateLog
 
 _LOGS: dict[int, type[Log]] = {id(dict): DictLog, id(list): ListLog, id(set): SetLog}
 _STORES = (Op.SET_ATTR, Op.SET_GLOBAL, Op.SET_CELL, Op.SET_ITEM)

@@ -8,7 +8,7 @@ from sys import modules
 from typing import Any
 
 from sideeffect.graph.preview import full_name, mro_of
-from sideeffect.record.logs import Replay, State
+from sideeffect.rules.log import Replay, State
 
 
 def c_base(value: object, name: str) -> Any:

@@ -15,9 +15,10 @@ from sideeffect.interpreter.boundary.callbacks import Feed, Trampoline, expect, 
 from sideeffect.interpreter.boundary.reads import GENERATORS, VIEWS, admit, c_bases, read_all
 from sideeffect.interpreter.memory import BUILTINS, INSERTS, LOCAL, PLAIN, QUIET, is_immutable
 from sideeffect.record.containers import SetLog
-from sideeffect.record.logs import DictLog, Log, StateLog
+from sideeffect.record.logs import DictLog
 from sideeffect.record.states import is_view
 from sideeffect.rules import Action, Rule, Use
+from sideeffect.rules.log import Log, StateLog
 
 if TYPE_CHECKING:
     from sideeffect.interpreter.machine import Machine

@@ -14,7 +14,7 @@ from sideeffect.interpreter.boundary.callbacks import Feed
 from sideeffect.interpreter.boundary.natives import describe_type
 from sideeffect.interpreter.frames import program_of
 from sideeffect.interpreter.own_code import OUR_FILES
-from sideeffect.record.logs import Log
+from sideeffect.rules.log import Log
 
 if TYPE_CHECKING:
     from sideeffect.interpreter.machine import Machine

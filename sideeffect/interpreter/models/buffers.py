@@ -10,8 +10,8 @@ from sideeffect.interpreter.boundary.callees import model
 from sideeffect.interpreter.language.lifetimes import in_reach
 from sideeffect.interpreter.machine import Machine
 from sideeffect.interpreter.models.support import is_old
-from sideeffect.record.logs import Log, StateLog
 from sideeffect.record.states import STATES
+from sideeffect.rules.log import Log, StateLog
 from sideeffect.rules.vocabulary import IGNORES
 
 _RESIZABLE = tuple(STATES[name] for name in ("builtins.bytearray", "array.array", "_io.BytesIO"))

@@ -11,7 +11,7 @@ from sideeffect.interpreter.boundary.callees import model
 from sideeffect.interpreter.machine import Machine
 from sideeffect.interpreter.memory import QUIET
 from sideeffect.interpreter.models.support import is_old, outlives, record_call
-from sideeffect.record.logs import Log
+from sideeffect.rules.log import Log
 from sideeffect.rules.rule import Result
 from sideeffect.rules.vocabulary import IGNORES, KEEP, observes
 

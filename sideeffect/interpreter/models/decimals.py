@@ -17,8 +17,8 @@ from sideeffect.interpreter.machine import Machine
 from sideeffect.interpreter.memory import QUIET
 from sideeffect.interpreter.models.support import as_any_type, is_old, own_log, record_call
 from sideeffect.interpreter.shapes import is_subclass
-from sideeffect.record.logs import Log, Replay, State, StateLog
 from sideeffect.record.states import c_base
+from sideeffect.rules.log import Log, Replay, State, StateLog
 from sideeffect.rules.vocabulary import IGNORES, KEEP, READ, WRITE, builds, changes
 
 _SETTINGS = ("prec", "rounding", "Emin", "Emax", "capitals", "clamp")

@@ -7,8 +7,8 @@ from sideeffect.graph.nodes import NONE, Node, const
 from sideeffect.interpreter.boundary.callees import model
 from sideeffect.interpreter.machine import Machine
 from sideeffect.interpreter.models.support import is_old, own_log, record_call
-from sideeffect.record.logs import Log
 from sideeffect.rules.formats import HASHES
+from sideeffect.rules.log import Log
 from sideeffect.rules.vocabulary import KEEP, value
 
 _USES = value(KEEP)

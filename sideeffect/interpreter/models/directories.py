@@ -8,7 +8,7 @@ from sideeffect.graph.nodes import Node
 from sideeffect.interpreter.boundary.callees import model
 from sideeffect.interpreter.machine import Machine
 from sideeffect.interpreter.models.support import is_old, outlives
-from sideeffect.record.logs import Log
+from sideeffect.rules.log import Log
 from sideeffect.rules.vocabulary import CODECS, IGNORES, observes
 
 

@@ -11,8 +11,8 @@ from sideeffect.interpreter.machine import Machine
 from sideeffect.interpreter.memory import QUIET
 from sideeffect.interpreter.models.lru_state import Entry, Filler, info_of, key_of, parts_of
 from sideeffect.interpreter.models.support import cell_of, is_standard, own_log, record_call
-from sideeffect.record.logs import Log
 from sideeffect.rules import Action, rule_for
+from sideeffect.rules.log import Log
 from sideeffect.rules.vocabulary import KEEP, SHOW, builds
 
 _OWNER = "functools._lru_cache_wrapper"

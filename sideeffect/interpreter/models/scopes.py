@@ -18,7 +18,7 @@ from sideeffect.interpreter.machine import Machine
 from sideeffect.interpreter.memory import BUILTINS
 from sideeffect.interpreter.process import loans
 from sideeffect.interpreter.shapes import is_subclass
-from sideeffect.record.logs import Log
+from sideeffect.rules.log import Log
 from sideeffect.rules.rule import Use, pure
 
 _FUTURES = __future__.annotations.compiler_flag | __future__.barry_as_FLUFL.compiler_flag

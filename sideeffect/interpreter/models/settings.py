@@ -11,7 +11,7 @@ from sideeffect.interpreter.boundary.callees import model
 from sideeffect.interpreter.machine import Machine
 from sideeffect.interpreter.models.scopes import program_frame
 from sideeffect.interpreter.models.support import record_call
-from sideeffect.record.logs import Log
+from sideeffect.rules.log import Log
 from sideeffect.rules.rule import OBSERVES
 from sideeffect.rules.vocabulary import KEEP, SHOW, WRITE, changes
 

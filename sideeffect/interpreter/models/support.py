@@ -14,8 +14,8 @@ from sideeffect.interpreter.language.lifetimes import in_reach
 from sideeffect.interpreter.machine import Machine
 from sideeffect.interpreter.memory import DONE, LOCAL, QUIET
 from sideeffect.interpreter.process.patches import code_of
-from sideeffect.record.logs import Log
 from sideeffect.rules import Action
+from sideeffect.rules.log import Log
 
 L = TypeVar("L", bound=Log)
 

@@ -30,7 +30,7 @@ from sideeffect.interpreter.own_code import OUR_FILES
 from sideeffect.interpreter.process import warning_interception
 from sideeffect.interpreter.process.warning_interception import settings
 from sideeffect.interpreter.shapes import is_subclass
-from sideeffect.record.logs import Log
+from sideeffect.rules.log import Log
 from sideeffect.rules.vocabulary import KEEP, WRITE, changes
 
 _OWNER = const(object(), "warnings")

@@ -14,7 +14,7 @@ from typing import Any
 from weakref import ref
 
 from sideeffect.graph.nodes import Node
-from sideeffect.record.logs import Log
+from sideeffect.rules.log import Log
 
 _KIND = CO_GENERATOR | CO_COROUTINE | CO_ASYNC_GENERATOR
 _HOLE = "the patch goes here"

@@ -1,0 +1,111 @@
+"""Logs: for one object, the parts that a call read, and what it takes to undo its writes.
+
+A log saves state *before* a write, and undoing puts state back instead of running an inverse.
+So an interrupt can come at any moment, and an undo that was cut short can simply start again.
+"""
+
+from collections import deque
+from collections.abc import Callable, Iterable, Sequence
+from itertools import starmap
+from operator import call
+from typing import Any
+
+from sideeffect.graph.nodes import Node
+
+Replay = tuple[tuple[Any, ...], ...]
+"""Calls, each a callable followed by its arguments."""
+
+
+class Log:
+    """`node` is how the call first reached `target`. An object that is not `old` was made
+    during the call, and is never undone."""
+
+    __slots__ = ("node", "old", "target", "whole")
+
+    def __init__(self, target: Any, node: Node, old: bool) -> None:
+        self.target = target
+        self.node = node
+        self.old = old
+        self.whole = False
+
+    def read(self, method: str, args: Sequence[Any]) -> None:
+        """Note what a method of the target is about to read."""
+        self.whole = True
+
+    def save(self, method: str, args: Sequence[Any]) -> None:
+        """Save what a method of the target is about to change."""
+        raise NotImplementedError
+
+    def undo(self) -> None:
+        """Put back all that was saved."""
+
+    def observe(self) -> list[object]:
+        """The present state of the parts that were read or written."""
+        raise NotImplementedError
+
+    def describe(self, index: int) -> str:
+        """The part at an index of `observe()`, as a suffix for the target's path."""
+        return ""
+
+    def node_at(self, index: int) -> Node:
+        """What that path starts from."""
+        return self.node
+
+    def prepare_commit(self) -> None:
+        """Make `undo` fit the present state, which may differ in parts that were not observed."""
+
+    def final_state(self) -> Replay:
+        """Calls that give the target its present contents."""
+        raise NotImplementedError
+
+
+def carry_out(calls: Replay) -> None:
+    """No bytecode runs between the calls, so no signal or thread sees a container half refilled."""
+    deque(starmap(call, calls), maxlen=0)
+
+
+class State:
+    """How to save and put back all of an object of one type.
+
+    `get` gives a flat sequence of values, and `put` the calls that put them back. A type is
+    `replayed` if running its methods again is sure to do the same; otherwise a commit puts its
+    last state. `root` leads from a view to the object that owns the memory.
+    """
+
+    def __init__(
+        self,
+        get: Callable[[Any], Iterable[object]],
+        put: Callable[[Any, list[Any]], Replay],
+        *,
+        replayed: bool = True,
+        root: Callable[[Any], object] | None = None,
+    ) -> None:
+        self.get = get
+        self.put = put
+        self.replayed = replayed
+        self.root = root
+
+
+class StateLog(Log):
+    """An object that is copied whole at its first write."""
+
+    __slots__ = ("copy", "state")
+
+    def __init__(self, target: Any, node: Node, old: bool, state: State) -> None:
+        super().__init__(target, node, old)
+        self.state = state
+        self.copy: list[object] | None = None
+
+    def save(self, method: str, args: Sequence[Any]) -> None:
+        if self.old and self.copy is None:
+            self.copy = self.observe()
+
+    def undo(self) -> None:
+        if self.copy is not None:
+            carry_out(self.state.put(self.target, self.copy))
+
+    def observe(self) -> list[object]:
+        return list(self.state.get(self.target))
+
+    def final_state(self) -> Replay:
+        return self.state.put(self.target, self.observe())
