@@ -72,7 +72,7 @@ class Node:
 
 
 class BlankNode(Node):
-    """A node whose maker fills in its fields, which is far quicker than an `__init__`."""
+    """A node that skips `__init__` for speed. Its maker must set every slot."""
 
     __slots__ = ()
     __init__ = object.__init__
@@ -82,6 +82,7 @@ _CONST = Op.CONST
 
 
 def const(value: object, name: str | None = None) -> Node:
+    """A node for a value that is known without running anything. `name` is how it prints."""
     node: Node = BlankNode()
     node.op = _CONST
     node.value = value
@@ -100,6 +101,7 @@ Site = Optional[tuple[Location, "Site"]]  # noqa: UP045 (a recursive alias)
 
 
 def call_stack(location: Location, site: Site) -> CallStack:
+    """`location`, and then the calls that led there."""
     stack = [location]
     while site is not None:
         if site[0] is not stack[-1]:
@@ -112,7 +114,7 @@ class Trait(IntFlag):
     """Facts about a write."""
 
     LOCAL = 1
-    """Its owner was made during the call."""
+    """Its owner is new: the call made it."""
     QUIET = 2
     """It is replayed, but is bookkeeping that nobody would call an effect."""
     INSERTS = 4

@@ -3,7 +3,7 @@
 The functions that finish a body are traced, and their frames show nowhere.
 """
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import AsyncIterable, Callable, Coroutine, Iterable, Mapping, Sequence
 from contextlib import AbstractAsyncContextManager, AbstractContextManager
 from functools import partial
 from inspect import (
@@ -22,6 +22,7 @@ from sideeffect.graph.preview import dict_of_type, mro_of
 from sideeffect.interpreter.boundary.callees import traced
 from sideeffect.interpreter.roots import _holds_placeholder, name_of_callable
 from sideeffect.tracer import Tracer
+from sideeffect.view import view_of
 
 
 class NeedsEventLoop(BaseException):
@@ -35,14 +36,14 @@ def is_lazy(function: object) -> bool:
     )
 
 
-def _collect(iterator: Any) -> Any:
+def _collect(iterator: Iterable[object]) -> list[object]:
     items = []
     for item in iterator:
         items.append(item)
     return items
 
 
-def _await(coroutine: Any) -> Any:
+def _await(coroutine: Coroutine[object, None, object]) -> object:
     try:
         while coroutine.send(None) is None:  # `asyncio.sleep(0)` only gives others a turn
             pass
@@ -52,16 +53,16 @@ def _await(coroutine: Any) -> Any:
     raise NeedsEventLoop("the coroutine waits for an event loop, which a dry run does not have")
 
 
-async def _collect_asynchronously(generator: Any) -> Any:
+async def _collect_asynchronously(generator: AsyncIterable[object]) -> list[object]:
     return [item async for item in generator]
 
 
-def _enter(manager: Any) -> Any:
+def _enter(manager: AbstractContextManager[object]) -> object:
     with manager as value:
         return value
 
 
-async def _enter_asynchronously(manager: Any) -> Any:
+async def _enter_asynchronously(manager: AbstractAsyncContextManager[object]) -> object:
     async with manager as value:
         return value
 
@@ -73,7 +74,7 @@ class Body(NamedTuple):
     """What a call has left to run, and how to run it."""
 
     noun: str
-    finish: Callable[[Any], Any]
+    finish: Callable[[Any], object]
 
 
 _BODIES = {
@@ -83,11 +84,13 @@ _BODIES = {
 }
 
 
-def body_left(function: Callable[..., Any], capture: Capture[Any]) -> Body | None:
+def body_left(function: Callable[..., object], capture: Capture[object]) -> Body | None:
     """The body that a call has made and not run: a generator, `map(...)`, a `@contextmanager`."""
-    made = capture.result
-    if id(made) not in capture._record.new:
-        return None
+    body = _body_of(function, capture.result)
+    return body if body and view_of(capture).is_new(capture.result) else None
+
+
+def _body_of(function: Callable[..., object], made: object) -> Body | None:
     if body := _BODIES.get(id(type(made))):
         return body
     if is_lazy(unwrap(function)):
@@ -99,15 +102,18 @@ def body_left(function: Callable[..., Any], capture: Capture[Any]) -> Body | Non
     return Body("iterator", _collect) if steps and not issubclass(type(made), IOBase) else None
 
 
-def drop_unstarted(capture: Capture[Any]) -> None:
+def drop_unstarted(capture: Capture[object]) -> None:
     """A coroutine that nobody will await would warn as it goes."""
     if type(made := capture.result) is CoroutineType:
         made.close()
 
 
 def capture_whole(
-    tracer: Tracer, function: Callable[..., Any], args: Sequence[Any], kwargs: Mapping[str, Any]
-) -> tuple[Capture[Any], Body | None]:
+    tracer: Tracer,
+    function: Callable[..., object],
+    args: Sequence[object],
+    kwargs: Mapping[str, object],
+) -> tuple[Capture[object], Body | None]:
     """Capture a call. If it leaves a body to run, capture it again together with that body."""
     capture = tracer.capture(function, *args, **kwargs)
     body = body_left(function, capture)
@@ -115,12 +121,12 @@ def capture_whole(
         return capture, None
     drop_unstarted(capture)
     function, args, kwargs = _unbound(function, args, kwargs)
-    return tracer.capture(_followed_by(function, body.finish), *args, **kwargs), body
+    return tracer.capture(_followed_by(function, body), *args, **kwargs), body
 
 
 def _unbound(
-    function: Any, args: Sequence[Any], kwargs: Mapping[str, Any]
-) -> tuple[Callable[..., Any], Sequence[Any], Mapping[str, Any]]:
+    function: Any, args: Sequence[object], kwargs: Mapping[str, object]
+) -> tuple[Callable[..., object], Sequence[object], Mapping[str, object]]:
     """What a callable has bound becomes arguments, so that it goes by its parameter's name."""
     while True:
         if type(function) is MethodType:
@@ -134,8 +140,12 @@ def _unbound(
             return function, args, kwargs
 
 
-def _followed_by(function: Callable[..., Any], finish: Callable[[Any], Any]) -> Callable[..., Any]:
-    def whole(*args: Any, _function: Any = function, **kwargs: Any) -> Any:
+def _followed_by(function: Callable[..., object], body: Body) -> Callable[..., object]:
+    finish = body.finish
+
+    def whole(
+        *args: object, _function: Callable[..., object] = function, **kwargs: object
+    ) -> object:
         return finish(_function(*args, **kwargs))
 
     whole.__name__ = name_of_callable(function)

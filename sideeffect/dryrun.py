@@ -6,7 +6,7 @@ from functools import cached_property
 from importlib import import_module
 from threading import Lock
 from types import FunctionType
-from typing import TYPE_CHECKING, Any, Generic, NoReturn, TypeVar
+from typing import TYPE_CHECKING, Generic, NoReturn, TypeVar
 
 from sideeffect.graph.collector import Collector
 from sideeffect.graph.diagnostics import Code, Diagnostic
@@ -19,10 +19,11 @@ from sideeffect.interpreter.language.exceptions import CONTEXT, TRACEBACK
 from sideeffect.interpreter.machine import Machine
 from sideeffect.interpreter.own_code import entry_point
 from sideeffect.record import redirects
-from sideeffect.record.effects import Effect, is_effect
+from sideeffect.record.effects import Effect, effects_of
 from sideeffect.record.journal import uninterrupted
 from sideeffect.record.paths import Paths
 from sideeffect.rules.log import Replay
+from sideeffect.view import CaptureView, Stage
 
 if TYPE_CHECKING:
     from sideeffect.passes import Pass, Pipeline
@@ -58,7 +59,7 @@ class Capture(Generic[R]):
         self._location = location
         self._final = final
         self._passes = passes
-        self._state = "fresh"
+        self._stage: Stage = "fresh"
         modules = self._record.logs.get(id(sys.modules))
         if modules is not None and (modules.whole or modules.sized):
             for name in _IMPORTED_LATER:  # or importing them would make this capture stale
@@ -74,10 +75,23 @@ class Capture(Generic[R]):
     @cached_property
     def effects(self) -> tuple[Effect, ...]:
         """In program order, and only on what existed before the call."""
-        return self._as_effects(self._record.writes)
+        return effects_of(self._record.writes, self._paths)
 
-    def _as_effects(self, writes: list[Write]) -> tuple[Effect, ...]:
-        return tuple(Effect(write, self._paths) for write in writes if is_effect(write))
+    def _view(self) -> CaptureView:
+        return CaptureView(
+            name=self.graph.name,
+            location=self._location,
+            value=self.graph.outputs[0].value,
+            raised=self.graph.raises,
+            stage=self._stage,
+            effects=self.effects,
+            writes=self._record.writes,
+            new_ids=self._record.new,
+            paths=self._paths,
+            graph=self.graph,
+            pipeline=lambda: self._pipeline,
+            restore=lambda: self.restore,
+        )
 
     @cached_property
     def _pipeline(self) -> "Pipeline":
@@ -86,11 +100,6 @@ class Capture(Generic[R]):
         graph = self.graph.with_nodes(self._replayable(self.graph.nodes))
         graph.evaluated = True
         return run_passes(graph, self._passes)
-
-    @cached_property
-    def _net_effects(self) -> tuple[Effect, ...]:
-        """What the passes leave of the effects."""
-        return self._as_effects(self._pipeline.graph.writes)
 
     def _replayable(self, nodes: Sequence[N]) -> Sequence[N | Write]:
         """`nodes`, with each settled object's writes replaced by a store of its last state."""
@@ -164,24 +173,11 @@ class Capture(Generic[R]):
             if not done:  # Ctrl-C, or output that failed
                 uninterrupted(journal.unwind)
         try:
-            return self._outcome()
+            return return_or_raise(self)
         except BaseException as error:
             if error is self.exception:  # leave this frame out of its traceback too
                 TRACEBACK.__set__(error, TRACEBACK.__get__(error).tb_next)
             raise
-
-    def _outcome(self) -> R:
-        """Return the call's result, or raise its exception as it was."""
-        error = self.exception
-        if error is None:
-            return self.result
-        traceback, context = TRACEBACK.__get__(error), CONTEXT.__get__(error)
-        try:
-            raise error
-        except BaseException:
-            TRACEBACK.__set__(error, traceback)
-            CONTEXT.__set__(error, context)
-            raise  # a bare raise adds no frame of ours to the traceback
 
     @entry_point
     def undo(self) -> None:
@@ -190,26 +186,26 @@ class Capture(Generic[R]):
         Raises CaptureError, and changes nothing, if something that the call read or wrote has
         changed since the commit.
         """
-        if self._irreversible is not None and self._state == "committed":
+        if self._irreversible is not None and self._stage == "committed":
             Collector().refuse(self._irreversible._replace(component="commit", operation="undo"))
         self._advance("committed", "undone", "the commit", redirects.only_read(self._record))
         self._ticket.committed = False
         uninterrupted(self._record.journal.unwind)
 
-    def _advance(self, before: str, after: str, since: str, streams: dict[str, Node]) -> None:
-        """Move on to the next state, unless anything but `streams` has changed."""
+    def _advance(self, before: Stage, after: Stage, since: str, streams: dict[str, Node]) -> None:
+        """Move on to the next stage, unless anything but `streams` has changed."""
         change = None
-        if self._state == before:
+        if self._stage == before:
             seen = redirects.excused(self._record, streams) if streams else None
             change = self._record.journal.first_change(seen)
         with _turns:
-            if self._state != before:
+            if self._stage != before:
                 if before == "fresh":
                     self._refuse(Code.ALREADY_COMMITTED, "this capture has been committed before")
                 message = "this capture has no commit to take back"
                 self._refuse(Code.NOT_COMMITTED, message, operation="undo")
             if change is None:
-                self._state = after
+                self._stage = after
                 return
         node = change.node
         path = (self._paths.of(node) + change.part).lstrip(".") or "a global"
@@ -244,10 +240,24 @@ class Capture(Generic[R]):
 
     def __repr__(self) -> str:
         count = len(self.effects)
-        return f"<capture of {self.graph.name}: {count} effect{'s' * (count != 1)}, {self._state}>"
+        return f"<capture of {self.graph.name}: {count} effect{'s' * (count != 1)}, {self._stage}>"
 
 
-def _put(call: tuple[Any, ...], last: Write) -> Write:
+def return_or_raise(capture: Capture[R]) -> R:
+    """Return the call's result, or raise its exception with its traceback and context intact."""
+    error = capture.exception
+    if error is None:
+        return capture.result
+    traceback, context = TRACEBACK.__get__(error), CONTEXT.__get__(error)
+    try:
+        raise error
+    except BaseException:
+        TRACEBACK.__set__(error, traceback)
+        CONTEXT.__set__(error, context)
+        raise  # a bare raise adds no frame of ours to the traceback
+
+
+def _put(call: tuple[object, ...], last: Write) -> Write:
     """One of the calls that give an object its last state. The effects list its own writes."""
     inputs = tuple(last.owner if value is last.owner.value else const(value) for value in call)
     where = (last.location, last.site, last.owner, last.place)

@@ -5,6 +5,7 @@ from collections.abc import Callable, Iterable, Mapping, Sequence
 from typing import Any
 
 from sideeffect.bodies import NeedsEventLoop, capture_whole
+from sideeffect.dryrun import return_or_raise
 from sideeffect.graph.diagnostics import CaptureError, Code
 from sideeffect.graph.preview import printable
 from sideeffect.interpreter.roots import name_of_callable
@@ -12,6 +13,7 @@ from sideeffect.report.summary import Summary, counted, is_import
 from sideeffect.report.text import grid, plain
 from sideeffect.tracer import Tracer
 from sideeffect.transaction import checked_tracer
+from sideeffect.view import view_of
 
 __all__ = ["assert_effects", "assert_pure"]
 
@@ -23,7 +25,7 @@ _ENDLESS = (
 
 
 def assert_pure(
-    fn: Callable[..., Any], /, *args: Any, tracer: Tracer | None = None, **kwargs: Any
+    fn: Callable[..., object], /, *args: object, tracer: Tracer | None = None, **kwargs: object
 ) -> Any:
     """Fail if `fn(*args, **kwargs)` changes or prints anything, or cannot be captured.
 
@@ -34,16 +36,17 @@ def assert_pure(
 
 
 def assert_effects(
-    fn: Callable[..., Any],
+    fn: Callable[..., object],
     /,
-    *args: Any,
+    *args: object,
     only: Iterable[str],
     tracer: Tracer | None = None,
-    **kwargs: Any,
+    **kwargs: object,
 ) -> Any:
-    """Like `assert_pure`, but allow the effects whose target matches a pattern of `only`.
+    """Fail if `fn(*args, **kwargs)` has an effect whose target matches no pattern of `only`.
 
     In a pattern, `*` stands for any text and all else for itself: `self.cache*`, `rows[*].total`.
+    A call that cannot be captured fails too. The result is what `assert_pure` would give.
     """
     patterns = (
         [only] if isinstance(only, str) else list(only) if isinstance(only, Iterable) else [only]
@@ -57,12 +60,12 @@ def assert_effects(
 
 
 def _check(
-    fn: Callable[..., Any],
-    args: Sequence[Any],
-    kwargs: Mapping[str, Any],
+    fn: Callable[..., object],
+    args: Sequence[object],
+    kwargs: Mapping[str, object],
     patterns: Sequence[str],
     tracer: Tracer | None,
-) -> Any:
+) -> object:
     name = printable(name_of_callable(fn))
     try:
         capture, _ = capture_whole(checked_tracer(tracer), fn, args, kwargs)
@@ -80,10 +83,10 @@ def _check(
         if not is_import(effect) and not any(each.fullmatch(effect.target) for each in allowed)
     ]
     if offending:
-        summary = Summary(capture)
+        summary = Summary(view_of(capture))
         count = counted(len(offending), "effect")
         verdict = f"has {count} outside {list(patterns)}" if patterns else f"is not pure: {count}"
         lines = [f"{name} {verdict}", plain(grid(summary, offending))]
-        lines += [f"and then it {summary.outcome}"] * capture.graph.raises
+        lines += [f"and then it {summary.outcome}"] * summary.view.raised
         raise AssertionError("\n".join(lines)) from capture.exception
-    return capture._outcome()
+    return return_or_raise(capture)

@@ -6,6 +6,7 @@ from inspect import unwrap
 from typing import Any, TypeVar, overload
 
 from sideeffect.bodies import body_left, drop_unstarted, is_lazy
+from sideeffect.dryrun import return_or_raise
 from sideeffect.graph.diagnostics import Code
 from sideeffect.graph.nodes import Node, Trait, Write
 from sideeffect.interpreter.boundary.callees import override, traced
@@ -74,7 +75,7 @@ def _transact(
 ) -> Any:
     capture = tracer.capture(wrapper, *args, **kwargs)  # which comes to `_traced_transaction`
     if capture.exception is not None:
-        return capture._outcome()
+        return return_or_raise(capture)
     if (body := body_left(fn, capture)) and is_lazy(unwrap(fn)):
         drop_unstarted(capture)
         raise _too_late(fn, body.noun)

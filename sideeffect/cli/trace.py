@@ -8,7 +8,7 @@ import sys
 from collections.abc import Iterable
 from contextlib import redirect_stdout
 from functools import partial
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
 from sideeffect.cli.targets import (
     COMMAND,
@@ -22,6 +22,7 @@ from sideeffect.cli.targets import (
 from sideeffect.graph.diagnostics import CaptureError
 from sideeffect.graph.preview import printable
 from sideeffect.tracer import Tracer
+from sideeffect.view import CaptureView, view_of
 
 if TYPE_CHECKING:
     from sideeffect.dryrun import Capture
@@ -77,7 +78,7 @@ def _run(options: argparse.Namespace) -> int:
     # Before the target's folder is on the path, where it may have an `html.py` of its own.
     from sideeffect import report
 
-    subject: Capture[Any] | CaptureError
+    subject: Capture[object] | CaptureError
     try:
         subject = _capture(options)
     except CaptureError as error:
@@ -92,11 +93,11 @@ def _run(options: argparse.Namespace) -> int:
         sys.stdout.flush()
         sys.stdout.buffer.write(f"{report.to_dot(subject)}\n".encode())  # DOT is UTF-8
     else:
-        _show(subject, options)
+        _show(view_of(subject), options)
     return int(isinstance(subject, CaptureError))
 
 
-def _capture(options: argparse.Namespace) -> Capture[Any]:
+def _capture(options: argparse.Namespace) -> Capture[object]:
     from sideeffect.bodies import Body, NeedsEventLoop, capture_whole
 
     expression = parse_call(options.call)
@@ -112,7 +113,7 @@ def _capture(options: argparse.Namespace) -> Capture[Any]:
         call = evaluate(expression, module)
         work = partial(capture_whole, tracer, call.function, call.args, call.kwargs)
         # A callable with no source is located at its caller, which should be the command.
-        whole: tuple[Capture[Any], Body | None] = eval(
+        whole: tuple[Capture[object], Body | None] = eval(
             compile("work()", COMMAND, "eval"), {"work": work}
         )
     capture, body = whole
@@ -124,9 +125,9 @@ def _capture(options: argparse.Namespace) -> Capture[Any]:
     return capture
 
 
-def _name_inputs(capture: Capture[Any], call: Call) -> None:
+def _name_inputs(capture: Capture[object], call: Call) -> None:
     """A callable with no parameter names, such as `items.append`, takes those of the command."""
-    if capture._location.file == COMMAND:
+    if view_of(capture).location.file == COMMAND:
         capture.graph.name = call.spellings[0]
     names = {"callee": call.spellings[0]}
     names |= {f"args[{index}]": text for index, text in enumerate(call.spellings[1:])}
@@ -151,25 +152,24 @@ def _save(file: str, page: str) -> None:
         raise UsageError(f"cannot write {file}: {error.strerror}") from None
 
 
-def _show(capture: Capture[Any], options: argparse.Namespace) -> None:
+def _show(view: CaptureView, options: argparse.Namespace) -> None:
     from shutil import get_terminal_size
 
     from sideeffect.report import text
     from sideeffect.report.listing import disassemble
-    from sideeffect.report.summary import Summary
 
-    summary, fold = Summary(capture), not options.all
+    fold = not options.all
     width = get_terminal_size().columns if sys.stdout.isatty() else _PIPED_WIDTH
     width = width if fold else 1000
-    lines = text.table_lines(summary, fold, width)
+    lines = text.table_lines(view, fold, width)
     if options.net:
-        lines += [[], *text.net_lines(summary, fold, width)]
+        lines += [[], *text.net_lines(view, fold, width)]
     if options.passes:
-        lines += [[], *text.pass_lines(summary)]
+        lines += [[], *text.pass_lines(view)]
     if options.graph:
-        lines += _section("Value graph", str(capture.graph).split("\n"))
+        lines += _section("Value graph", str(view.graph).split("\n"))
     if options.restore:
-        lines += _section("Restore bytecode", (f"    {each}" for each in disassemble(capture)))
+        lines += _section("Restore bytecode", (f"    {each}" for each in disassemble(view)))
     _print(lines)
 
 

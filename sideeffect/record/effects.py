@@ -1,5 +1,6 @@
 """Effects: the writes of a record, as users see them."""
 
+from collections.abc import Iterable
 from typing import Any
 
 from sideeffect.graph.location import CallStack, Location
@@ -143,3 +144,18 @@ class Effect:
 
     def __repr__(self) -> str:
         return f"<{self.kind} {self} at line {self.location.line}>"
+
+
+def effects_of(writes: Iterable[Write], paths: Paths) -> tuple[Effect, ...]:
+    """The writes that users would call effects, in order."""
+    return tuple(Effect(write, paths) for write in writes if is_effect(write))
+
+
+def write_of(effect: Effect) -> Write:
+    """The write that an effect shows. A function, so that `Effect` gains no public name."""
+    return effect._write
+
+
+def path_of(effect: Effect) -> Path:
+    """The effect's target, step by step."""
+    return effect._path()

@@ -1,4 +1,4 @@
-"""A capture as a table, as JSON, as DOT or as a page. None of them runs the program's code."""
+"""A call's effects as a table, JSON, DOT or a page. None of them runs the program's code."""
 
 from sideeffect.report.data import to_json
 from sideeffect.report.dot import to_dot

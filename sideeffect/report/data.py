@@ -2,7 +2,6 @@
 
 import json
 from collections.abc import Sequence
-from typing import TYPE_CHECKING, Any
 
 from sideeffect.graph.diagnostics import CaptureError
 from sideeffect.graph.location import Location
@@ -11,15 +10,13 @@ from sideeffect.graph.preview import full_name
 from sideeffect.record.effects import Effect
 from sideeffect.report.listing import disassemble
 from sideeffect.report.summary import Summary
-
-if TYPE_CHECKING:
-    from sideeffect.dryrun import Capture
+from sideeffect.view import CaptureView, View, Viewable, view_of
 
 VERSION = 1
 
 
 def to_json(
-    subject: "Capture[Any] | CaptureError",
+    subject: Viewable[CaptureView] | CaptureError,
     *,
     net: bool = False,
     passes: bool = False,
@@ -32,30 +29,35 @@ def to_json(
         diagnostics = [diagnostic.as_json() for diagnostic in subject.diagnostics]
         refusal = {"outcome": "refused", "effects": None, "diagnostics": diagnostics}
         return json.dumps({"version": VERSION, **refusal})
-    summary = Summary(subject)
-    raises, value = subject.graph.raises, subject.graph.outputs[0].value
-    report: dict[str, object] = {
-        "version": VERSION,
-        "outcome": "raised" if raises else "returned",
-        "function": subject.graph.name,
-        "location": _place(summary.location),
-        "value": summary.show(value),
-        "type": full_name(type(value)),
-        "counts": summary.counts,
-        "effects": _effects(subject.effects),
-    }
+    view = view_of(subject)
+    report = _call(view)
     if net:
-        report["net"] = _effects(subject._net_effects)
+        report["net"] = _effects(view.net_effects)
     if passes:
         report["passes"] = [
             {"name": s.name, "nodes_removed": s.nodes_removed, "writes_removed": s.writes_removed}
-            for s in subject._pipeline.steps
+            for s in view.pipeline().steps
         ]
     if graph:
-        report["graph"] = str(subject.graph)
+        report["graph"] = str(view.graph)
     if restore:
-        report["restore"] = list(map(str, disassemble(subject)))
+        report["restore"] = list(map(str, disassemble(view)))
     return json.dumps(report)
+
+
+def _call(view: View) -> dict[str, object]:
+    """The fields that no option turns off."""
+    summary = Summary(view)
+    return {
+        "version": VERSION,
+        "outcome": "raised" if view.raised else "returned",
+        "function": view.name,
+        "location": _place(summary.location),
+        "value": summary.show(view.value),
+        "type": full_name(type(view.value)),
+        "counts": summary.counts,
+        "effects": _effects(view.effects),
+    }
 
 
 def _place(at: Location) -> dict[str, object] | None:

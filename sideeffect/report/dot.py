@@ -1,14 +1,12 @@
 """The value graph in Graphviz's DOT language."""
 
 from itertools import pairwise
-from typing import TYPE_CHECKING, Any
 
 from sideeffect.graph.nodes import Node, Op
 from sideeffect.graph.preview import WIDTH, cut, printable
 from sideeffect.graph.printer import listing
-
-if TYPE_CHECKING:
-    from sideeffect.dryrun import Capture
+from sideeffect.record.effects import write_of
+from sideeffect.view import CaptureView, Viewable, view_of
 
 _HEAD = """\
   graph [fontname="monospace"];
@@ -23,10 +21,11 @@ def _quoted(*lines: str) -> str:
     return '"' + "\\n".join(cut(printable(line), WIDTH).translate(_ESCAPES) for line in lines) + '"'
 
 
-def to_dot(capture: "Capture[Any]") -> str:
+def to_dot(capture: Viewable[CaptureView]) -> str:
     """An arrow leads from a value to its use. Effects are filled, and a dashed line orders them."""
-    graph = capture.graph
-    numbers: dict[Node, int] = {e._write: number for number, e in enumerate(capture.effects, 1)}
+    view = view_of(capture)
+    graph = view.graph
+    numbers: dict[Node, int] = {write_of(e): number for number, e in enumerate(view.effects, 1)}
     names = {node: f"n{index}" for index, node in enumerate(graph.nodes)}
     lines = [f"digraph {_quoted(graph.name)} {{", _HEAD]
     lines += [

@@ -2,14 +2,12 @@
 
 import dis
 from collections import defaultdict
-from typing import TYPE_CHECKING, Any, NamedTuple
+from typing import NamedTuple
 
 from sideeffect.graph.nodes import Op, Trait, Write
 from sideeffect.graph.preview import WIDTH, cut, printable
-from sideeffect.record.effects import Effect
-
-if TYPE_CHECKING:
-    from sideeffect.dryrun import Capture
+from sideeffect.record.effects import Effect, write_of
+from sideeffect.view import CaptureView
 
 _ENDS_OF_WRITES = frozenset(
     f"{verb}_{place}" for verb in ("STORE", "DELETE") for place in ("ATTR", "GLOBAL", "SUBSCR")
@@ -28,14 +26,14 @@ class Instruction(NamedTuple):
         return f"{self.name:<18} {self.argument}".rstrip()
 
 
-def replayed(capture: "Capture[Any]") -> list[Write]:
+def replayed(view: CaptureView) -> list[Write]:
     skipped = Trait.LOCAL | Trait.DONE
-    return [write for write in capture._pipeline.graph.writes if not write.traits & skipped]
+    return [write for write in view.pipeline().graph.writes if not write.traits & skipped]
 
 
-def disassemble(capture: "Capture[Any]") -> list[Instruction]:
-    code = list(dis.get_instructions(capture.restore))
-    count = len(replayed(capture))
+def disassemble(view: CaptureView) -> list[Instruction]:
+    code = list(dis.get_instructions(view.restore()))
+    count = len(replayed(view))
     # A long restore is a loop over a table, where no instruction belongs to one write.
     unrolled = not any(each.opname == "FOR_ITER" for each in code)
     instructions, write = [], 0
@@ -49,22 +47,22 @@ def disassemble(capture: "Capture[Any]") -> list[Instruction]:
     return instructions
 
 
-def origins(capture: "Capture[Any]") -> list[list[int]]:
-    """For each replayed write, the positions in `capture.effects` of those that it stands for."""
-    writes = replayed(capture)
+def origins(view: CaptureView) -> list[list[int]]:
+    """For each replayed write, the positions in `view.effects` of those that it stands for."""
+    writes = replayed(view)
     found: list[list[int]] = [[] for _ in writes]
     positions = {write: index for index, write in enumerate(writes)}
     by_target: dict[tuple[int, str], list[int]] = defaultdict(list)
     by_place: dict[int, list[int]] = defaultdict(list)
-    original = set(capture._record.writes)
+    original = set(view.writes)
     for index, write in enumerate(writes):
         is_call = write.op in (Op.MUTATE, Op.OUTPUT)
         if not (is_call and write in original):  # which could only stand for itself
-            by_target[write.place, Effect(write, capture._paths).target].append(index)
+            by_target[write.place, Effect(write, view.paths).target].append(index)
         if write not in original and (is_call or type(write.owner.value) is list):
             by_place[write.place].append(index)
-    for number, effect in enumerate(capture.effects):
-        write = effect._write
+    for number, effect in enumerate(view.effects):
+        write = write_of(effect)
         if write in positions:
             found[positions[write]].append(number)
             continue

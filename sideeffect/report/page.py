@@ -8,7 +8,7 @@ import html
 from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
 from string import Template
-from typing import TYPE_CHECKING, Any, NamedTuple
+from typing import NamedTuple
 
 from sideeffect.graph.diagnostics import CaptureError, Diagnostic
 from sideeffect.graph.graph import Graph
@@ -16,14 +16,13 @@ from sideeffect.graph.location import Location
 from sideeffect.graph.nodes import Node, Op, Write
 from sideeffect.graph.preview import ATOM_IDS, cut, preview, printable, type_name
 from sideeffect.graph.printer import listing
+from sideeffect.record.effects import write_of
 from sideeffect.report.listing import disassemble, origins, replayed
 from sideeffect.report.rows import row_of
 from sideeffect.report.sources import excerpts
 from sideeffect.report.summary import Summary, counted, short_file
 from sideeffect.report.text import table
-
-if TYPE_CHECKING:
-    from sideeffect.dryrun import Capture
+from sideeffect.view import CaptureView, Viewable, view_of
 
 MOST_EFFECTS = 20_000
 MOST_IN_NOTEBOOK = 2_000
@@ -42,18 +41,18 @@ class _Pane(NamedTuple):
     rows: list[str]
 
 
-def to_html(subject: "Capture[Any] | CaptureError") -> str:
+def to_html(subject: Viewable[CaptureView] | CaptureError) -> str:
     """A whole page, in ASCII, that loads nothing from anywhere."""
     return (
         _refusal(subject)
         if isinstance(subject, CaptureError)
-        else _Page(subject, MOST_EFFECTS).html()
+        else _Page(view_of(subject), MOST_EFFECTS).html()
     )
 
 
-def notebook(capture: "Capture[Any]") -> str:
+def notebook(capture: Viewable[CaptureView]) -> str:
     """The page in a frame of its own, and the table for viewers that drop frames."""
-    page = _Page(capture, MOST_IN_NOTEBOOK).html()
+    page = _Page(view_of(capture), MOST_IN_NOTEBOOK).html()
     lines = table(capture).splitlines()
     if len(lines) > _MOST_TEXT_LINES:
         lines[_MOST_TEXT_LINES:-1] = ["..."]
@@ -117,12 +116,12 @@ class _Source:
 
 
 class _Page:
-    def __init__(self, capture: "Capture[Any]", most: int) -> None:
-        self.capture = capture
-        self.summary = Summary(capture)
-        self.effects = capture.effects[:most]
-        writes = [effect._write for effect in self.effects]
-        self.nodes = _nearest(capture.graph, writes, most * _NODES_PER_EFFECT)
+    def __init__(self, view: CaptureView, most: int) -> None:
+        self.view = view
+        self.summary = Summary(view)
+        self.effects = view.effects[:most]
+        writes = list(map(write_of, self.effects))
+        self.nodes = _nearest(view.graph, writes, most * _NODES_PER_EFFECT)
         self.names = {node: f"g{index}" for index, node in enumerate(self.nodes)}
         stacks = (call for effect in self.effects for call in reversed(effect.stack))
         places = [self.summary.location, *stacks, *(node.location for node in self.nodes)]
@@ -130,7 +129,7 @@ class _Page:
 
     def html(self) -> str:
         summary = self.summary
-        role = "outcome raised" if self.capture.graph.raises else "outcome"
+        role = "outcome raised" if self.view.raised else "outcome"
         head = _span(role, summary.outcome) + _span("totals", summary.totals)
         panes = [self.source.pane(), self._effects(), self._graph(), self._restore()]
         return _document(summary.name, head, panes)
@@ -146,18 +145,18 @@ class _Page:
                 f"{_span('n', row.number)}{_span(f'kind {kind}', row.kind)}"
                 f"{_span('target', row.target)}{_span('line', row.line)}<p>{change}</p>"
             )
-            to = [self.names.get(effect._write, ""), *map(self.source.at, effect.stack)]
+            to = [self.names.get(write_of(effect), ""), *map(self.source.at, effect.stack)]
             rows.append(_row(f"e{index}", content, to))
-        total = len(self.capture.effects)
+        total = len(self.view.effects)
         rows += _left_out(total, len(rows), "effect")
         return _Pane(
             "effects", "Effects", f"{total:,}", rows or [_remark("The call changes nothing.")]
         )
 
     def _graph(self) -> _Pane:
-        graph = self.capture.graph
+        graph = self.view.graph
         (_, head), *lines = listing(graph.name, self.nodes, graph.outputs, graph.raises)
-        effects = {effect._write for effect in self.effects}
+        effects = set(map(write_of, self.effects))
         rows = [_remark(head, "idle head")]
         for node, text in lines:
             if node is None:
@@ -179,12 +178,12 @@ class _Page:
 
     def _restore(self) -> _Pane:
         try:
-            instructions = disassemble(self.capture)
+            instructions = disassemble(self.view)
         except CaptureError as error:  # a pass has failed
             return _Pane(
                 "restore", "Restore bytecode", "", [_remark(d.message) for d in error.diagnostics]
             )
-        note = counted(len(replayed(self.capture)), "write")
+        note = counted(len(replayed(self.view)), "write")
         groups: dict[int | None, list[str]] = {}
         for each in instructions:
             groups.setdefault(each.write, []).append(
@@ -192,7 +191,7 @@ class _Page:
             )
         shown = range(len(self.effects))
         if list(groups) == [None]:
-            is_loop = bool(replayed(self.capture))
+            is_loop = bool(replayed(self.view))
             links = [f"e{index}" for index in shown if is_loop]
             rows = [_row("r0", "".join(groups[None]), links)]
             return _Pane("restore", "Restore bytecode", note, rows)
@@ -200,7 +199,7 @@ class _Page:
             _row(
                 f"r{index}", "".join(groups.get(index, ())), (f"e{n}" for n in found if n in shown)
             )
-            for index, found in enumerate(origins(self.capture))
+            for index, found in enumerate(origins(self.view))
         ]
         start = next(i for i, each in enumerate(instructions) if each.write is not None)
         before, after = ("".join(part) for part in (groups[None][:start], groups[None][start:]))

@@ -1,4 +1,4 @@
-"""The rows of the table: one for each effect, or one for all the like effects of a loop."""
+"""The rows of the table: one for each effect, or one for all the similar effects of a loop."""
 
 import os
 from collections.abc import Hashable, Iterator, Sequence
@@ -6,15 +6,15 @@ from itertools import takewhile
 from typing import NamedTuple
 
 from sideeffect.graph.preview import printable
-from sideeffect.record.effects import Effect
+from sideeffect.record.effects import Effect, path_of, write_of
 from sideeffect.record.kinds import Kind
 from sideeffect.record.paths import Path
 from sideeffect.report.summary import Summary, counted
 
 _FEWEST = 4
-"""Like effects fold from this many on."""
+"""The fewest similar effects that fold into one row."""
 _REACH = 32
-"""Like effects are of one loop if no more than this many others stand between them."""
+"""Similar effects are of one loop if no more than this many others stand between them."""
 _SAMPLES = 8
 
 
@@ -59,7 +59,7 @@ def row_of(summary: Summary, number: int, effect: Effect) -> Row:
 
 
 def rows_of(summary: Summary, numbered: Sequence[tuple[int, Effect]], fold: bool) -> list[Row]:
-    """In the order of their first effects."""
+    """The rows for some numbered effects, in the order of each row's first effect."""
     effects = [effect for _, effect in numbered]
     groups = sorted(_groups(effects)) if fold else [[index] for index in range(len(effects))]
     rows = []
@@ -73,12 +73,12 @@ def rows_of(summary: Summary, numbered: Sequence[tuple[int, Effect]], fold: bool
 
 
 def _likeness(effect: Effect) -> Hashable:
-    """The same instruction, reached from the same place in the traced function."""
-    write = effect._write
+    """Equal for the effects of one instruction, reached from one place in the called function."""
+    write = write_of(effect)
     callee = id(write.inputs[0].value) if effect.kind in (Kind.CALL, Kind.OUTPUT) else 0
     # A place with no column is a definition, which stands for a wrapper of ours.
     entry = next((call for call in reversed(effect.stack) if call.column is not None), None)
-    return write.op, write.location, entry, effect._path()[0], callee
+    return write.op, write.location, entry, path_of(effect)[0], callee
 
 
 def _groups(effects: Sequence[Effect]) -> Iterator[list[int]]:
@@ -115,14 +115,14 @@ def _shared_start(paths: set[Path]) -> list[str]:
 
 
 def _folded(first: Row, effects: list[Effect]) -> Row:
-    paths = {effect._path() for effect in effects}
+    paths = {path_of(effect) for effect in effects}
     times = counted(len(effects), "time")
     if len(paths) == 1 and first.old:
         return first._replace(new=printable(effects[-1].new_text), note=times)
     if len(paths) == 1:
         count = times
     else:
-        items = len({(effect._write.place, effect._path()) for effect in effects})
+        items = len({(write_of(effect).place, path_of(effect)) for effect in effects})
         count = counted(items, "item") + (f", {times}" if items < len(effects) else "")
     samples = ", ".join(map(_sample, effects[:_SAMPLES])) + ", ..." * (len(effects) > _SAMPLES)
     target = printable(_pattern(paths))

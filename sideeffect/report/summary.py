@@ -1,18 +1,15 @@
-"""What every report says about a capture as a whole, and about the places in it."""
+"""What every report says about a call as a whole, and about the places in it."""
 
 import os
 import sys
 from functools import cached_property
 from gc import get_referents
-from typing import TYPE_CHECKING, Any
 
 from sideeffect.graph.location import Location
 from sideeffect.graph.nodes import Op, Trait
 from sideeffect.graph.preview import preview, printable
-from sideeffect.record.effects import Effect
-
-if TYPE_CHECKING:
-    from sideeffect.dryrun import Capture
+from sideeffect.record.effects import Effect, write_of
+from sideeffect.view import Stage, View
 
 _MOST_PARTS = 64
 
@@ -33,47 +30,45 @@ def short_file(file: str) -> str:
 
 
 class Summary:
-    """The objects are no longer as the call left them, so a value is shown with that in mind."""
+    """A call in words: its outcome, its totals, and its values as it left them."""
 
-    def __init__(self, capture: "Capture[Any]") -> None:
-        self.capture = capture
-        self.name = printable(capture.graph.name)
-        self.born = capture._record.new
+    def __init__(self, view: View) -> None:
+        self.view = view
+        self.name = printable(view.name)
 
     @cached_property
     def location(self) -> Location:
         """Where the function is, or else the first Python code that the call got to."""
-        places = (self.capture._location, *(e.stack[-1] for e in self.capture.effects[:1]))
+        places = (self.view.location, *(at for e in self.view.effects[:1] for at in e.stack[-1:]))
         return next((place for place in places if place.line), places[0])
 
     @cached_property
     def _written(self) -> dict[int, int]:
         """For each object, the position of the last write to it."""
-        writes = self.capture._record.writes
         return {
             key: index
-            for index, write in enumerate(writes)
+            for index, write in enumerate(self.view.writes)
             for key in (id(write.owner.value), abs(write.place))
         }
 
     @cached_property
     def _positions(self) -> dict[int, int]:
-        return {id(write): index for index, write in enumerate(self.capture._record.writes)}
+        return {id(write): index for index, write in enumerate(self.view.writes)}
 
     def _alias(self, value: object) -> str | None:
-        if id(value) in self._written and id(value) not in self.born:
-            return self.capture._paths.name(value) or "..."
+        if id(value) in self._written and not self.view.is_new(value):
+            return self.view.paths.name(value) or "..."
         return None
 
     def show(self, value: object) -> str:
-        """A value as the call left it. An older object that the call changed goes by its path."""
+        """A value as the call left it. An old object that the call changed goes by its path."""
         return preview(value, alias=self._alias)
 
     def later(self, effect: Effect) -> str:
         """What the call went on to make of a new object that an effect stores, if anything."""
-        write = effect._write
+        write = write_of(effect)
         value = write.inputs[-1].value
-        if id(value) not in self.born or write.op is Op.OUTPUT or self.capture._state != "fresh":
+        if not self.view.is_new(value) or write.op is Op.OUTPUT or self.view.stage != "fresh":
             return ""
         position = self._positions.get(id(write), sys.maxsize)
         parts = [value]
@@ -81,18 +76,17 @@ class Summary:
             if self._written.get(id(part), -1) > position:
                 return self.show(value)
             if len(parts) < _MOST_PARTS:
-                parts += [p for p in get_referents(part)[:_MOST_PARTS] if id(p) in self.born]
+                parts += filter(self.view.is_new, get_referents(part)[:_MOST_PARTS])
         return ""
 
     @property
     def outcome(self) -> str:
-        graph = self.capture.graph
-        return f"{'raised' if graph.raises else 'returned'} {self.show(graph.outputs[0].value)}"
+        return f"{'raised' if self.view.raised else 'returned'} {self.show(self.view.value)}"
 
     @property
     def counts(self) -> dict[str, int]:
-        effects = self.capture.effects
-        outputs = sum(effect._write.op is Op.OUTPUT for effect in effects)
+        effects = self.view.effects
+        outputs = sum(write_of(effect).op is Op.OUTPUT for effect in effects)
         imports = sum(map(is_import, effects))
         return {"writes": len(effects) - outputs - imports, "outputs": outputs, "imports": imports}
 
@@ -100,10 +94,10 @@ class Summary:
     def totals(self) -> str:
         """How many effects there are, and what has become of them."""
         writes, outputs, imports = self.counts.values()
-        if not self.capture.effects:
+        if not self.view.effects:
             return "no effects"
-        state = self.capture._state
-        written, printed = _FATES[state]
+        stage = self.view.stage
+        written, printed = _FATES[stage]
         parts = [
             f"{counted(number, noun)} {fate}"
             for number, noun, fate in (
@@ -113,11 +107,11 @@ class Summary:
             )
             if number
         ]
-        tail = ", no output deferred" if state == "fresh" and not outputs else ""
-        return f"{counted(len(self.capture.effects), 'effect')}: {', '.join(parts)}{tail}"
+        tail = ", no output deferred" if stage == "fresh" and not outputs else ""
+        return f"{counted(len(self.view.effects), 'effect')}: {', '.join(parts)}{tail}"
 
 
-_FATES = {
+_FATES: dict[Stage, tuple[str, str]] = {
     "fresh": ("taken back", "deferred"),
     "committed": ("committed", "written"),
     "undone": ("undone", "written"),
@@ -125,5 +119,5 @@ _FATES = {
 
 
 def is_import(effect: Effect) -> bool:
-    write = effect._write
+    write = write_of(effect)
     return write.op is Op.MUTATE and not write.place and bool(write.traits & Trait.DONE)

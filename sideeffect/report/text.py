@@ -1,16 +1,13 @@
 """Reports for a terminal. A line is made of spans, each a text and the name of its role."""
 
 from collections.abc import Iterable, Sequence
-from typing import TYPE_CHECKING, Any
 
 from sideeffect.graph import messages
 from sideeffect.graph.preview import cut, printable
 from sideeffect.record.effects import Effect
 from sideeffect.report.rows import Row, rows_of
 from sideeffect.report.summary import Summary, counted, short_file
-
-if TYPE_CHECKING:
-    from sideeffect.dryrun import Capture
+from sideeffect.view import CaptureView, View, Viewable, view_of
 
 Line = list[tuple[str, str]]
 
@@ -20,32 +17,33 @@ _NARROWEST = 36
 _ARROW = " -> "
 
 
-def table(capture: "Capture[Any]", *, fold: bool = True, width: int = WIDTH) -> str:
+def table(capture: Viewable[View], *, fold: bool = True, width: int = WIDTH) -> str:
     """What `print(capture)` shows. Values are cut so that a line takes about `width` columns."""
-    return plain(table_lines(Summary(capture), fold, width))
+    return plain(table_lines(view_of(capture), fold, width))
 
 
 def plain(lines: Iterable[Line]) -> str:
     return "\n".join("".join(text for text, _ in line).rstrip() for line in lines)
 
 
-def table_lines(summary: Summary, fold: bool, width: int) -> list[Line]:
+def table_lines(view: View, fold: bool, width: int) -> list[Line]:
+    summary = Summary(view)
     at = summary.location
     place = printable(f" ({short_file(at.file)}:{at.line})") if at.line else ""
-    role = "raised" if summary.capture.graph.raises else ""
+    role = "raised" if view.raised else ""
     head = [(summary.name, "title"), (place, "faint"), (f" {summary.outcome}", role)]
-    body = grid(summary, list(enumerate(summary.capture.effects, 1)), fold, width)
+    body = grid(summary, list(enumerate(view.effects, 1)), fold, width)
     return [head, *body, [(summary.totals, "title")]]
 
 
-def net_lines(summary: Summary, fold: bool, width: int) -> list[Line]:
-    net = summary.capture._net_effects
-    title = f"Net change: {counted(len(net), 'effect')} of {len(summary.capture.effects):,}"
-    return [[(title, "title")], *grid(summary, list(enumerate(net, 1)), fold, width)]
+def net_lines(view: CaptureView, fold: bool, width: int) -> list[Line]:
+    net = view.net_effects
+    title = f"Net change: {counted(len(net), 'effect')} of {len(view.effects):,}"
+    return [[(title, "title")], *grid(Summary(view), list(enumerate(net, 1)), fold, width)]
 
 
-def pass_lines(summary: Summary) -> list[Line]:
-    steps = summary.capture._pipeline.steps
+def pass_lines(view: CaptureView) -> list[Line]:
+    steps = view.pipeline().steps
     cells = [("pass", "nodes removed", "writes removed")]
     cells += [(printable(s.name), f"{s.nodes_removed:,}", f"{s.writes_removed:,}") for s in steps]
     size = max(len(name) for name, _, _ in cells)

@@ -3,6 +3,7 @@
 import dis
 
 import sideeffect
+from sideeffect.view import view_of
 
 STORES_AND_CALLS = {
     f"{verb}_{what}" for verb in ("STORE", "DELETE") for what in ("ATTR", "GLOBAL", "SUBSCR")
@@ -20,7 +21,7 @@ def net(fn, *args, **options):
     """The net effects as text, after a commit whose restore has just as many stores and calls."""
     capture = sideeffect.Tracer(**options).capture(fn, *args)
     assert capture.exception is None
-    texts = list(map(str, capture._net_effects))
+    texts = list(map(str, view_of(capture).net_effects))
     assert len(stores_and_calls(capture)) == len(texts)
     capture.commit()
     return texts

@@ -11,6 +11,7 @@ from pass_checks import Box, net, stores_and_calls
 
 import sideeffect
 from sideeffect.passes import DEFAULT_PASSES, Graph, Op, dead_nodes, liveness, run_passes
+from sideeffect.view import view_of
 
 COUNT = 0
 
@@ -30,7 +31,7 @@ def test_a_loop_of_500_rounds_restores_with_six_stores_and_calls(passes):
     capture = sideeffect.Tracer(passes=passes).capture(busy, box, items, table)
     assert len(stores_and_calls(capture)) == 6
     assert len(capture.effects) == 1500
-    assert [(step.name, step.writes_removed) for step in capture._pipeline.steps] == [
+    assert [(step.name, step.writes_removed) for step in view_of(capture).pipeline().steps] == [
         ("liveness", 500),
         ("merge_changes", 499 + 496),
         ("dead_stores", 499),

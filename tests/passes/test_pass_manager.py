@@ -7,6 +7,7 @@ from pass_checks import Box
 
 import sideeffect
 from sideeffect.passes import DEFAULT_PASSES, Code, Diagnostic, Graph, Op, const, run_passes
+from sideeffect.view import view_of
 
 
 def fn(box, items):
@@ -32,7 +33,7 @@ def test_a_pass_drops_a_write_and_the_effects_still_list_it():
     capture.commit()
     assert vars(box) == {"total": 1}
     assert len(capture.effects) == 3
-    assert capture._pipeline.steps == (("no_cache", 1, 1),)
+    assert view_of(capture).pipeline().steps == (("no_cache", 1, 1),)
 
 
 def test_the_users_of_a_replaced_node_get_the_new_one():
@@ -69,7 +70,7 @@ def test_a_pass_has_a_list_of_nodes_of_its_own():
 
     capture = sideeffect.Tracer(passes=[clears]).capture(fn, Box(total=0), [])
     assert len(capture.graph.writes) == 3
-    assert capture._pipeline.steps[0].writes_removed == 3
+    assert view_of(capture).pipeline().steps[0].writes_removed == 3
 
 
 def test_the_default_passes_wait_until_they_are_needed():
