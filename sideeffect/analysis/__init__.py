@@ -1,19 +1,24 @@
 """Static analysis: what a function may change on any path, found without running it.
 
-`terms` reads what modules and classes bind, and `program` gives the names their meaning. `flow`
-then goes through a function's neutral instructions with the abstract values of `values`, and
-`summaries` joins callers and callees. `scanner` does that for a tree of source files.
+`source` reads what modules and classes bind, and gives the names their meaning. `engine` goes
+through a function's neutral instructions with abstract values, and joins callers and callees.
+`models` follows the callables for which a rule is too coarse. `scan` does all that for a tree of
+source files. Each of the four imports only those before it.
 """
 
 import types
 from collections.abc import Callable
+from functools import partial
 from typing import Any
 
-from sideeffect.analysis.entities import Function, Wrapped
-from sideeffect.analysis.program import Program
+from sideeffect.analysis.engine.decorators import decorate
+from sideeffect.analysis.engine.solver import Solver
+from sideeffect.analysis.engine.verdicts import summarise
+from sideeffect.analysis.models import find_model
 from sideeffect.analysis.results import PossibleEffect, Summary, Unknown
-from sideeffect.analysis.values import Bound, Hint, Old
-from sideeffect.analysis.verdicts import summarise
+from sideeffect.analysis.source.entities import Function, Wrapped
+from sideeffect.analysis.source.program import Program
+from sideeffect.analysis.source.values import Bound, Hint, Old
 
 __all__ = ["PossibleEffect", "Summary", "Unknown", "analyze"]
 
@@ -24,10 +29,11 @@ def analyze(fn: Callable[..., Any]) -> Summary:
     Globals, cells and callees are taken as they are now. Raises TypeError for anything that is
     not a function written in Python, a method or a decorator's wrapper of one.
     """
-    program = Program()
+    solver = Solver(find_model)
+    program = Program(partial(decorate, solver))
     target: Any = fn
     if type(fn) is types.FunctionType and "__wrapped__" not in vars(fn):
-        return summarise(program.live.function(fn))
+        return summarise(solver, program.live.function(fn))
     atom = program.live.value(target, program.root("param", "self"))[0]
     receiver = None
     if type(atom) is Old and atom.hint.cls is not None:
@@ -51,7 +57,7 @@ def analyze(fn: Callable[..., Any]) -> Summary:
         first = (root.old(receiver.hint if type(receiver) is Old else Hint("class", receiver)),)
         if not written.code.co_argcount:
             first = ()
-    return summarise(written, () if written is atom else (atom,), fills_cache, first)
+    return summarise(solver, written, () if written is atom else (atom,), fills_cache, first)
 
 
 def _innermost(program: Program, function: Function) -> Function:

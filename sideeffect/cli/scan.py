@@ -13,8 +13,8 @@ from itertools import islice
 from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
-    from sideeffect.analysis.scanner import Progress, Scan
-    from sideeffect.analysis.settings import Settings
+    from sideeffect.analysis.scan.scanner import Progress, Scan
+    from sideeffect.analysis.scan.settings import Settings
 
 DEFAULT_BASELINE = "sideeffect-baseline.json"
 
@@ -52,7 +52,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 def run(options: argparse.Namespace) -> int:
     """0 if all is well, 1 if a check fails, 2 if the command cannot be carried out."""
-    from sideeffect.analysis import formats, settings
+    from sideeffect.analysis.scan import formats, settings
 
     try:
         start = options.paths[0] if options.paths else "."
@@ -79,10 +79,10 @@ def _no_collector() -> Iterator[None]:
 
 
 def _run(options: argparse.Namespace, settings: Settings) -> int:
-    from sideeffect.analysis import formats, scanner
-    from sideeffect.analysis.baseline import Baseline, failures
-    from sideeffect.analysis.settings import SettingsError
-    from sideeffect.analysis.sources import Exclusion
+    from sideeffect.analysis.scan import formats, scanner
+    from sideeffect.analysis.scan.baseline import Baseline, failures
+    from sideeffect.analysis.scan.files import Exclusion
+    from sideeffect.analysis.scan.settings import SettingsError
 
     paths = options.paths or settings.paths or ["."]
     for path in paths:

@@ -10,7 +10,7 @@ from pathlib import Path
 
 import sideeffect
 from conformance.snapshot import snapshot
-from sideeffect.analysis import scanner
+from sideeffect.analysis.scan import scanner
 
 SAMPLES = Path(__file__).with_name("samples")
 HOME = "analysis_sample"

@@ -12,7 +12,7 @@ from pathlib import Path
 
 import pytest
 
-from sideeffect.analysis import scanner
+from sideeffect.analysis.scan import scanner
 from sideeffect.cli import main
 
 ROOT = Path(__file__).parents[2]

@@ -1,0 +1,298 @@
+"""Calling: functions, methods, classes, and methods of objects whose class is not known."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+
+from sideeffect.analysis.engine import attributes, containers, function_calls, native_calls
+from sideeffect.analysis.engine.binding import bind_arguments
+from sideeffect.analysis.engine.guesses import as_instance, guess_more_writes, methods_in_sight
+from sideeffect.analysis.engine.state import Frame
+from sideeffect.analysis.source import definitions, library
+from sideeffect.analysis.source.entities import Class, Field, Function, Native, Unseen, Wrapped
+from sideeffect.analysis.source.values import (
+    DEEP,
+    ITEMS,
+    NUMBERS,
+    Arguments,
+    Atom,
+    Bound,
+    Hint,
+    New,
+    Old,
+    Plain,
+    Value,
+    join,
+    union,
+)
+from sideeffect.rules import Action
+
+CALLEE = "<callee>"
+MAX_CALLEES = 24
+_CALLEES_IF_UNKNOWN = 3
+
+
+def call(f: Frame, callees: Value, arguments: Arguments) -> Value:
+    state = f.state
+    if len(callees) == 1:
+        state.steps += 1
+        f.is_method_call = False
+        caller = _CALLERS.get(type(callees[0]))
+        return caller(f, callees[0], arguments) if caller else ()
+    if len(callees) > MAX_CALLEES:
+        name = callees[0].function if type(callees[0]) is Bound else callees[0]
+        return f.unknown(f"{getattr(name, 'name', '')}()", f"it has over {MAX_CALLEES} targets")
+    result: Value = ()
+    state.spend(len(callees))
+    is_method_call = any(type(each) is Bound and type(each.function) is str for each in callees)
+    for callee in callees:
+        if state.gaps and result and len(callees) > _CALLEES_IF_UNKNOWN:
+            break
+        f.is_method_call = is_method_call
+        caller = _CALLERS.get(type(callee))
+        if caller is not None:
+            found = caller(f, callee, arguments)
+            result = join(result, found) if result else found
+    return result
+
+
+def call_member(f: Frame, member: Atom, owner: Atom, arguments: Arguments) -> Value:
+    return call(f, attributes.bind(f, member, owner, "(special method)"), arguments)
+
+
+def _call_bound(f: Frame, bound: Bound, arguments: Arguments) -> Value:
+    if type(bound.function) is str:
+        return _duck(f, bound.receiver, bound.function, arguments)
+    caller = _CALLERS.get(type(bound.function))
+    f.is_method_call = False
+    return caller(f, bound.function, arguments.after((bound.receiver,))) if caller else ()
+
+
+def _call_wrapped(f: Frame, wrapped: Wrapped, arguments: Arguments) -> Value:
+    if wrapped.how == "static":
+        return call(f, wrapped.function, arguments)
+    if wrapped.how != "context":
+        return ()
+    manager = f.new(form="context")
+    f.put(manager, ITEMS, containers.iterate(f, call(f, wrapped.function, arguments)))
+    return (manager,)
+
+
+def _call_unseen(f: Frame, unseen: Unseen, arguments: Arguments) -> Value:
+    if unseen.decorates:
+        return f.unknown(unseen.name, "what this decorator makes of a function is not known")
+    return f.unknown(f"{unseen.name}()", "its code is not among the analysed files")
+
+
+def _call_new(f: Frame, callee: New, arguments: Arguments) -> Value:
+    if callee.function is not None:
+        return function_calls.inline(f, callee, bind_arguments(f, callee, arguments))
+    if callee.form == "partial":
+        return _call_partial(f, callee, arguments)
+    if callee.cls is not None:
+        return _call_instance(f, callee, callee.cls, arguments)
+    if f.is_method_call:
+        return ()  # The data that stands beside a method of the same name.
+    return f.unknown("(...)()", "the callee is computed")
+
+
+def _call_partial(f: Frame, partial: New, arguments: Arguments) -> Value:
+    partial.reads.add("<every>")
+    fields = partial.fields
+    if partial in f.calling:
+        return f.unknown("partial(...)()", "it wraps itself")
+    first = [fields.get(f"[{position}]", ()) for position in range(partial.length or 0)]
+    named = {step[1:]: value for step, value in fields.items() if step[0] == "."}
+    keywords = tuple((named | dict(arguments.named)).items())
+    merged = Arguments(
+        (*first, *arguments.positional), keywords, arguments.more, arguments.more_named
+    )
+    f.calling.append(partial)
+    try:
+        return call(f, fields.get(CALLEE, ()), merged)
+    finally:
+        f.calling.pop()
+
+
+def _call_instance(f: Frame, callee: Atom, cls: Class, arguments: Arguments) -> Value:
+    members = f.program.member(cls, "__call__", containers.may_be_subclass(callee))
+    if not members and type(callee) is New:
+        return ()
+    if not members or callee in f.calling or any(type(each) is Unseen for each in members):
+        return f.unknown(f"{f.spell(callee)}()", "the callee is not known", callee)
+    f.calling.append(callee)
+    try:
+        return union([call_member(f, member, callee, arguments) for member in members])
+    finally:
+        f.calling.pop()
+
+
+def _call_old(f: Frame, callee: Old, arguments: Arguments) -> Value:
+    hint, place = callee.hint, callee.place
+    if hint.form == "shared" and f.is_method_call:
+        return ()
+    if containers.is_scalar(callee):
+        return ()
+    if hint.cls is not None:
+        if hint.form == "class":
+            return call(f, tuple(hint.cls.family), arguments)
+        return _call_instance(f, callee, hint.cls, arguments)
+    is_method = place.step[:1] == "." and place.step not in (".**", ".*")
+    if not hint.form and is_method and place.parent and place is not place.variable():
+        return _duck(f, place.parent.old(), place.step[1:], arguments)
+    return f.unknown(f"{f.spell(callee)}()", "the callee is not known", callee)
+
+
+# Objects of unknown class
+
+
+def _builtin_method(f: Frame, name: str, receiver: Atom, arguments: Arguments) -> Native | None:
+    is_native = type(receiver) is Plain or (type(receiver) is New and receiver.form == "native")
+    if name == "join" and any(containers.is_a(f, atom, NUMBERS) for atom in arguments.get(0)):
+        return None  # a thread's
+    if name in library.ARITY and not is_native and not arguments.more:
+        fewest, most = library.ARITY[name]
+        if not fewest <= len(arguments.positional) <= most or arguments.named:
+            return None
+    return library.duck(name, is_native)
+
+
+def _duck(f: Frame, receiver: Atom, name: str, arguments: Arguments) -> Value:
+    """Judge a method by its name: as a builtin type's, or as that of a class in sight."""
+
+    def give_up(reason: str) -> Value:
+        return f.unknown(f"{f.spell(receiver)}.{name}()", reason, receiver)
+
+    if type(receiver) is New and receiver.form in ("generator", "context"):
+        if name in library.GENERATOR_METHODS:
+            return (receiver,) if name == "__iter__" else containers.stored(f, receiver)
+        return give_up("there is no rule for it")
+    native = _builtin_method(f, name, receiver, arguments)
+    is_ours = type(receiver) is Old or (type(receiver) is New and not receiver.form)
+    if type(receiver) is Old:
+        f.assume(receiver)
+    methods = methods_in_sight(f, name, arguments) if is_ours else []
+    if native is None and not methods and type(receiver) is Old:
+        native = library.as_logger(receiver.place.step, name)
+    if native is None or native.rule is None:
+        result: Value = ()
+        if len(methods) <= MAX_CALLEES // 4 and type(receiver) is Old:
+            for cls, method in methods:
+                given = arguments.after(as_instance(f, receiver, cls, method))
+                result = join(result, call(f, (method,), given))
+            # Never `pure` on a guess.
+            if any(f.engine.digest(method).may_write for _, method in methods):
+                return result
+        give_up("the class of the object is not known")
+        return result
+    if native.rule.action is Action.MUTATES:
+        if is_ours:
+            guess_more_writes(f, receiver, name, arguments)
+    else:
+        for _, method in methods:
+            if method is not f.scope and not f.engine.digest(method).is_pure:
+                give_up(f"it may be {method.name}, which is not pure")
+    result = native_calls.call(f, native, arguments.after((receiver,)))
+    if name == "copy":  # It alone is trusted to give something new.
+        for _, method in methods:
+            if any(type(atom) is Old for atom in f.engine.digest(method).result):
+                result = join(result, (receiver, *attributes.follow(f, (receiver,), DEEP)))
+    return result
+
+
+# Classes
+
+
+def _construct(f: Frame, cls: Class, arguments: Arguments) -> Value:
+    if cls.is_native:
+        return native_calls.construct(f, cls, arguments)
+    if "enum.Enum" in cls.ancestry:
+        found = (cls.place.child(ITEMS).old(Hint("exact", cls)),)
+        for member in f.program.member(cls, "_missing_"):
+            if type(member) is Wrapped and not all(
+                each.module.is_library for each in member.function if type(each) is Function
+            ):
+                call(f, member.function, arguments.after((cls,)))
+        return found
+    if any(base.is_opaque for base in cls.mro):
+        f.unknown(f"{cls.name}()", "it inherits from a class that is not among the analysed files")
+    for meta in definitions.metaclasses(cls):
+        if type(meta) is not Class:
+            return f.unknown(f"{cls.name}()", "its metaclass is not known")
+        if hooked := [
+            each for each in f.program.member(meta, "__call__") if type(each) is not Native
+        ]:
+            call(f, tuple(hooked), arguments.after((cls,)))
+            return f.unknown(f"{cls.name}()", "its metaclass decides what this does")
+    if f.state.gaps:
+        return (f.new(cls),)
+    new = _allocate(f, cls, arguments)
+    for instance in new:
+        actual = containers.class_of(f, instance)
+        if actual is not None and cls in actual.mro:
+            _initialise(f, instance, actual, arguments)
+            if type(instance) is New:
+                containers.special(f, instance, "__del__")
+    return new
+
+
+def _allocate(f: Frame, cls: Class, arguments: Arguments) -> Value:
+    for base in cls.mro:
+        if (
+            base.is_native
+            or base.is_opaque
+            or (base.record is not None and base.base_type is tuple)
+        ):
+            break
+        if found := definitions.own_member(base, "__new__"):
+            result = call(f, found, arguments.after((cls,)))
+            if all(type(each) is Native for each in found):
+                break
+            return result
+    return native_calls.allocate(f, cls, arguments)
+
+
+def _initialise(f: Frame, instance: Atom, cls: Class, arguments: Arguments) -> None:
+    for base in cls.mro:
+        if base.is_opaque:
+            return
+        if found := definitions.own_member(base, "__init__"):
+            for member in found:
+                call_member(f, member, instance, arguments)
+            return
+        if not base.is_native and base.record is not None:
+            fill_record(f, instance, base.record, arguments)
+            return
+
+
+def fill_record(f: Frame, instance: Atom, record: list[Field], arguments: Arguments) -> None:
+    """What a generated constructor does."""
+    in_order = all(field.in_order for field in record)
+    anywhere = () if in_order else union([*arguments.positional, arguments.more])
+    for position, field in enumerate(record):
+        value = join(anywhere, arguments.get(position if in_order else None, field.name))
+        if field.factory and (not value or arguments.more or arguments.more_named or anywhere):
+            value = join(value, call(f, field.factory, Arguments()))
+        if containers.is_a(f, instance, tuple):
+            if not value or arguments.more or arguments.more_named:
+                defaults = instance.cls.place.child("._field_defaults")
+                value = join(value, (defaults.child(containers.step_for(field.name)).old(),))
+            f.keep(instance, "." + field.name, value)
+            f.keep(instance, ITEMS, value)
+        elif value:
+            attributes.store(f, (instance,), field.name, value)
+    given = arguments.everything()
+    for member in containers.hooks(f, instance, "__post_init__"):
+        call_member(f, member, instance, Arguments(more=given))
+
+
+_CALLERS: dict[type, Callable[[Frame, Atom, Arguments], Value]] = {
+    Function: function_calls.call,
+    Native: native_calls.call,
+    Bound: _call_bound,
+    Class: _construct,
+    Wrapped: _call_wrapped,
+    Unseen: _call_unseen,
+    New: _call_new,
+    Old: _call_old,
+}

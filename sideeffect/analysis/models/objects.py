@@ -1,0 +1,143 @@
+"""Static models of the builtins that work on attributes and classes."""
+
+from __future__ import annotations
+
+from sideeffect.analysis.engine import attributes, calls, containers, native_calls
+from sideeffect.analysis.engine.containers import is_a, iterate, special, touch
+from sideeffect.analysis.engine.state import Frame, Model
+from sideeffect.analysis.source.entities import Class, Native
+from sideeffect.analysis.source.values import (
+    BOOL,
+    EVERY,
+    INT,
+    ITEMS,
+    NONE,
+    TEXT,
+    Arguments,
+    Hint,
+    Old,
+    Plain,
+    Super,
+    Value,
+    join,
+    union,
+)
+
+
+def _names(value: Value) -> list[str]:
+    texts = [atom.text if type(atom) is Plain else None for atom in value]
+    return list(dict.fromkeys([text or attributes.ANY_NAME for text in texts]))
+
+
+def _getattr(f: Frame, native: Native, arguments: Arguments) -> Value:
+    owners, result = arguments.get(0), arguments.get(2)
+    for name in _names(arguments.get(1)):
+        if name != attributes.ANY_NAME:
+            result = join(result, attributes.load(f, owners, name))
+            continue
+        for owner in owners:
+            if type(owner) is Old and owner.hint.cls is None:
+                f.assume(owner)
+                result = join(result, (owner.place.child(".*").old(Hint("data")),))
+            else:
+                f.unknown(f"getattr({f.spell(owner)}, ...)", "the name is computed", owner)
+    return BOOL if native.name.endswith("hasattr") else result
+
+
+def _setattr(f: Frame, native: Native, arguments: Arguments) -> Value:
+    value = None if "delattr" in native.name else arguments.get(2)
+    for name in _names(arguments.get(1)):
+        attributes.store(f, arguments.get(0), name, value, hooked="__" not in native.name)
+    return NONE
+
+
+def _vars(f: Frame, native: Native, arguments: Arguments) -> Value:
+    if not arguments.get(0):
+        return f.unknown("vars()", "the frame's variables are not followed")
+    return attributes.load(f, arguments.get(0), "__dict__")
+
+
+def _exception(f: Frame, native: Native, arguments: Arguments) -> Value:
+    return (f.program.lost.old(),)
+
+
+def _globals(f: Frame, native: Native, arguments: Arguments) -> Value:
+    return attributes.load(f, (f.scope.module,), "__dict__")
+
+
+def _type(f: Frame, native: Native, arguments: Arguments) -> Value:
+    if len(arguments.positional) != 1:
+        return f.unknown("type()", "it defines a class")
+    return union([attributes.type_of(f, atom) for atom in arguments.get(0)])
+
+
+def _super(f: Frame, native: Native, arguments: Arguments) -> Value:
+    classes = arguments.get(0) or f.program.variable(f.scope, "__class__")[1]
+    receivers = arguments.get(1) if arguments.positional else f.first
+    if not all(type(cls) is Class for cls in classes):
+        return f.unknown("super()", "the class is not known")
+    return tuple(
+        [Super(cls, each) for cls in classes for each in receivers if type(each) is not Super]
+    )
+
+
+def allocate(f: Frame, native: Native, arguments: Arguments) -> Value:
+    """The model of every `__new__` that is written in C."""
+    result: Value = ()
+    for atom in arguments.get(0):
+        is_family = type(atom) is Old and atom.hint.form == "class"
+        family = atom.hint.cls.family if is_family else [atom]
+        if len(family) > calls.MAX_CALLEES or not all(type(cls) is Class for cls in family):
+            return f.unknown(f"{native.name}()", "the class is not known", atom)
+        if native.name == "builtins.type.__new__":
+            return f.unknown("type.__new__()", "it defines a class")
+        for cls in family:
+            new = native_calls.allocate(f, cls, arguments.rest())
+            if is_a(f, new[0], tuple):
+                f.put(new[0], EVERY, iterate(f, arguments.get(1)))
+            result = join(result, new)
+    return result
+
+
+def _isinstance(f: Frame, native: Native, arguments: Arguments) -> Value:
+    name = "__instancecheck__" if "instance" in native.name else "__subclasscheck__"
+    for cls in f.reachable(arguments.get(1)):
+        special(f, cls, name, arguments.get(0))
+    return BOOL
+
+
+def _dir(f: Frame, native: Native, arguments: Arguments) -> Value:
+    touch(f, arguments.get(0), ("__dir__",), deep=False)
+    return (f.build(list, TEXT),)
+
+
+def _getter(f: Frame, native: Native, arguments: Arguments) -> Value:
+    subject = arguments.get(1)
+    if "itemgetter" in native.name:
+        found = containers.load_item(f, subject, INT, ITEMS)
+        return join(found, (f.build(tuple, found),))
+    held = [atom for atom in f.reachable(arguments.get(0)) if type(atom) in (Plain, Old)]
+    found = ()
+    for path in _names(tuple(held)):
+        value = subject
+        for name in path.split("."):
+            value = _getattr(f, native, Arguments((value, (Plain(str, name),))))
+        found = join(found, value)
+    return join(found, (f.build(tuple, found),))
+
+
+MODELS: dict[str, dict[str, Model]] = {
+    "builtins": {
+        "getattr hasattr object.__getattribute__": _getattr,
+        "setattr delattr object.__setattr__ object.__delattr__ type.__setattr__": _setattr,
+        "vars": _vars,
+        "globals": _globals,
+        "type": _type,
+        "super": _super,
+        "isinstance issubclass": _isinstance,
+        "dir": _dir,
+    },
+    "builtins.BaseException builtins.dict": {"__setattr__ __delattr__": _setattr},
+    "sys": {"exc_info exception": _exception},
+    "operator.itemgetter operator.attrgetter": {"__call__": _getter},
+}

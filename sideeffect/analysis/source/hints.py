@@ -1,0 +1,239 @@
+"""Annotations, and what is assigned to variables and attributes, as hints of a class."""
+
+from __future__ import annotations
+
+import types
+import typing
+import warnings
+from inspect import CO_GENERATOR
+from typing import TYPE_CHECKING, Any
+
+from sideeffect.analysis.source import library
+from sideeffect.analysis.source.entities import Class, Function, Native, Scope, Unseen
+from sideeffect.analysis.source.terms import Term, elements
+from sideeffect.analysis.source.values import FOREIGN, UNTYPED, Hint, Old
+
+if TYPE_CHECKING:
+    from sideeffect.analysis.source.program import Program
+
+Hints = tuple[Hint, ...]
+
+_MAX_NESTING = 6
+_TYPING = ("typing.", "typing_extensions.", "collections.abc.", "_collections_abc.")
+_CONCRETE = {
+    "List": ("builtins", "list"),
+    "Dict": ("builtins", "dict"),
+    "Set": ("builtins", "set"),
+    "FrozenSet": ("builtins", "frozenset"),
+    "Tuple": ("builtins", "tuple"),
+    "Deque": ("collections", "deque"),
+    "DefaultDict": ("collections", "defaultdict"),
+    "OrderedDict": ("collections", "OrderedDict"),
+    "Counter": ("collections", "Counter"),
+    "Pattern": ("re", "Pattern"),
+    "Match": ("re", "Match"),
+}
+_FORMS = {
+    **dict.fromkeys(["Iterator", "Generator", "IO", "TextIO", "BinaryIO"], "iterator"),
+    **dict.fromkeys(["Mapping", "MutableMapping"], "mapping"),
+    **dict.fromkeys(["MutableSequence", "MutableSet"], "mutable"),
+}
+_MAKE_ITERATORS = ("builtins.iter", "io.open", "_io.open", "re.finditer", "_csv.reader")
+_TRANSPARENT = ("Annotated", "Final", "ClassVar", "Required", "NotRequired")
+
+
+def annotated(program: Program, term: Term, scope: Scope, depth: int = 0) -> Hints:
+    """The classes that an annotation allows, leaving out None."""
+    if depth > _MAX_NESTING:
+        return (UNTYPED,)
+    term = _expanded(program, term.single())
+    if term.kind in ("const", "live") and (term.value is None or term.value is types.NoneType):
+        return ()
+    if term.kind == "binary" and term.value == "|":
+        return _any_of(program, term.parts, scope, depth)
+    arguments: tuple[Term, ...] = ()
+    if term.kind == "item":
+        term, key = term.parts
+        arguments = (key.value is not list and elements(key)) or (key,)
+    name = program.dotted(term, scope)
+    if name.startswith(_TYPING):
+        return _special(program, name.rpartition(".")[2], arguments, scope, depth + 1)
+    if name == "builtins.type":
+        return _special(program, "Type", arguments, scope, depth + 1)
+    if term.kind == "global" and not arguments:
+        alias = scope.module.bindings(term.value)
+        if len(alias) == 1 and _expanded(program, alias[0]).kind in ("item", "binary"):
+            return annotated(program, alias[0], scope.module, depth + 1)
+    found = program.resolve(term, scope, program.lost)
+    hints = [_instance(program, atom, arguments, scope, depth + 1) for atom in found]
+    return tuple(dict.fromkeys(hints)) or (UNTYPED,)
+
+
+def _expanded(program: Program, term: Term) -> Term:
+    """A quoted annotation or a generic alias of this process, as if it were written out."""
+    value: Any = term.value
+    if term.kind not in ("const", "live"):
+        return term
+    kind = type(value)
+    if kind is typing.ForwardRef:
+        value, kind = value.__forward_arg__, str
+    if kind is str:
+        try:
+            with warnings.catch_warnings():
+                warnings.simplefilter("ignore")
+                code = compile(value.strip(), "<annotation>", "eval", dont_inherit=True)
+        except (SyntaxError, ValueError, RecursionError, MemoryError):
+            return Term("opaque")
+        written = program.read(code).result
+        is_quoted_twice = written.kind == "const" and type(written.value) is str
+        return _expanded(program, written) if is_quoted_twice else written
+    if program.live.cls(kind).module.name in ("types", "typing") and typing.get_args(value):
+        origin = typing.get_origin(value)
+        origin = typing.Union if origin is types.UnionType else origin
+        arguments = tuple([Term("live", each) for each in typing.get_args(value)])
+        return Term("item", None, (Term("live", origin), Term("build", tuple, arguments)))
+    return term
+
+
+def _any_of(program: Program, terms: tuple[Term, ...], scope: Scope, depth: int) -> Hints:
+    named = [term for term in terms if term.value is not Ellipsis]
+    hints = [hint for term in named for hint in annotated(program, term, scope, depth + 1)]
+    return tuple(dict.fromkeys(hints))
+
+
+def _special(
+    program: Program, name: str, arguments: tuple[Term, ...], scope: Scope, depth: int
+) -> Hints:
+    if name in ("Optional", "Union"):
+        return _any_of(program, arguments, scope, depth)
+    if name in _TRANSPARENT and arguments:
+        return annotated(program, arguments[0], scope, depth)
+    if name == "Type":
+        hints = _any_of(program, arguments, scope, depth) or (UNTYPED,)
+        return tuple([Hint("class", hint.cls) if hint.cls else FOREIGN for hint in hints])
+    if name in _CONCRETE:
+        return (
+            _instance(program, program.library_class(*_CONCRETE[name]), arguments, scope, depth),
+        )
+    if name in ("Callable", "Literal", "Awaitable", "Coroutine"):
+        return (UNTYPED,)
+    arguments = arguments[:1] if name == "Generator" else arguments
+    return (_holding(program, Hint(_FORMS.get(name, "")), arguments, scope, depth),)
+
+
+def _instance(
+    program: Program, atom: object, arguments: tuple[Term, ...], scope: Scope, depth: int
+) -> Hint:
+    if not isinstance(atom, Class):
+        return FOREIGN if isinstance(atom, Unseen) else UNTYPED
+    if atom.live is object:
+        return UNTYPED
+    if is_protocol(atom):
+        return FOREIGN
+    hint = Hint("instance", atom)
+    return _holding(program, hint, arguments, scope, depth) if atom.is_native else hint
+
+
+def is_protocol(cls: Class) -> bool:
+    """A protocol's methods say nothing of what the objects that satisfy it do."""
+    return any(base.name == "Protocol" and base.module.is_library for base in cls.bases)
+
+
+def _holding(
+    program: Program, hint: Hint, arguments: tuple[Term, ...], scope: Scope, depth: int
+) -> Hint:
+    if hint.form == "mapping" or (hint.cls and issubclass(hint.cls.base_type, dict)):
+        keys, items = (
+            _any_of(program, part, scope, depth) for part in (arguments[:1], arguments[1:])
+        )
+        return hint._replace(keys=keys, items=items)
+    return hint._replace(items=_any_of(program, arguments, scope, depth))
+
+
+def of_parameter(program: Program, function: Function, name: str) -> Hints:
+    if not function.is_annotated and not (function.owner and name == function.parameters[0]):
+        return ()
+    if name not in function.hints:
+        function.hints[name] = _of_parameter(program, function, name)
+    return function.hints[name]
+
+
+def _of_parameter(program: Program, function: Function, name: str) -> Hints:
+    owner = function.owner
+    is_first = function.code.co_argcount and function.parameters[0] == name
+    if owner and is_first and "builtins.staticmethod" not in function.decorators:
+        if name == "self" or (name == "cls" and issubclass(owner.base_type, type)):
+            return (Hint("instance", owner),)
+        if name == "cls" or "builtins.classmethod" in function.decorators:
+            return (Hint("class", owner),)
+    term = function.annotations.get(name)
+    return annotated(program, term, function.parent or function) if term else ()
+
+
+def of_result(program: Program, callee: Term, scope: Scope) -> Hints:
+    """What a call gives, as far as the callee's name or annotation says."""
+    if (known := library.RETURNS.get(program.dotted(callee, scope))) is not None:
+        return (Hint("exact", program.library_class(*known)),)
+    hints: list[Hint] = []
+    for atom in program.resolve(callee, scope, program.lost):
+        if isinstance(atom, Class):
+            hints.append(Hint("instance", atom))
+        elif isinstance(atom, Function) and atom.code.co_flags & CO_GENERATOR:
+            hints.append(Hint("exact", program.live.cls(types.GeneratorType)))
+        elif isinstance(atom, Function) and "return" in atom.annotations:
+            hints += annotated(program, atom.annotations["return"], atom.parent or atom)
+        elif isinstance(atom, Native) and atom.name in _MAKE_ITERATORS:
+            hints.append(Hint("iterator"))
+        elif isinstance(atom, Native) and atom.name == "builtins.len":
+            hints.append(Hint("exact", program.live.cls(int)))
+        else:
+            is_foreign = isinstance(atom, Unseen) or (
+                isinstance(atom, Old) and atom.hint == FOREIGN
+            )
+            hints.append(FOREIGN if is_foreign else UNTYPED)
+    return tuple(hints) or (UNTYPED,)
+
+
+def of_field(program: Program, cls: Class, name: str) -> Hints:
+    """What an instance's attribute holds: by its annotation, else by all that methods put there."""
+    if name not in cls.field_hints:
+        cls.field_hints[name] = ()
+        cls.field_hints[name] = _of_field(program, cls, name)
+    return cls.field_hints[name]
+
+
+def _of_field(program: Program, cls: Class, name: str) -> Hints:
+    hints: list[Hint] = []
+    for users in cls.assigned:
+        for method in users.get(name, ()):
+            for term in method.body.fields.get(name, ()):
+                for atom in program.resolve(term, method, program.lost, assigned=True):
+                    other = FOREIGN if isinstance(atom, Unseen) else UNTYPED
+                    hints.append(atom.hint if type(atom) is Old else other)
+    for base in cls.mro:
+        if not base.is_native and name in base.annotations:
+            fields = [field for field in base.record or () if field.name == name]
+            hints += [Hint("exact", a) for each in fields for a in each.factory if type(a) is Class]
+            return reconcile(annotated(program, base.annotations[name], base), tuple(hints))
+    return tuple(dict.fromkeys(hints))
+
+
+def of_contents(found: Hints) -> Hints:
+    """Of what a mutable container was seen to hold. It may hold anything by the time of a call."""
+    telling = [
+        hint
+        for hint in dict.fromkeys(found)
+        if hint.items or hint.form == "iterator" or (hint.cls and not hint.cls.is_plain)
+    ]
+    return (*telling, UNTYPED) if telling else ()
+
+
+def reconcile(declared: Hints, seen: Hints) -> Hints:
+    """An annotation may hide that the dict is a defaultdict, or the iterable an iterator."""
+    classes = [hint.cls for hint in declared if hint.cls]
+    more = [
+        hint
+        for hint in seen
+        if hint.items or hint.form == "iterator" or (hint.cls and hint.cls not in classes)
+    ]
+    return tuple(dict.fromkeys([*declared, *more]))

@@ -1,0 +1,430 @@
+"""All the code that one analysis can see, and what its names mean."""
+
+from __future__ import annotations
+
+import builtins
+import sys
+import types
+from collections.abc import Sequence
+from inspect import CO_OPTIMIZED
+from typing import Any
+
+from sideeffect.analysis.source import definitions, hints, library
+from sideeffect.analysis.source.entities import (
+    Class,
+    Field,
+    Function,
+    Module,
+    Scope,
+    Unseen,
+    Wrapped,
+)
+from sideeffect.analysis.source.live import Live
+from sideeffect.analysis.source.plans import Plan, make_plan
+from sideeffect.analysis.source.stdlib import import_library
+from sideeffect.analysis.source.terms import OPAQUE, Body, Term, pairs, read
+from sideeffect.analysis.source.values import (
+    FOREIGN,
+    NUMBERS,
+    Bound,
+    Hint,
+    Old,
+    Place,
+    TooComplex,
+    Value,
+    join,
+    union,
+)
+from sideeffect.graph.instructions import Routine
+from sideeffect.graph.lowering import lower
+
+_ROUTINES_KEPT = 400
+_MAX_ALIASES = 8
+
+
+class Program:
+    """The code of this process. A scan's `Tree` puts source files in front of it."""
+
+    is_patient = True
+
+    def __init__(self, decorate: definitions.Decorate) -> None:
+        self.decorate = decorate
+        self.live = Live(self)
+        self.lost = Place("lost", "an object of unknown origin")
+        self.builtins = self.live.module(vars(builtins))
+        self.unseen_class = Class(self, "?", None, self.builtins)
+        self.unseen_class.is_opaque = True
+        self.unseen_class.__dict__["bases"] = [self.live.cls(object)]
+        self._roots: dict[tuple[str, str], Place] = {}
+        # By `id`, as equal code objects may differ in their file. The values keep the code alive.
+        self._bodies: dict[int, tuple[types.CodeType, Body]] = {}
+        self._routines: dict[int, Routine] = {}
+        self._plans: dict[int, Plan] = {}
+        self._resolving: set[Term] = set()
+
+    def lower(self, code: types.CodeType) -> Routine:
+        routine = self._routines.get(id(code))
+        if routine is None:
+            routine = self._lower(code)
+            if code.co_flags & CO_OPTIMIZED:  # The body of a module or class is read only once.
+                if len(self._routines) == _ROUTINES_KEPT:
+                    for oldest in list(self._routines)[: _ROUTINES_KEPT // 8]:
+                        del self._routines[oldest]
+                        self._plans.pop(oldest, None)
+                self._routines[id(code)] = routine
+        return routine
+
+    def _lower(self, code: types.CodeType) -> Routine:
+        return lower(code)
+
+    def plan(self, code: types.CodeType) -> Plan:
+        plan = self._plans.get(id(code))
+        if plan is None:
+            plan = self._plans[id(code)] = make_plan(self.lower(code), self.live, self.lost)
+        return plan
+
+    def read(self, code: types.CodeType) -> Body:
+        if id(code) not in self._bodies:
+            self._bodies[id(code)] = (code, read(code, self.lower))
+        return self._bodies[id(code)][1]
+
+    def root(self, kind: str, name: str) -> Place:
+        if (kind, name) not in self._roots:
+            self._roots[kind, name] = Place(kind, name)
+        return self._roots[kind, name]
+
+    # Modules
+
+    @staticmethod
+    def is_standard(name: str) -> bool:
+        return name.partition(".")[0] in sys.stdlib_module_names
+
+    def find_module(self, name: str, importer: Module) -> Module | None:
+        module = import_library(name)
+        return None if module is None else self.live.value(module, self.lost)[0]
+
+    def submodule(self, package: Module, name: str) -> Module | None:
+        is_package = package.namespace is not None and "__path__" in package.namespace
+        return self.find_module(f"{package.name}.{name}", package) if is_package else None
+
+    def import_module(self, name: str, level: int, top: bool, importer: Module) -> Value:
+        if level:
+            package = importer.package.rsplit(".", level - 1)[0]
+            name = f"{package}.{name}".strip(".")
+        elif top:
+            name = name.partition(".")[0]
+        return (self.find_module(name, importer) or Unseen(name),)
+
+    def library_class(self, module: str, name: str) -> Class:
+        return self.live.cls(getattr(import_library(module), name))
+
+    # Names
+
+    def lookup(self, scope: Scope, name: str) -> Value:
+        """What a scope binds a name to; empty if nothing."""
+        if name not in scope.values:
+            scope.values[name] = ()
+            try:
+                scope.values[name] = self._lookup(scope, name)
+            except (RecursionError, TooComplex):
+                scope.values[name] = (Unseen(name, decorates=True),)
+        return scope.values[name]
+
+    def _lookup(self, scope: Scope, name: str) -> Value:
+        place = (scope.cells if isinstance(scope, Function) else scope.place).child("." + name)
+        terms = scope.bindings(name)
+        if len(terms) == 1 and terms[0].kind == "function" and type(scope) is Class:
+            return self.resolve(terms[0], scope, place)
+        found = union([self.resolve(term, scope, place) for term in terms])
+        if not isinstance(scope, Class) and not (scope.module.is_library and scope.namespace):
+            for term in scope.rebound.get(name, ()):
+                found = join(found, self.resolve(term, scope, place, assigned=True))
+                terms = [*terms, term]
+        if isinstance(scope, Module):
+            for star in scope.body.stars:
+                found = join(found, self._starred(star, scope, name, bool(terms)))
+        is_data = found and not isinstance(scope, Function) and all(type(a) is Old for a in found)
+        if is_data and name in scope.annotations:
+            declared = hints.annotated(self, scope.annotations[name], scope)
+            return place.olds(hints.reconcile(declared, tuple([atom.hint for atom in found])))
+        return found or ((place.old(),) if terms else ())
+
+    def _starred(self, star: Term, scope: Module, name: str, is_bound: bool) -> Value:
+        for source in self.resolve(star, scope, self.lost):
+            if isinstance(source, Module):
+                listed = source.bindings("__all__")
+                return self.lookup(source, name) if listed or name[0] != "_" else ()
+            if not is_bound and name not in vars(builtins):
+                return (Unseen(name),)
+        return ()
+
+    def global_value(self, module: Module, name: str) -> Value:
+        found = self.lookup(module, name) or self.lookup(self.builtins, name)
+        return found or (module.place.child("." + name).old(),)
+
+    def module_attribute(self, module: Module, name: str) -> Value:
+        if module.name == "sys" and module.is_library and name in ("stdout", "stderr"):
+            return (self.root("stream", f"sys.{name}").old(),)
+        found = self.lookup(module, name)
+        may_be_file = not found or (module.folder and all(type(a) is not Function for a in found))
+        if may_be_file and (inner := self.submodule(module, name)) is not None:
+            return join((inner,), tuple([atom for atom in found if type(atom) is not Old]))
+        if not found and module.bindings("__getattr__"):
+            return (Unseen(f"{module.name}.{name}", decorates=not module.is_library),)
+        return found or (module.place.child("." + name).old(FOREIGN),)
+
+    def variable(self, scope: Scope, name: str) -> tuple[Place, Value]:
+        """The root for a local or free variable, and what it holds."""
+        outer: Scope | None = scope
+        while outer is not None:
+            if isinstance(outer, Class) and name == "__class__":
+                return self.lost, (outer,)
+            if isinstance(outer, Function):
+                if (held := outer.closure.get(name)) is not None:
+                    place = outer.cells.child("." + name)
+                    value = self.resolve(held, outer, place) if isinstance(held, Term) else held
+                    return outer.cells, value or (place.old(),)
+                if name in outer.body.names:
+                    return outer.cells, self.lookup(outer, name)
+            outer = outer.parent
+        cells = scope.cells if isinstance(scope, Function) else self.lost
+        return cells, (cells.child("." + name).old(),)
+
+    def dotted(self, term: Term, scope: Scope, depth: int = 0) -> str:
+        """The name under which a term was imported, such as `functools.wraps`; else empty."""
+        term = term.single()
+        if term.kind == "import":
+            name, level, top = term.value
+            return "" if level else name.partition(".")[0] if top else name
+        if term.kind == "attr":
+            if exported := self._exported(term.parts[:1], term.value, scope, depth):
+                return exported
+            owner = self.dotted(term.parts[0], scope, depth)
+            return owner and f"{owner}.{term.value}"
+        if term.kind == "live":
+            return self._live_name(term.value)
+        if term.kind == "global":
+            options = scope.module.bindings(term.value)
+            if not options:
+                stars = scope.module.body.stars
+                return self._exported(stars, term.value, scope, depth) or f"builtins.{term.value}"
+            if scope.module.is_library and options[-1].kind in ("function", "class", "call"):
+                return f"{scope.module.name}.{term.value}"
+        elif term.kind == "variable":
+            while scope.parent and term.value not in scope.body.names:
+                scope = scope.parent
+            options = scope.bindings(term.value)
+        else:
+            options = list(term.parts) if term.kind == "either" else []
+        names = [
+            self.dotted(option, scope, depth + 1) for option in options if depth < _MAX_ALIASES
+        ]
+        return next(filter(None, names), "")
+
+    def _exported(self, sources: Sequence[Term], name: str, scope: Scope, depth: int) -> str:
+        """The origin of a name that one of the user's modules imports and passes on."""
+        for source in sources if depth < _MAX_ALIASES else ():
+            for module in self._modules_named(source.single(), scope):
+                if isinstance(module, Unseen):
+                    if f"{module.name}.{name}" in definitions.MARKS_PURE:
+                        return f"{module.name}.{name}"
+                elif isinstance(module, Module) and module.code and not module.is_library:
+                    found = self.dotted(Term("global", name), module, depth + 1)
+                    if found and not found.startswith("builtins."):
+                        return found
+        return ""
+
+    def _modules_named(self, term: Term, scope: Scope) -> Value:
+        """Only imports are followed, as this is asked before the classes are linked."""
+        if term.kind == "global":
+            term = (scope.module.bindings(term.value) or [OPAQUE])[-1]
+        if term.kind == "import":
+            return self.import_module(term.value[0], term.value[1], term.value[2], scope.module)
+        if term.kind != "attr" or term.parts[0].single().kind != "import":
+            return ()
+        packages = self._modules_named(term.parts[0].single(), scope)
+        return tuple([self.submodule(p, term.value) for p in packages if isinstance(p, Module)])
+
+    def _live_name(self, live: Any) -> str:
+        if self.live.cls(type(live)).module.name == "typing" and not issubclass(type(live), type):
+            return f"typing.{getattr(live, '_name', None)}"
+        atom = self.live.value(live, self.lost)[0]
+        if isinstance(atom, Class):
+            return f"{atom.module.name}.{atom.name}"
+        return atom.name if isinstance(atom, Module) else ""
+
+    # Terms
+
+    def resolve(self, term: Term, scope: Scope, place: Place, assigned: bool = False) -> Value:
+        """What a term stands for; data is named by `place`. None is left out.
+
+        With `assigned`, `x += y` is taken to leave the class of `x` as it is.
+        """
+        if term in self._resolving:
+            return ()
+        self._resolving.add(term)
+        try:
+            return self._resolve(term, scope, place, assigned)
+        except TooComplex:
+            return (Unseen(place.spell(scope.module.place), decorates=True),)
+        finally:
+            self._resolving.discard(term)
+
+    def _resolve(self, term: Term, scope: Scope, place: Place, assigned: bool) -> Value:
+        kind, value = term.kind, term.value
+        if kind in ("const", "live"):
+            return () if value is None else self.live.value(value, place)
+        if kind == "either":
+            return union([self.resolve(part, scope, place, assigned) for part in term.parts])
+        if kind == "global":
+            return self.global_value(scope.module, value)
+        if kind == "variable":
+            return self.variable(scope, value)[1]
+        if kind == "param" and isinstance(scope, Function):
+            starred = value not in scope.code.co_varnames[: definitions.named_count(scope.code)]
+            return place.olds(() if starred else hints.of_parameter(self, scope, value))
+        if kind == "import":
+            return self.import_module(value[0], value[1], value[2], scope.module)
+        if kind == "attr":
+            owners = self.resolve(term.parts[0], scope, place.child(".__self__"))
+            return union([self._attribute(owner, value, place) for owner in owners])
+        if kind == "build":
+            return (place.old(Hint("exact", self.live.cls(value), self._held(term, scope))),)
+        if kind == "function":
+            return (library.stand_in(definitions.function(scope, term)),)
+        if kind == "class":
+            return (definitions.cls(scope, term),)
+        if kind == "call":
+            return definitions.call(scope, term, place)
+        if kind == "binary":
+            return () if assigned and value[-1] == "=" else self._arithmetic(term, scope, place)
+        return (place.old(),)
+
+    def _held(self, display: Term, scope: Scope) -> tuple[Hint, ...]:
+        parts = [part for part in display.parts if part.kind != "const"]
+        atoms = [atom for part in parts for atom in self.resolve(part, scope, self.lost)]
+        return hints.of_contents(tuple([atom.hint for atom in atoms if type(atom) is Old]))
+
+    def _arithmetic(self, term: Term, scope: Scope, place: Place) -> Value:
+        operands = union([self.resolve(part, scope, place) for part in term.parts])
+        classes = [atom.hint.cls if type(atom) is Old else None for atom in operands]
+        if classes and all(cls and cls.live in NUMBERS for cls in classes):
+            return (place.old(Hint("exact", classes[0])),)
+        if classes and classes[0] and "pathlib.PurePath" in classes[0].ancestry:
+            return (place.old(Hint("instance", classes[0])),)
+        return (place.old(),)
+
+    def _attribute(self, owner: Any, name: str, place: Place) -> Value:
+        if isinstance(owner, Module):
+            return self.module_attribute(owner, name)
+        if isinstance(owner, Unseen):
+            return (Unseen(f"{owner.name}.{name}"),)
+        if isinstance(owner, Class):
+            found: list[Any] = []
+            for member in self.member(owner, name):
+                if type(member) is Wrapped and member.how in ("static", "class"):
+                    is_static = member.how == "static"
+                    found += [each if is_static else Bound(each, owner) for each in member.function]
+                else:
+                    found.append(member)
+            return tuple(found) or (place.old(),)
+        if type(owner) is Old and owner.hint.cls and owner.place.kind != "lost":
+            members = self.member(owner.hint.cls, name)
+            if members and all(map(definitions.binds, members)):
+                return tuple([Bound(member, owner) for member in members])
+        return (place.old(FOREIGN if type(owner) is Old and owner.hint == FOREIGN else Hint()),)
+
+    def annotations_in(self, term: Term) -> dict[str, Term]:
+        """The annotations that an `__annotate__` function would compute."""
+        if term.kind == "function":
+            code = term.value[0]
+        elif term.kind == "live" and type(term.value) is types.FunctionType:
+            code = term.value.__code__
+        else:
+            return {}
+        body = self.read(code)
+        return {**pairs(body.result), **body.annotations}
+
+    # Classes
+
+    def member(self, cls: Class, name: str, overrides: bool = False) -> Value:
+        """A class attribute, inherited or not; with `overrides`, also those of subclasses."""
+        found = cls.lookups.get((name, overrides))
+        if found is None:
+            if overrides:
+                is_same = cls.overridden is not None and name not in cls.overridden
+                found = union(
+                    [self.member(each, name) for each in ([cls] if is_same else cls.family)]
+                )
+            else:
+                found = self.first_member(cls.mro, name)
+            cls.lookups[name, overrides] = found
+        return found
+
+    def first_member(self, mro: list[Class], name: str) -> Value:
+        for base in mro:
+            if base.is_opaque:
+                return (Unseen(name),)
+            if name in base.own_names and (found := definitions.own_member(base, name)):
+                return found
+        return ()
+
+    def bases_of(self, cls: Class) -> list[Class]:
+        if cls.live is not None:
+            return [self.live.cls(base) for base in vars(type)["__bases__"].__get__(cls.live)]
+        return definitions.bases(cls)
+
+    def subclasses(self, cls: Class) -> list[Class]:
+        """A library class is taken to behave as it says, whoever inherits from it."""
+        if cls.live is None or cls.module.is_library:
+            return cls.children if cls.live is None else []
+        children: list[type] = type.__subclasses__(cls.live)
+        return [self.live.cls(child) for child in children]
+
+    def metaclasses_of(self, cls: Class) -> Value:
+        return definitions.metaclasses(cls)
+
+    def parameter_hints(self, function: Function, name: str) -> tuple[Hint, ...]:
+        return hints.of_parameter(self, function, name)
+
+    def field_hints(self, cls: Class, name: str) -> tuple[Hint, ...]:
+        return hints.of_field(self, cls, name)
+
+    def fields_of(self, cls: Class) -> list[Field] | None:
+        return definitions.fields(cls) if cls.live is None else self.live.fields(cls)
+
+    def methods_of(self, cls: Class) -> list[Function]:
+        if cls.namespace is None:
+            terms = [term for term in cls.body.definitions if term.kind == "function"]
+            return [definitions.function(cls, term) for term in terms]
+        members = [] if cls.is_native else list(cls.namespace.values())
+        members += [member.fset for member in members if type(member) is property]
+        return [self.live.function(m) for m in members if type(m) is types.FunctionType]
+
+    def classes_around(self, function: Function) -> list[Class]:
+        if function.module.namespace is not None:
+            return self.live.local_classes(function)
+        found, outer = [], function.parent
+        while outer is not None and outer is not function.module:
+            terms = [term for term in outer.body.definitions if term.kind == "class"]
+            found += [definitions.cls(outer, term) for term in terms]
+            outer = outer.parent
+        return found
+
+    def classes_named_in(self, module: Module) -> list[Class]:
+        found: list[Any] = []
+        for name in module.names():
+            term = (module.bindings(name) or [OPAQUE])[-1]
+            if term.kind == "live" and not issubclass(type(term.value), type):
+                continue
+            if term.kind in ("class", "attr", "live") or (
+                name[0].isupper() and term.kind == "call"
+            ):
+                found += self.lookup(module, name)
+        return [
+            cls
+            for cls in dict.fromkeys(found)
+            if isinstance(cls, Class)
+            and not cls.is_native
+            and (not cls.module.is_library or cls.module is module)
+        ]
