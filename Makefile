@@ -22,13 +22,9 @@ demo: $(VENV)/installed
 bench: $(VENV)/installed-bench
 	@$(BIN)/python benchmarks/run.py $(ARGS)
 
-# mypy cannot follow the package-dir mapping of pyproject.toml, so links show it the layout.
 lint: $(VENV)/installed-dev,test
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
-	mkdir -p build/mypy/sideeffect
-	ln -sfn ../../../graph build/mypy/sideeffect/graph
-	ln -sfn ../../../codegen build/mypy/sideeffect/codegen
 	$(BIN)/mypy
 
 clean:

@@ -1,10 +1,11 @@
-"""Build a wheel from the sdist, check what it holds, and use it far from the checkout.
+"""Build the sdist and a wheel from it, check what they hold, and use both far from the checkout.
 
 Usage: python .ci/check_wheel.py NEW_FOLDER
 """
 
 import subprocess
 import sys
+import tarfile
 import venv
 import zipfile
 from pathlib import Path
@@ -15,6 +16,9 @@ INSTALLED_AS = {
     "graph": "sideeffect/graph",
     "codegen": "sideeffect/codegen",
 }
+LINKS = {"sideeffect/graph", "sideeffect/codegen"}
+SDIST_TESTS = ["tests/test_layout.py", "tests/cli", "tests/tracer/test_tracer_interrupts.py"]
+"""They depend on where our files are, and the sdist has no links."""
 USER_GRAPH = "EDGES = [1]\n\n\ndef connect(edges, node):\n    edges.append(node)\n"
 
 
@@ -25,9 +29,23 @@ def run(*command, cwd=ROOT):
     return done.stdout
 
 
+def tracked(*folders):
+    return set(run("git", "ls-files", *folders).splitlines()) - LINKS
+
+
+def check_sdist(sdist, folder):
+    """Unpack it, and give its root."""
+    with tarfile.open(sdist) as archive:
+        archive.extractall(folder, filter="data")
+    [root] = folder.iterdir()
+    if lacking := sorted(name for name in tracked() - {".gitignore"} if not (root / name).exists()):
+        sys.exit(f"the sdist lacks {lacking}: add them to MANIFEST.in")
+    return root
+
+
 def check_contents(wheel):
     expected = set()
-    for name in run("git", "ls-files", *INSTALLED_AS).splitlines():
+    for name in tracked(*INSTALLED_AS):
         top, rest = name.split("/", 1)
         expected.add(f"{INSTALLED_AS[top]}/{rest}")
     with zipfile.ZipFile(wheel) as archive:
@@ -56,7 +74,11 @@ def main(folder):
     check_contents(wheel)
     run(scripts / "pip", "install", wheel)
     check_use(scripts, folder / "user")
-    print(f"{wheel.name} is complete and works")
+    [sdist] = (folder / "dist").glob("*.tar.gz")
+    root = check_sdist(sdist, folder / "sdist")
+    run(scripts / "pip", "install", f"{wheel}[test]")
+    run(scripts / "python", "-m", "pytest", *SDIST_TESTS, cwd=root)
+    print(f"{sdist.name} and {wheel.name} are complete and work")
 
 
 if __name__ == "__main__":

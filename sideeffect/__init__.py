@@ -4,7 +4,7 @@ import os as _os
 from typing import TYPE_CHECKING as _TYPE_CHECKING
 
 if not _os.path.isdir(_os.path.join(__path__[0], "graph")):
-    # In a checkout, `graph` and `codegen` stand beside this package instead of inside it.
+    # In the sdist, or a checkout with no links, `graph` and `codegen` are only beside this package.
     __path__.append(_os.path.dirname(__path__[0]))
 
 from sideeffect.dryrun import Capture
