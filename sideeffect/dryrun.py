@@ -122,13 +122,14 @@ class Capture(Generic[R]):
     def _generate(self, streams: dict[str, Node]) -> tuple[FunctionType, list[Node]]:
         """The restore function, and what its cells hold. `streams` have been replaced since."""
         from sideeffect.codegen.restore import generate_restore
-        from sideeffect.passes.merging import net_writes
+        from sideeffect.passes.merging import net_runs
 
         chosen = None if self._passes is None else self._pipeline.graph.writes
         with Collector().stage("codegen", self.graph):
             if chosen is None:
                 # All that the default passes change in the restore, at a cost for each write alone.
-                chosen = net_writes(self._replayable(self._record.writes))
+                runs = net_runs(self._replayable(self._record.writes))
+                chosen = self._record.merge_stores(runs)
             writes = [write for write in chosen if not write.traits & _SKIPPED]
             writes = redirects.redirected(writes, streams)
             name = f"restore_{self.graph.name.strip('<>')}"

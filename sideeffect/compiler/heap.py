@@ -14,7 +14,7 @@ from sideeffect.graph.nodes import ATOMS, NONE, TRUE, Node, Op, Write, const
 from sideeffect.graph.preview import dict_of_type, mro_of, name_of_type
 from sideeffect.interpreter.language.attributes import find_in_instance, finder_for
 from sideeffect.interpreter.language.exceptions import CAUSE, SUPPRESS
-from sideeffect.interpreter.memory import BUILTINS, CODE, DEFAULTS, KWDEFAULTS, PLAIN, QUIET
+from sideeffect.interpreter.memory import BUILTINS, CODE, DEFAULTS, KWDEFAULTS, LOCAL, PLAIN, QUIET
 from sideeffect.interpreter.settings import RetryState, Settings
 from sideeffect.interpreter.shapes import is_subclass
 from sideeffect.record.logs import real_dict
@@ -39,14 +39,16 @@ class Heap(Guards):
         super().__init__(settings, retry_state, outer)
         self.places: dict[int, Any] = {}
         """By the `id` of the object, negated for its members."""
-        self.slots: dict[Write, object] = {}
-        """The key of each store that a later one to the same key can stand in for."""
         self.tuples: dict[Node, Sequence[Node]] = {}
         """The items of the named tuples that the segment makes."""
         self.size_guards: dict[Node, Node] = {}
         """For a private copy, the guard that it is small. That stays only if the copy does."""
         self.class_stores: set[str] = set()
         self.effects = 0
+
+    def add_write(self, write: Write) -> None:
+        self.record.add(write)
+        self.effects += not write.traits & LOCAL
 
     def place(self, node: Node) -> Any:
         """The place of a container's contents."""
@@ -170,11 +172,10 @@ class Heap(Guards):
         place: DictPlace = self.place(self.class_dict(cls.value, space))
         setter = type.__delattr__ if value is None else type.__setattr__
         place.put(const(name), value, Op.SET_ATTR, cls)
-        write = self.nodes[-1]
-        assert isinstance(write, Write)
         if via is not None:
+            write = self.record.writes[-1]
             write.via = (const(setter), cls, const(name), *write.inputs[1:])
-            self.slots.pop(write, None)
+            self.record.slots.pop(write, None)
         self.class_stores.add(name)
         for shape in self.shapes.values():
             shape.forget(name)

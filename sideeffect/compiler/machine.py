@@ -101,7 +101,7 @@ class JitMachine(Heap):
         call = (callee, *args)
         node = Write(Op.MUTATE, call, keywords, self.at, self.site, owner, id(owner), traits=LOCAL)
         node.value = value
-        self.nodes.append(node)
+        self.add_write(node)
         return node
 
     def has_written(self, start: int, own_too: bool = False) -> bool:
@@ -173,7 +173,7 @@ class JitMachine(Heap):
         """Iterate as C code does that may ask for a length first, and may not."""
         iterator = self.iterate(node)
         for sized in (node, iterator):
-            shape, start = self.shape_of(sized), len(self.nodes)
+            shape, start = self.shape_of(sized), self.record.mark()
             for name in () if shape.fixed else ("__len__", "__length_hint__"):
                 method = self.lookup(shape, name)
                 if method is not None and type(method.value) not in METHOD_TYPES:
@@ -320,7 +320,7 @@ class JitMachine(Heap):
         if place.written and place.copy is not None:
             self.unguarded("writes to a standard stream in two ways")
         place.touch()
-        place.written.setdefault("output", len(self.nodes))
+        place.written.setdefault("output", self.record.mark())
         return True
 
     def is_open(self, stream: Node) -> bool:
@@ -339,5 +339,4 @@ class JitMachine(Heap):
     def write(self, write: Write) -> None:
         if write.op is not Op.OUTPUT:
             self.unguarded("changes something in a way that only a dry run can follow")
-        self.record.add(write)
-        self.effects += 1
+        self.add_write(write)

@@ -17,20 +17,16 @@ ABSENT = const(MISSING, "MISSING")
 
 
 class KeyedPlace(Place):
-    """`entries` has the last node stored for each key, or None after a delete.
-
-    While the place is `complete`, it has the whole contents instead, in order.
-    """
+    """While the place is `complete`, `entries` has the whole contents, in order."""
 
     kind: Any
 
     def __init__(self, m: "Heap", node: Node, value: Any, is_new: bool) -> None:
         super().__init__(m, node, value, is_new)
-        self.entries: dict[object, Node | None] = {}
         self.complete = False
 
     def forget(self) -> None:
-        self.entries.clear()
+        super().forget()
         self.complete = False
 
     def _name(self, key: Node) -> object:
@@ -112,7 +108,7 @@ class DictPlace(KeyedPlace):
             self.complete = node.inputs[0].value is object.__new__
         elif is_new and node.op is Op.BUILD and all(map(m.is_fixed, node.inputs[::2])):
             keys, values = node.inputs[::2], node.inputs[1::2]
-            self.entries = {key.value: item for key, item in zip(keys, values, strict=True)}
+            self.entries.update(zip((key.value for key in keys), values, strict=True))
             self.complete = True
 
     @property
@@ -194,7 +190,7 @@ class DictPlace(KeyedPlace):
         else:
             write = self._assign(function, args, DELETES[op] if value is None else op, owner)
         if write is not None and value is not None and (m.is_fixed(key) or not self.direct):
-            m.slots[write] = key.value
+            self.note_store(write, key.value)
 
     def _assign(self, function: Any, args: tuple[Node, ...], op: Op, owner: Node) -> Write | None:
         m, name = self.m, args[0].value
@@ -209,9 +205,8 @@ class DictPlace(KeyedPlace):
         write = Write(
             op, inputs, name, m.at, m.site, self.node, id(self), traits=LOCAL * self.is_new
         )
-        m.nodes.append(write)
+        m.add_write(write)
         m.sure.add(write)
-        m.effects += not self.is_new
         return None if self.is_new else write
 
     def keeps_its_keys(self) -> bool:
@@ -223,13 +218,6 @@ class MemberPlace(Place):
     """The slots and other C fields of an object, and the contents of a cell."""
 
     group = "members"
-
-    def __init__(self, m: "Heap", node: Node, value: Any, is_new: bool) -> None:
-        super().__init__(m, node, value, is_new)
-        self.entries: dict[object, Node | None] = {}
-
-    def forget(self) -> None:
-        self.entries.clear()
 
     def find(self, descriptor: Any, name: str, op: Op, simple: bool) -> Node | None:
         m = self.m
@@ -260,9 +248,7 @@ class MemberPlace(Place):
         write = Write(
             op, inputs, name, m.at, m.site, self.node, id(self), MISSING, LOCAL * self.is_new, via
         )
-        m.nodes.append(write)
+        m.add_write(write)
         m.sure.add(write)
-        if not self.is_new:
-            m.effects += 1
-            if direct and value is not None:
-                m.slots[write] = descriptor
+        if direct and value is not None and not self.is_new:
+            self.note_store(write, descriptor)

@@ -337,21 +337,22 @@ class NativeCall:
                     place.let_go(item)
             self._restore(place)
         if value is place.base.value and self.name.startswith("__i"):
-            return place.own
+            return m.record.source(place.base)
         if value is None and done in m.sure:
             return NONE
         return const(value) if value is NotImplemented else done
 
     def _restore(self, place: Place) -> None:
+        target = self.m.record.source(place.base)
         if self.replayable:
             args = [
-                place.own if use in _WRITES else node
+                target if use in _WRITES else node
                 for node, use in zip(self.replay, self.uses, strict=True)
             ]
             place.emit(self.function, args, self.keywords, local=False)
         elif is_of(place.value, list):
             contents = self.m.build_from(list, place.base)
-            place.emit(list.__setitem__, (place.own, const(slice(None)), contents), local=False)
+            place.emit(list.__setitem__, (target, const(slice(None)), contents), local=False)
         else:
             self.m.unguarded(f"calls `{self.title}` with what may change before the restore")
 

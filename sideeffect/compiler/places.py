@@ -72,6 +72,8 @@ class Place:
         self.value = value
         self.is_new = self.direct = is_new
         self.group = self.group or id(type(value))
+        self.entries = m.record.new_cache()
+        """The last node stored for each key, or None after a delete."""
         self.copy: Node | None = None
         self.pending: list[tuple[Any, Sequence[Node]]] = []
         """The writes that the copy has not had yet."""
@@ -94,17 +96,17 @@ class Place:
         return self.copy if self.direct and self.copy is not None else self.own
 
     def touch(self, key: object = ANY) -> None:
-        self.read.setdefault(key, len(self.m.nodes))
+        self.read.setdefault(key, self.m.record.mark())
 
     def note_write(self, key: object = ANY) -> None:
         if self.sealed:
             self.m.unguarded("changes an object that it has used as a key")
         self.touch(key)
-        self.written.setdefault(key, len(self.m.nodes))
+        self.written.setdefault(key, self.m.record.mark())
 
     def relate(self, key: Node) -> None:
         """Guard that a key equals the earlier one that it equals now. The others must differ."""
-        first = self.keys.setdefault(key.value, (key, len(self.m.nodes)))[0]
+        first = self.keys.setdefault(key.value, (key, self.m.record.mark()))[0]
         if first is not key:
             self.m.holds(key, "==", first)
 
@@ -123,6 +125,7 @@ class Place:
             self.prepare_copy()
             guard = self._size_guard() if m.spares_copies else None
             self.copy = m.made(m.check(complaint, copier, self.own))
+            m.record.replace(self.own, self.copy)
             m.sure.add(self.copy)
             if guard is not None:
                 m.size_guards[self.copy] = guard
@@ -164,9 +167,12 @@ class Place:
         owner = self.copy if local and self.copy is not None else self.node
         detail = keywords if op is Op.MUTATE else None
         write = Write(op, tuple(args), detail, m.at, m.site, owner, id(self), traits=LOCAL * local)
-        m.nodes.append(write)
-        m.effects += not local
+        m.add_write(write)
         return write
+
+    def note_store(self, write: Write, key: object) -> None:
+        """Note that a write stores one of the `entries`, so that a later one can stand for it."""
+        self.m.record.slots[write] = (self.entries, key)
 
     def change(self, function: Any, *args: Node, key: object = ANY) -> Write | None:
         """A write that the guards so far have made safe. Gives what the restore will do."""
@@ -175,7 +181,9 @@ class Place:
             self.apply(function, args)
         else:
             self.pending.append((function, args))
-        return None if self.is_new else self.emit(function, (self.own, *args), local=False)
+        if self.is_new:
+            return None
+        return self.emit(function, (self.m.record.source(self.base), *args), local=False)
 
     def for_any_change(self) -> Node:
         """The object to carry out a write on whose outcome is not modelled."""
@@ -188,6 +196,7 @@ class Place:
 
     def forget(self) -> None:
         """Drop all that is known of the contents."""
+        self.entries.clear()
 
     def let_go(self, value: object) -> None:
         """Generated code holds what it has loaded, so a finalizer would run late."""

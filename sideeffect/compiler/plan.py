@@ -1,6 +1,5 @@
 """From a trace to a segment's graph: cut it, keep what is needed, and put the writes last."""
 
-from collections import defaultdict
 from collections.abc import Iterable, Sequence
 from io import TextIOWrapper
 
@@ -13,6 +12,7 @@ from sideeffect.graph.diagnostics import Code, Diagnostic
 from sideeffect.graph.graph import Graph
 from sideeffect.graph.nodes import Node, Op, Write, const
 from sideeffect.interpreter.memory import LOCAL
+from sideeffect.record.record import Record
 
 _CANNOT_RAISE = frozenset((Op.BUILD, Op.MAKE, Op.METHOD, Op.FOREIGN))
 
@@ -49,16 +49,17 @@ def is_restored(node: Node) -> bool:
     return isinstance(node, Write) and not node.traits & LOCAL
 
 
-def plan(m: Tracing, name: str, mark: int, outputs: Sequence[Node], raises: bool) -> Graph:
-    """The trace up to `mark`. Marks must not grow from one call to the next."""
-    is_cut = mark < len(m.nodes)
-    del m.nodes[mark:]
-    if is_cut:
+def plan(
+    m: Tracing, name: str, outputs: Sequence[Node], *, raises: bool = False, cut: int | None = None
+) -> Graph:
+    """The whole trace, or the part before the mark `cut`, which takes the rest back for good."""
+    record, is_cut = m.record, cut is not None
+    if cut is not None:
+        record.reset(cut)
         kept = set(m.nodes)
         m.numbered = {number: node for number, node in m.numbered.items() if node in kept}
-    restore = _last_stores(
-        m, [node for node in m.nodes if isinstance(node, Write) and is_restored(node)]
-    )
+    mark = record.mark()
+    restore = record.merge_stores(_runs(record))
     for node in m.parameters:
         if node.value is not ABSENT.value and node.detail not in m.stars:
             if is_cut or node not in m.typed:
@@ -70,19 +71,18 @@ def plan(m: Tracing, name: str, mark: int, outputs: Sequence[Node], raises: bool
     for node in m.nodes[:mark]:
         if node.op is Op.CALL and node.inputs[0].value is id and not m.is_rooted(node.inputs[1]):
             m.add(Op.CALL, node.value, node.inputs, ())  # keeps it, or another could get its `id`
-    liveness = _Liveness(m)
-    liveness.add((*outputs, *(node for write in restore for node in write.operands())))
-    liveness.add(_roots(m, m.nodes))
-    end = len(m.nodes)
-    guard_aliasing(m, mark, liveness.live, is_cut)
-    liveness.add(_roots(m, m.nodes[end:]))
-    nodes = [node for node in m.nodes if node in liveness.live]
+    alive = record.keep_alive((*outputs, *_roots(m, m.nodes)), restore, m.size_guards)
+    end = record.mark()
+    guard_aliasing(m, mark, alive, is_cut)
+    if guards := _roots(m, m.nodes[end:]):
+        alive |= record.keep_alive(guards, (), m.size_guards)
+    nodes = [node for node in m.nodes if node in alive]
     for node in nodes:
         if node.op is Op.FOREIGN:
             raise Escapes(node)
         if node in m.size_guards and not m.size_guards[node].detail[0]:
             raise TooLarge(node)
-    for node in liveness.live.difference(nodes):
+    for node in alive.difference(nodes):
         if node.op is not Op.CONST or id(node.value) in m.fresh:
             raise Escapes(m.fresh.get(id(node.value), node))
     return Graph(name, [*nodes, *restore], tuple(outputs), raises)
@@ -98,51 +98,20 @@ def _roots(m: Tracing, nodes: Iterable[Node]) -> list[Node]:
     ]
 
 
-class _Liveness:
-    """A new object that is needed needs all its writes. One that is not is never made."""
-
-    def __init__(self, m: Tracing) -> None:
-        self.live: set[Node] = set()
-        self.writes: defaultdict[Node, list[Node]] = defaultdict(list)
-        for node in m.nodes:
-            if isinstance(node, Write) and node.traits & LOCAL:
-                self.writes[node.owner].append(node)
-        for copy, guard in m.size_guards.items():
-            self.writes[copy].append(guard)
-
-    def add(self, roots: Iterable[Node]) -> None:
-        live, writes, pending = self.live, self.writes, list(roots)
-        while pending:
-            node = pending.pop()
-            if node not in live:
-                live.add(node)
-                pending += node.inputs
-                if node in writes:
-                    pending += writes[node]
-
-
-def _last_stores(m: Tracing, writes: list[Write]) -> list[Write]:
-    """Of the stores to one key, keep the first one's position and the last one's value.
+def _runs(record: Record) -> dict[Write, Write]:
+    """From the first of the stores to one slot to the last, and from any other write to itself.
 
     Output, and any other write to the same object, ends such a run.
     """
-    kept: list[Write] = []
-    runs: dict[int, dict[object, int]] = {}
-    for write in writes:
-        if write not in m.slots:
-            runs = {} if write.op is Op.OUTPUT else runs
-            runs.pop(write.place, None)
-        elif (
-            first := runs.setdefault(write.place, {}).setdefault(m.slots[write], len(kept))
-        ) < len(kept):
-            kept[first] = _storing(kept[first], write.inputs[-1])
-            continue
-        kept.append(write)
-    return kept
-
-
-def _storing(write: Write, value: Node) -> Write:
-    inputs = (*write.inputs[:-1], value)
-    return Write(
-        write.op, inputs, write.detail, write.location, write.site, write.owner, write.place
-    )
+    runs: dict[Write, Write] = {}
+    firsts: dict[int, dict[object, Write]] = {}
+    for write in record.writes_to_old():
+        first = write
+        if (slot := record.slot_of(write)) is not None:
+            first = firsts.setdefault(write.place, {}).setdefault(slot[1], write)
+        elif write.op is Op.OUTPUT:
+            firsts.clear()
+        else:
+            firsts.pop(write.place, None)
+        runs[first] = write
+    return runs

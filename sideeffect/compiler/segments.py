@@ -135,10 +135,10 @@ def _finish(
 ) -> tuple[Segment, int]:
     """Cut the trace at its end, or else at the last checkpoint that generated code can get to."""
     collector, reason = Collector(), trace.reason
-    limit = len(m.nodes)
+    limit = m.record.mark()
     if trace.outcome is not None:
         try:
-            graph = plan(m, name, limit, (trace.outcome,), trace.raises)
+            graph = plan(m, name, (trace.outcome,), raises=trace.raises)
         except Escapes as escapes:
             reason = escapes.diagnostic()
         else:
@@ -157,7 +157,7 @@ def _finish(
                 limit = min(positions.get(escapes.node, limit), checkpoint.mark)
             else:
                 return segment, checkpoint.mark
-    segment = _generate(options, m, plan(m, name, m.bound, (NONE,), False), Exit.BREAKS, collector)
+    segment = _generate(options, m, plan(m, name, (NONE,), cut=m.bound), Exit.BREAKS, collector)
     segment.reason = reason
     return segment, 0
 
@@ -173,7 +173,7 @@ def _break_at(
 ) -> Segment:
     slots, stack = checkpoint.slots, checkpoint.stack
     state = [*(node or NONE for node in slots), *(node for node in stack if node is not None)]
-    graph = plan(m, name, checkpoint.mark, state, False)
+    graph = plan(m, name, state, cut=checkpoint.mark)
     result = Node(Op.BUILD, None, tuple(state), tuple, NOWHERE)
     split = len(graph.nodes) - sum(map(is_restored, graph.nodes))
     graph = Graph(name, [*graph.nodes[:split], result, *graph.nodes[split:]], (result,))

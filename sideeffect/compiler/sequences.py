@@ -12,7 +12,7 @@ _ZERO, _LAST = const(0), const(-1)
 
 
 class ListPlace(Place):
-    """The contents are the list as it was, with `items` replaced, less `cut`, and then `tail`.
+    """The contents are the list as it was, with `entries` stored, less `cut`, and then `tail`.
 
     While the place is `complete`, `tail` is all of it.
     """
@@ -24,11 +24,11 @@ class ListPlace(Place):
         self.complete = is_new and node.op is Op.BUILD
         self.tail: list[Node] = list(node.inputs) if self.complete else []
         self.cut = 0
-        self.items: dict[int, Node] = {}
 
     def forget(self) -> None:
+        super().forget()
         self.complete = False
-        self.tail, self.cut, self.items = [], 0, {}
+        self.tail, self.cut = [], 0
 
     def length(self) -> int:
         """As it is in this run. Whoever acts on it has to guard that."""
@@ -84,7 +84,7 @@ class ListPlace(Place):
         found = self._locate(index)
         if isinstance(found, int):
             return self.tail[found]
-        return self.items.get(found.value) or self._base_item(found)
+        return self.entries.get(found.value) or self._base_item(found)
 
     def put(self, index: Node, value: Node) -> None:
         m = self.m
@@ -100,10 +100,10 @@ class ListPlace(Place):
             self.tail[found] = value
         elif found is not None:
             self.let_go(list.__getitem__(self.value, found.value))
-            self.items[found.value] = value
+            self.entries[found.value] = value
         write = self.change(list.__setitem__, index, value)
         if write is not None and isinstance(found, Node):
-            m.slots[write] = found.value
+            self.note_store(write, found.value)
 
     def append(self, value: Node) -> None:
         if self.complete or not self.direct:

@@ -99,7 +99,7 @@ class Tracing(JitMachine):
             None if node.value is UNBOUND and self.is_(node, ABSENT) else node
             for node in self.parameters
         ]
-        self.bound = len(self.nodes)
+        self.bound = self.record.mark()
         return taken
 
     def from_start(
@@ -140,7 +140,7 @@ class Tracing(JitMachine):
 
     def run_root(self, frame: Frame) -> tuple[Node, bool]:
         """What the function returns or raises, and whether it raises."""
-        self.root, self.bound, self.just_typed = frame, len(self.nodes), None
+        self.root, self.bound, self.just_typed = frame, self.record.mark(), None
         self._safe = outline_of(frame.program).safe
         try:
             run(self, frame)
@@ -172,7 +172,7 @@ class Tracing(JitMachine):
             slots = tuple(registers[: len(frame.program.routine.names)])
             stack = tuple(None if index is None else registers[index] for index in op.resume.stack)
             self.just_typed = None
-            self.checkpoints.append(Checkpoint(len(self.nodes), op.resume, slots, stack))
+            self.checkpoints.append(Checkpoint(self.record.mark(), op.resume, slots, stack))
 
     def _refuse_drop(self, node: Node) -> None:
         self.refuse(
@@ -194,21 +194,21 @@ class Tracing(JitMachine):
             earlier_calls=self.calls[id(code)],
             constant_arguments=sum(node.op is Op.CONST for node in (*args, *kwargs.values())),
             effects=self.effects,
-            trace_size=len(self.nodes),
+            trace_size=self.record.mark(),
             name=code.co_qualname,
             location=self.at,
         )
         self.calls[id(code)] += 1
-        inlining = Inlining(self.advisor.advise(site), len(self.nodes))
+        inlining = Inlining(self.advisor.advise(site), self.record.mark())
         self.inlinings.append(inlining)
         if not inlining.advice.inline:
             self.refuse(Code.NOT_INLINED, f"the advisor leaves `{code.co_qualname}` as a call")
         try:
             result = super().enter(callee, program, args, kwargs)
         except Thrown:
-            inlining.end = len(self.nodes)
+            inlining.end = self.record.mark()
             raise
-        inlining.end = len(self.nodes)
+        inlining.end = self.record.mark()
         return result
 
     def tell_advisor(self, mark: int) -> None:

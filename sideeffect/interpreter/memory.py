@@ -33,7 +33,7 @@ from sideeffect.interpreter.process.patches import OWN_CODE, CodeLog, code_of
 from sideeffect.interpreter.settings import Limits, RetryState, Settings
 from sideeffect.interpreter.shapes import FIXED_SHAPES, Shape
 from sideeffect.interpreter.signals import Barrier, Retry
-from sideeffect.record.logs import DictLog, read_member
+from sideeffect.record.logs import Cache, DictLog, read_member
 from sideeffect.record.record import Record
 
 BUILTINS: dict[str, Any] = vars(builtins)
@@ -60,7 +60,7 @@ class _BlankWrite(Write):
     __init__ = object.__init__
 
 
-Instance = tuple[dict[str, Any], dict[Any, Node | None], dict[str, Node | None], DictLog, Shape]
+Instance = tuple[dict[str, object], Cache, dict[str, Node | None], DictLog, Shape]
 """What the fast paths keep of a plain instance: its dict, the caches of that dict's log and of its
 class's shape, the log and the shape."""
 
@@ -76,8 +76,8 @@ class Memory:
 
     # With more attributes than CPython's shared keys hold, only slots keep their loads fast.
     __slots__ = (
-        "at budget builtins caches fuel functions held instances retry_state nodes record room "
-        "settings shapes site spaces traits unread walked"
+        "at budget builtins fuel functions held instances retry_state nodes record room "
+        "settings shapes site space_logs spaces traits unread walked"
     ).split()
 
     def __init__(self, settings: Settings, retry_state: RetryState) -> None:
@@ -93,8 +93,8 @@ class Memory:
         self.shapes: dict[int, Shape] = {}
         self.functions: dict[int, Node] = {}
         self.record.journal.logs.append(CodeLog(self.functions, NONE, True))
-        self.caches: dict[Node, dict[str, Node | None]] = {}
-        """What the fast paths keep of a namespace: the cache of its log."""
+        self.space_logs: dict[Node, DictLog] = {}
+        """What the fast paths keep of a namespace."""
         self.instances: dict[Node, Instance] = {}
         self.spaces: dict[int, Node] = {}
         self.traits = 0
@@ -330,7 +330,9 @@ class Memory:
 
     def load(self, op: Op, owner: Node, space: dict[Any, Any], name: str) -> Node | None:
         """An attribute or a global. A load after a store gives the stored node, and adds none."""
-        cache = self.attribute_log(op, owner, space).nodes
+        log = self.attribute_log(op, owner, space)
+        log.read_set[name] = None
+        cache = log.nodes
         value = dict.get(self.builtins if space is BUILTINS else space, name, MISSING)
         node = cache.get(name)
         if node is None or node.value is not value:
@@ -385,8 +387,10 @@ class Memory:
 
     def load_member(self, owner: Node, descriptor: Any, name: str, op: Op = Op.ATTR) -> Node | None:
         """A slot, a cell's contents or another field that C keeps. None if it is empty."""
-        cache = self.record.member_log(owner).nodes
+        log = self.record.member_log(owner)
         descriptor = OWN_CODE if descriptor is CODE else descriptor
+        log.read_set[descriptor] = None
+        cache = log.nodes
         value = read_member(descriptor, owner.value)
         node = cache.get(descriptor)
         if node is None or node.value is not value:
@@ -406,9 +410,9 @@ class Memory:
     ) -> None:
         """Raises what the descriptor raises, unwrapped. `direct`: `owner.name = ...` would do."""
         log = self.record.member_log(owner)
-        key = OWN_CODE if descriptor is CODE else descriptor
+        key: Any = OWN_CODE if descriptor is CODE else descriptor
         old = read_member(descriptor, owner.value)
-        log.nodes[key] = None
+        log.read_set[key] = None
         first = log.old and descriptor not in log.saved
         if first:
             log.saved[descriptor] = old
@@ -429,7 +433,9 @@ class Memory:
             via = (const(descriptor.__delete__), owner) if value is None else None
             via = via or (const(descriptor.__set__), owner, value)  # type: ignore[assignment]
         traits |= 0 if log.old else LOCAL
-        self.stored(op, owner, name, value, -id(owner.value), old, traits, via)
+        write = self.stored(op, owner, name, value, -id(owner.value), old, traits, via)
+        if traits & PLAIN:
+            self.record.slots[write] = (log.nodes, key)
 
     def stored(
         self,
@@ -441,11 +447,13 @@ class Memory:
         old: object,
         traits: int,
         via: tuple[Node, ...] | None,
-    ) -> None:
+    ) -> Write:
         op, inputs = (DELETES[op], (owner,)) if value is None else (op, (owner, value))
         if old is MISSING:
             traits |= INSERTS
-        self.write(Write(op, inputs, name, self.at, self.site, owner, place, old, traits, via))
+        write = Write(op, inputs, name, self.at, self.site, owner, place, old, traits, via)
+        self.write(write)
+        return write
 
     def write_value(
         self,

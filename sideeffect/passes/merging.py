@@ -8,7 +8,6 @@ capture keeps every value that was stored or overwritten.
 
 from collections import deque
 from collections.abc import Hashable, Sequence
-from typing import Any
 
 from sideeffect.graph.graph import Graph, with_inputs
 from sideeffect.graph.nodes import MISSING, Node, Op, Trait, Write, const
@@ -21,7 +20,7 @@ _ITEMS = frozenset((Op.SET_ITEM, Op.DEL_ITEM, Op.MUTATE))
 _CELLS = frozenset((Op.SET_CELL, Op.DEL_CELL))
 _NAMES = _CELLS | {Op.SET_ATTR, Op.DEL_ATTR, Op.SET_GLOBAL, Op.DEL_GLOBAL}
 _DELETES = frozenset((Op.DEL_ATTR, Op.DEL_GLOBAL, Op.DEL_CELL, Op.DEL_ITEM, Op.MUTATE))
-_ADDS: dict[tuple[type, str], Any] = {
+_ADDS: dict[tuple[type, str], object] = {
     (list, "append"): list.extend,
     (list, "extend"): list.extend,
     (list, "__iadd__"): list.extend,
@@ -33,18 +32,31 @@ _ADDS: dict[tuple[type, str], Any] = {
 
 def merge_changes(graph: Graph) -> Graph:
     """Make one `extend` of a run of appends, less those popped, and one store for each key."""
-    return graph.edit(_Merger(graph.writes, _ITEMS).changes) if graph.evaluated else graph
+    return graph.edit(_Merger(graph.writes, _ITEMS).changes()) if graph.evaluated else graph
 
 
 def dead_stores(graph: Graph) -> Graph:
     """Give the first store to a name the last value; leave nothing of a name that came and went."""
-    return graph.edit(_Merger(graph.writes, _NAMES).changes) if graph.evaluated else graph
+    return graph.edit(_Merger(graph.writes, _NAMES).changes()) if graph.evaluated else graph
 
 
-def net_writes(writes: Sequence[Write]) -> list[Write]:
-    """What both passes leave of the writes of an evaluated graph, found without its other nodes."""
-    changes = _Merger(writes, _ITEMS | _NAMES).changes
-    return [new for write in writes if (new := changes.get(write, write)) is not None]
+def net_runs(writes: Sequence[Write]) -> dict[Write, Write]:
+    """What both passes leave of the writes of an evaluated graph, found without its other nodes.
+
+    Each leads to the last store of the run that it begins, or else to itself. The record gives
+    the stores their values: see `Record.merge_stores`.
+    """
+    merger = _Merger(writes, _ITEMS | _NAMES)
+    runs = {}
+    for write in writes:
+        if write in merger.removed or write.traits & _LOCAL:
+            continue
+        run = merger.grown.get(write)
+        if not isinstance(run, _Additions):
+            runs[write] = write if run is None else run.last
+        elif (extension := run.merged()) is not None:
+            runs[extension] = extension
+    return runs
 
 
 class _Additions:
@@ -52,7 +64,7 @@ class _Additions:
 
     __slots__ = ("first", "floor", "items", "method")
 
-    def __init__(self, first: Write, method: Any) -> None:
+    def __init__(self, first: Write, method: object) -> None:
         self.first = first
         self.method = method
         self.items: list[object] = []
@@ -99,13 +111,12 @@ def _text(node: Node) -> str:
 class _Merger:
     """One sweep over some writes, which merges those whose operation is among `ops`.
 
-    `changes` maps a write to the one that takes its place, or to None if it goes. The other
-    tables hold, for each place, the runs that a later write may still join.
+    `additions` and `stores` hold, for each place, the runs that a later write may still join.
     """
 
     def __init__(self, writes: Sequence[Write], ops: frozenset[Op]) -> None:
         self.ops = ops
-        self.changes: dict[Any, Write | None] = {}
+        self.removed: set[Write] = set()
         self.additions: dict[int, _Additions] = {}
         self.stores: dict[int, dict[Hashable, _Stores]] = {}
         self.grown: dict[Write, _Additions | _Stores] = {}
@@ -120,8 +131,12 @@ class _Merger:
                 self.end(write.place)
             else:
                 self.additions, self.stores = {}, {}
-        for first, run in self.grown.items():
-            self.changes[first] = run.merged()
+
+    def changes(self) -> dict[Node, Node | None]:
+        """From a write to the one that stands for its run, or to None if it goes."""
+        changes: dict[Node, Node | None] = dict.fromkeys(self.removed)
+        changes.update((first, run.merged()) for first, run in self.grown.items())
+        return changes
 
     def end(self, place: int) -> None:
         self.additions.pop(place, None)
@@ -129,7 +144,7 @@ class _Merger:
 
     def join(self, run: _Additions | _Stores, write: Write) -> None:
         self.grown[run.first] = run
-        self.changes[write] = None
+        self.removed.add(write)
 
     def take(self, write: Write, call: Call | None) -> None:
         if call is None:
@@ -175,11 +190,11 @@ class _Merger:
                 self.join(run, write)
         elif run is not None:
             self.grown.pop(run.first, None)
-            self.changes[run.first] = None
+            self.removed.add(run.first)
             if run.first.traits & _INSERTS:
-                self.changes[write] = None
+                self.removed.add(write)
 
-    def add(self, write: Write, call: Call, method: Any) -> None:
+    def add(self, write: Write, call: Call, method: object) -> None:
         run = self.additions.get(write.place)
         if run is None or (run.first.traits ^ write.traits) & _LISTING:
             run = self.additions[write.place] = _Additions(write, method)

@@ -4,13 +4,15 @@ from collections import OrderedDict
 from collections.abc import Callable, Sequence
 from gc import get_referents
 from itertools import chain, repeat
-from typing import Any
+from typing import Any, Protocol
 
 from sideeffect.graph.nodes import ATOMS, MISSING, Node
 from sideeffect.graph.preview import dict_of_type, preview
 from sideeffect.rules.log import Log, Replay, carry_out
 
-Contents = dict[Any, Any] | list[tuple[Any, Any]]
+Contents = dict[object, object] | list[tuple[object, object]]
+Cache = dict[object, Node | None]
+"""For each key of one place, the last node that was stored there or loaded from there."""
 
 
 def _copy_of(mapping: Any) -> Contents:
@@ -35,12 +37,22 @@ def _ordered_items(mapping: Any) -> list[tuple[Any, Any]]:
 class DictLog(Log):
     """A dict, which may be an instance's attributes or a module's globals.
 
-    `nodes` is the cache of the last node loaded from or stored in each key, and so also the set
-    of keys that were touched. Undoing a delete takes a copy, as a dict cannot insert in the middle.
+    `nodes` is its cache. `read_set` has the keys that the call read or wrote, in order, which must
+    be unchanged at a commit. Undoing a delete takes a copy, as a dict cannot insert in the middle.
     With `get_dict`, the dict is an instance's, which must keep it and its class to be unchanged.
     """
 
-    __slots__ = ("attributes", "copy", "get_dict", "nodes", "plain", "probes", "saved", "sized")
+    __slots__ = (
+        "attributes",
+        "copy",
+        "get_dict",
+        "nodes",
+        "plain",
+        "probes",
+        "read_set",
+        "saved",
+        "sized",
+    )
 
     def __init__(self, target: Any, node: Node, old: bool) -> None:
         self.target = target
@@ -50,15 +62,16 @@ class DictLog(Log):
         self.get_dict: Callable[[Any], Any] | None = None
         self.plain: bool | None = None
         self.probes = 0
-        self.nodes: dict[Any, Node | None] = {}
-        self.saved: dict[Any, Any] = {}
+        self.nodes: Cache = {}
+        self.read_set: dict[object, None] = {}
+        self.saved: dict[object, object] = {}
         self.copy: Contents | None = None
 
     def read_key(self, key: object) -> None:
-        self.nodes.setdefault(key, None)
+        self.read_set[key] = None
 
     def save_key(self, key: object, deleting: bool) -> None:
-        self.nodes[key] = None
+        self.read_set[key] = self.nodes[key] = None
         if self.old and self.copy is None:
             if key not in self.saved:
                 self.saved[key] = dict.get(self.target, key, MISSING)
@@ -117,14 +130,14 @@ class DictLog(Log):
         target = self.target
         if type(target) is dict and not (self.whole or self.sized):
             state = []
-            for key in self.nodes:  # for the few keys that there usually are, a loop is quickest
+            for key in self.read_set:  # there are usually few, and then a loop is quickest
                 state.append(target.get(key, MISSING))
         elif self.whole and self._base() is OrderedDict:
             state = list(chain.from_iterable(_ordered_items(target)))
         elif self.whole:
             state = [*dict.keys(target), *dict.values(target)]
         else:
-            state = list(map(dict.get, repeat(target), self.nodes, repeat(MISSING)))
+            state = list(map(dict.get, repeat(target), self.read_set, repeat(MISSING)))
             if self.sized:
                 state.append(dict.__len__(target))
         if self.get_dict is not None:
@@ -137,9 +150,9 @@ class DictLog(Log):
         return state
 
     def describe(self, index: int) -> str:
-        if self.whole or index >= len(self.nodes):
+        if self.whole or index >= len(self.read_set):
             return ""
-        key = list(self.nodes)[index]
+        key = list(self.read_set)[index]
         return f".{key}" if self.attributes else f"[{preview(key)}]"
 
     def prepare_commit(self) -> None:
@@ -169,7 +182,7 @@ class ClassLog(DictLog):
 
     def undo(self) -> None:
         space = self.target
-        wanted = dict(self.copy or ()) | self.saved
+        wanted: dict[Any, object] = dict(self.copy or ()) | self.saved
         for name, value in wanted.items():
             if space.get(name, MISSING) is value:
                 continue
@@ -186,7 +199,18 @@ class ClassLog(DictLog):
                     space[name] = space.pop(name)
 
 
-def read_member(descriptor: Any, target: object) -> object:
+class Descriptor(Protocol):
+    """What gives access to a slot, a cell's contents or another field that C keeps."""
+
+    __name__: str
+    __objclass__: type
+
+    def __get__(self, target: object, cls: type, /) -> object: ...
+    def __set__(self, target: object, value: object, /) -> None: ...
+    def __delete__(self, target: object, /) -> None: ...
+
+
+def read_member(descriptor: Descriptor, target: object) -> object:
     try:
         return descriptor.__get__(target, type(target))
     except (AttributeError, ValueError, TypeError):  # an empty slot or cell, or another class's
@@ -199,14 +223,15 @@ CLASS = object.__dict__["__class__"]
 class MemberLog(Log):
     """The fields that C descriptors give access to: slots, a cell's contents, `__defaults__`."""
 
-    __slots__ = ("nodes", "saved")
+    __slots__ = ("nodes", "read_set", "saved")
 
     def __init__(self, target: Any, node: Node, old: bool) -> None:
         self.target = target
         self.node = node
         self.old = old
-        self.nodes: dict[Any, Node | None] = {}
-        self.saved: dict[Any, Any] = {}
+        self.nodes: Cache = {}
+        self.read_set: dict[Descriptor, None] = {}
+        self.saved: dict[Descriptor, Any] = {}
 
     def undo(self) -> None:
         saved = list(reversed(self.saved.items()))
@@ -221,8 +246,8 @@ class MemberLog(Log):
                 descriptor.__set__(self.target, value)
 
     def observe(self) -> list[object]:
-        return list(map(read_member, self.nodes, repeat(self.target)))
+        return list(map(read_member, self.read_set, repeat(self.target)))
 
     def describe(self, index: int) -> str:
-        name = list(self.nodes)[index].__name__
+        name = list(self.read_set)[index].__name__
         return "" if name == "cell_contents" else f".{name}"

@@ -1,33 +1,43 @@
 """The ordered record of one call: its nodes and writes, with the caches that go with them."""
 
-from collections.abc import Collection
+from collections import defaultdict
+from collections.abc import Iterable, Mapping
 from gc import get_referents
 from sys import getrefcount
 from types import CellType
 from typing import Any
 
-from sideeffect.graph.graph import needed_by
+from sideeffect.graph.graph import with_inputs
 from sideeffect.graph.location import Location
 from sideeffect.graph.nodes import ATOMS, Node, Op, Trait, Write
 from sideeffect.graph.preview import full_name, mro_of
 from sideeffect.record.containers import ListLog, SetLog
 from sideeffect.record.journal import Journal
-from sideeffect.record.logs import ClassLog, DictLog, MemberLog
+from sideeffect.record.logs import Cache, ClassLog, DictLog, MemberLog
 from sideeffect.record.states import STATES
 from sideeffect.rules.log import Log, StateLog
 
 _LOGS: dict[int, type[Log]] = {id(dict): DictLog, id(list): ListLog, id(set): SetLog}
-_STORES = (Op.SET_ATTR, Op.SET_GLOBAL, Op.SET_CELL, Op.SET_ITEM)
+_STORES = frozenset((Op.SET_ATTR, Op.SET_GLOBAL, Op.SET_CELL, Op.SET_ITEM))
+_ITEMS = frozenset((Op.SET_ITEM, Op.DEL_ITEM))
+_LOCAL, _PLAIN = int(Trait.LOCAL), int(Trait.PLAIN)
 _CHANGED = Op.CHANGED
 CELL_CONTENTS = CellType.__dict__["cell_contents"]
 
 
+Slot = tuple[Cache, object]
+"""One attribute, global, cell or item: the cache of its place, and its key there."""
+
+
 class Record:
-    """Writes go through to the real objects; `journal` takes them back.
+    """What a trace has computed and written, under `capture` and under `jit`.
+
+    Under `capture` writes go through to the real objects, and `journal` takes them back. Under
+    `jit` they go to a shadow heap, whose places get their caches from `new_cache`.
 
     Invariants:
     - `writes` is the subsequence of `nodes` that changes something.
-    - A log's cache holds a node only if it is in `nodes` or is a constant. Logs are keyed by
+    - A cache holds a node only if it is in `nodes` or is a constant. Logs are keyed by
       the object, not by the node, and attributes are keyed by the instance's dict.
     - `new` holds only objects that did not exist before the call. One that is missing from it
       is undone and replayed like any other, which costs time and is still right.
@@ -35,6 +45,7 @@ class Record:
 
     __slots__ = (
         "by_state",
+        "caches",
         "changed",
         "journal",
         "logs",
@@ -42,6 +53,7 @@ class Record:
         "new",
         "nodes",
         "replaced",
+        "slots",
         "writes",
     )
 
@@ -55,7 +67,11 @@ class Record:
         self.changed: dict[int, Node] = {}
         """For each mutated container, its last write, or the node for its contents since."""
         self.replaced: dict[Node, Node] = {}
-        """From the node for a container's new contents back to the container's own."""
+        """From a node that the trace used in place of a container, back to the container's own."""
+        self.caches: list[Cache] = []
+        """Those that belong to no log."""
+        self.slots: dict[Write, Slot] = {}
+        """The slot of each store that does not itself name a key of a logged dict."""
         self.by_state: dict[int, Log] = {}
         """Objects whose writes cannot be replayed one by one: a commit puts their last state."""
 
@@ -135,6 +151,8 @@ class Record:
                     if getrefcount(children[index]) == 3 and type(children[index]) not in ATOMS
                 ]
 
+    # The order of writes
+
     def add(self, write: Write) -> None:
         self.nodes.append(write)
         self.writes.append(write)
@@ -146,6 +164,8 @@ class Record:
         index = next(i for i in range(len(self.nodes) - 1, -1, -1) if self.nodes[i] is write)
         del self.nodes[index]
         return write
+
+    # Replaced nodes
 
     def current(self, node: Node, location: Location) -> Node:
         """The node for a container's present contents."""
@@ -159,53 +179,133 @@ class Record:
             self.replaced[last] = node
         return last
 
+    def replace(self, container: Node, copy: Node) -> None:
+        """Note that the trace will work on `copy` in place of `container`."""
+        self.replaced[copy] = container
+
     def source(self, node: Node) -> Node:
-        """The container that a node of new contents stands for, which a commit mutates."""
+        """What the restore code mutates where the trace used a copy or a later version."""
         return self.replaced.get(node, node)
 
-    def keep_alive(self) -> set[Node]:
-        """The nodes that the effects need."""
-        return needed_by(write for write in self.writes if not write.traits & Trait.LOCAL)
+    # The caches
+
+    def new_cache(self) -> Cache:
+        cache: Cache = {}
+        self.caches.append(cache)
+        return cache
+
+    def slot_of(self, write: Write) -> Slot | None:
+        """None for a write that may change any part of its place."""
+        slot = self.slots.get(write)
+        if slot is None and write.traits & _PLAIN:
+            log = self.logs.get(write.place)
+            if isinstance(log, DictLog):
+                return log.nodes, write.inputs[1].value if write.op in _ITEMS else write.detail
+        return slot
+
+    def merge_stores(self, runs: Mapping[Write, Write]) -> list[Write]:
+        """The writes of the restore code, with one store for each run of stores to a slot.
+
+        `runs` leads, in order, from the first write of each run to the last, which may be the same.
+        The store keeps the position of the first, as that fixes the order of a dict. The last store
+        to a slot gets its value from the cache. An earlier one, which output or another write may
+        look at, gets the value with which its run ended.
+        """
+        merged = []
+        later: defaultdict[int, set[object]] = defaultdict(set)
+        overwritten: set[int] = set()  # places whose caches may tell of a later write to the whole
+        for first, last in reversed(list(runs.items())):
+            slot = self.slot_of(first)
+            if slot is None:
+                overwritten.add(first.place)
+            if slot is None or first.place in overwritten or slot[1] in later[first.place]:
+                merged.append(first if first is last else _storing(first, last.inputs[-1]))
+                continue
+            cache, key = slot
+            later[first.place].add(key)
+            if first.op in _STORES and (node := cache.get(key)) is not None:
+                merged.append(_storing(first, node))
+            else:  # a delete, or a later write that failed has emptied the cache
+                merged += (first,) if first is last else (last, first)
+        return merged[::-1]
+
+    # Keep-alive
+
+    def keep_alive(
+        self,
+        needed: Iterable[Node] = (),
+        restore: Iterable[Write] | None = None,
+        companions: Mapping[Node, Node] | None = None,
+    ) -> set[Node]:
+        """The nodes that code must compute before its first store, to have all that it needs.
+
+        That is `needed` and the operands of `restore`, by default of all writes to old objects.
+        A new object needs all its writes, and its entry in `companions`. One that nothing needs is
+        never made.
+        """
+        follow: defaultdict[Node, list[Node]] = defaultdict(list)
+        for write in self.writes:
+            if write.traits & _LOCAL:
+                follow[write.owner].append(write)
+        for node, companion in (companions or {}).items():
+            follow[node].append(companion)
+        if restore is None:
+            restore = self.writes_to_old()
+        pending = [*needed, *(node for write in restore for node in write.operands())]
+        alive: set[Node] = set()
+        while pending:
+            node = pending.pop()
+            if node not in alive:
+                alive.add(node)
+                pending += node.inputs
+                if node in follow:
+                    pending += follow[node]
+        return alive
+
+    def writes_to_old(self) -> list[Write]:
+        """Output is among them."""
+        return [write for write in self.writes if not write.traits & _LOCAL]
+
+    # Taking back
 
     def mark(self) -> int:
+        """The present position, for `reset`."""
         return len(self.nodes)
 
     def reset(self, mark: int) -> None:
-        """Forget all that was recorded after `mark`. The objects are the journal's business."""
-        self.drop(set(self.nodes[mark:]))
+        """Forget all that was recorded after `mark`.
 
-    def drop(self, doomed: Collection[Node]) -> None:
-        """Forget some nodes and all that is computed from them, and rebuild the caches."""
-        gone = set(doomed)
-        for node in self.nodes:
-            if not gone.isdisjoint(node.inputs):
-                gone.add(node)
+        The objects are the business of the journal or the shadow heap. Read sets stay, as what
+        follows may depend on what was read.
+        """
+        self.drop(self.nodes[mark:])
+
+    def drop(self, nodes: Iterable[Node]) -> None:
+        """Forget some nodes, which none of the others may use."""
+        gone = set(nodes)
         self.nodes[:] = [node for node in self.nodes if node not in gone]
         self.writes[:] = [write for write in self.writes if write not in gone]
-        self.replaced = {new: old for new, old in self.replaced.items() if new not in gone}
+        self.slots = {write: slot for write, slot in self.slots.items() if write not in gone}
+        self.replaced = {node: own for node, own in self.replaced.items() if node not in gone}
         self.changed = {write.place: write for write in self.writes}
-        for version in self.replaced:
-            if self.changed.get(id(version.value)) is version.inputs[1]:
-                self.changed[id(version.value)] = version
-        self._rebuild_caches()
+        for node in self.replaced:
+            if node.op is _CHANGED and self.changed.get(id(node.value)) is node.inputs[1]:
+                self.changed[id(node.value)] = node
+        self._refill_caches()
 
-    def _rebuild_caches(self) -> None:
+    def _refill_caches(self) -> None:
         """Loads are forgotten, as the next one adds a node again; stores are entered in order."""
-        for log in (*self.logs.values(), *self.members.values()):
-            if isinstance(log, DictLog | MemberLog):
-                log.nodes.update(dict.fromkeys(log.nodes))
+        logs = (*self.logs.values(), *self.members.values())
+        caches = [log.nodes for log in logs if isinstance(log, DictLog | MemberLog)]
+        for cache in (*caches, *self.caches):
+            cache.clear()
         for write in self.writes:
-            log, key = self._slot(write)
-            if log is not None:
-                log.nodes[key] = write.inputs[-1] if write.op in _STORES else None
+            if (slot := self.slot_of(write)) is not None:
+                cache, key = slot
+                cache[key] = write.inputs[-1] if write.op in _STORES else None
 
-    def _slot(self, write: Write) -> tuple[DictLog | MemberLog | None, object]:
-        if write.op in (Op.MUTATE, Op.OUTPUT) or not write.traits & Trait.PLAIN:
-            return None, None
-        if write.place < 0:
-            members = self.members[-write.place]
-            name = "cell_contents" if write.op in (Op.SET_CELL, Op.DEL_CELL) else write.detail
-            return members, next(key for key in members.nodes if key.__name__ == name)
-        log = self.logs.get(write.place)
-        key = write.inputs[1].value if write.op in (Op.SET_ITEM, Op.DEL_ITEM) else write.detail
-        return (log, key) if isinstance(log, DictLog) else (None, None)
+
+def _storing(write: Write, value: Node) -> Write:
+    if write.inputs[-1] is value:
+        return write
+    return with_inputs(write, (*write.inputs[:-1], value), write.via and (*write.via[:-1], value))

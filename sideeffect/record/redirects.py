@@ -31,7 +31,7 @@ def excused(record: Record, names: Mapping[str, Node]) -> list[list[object]]:
     log = record.logs[id(_SYS)]
     at = record.journal.logs.index(log)
     seen[at] = state = seen[at].copy()
-    for index, name in enumerate(log.nodes):
+    for index, name in enumerate(log.read_set):
         if name in names:
             state[index] = _SYS.get(name)
     return seen

@@ -209,7 +209,7 @@ def undo_no_order_of_keys(patch):
 
 
 def reset_no_cache(patch):
-    patch(Record, "_rebuild_caches", lambda record: None)
+    patch(Record, "_refill_caches", lambda record: None)
 
 
 @pytest.mark.parametrize(

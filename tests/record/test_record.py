@@ -155,7 +155,7 @@ def test_keep_alive_holds_what_the_effects_need_and_nothing_else():
 
     m = recorded(f, Box(), 10, 20)
     alive = m.record.keep_alive()
-    assert [node.detail for node in m.nodes if node in alive] == ["box", "needed", "+", "x"]
+    assert [node.detail for node in m.nodes if node in alive] == ["box", "needed", "+"]
 
 
 def test_a_swap_stores_the_values_that_were_loaded_first():
@@ -179,19 +179,20 @@ def test_an_attribute_that_only_the_call_had_is_not_deleted_by_the_commit():
     assert vars(box) == {}
 
 
-def test_dropping_a_node_drops_its_effects_and_rebuilds_the_caches():
-    def f(box, xs, first, second):
-        box.x = first
-        box.x = second + 1
+def test_a_reset_takes_back_the_later_writes_and_refills_the_caches():
+    def f(box, slotted, xs, first, second):
+        box.x = slotted.x = first
         xs.append(first)
+        box.x = slotted.x = second + 1
         xs.append(second)
 
-    m = recorded(f, Box(), [], 1, 2)
-    box, xs, first, second = loads(m, Op.INPUT)
-    m.record.drop({second})
-    assert [write.inputs[-1] for write in m.record.writes] == [first, first]
+    m = recorded(f, Box(), Slotted(), [], 1, 2)
+    box, slotted, xs, first, _ = loads(m, Op.INPUT)
+    m.record.reset(m.nodes.index(*loads(m, Op.BINARY)))
+    assert [write.inputs[-1] for write in m.record.writes] == [first] * 3
     assert [node for node in m.nodes if isinstance(node, Write)] == m.record.writes
-    assert m.record.logs[id(vars(box.value))].nodes["x"] is first
+    assert m.record.logs[id(vars(box.value))].nodes == {"x": first}
+    assert m.record.members[id(slotted.value)].nodes == {Slotted.x: first}
     assert m.record.current(xs, m.at).inputs[1] is m.record.writes[-1]
 
 
@@ -205,3 +206,16 @@ def test_after_a_reset_a_load_adds_its_node_again():
     second = m.get_attr(const(box), "x")
     assert second is not first
     assert m.nodes[mark:] == [second]
+
+
+def test_a_store_before_a_write_to_the_whole_dict_keeps_its_own_value():
+    def f(box, copy):
+        box.x = 1
+        box.x = 2
+        copy.update(vars(box))
+        vars(box).update([("x", 3)])
+        return box.x
+
+    box, copy = Box(), {}
+    sideeffect.capture(f, box, copy).commit()
+    assert (copy, box.x) == ({"x": 2}, 3)

@@ -4,7 +4,7 @@ Each function gives None, having changed nothing, to leave the call to the gener
 """
 
 from collections.abc import Callable
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
 from sideeffect.graph import instructions as ins
 from sideeffect.graph.nodes import MISSING, Node, Op, const
@@ -50,8 +50,9 @@ def load_item(m: "Machine", frame: Frame, op: ins.LoadItem) -> None:
             r[op.dst] = m.node(_ITEM, target[index], (_current(m, owner), key), None)
             return
     elif (log := _keyed(m, owner, key)) is not None and index in target:
-        value, node = target[index], log.nodes.setdefault(index)
+        value, node = target[index], log.nodes.get(index)
         if node is None or node.value is not value:
+            log.read_set[index] = None
             node = m.node(_ITEM, value, (_current(m, owner), key), None)
         r[op.dst] = node
         return
@@ -68,6 +69,7 @@ def store_item(m: "Machine", frame: Frame, op: ins.StoreItem) -> None:
         traits = PLAIN | INSERTS if old is MISSING else PLAIN
         if log.old and log.copy is None:
             log.saved.setdefault(index, old)
+        log.read_set[index] = None
         log.nodes[index] = node
         is_old = log.old
     elif type(target) is list and type(index) is int and -len(target) <= index < len(target):
@@ -97,7 +99,7 @@ def contains(m: "Machine", frame: Frame, op: ins.Contains) -> None:
     mapping, key = r[op.container], r[op.item]
     if (log := _keyed(m, mapping, key)) is None:
         return handlers.contains(m, frame, op)
-    log.nodes.setdefault(key.value)
+    log.read_set[key.value] = None
     found = m.node(_CALL, key.value in mapping.value, (_CONTAINS, _current(m, mapping), key), ())
     r[op.dst] = m.unary("not", found) if op.negate else found
 
@@ -128,8 +130,9 @@ def _get(m: "Machine", args: list[Node]) -> Node | None:
         return None
     mapping, key = args[0].value, args[1].value
     value = mapping.get(key, args[2].value if len(args) == 3 else None)
-    node = log.nodes.setdefault(key)
+    node = log.nodes.get(key)
     if node is None or node.value is not value:
+        log.read_set[key] = None
         node = m.node(_CALL, value, (_GET, *[_current(m, each) for each in args]), ())
     return node
 
@@ -188,7 +191,7 @@ def _next(m: "Machine", args: list[Node]) -> Node | None:
     return m.known.get(id(key)) or m.node(_CALL, key, (_NEXT, node), ())
 
 
-FUNCTIONS: dict[int, Callable[[Any, list[Node]], Node | None]] = {
+FUNCTIONS: dict[int, Callable[["Machine", list[Node]], Node | None]] = {
     id(list.append): _append,
     id(dict.get): _get,
     id(dict.pop): _pop,

@@ -19,6 +19,7 @@ from sideeffect.interpreter.language.attributes import name_failure
 from sideeffect.interpreter.memory import BUILTINS, INSERTS, LOCAL, PLAIN, Instance
 from sideeffect.interpreter.shapes import Shape
 from sideeffect.interpreter.signals import Thrown
+from sideeffect.record.logs import DictLog
 
 if TYPE_CHECKING:
     from sideeffect.interpreter.machine import Machine
@@ -104,7 +105,7 @@ def load_attr(m: "Machine", frame: Frame, op: ins.LoadAttr) -> None:
             return None
         if (instance := _instance(m, owner)) is None:
             return handlers.load_attr(m, frame, op)
-    space, cache, found, _, shape = instance
+    space, cache, found, log, shape = instance
     if (in_class := found.get(name, _UNSEEN)) is _UNSEEN:
         in_class = _in_class(m, shape, name)
     if in_class is None or type(in_class.value) is FunctionType:
@@ -112,11 +113,12 @@ def load_attr(m: "Machine", frame: Frame, op: ins.LoadAttr) -> None:
             value = space[name]
             node = cache.get(name)
             if node is None or node.value is not value:
+                log.read_set[name] = None
                 node = cache[name] = m.node(_ATTR, value, (owner,), name)
             r[op.dst] = node
             return None
         if in_class is not None:
-            cache[name] = None
+            log.read_set[name] = None
             method = MethodType(in_class.value, owner.value)
             r[op.dst] = m.node(_METHOD, method, (in_class, owner), name)
             return None
@@ -154,6 +156,7 @@ def store_attr(m: "Machine", frame: Frame, op: ins.StoreAttr) -> None:
         traits |= LOCAL
     elif log.copy is None:
         log.saved.setdefault(name, old)
+    log.read_set[name] = None
     cache[name] = node
     space[name] = node.value
     m.write_value(_SET_ATTR, (owner, node), name, owner, id(space), old, traits)
@@ -164,23 +167,23 @@ def load_global(m: "Machine", frame: Frame, op: ins.LoadGlobal) -> None:
     name = op.name
     owner = frame.globals
     space = owner.value
-    if (cache := m.caches.get(owner)) is None:
-        cache = _cache_of(m, owner)
-    if cache is not None and name not in space and frame.builtins is m.builtins is BUILTINS:
-        cache[name] = None
+    log = m.space_logs.get(owner) or _log_of(m, owner)
+    if log is not None and name not in space and frame.builtins is m.builtins is BUILTINS:
+        log.read_set[name] = None
         owner = _BUILTINS
         space = BUILTINS
-        cache = m.caches.get(owner) or _cache_of(m, owner)
-    if cache is None or name not in space:
+        log = m.space_logs.get(owner) or _log_of(m, owner)
+    if log is None or name not in space:
         return handlers.load_global(m, frame, op)
-    node = cache.get(name)
+    node = log.nodes.get(name)
     if node is None or node.value is not space[name]:
-        node = cache[name] = m.node(_GLOBAL, space[name], (owner,), name)
+        log.read_set[name] = None
+        node = log.nodes[name] = m.node(_GLOBAL, space[name], (owner,), name)
     frame.registers[op.dst] = node
 
 
-def _cache_of(m: "Machine", owner: Node) -> dict[str, Node | None] | None:
+def _log_of(m: "Machine", owner: Node) -> DictLog | None:
     if type(owner.value) is not dict or (owner.value is BUILTINS and owner is not _BUILTINS):
         return None
-    cache = m.caches[owner] = m.attribute_log(_GLOBAL, owner, owner.value).nodes
-    return cache
+    log = m.space_logs[owner] = m.attribute_log(_GLOBAL, owner, owner.value)
+    return log
