@@ -18,12 +18,12 @@ from sideeffect.analysis.models import find_model
 from sideeffect.analysis.results import PossibleEffect, Summary, Unknown
 from sideeffect.analysis.source.entities import Function, Wrapped
 from sideeffect.analysis.source.program import Program
-from sideeffect.analysis.source.values import Bound, Hint, Old
+from sideeffect.analysis.source.values import Bound, Hint, Old, Value
 
 __all__ = ["PossibleEffect", "Summary", "Unknown", "analyze"]
 
 
-def analyze(fn: Callable[..., Any]) -> Summary:
+def analyze(fn: Callable[..., object]) -> Summary:
     """Say what a function or method may change, without running it.
 
     Globals, cells and callees are taken as they are now. Raises TypeError for anything that is
@@ -31,10 +31,9 @@ def analyze(fn: Callable[..., Any]) -> Summary:
     """
     solver = Solver(find_model)
     program = Program(partial(decorate, solver))
-    target: Any = fn
     if type(fn) is types.FunctionType and "__wrapped__" not in vars(fn):
         return summarise(solver, program.live.function(fn))
-    atom = program.live.value(target, program.root("param", "self"))[0]
+    atom = program.live.value(fn, program.root("param", "self"))[0]
     receiver = None
     if type(atom) is Old and atom.hint.cls is not None:
         members = program.member(atom.hint.cls, "__call__")
@@ -45,13 +44,13 @@ def analyze(fn: Callable[..., Any]) -> Summary:
     if type(atom) is Wrapped and atom.function:
         atom = atom.function[0]
     if type(atom) is not Function:
-        inner = target.__func__ if type(fn) is types.MethodType else fn
+        inner = fn.__func__ if type(fn) is types.MethodType else fn
         if type(inner) is not types.FunctionType:
             what = f"the class {fn.__name__}" if type(fn) is type else f"a {type(fn).__name__}"
             raise TypeError(f"analyze() takes a function or method written in Python, not {what}")
         atom = program.live.function(inner)
     written = _innermost(program, atom)
-    first: tuple[Any, ...] = ()
+    first: Value = ()
     if receiver is not None:
         root = program.root("param", (*written.code.co_varnames, "self")[0])
         first = (root.old(receiver.hint if type(receiver) is Old else Hint("class", receiver)),)

@@ -22,7 +22,7 @@ from sideeffect.graph.location import CallStack
 from sideeffect.record.kinds import Kind
 
 MAX_INHERITED = 200
-"""Of a callee with more effects, a caller takes so many, and is `unknown`."""
+"""The most effects that a caller takes from a callee. If there are more, it is `unknown`."""
 _INHERITED_IF_UNKNOWN = 3
 
 

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 from collections.abc import Callable
-from typing import Any
 
 from sideeffect.analysis.engine import containers
 from sideeffect.analysis.engine.guesses import as_instance, members_in_sight
@@ -45,7 +44,7 @@ _TEXTS = frozenset({"__name__", "__qualname__", "__module__", "__doc__"})
 
 
 def load(f: Frame, owners: Value, name: str, raw: bool = False) -> Value:
-    """With `raw`, run no code: only follow what is stored."""
+    """Read an attribute. With `raw`, run no code: only follow what is stored."""
     if len(owners) == 1:
         return _READERS.get(type(owners[0]), _from_other)(f, owners[0], name, raw)
     result: Value = ()
@@ -291,7 +290,7 @@ def _unwrap(f: Frame, member: Wrapped, owner: Atom, cls: Class, name: str, raw: 
 
 
 def _from_class(f: Frame, owner: Atom, name: str, raw: bool) -> Value:
-    """`owner` is a class, or a parameter that is some class of a family."""
+    """Read an attribute of a class, or of a parameter that is some class of a family."""
     is_open = type(owner) is Old
     cls: Class = owner.hint.cls if is_open else owner
     if name in _TEXTS:
@@ -382,7 +381,7 @@ def _from_other(f: Frame, owner: Atom, name: str, raw: bool) -> Value:
     return (f.program.lost.old(DATA),) if kind in (Bound, Native, Wrapped) else ()
 
 
-_READERS: dict[type, Callable[[Frame, Any, str, bool], Value]] = {
+_READERS: dict[type, Callable[[Frame, Atom, str, bool], Value]] = {
     Old: _from_old,
     New: _from_new,
     Plain: _from_plain,
@@ -397,7 +396,7 @@ def call_method(f: Frame, owners: Value, name: str, arguments: Arguments) -> Val
 
 
 def store(f: Frame, owners: Value, name: str, value: Value | None, hooked: bool = True) -> None:
-    """With no `value`, delete it. Without `hooked`, do it as `object.__setattr__` does."""
+    """Set an attribute, or with no `value` delete it. Only if `hooked` does `__setattr__` run."""
     given = () if value is None else (value,)
     text = TEXT if name == ANY_NAME else (Plain(str, name),)
     for owner in owners:

@@ -118,7 +118,10 @@ def hooks(f: Frame, atom: Atom, name: str) -> Value:
 
 
 def special(f: Frame, atom: Atom, name: str, *arguments: Value) -> tuple[Value, bool]:
-    """Call such methods. The flag says that no builtin behaviour is left to consider."""
+    """Call the object's special methods of this name that are written in Python.
+
+    Return their result, and whether no builtin behaviour is left to consider.
+    """
     kind = type(atom)
     if kind is Plain or (kind is New and (atom.cls is None or atom.cls.is_native)):
         return (), False
@@ -204,7 +207,7 @@ def _is_index(key: object) -> bool:
 
 
 def field_for(owner: Atom, step: str) -> str:
-    """Positions shift, so only those of a tuple are told apart."""
+    """The field that holds an item. Positions shift, so only those of a tuple are told apart."""
     if step[1] in "'\"":
         return step
     if step[1] not in "*:" and type(owner) is New and owner.length:
@@ -338,7 +341,7 @@ def _builtin_item(f: Frame, owner: Atom, key: Value, step: str) -> Value:
 
 
 def store_item(f: Frame, owners: Value, key: Value, step: str, value: Value | None) -> None:
-    """With no `value`, delete it."""
+    """Set an item, or with no `value` delete it."""
     name = "__delitem__" if value is None else "__setitem__"
     arguments = (key,) if value is None else (key, value)
     for owner in owners:

@@ -182,7 +182,7 @@ def _swap(w: Walk, op: ins.Swap, r: Registers) -> None:
 
 
 @_steps(ins.Refuse, ins.LoadName, ins.StoreName, ins.DeleteName)
-def _refuse(w: Walk, op: Any, r: Registers) -> Value | None:
+def _refuse(w: Walk, op: ins.Instruction, r: Registers) -> Value | None:
     w.f.unknown(getattr(op, "opname", type(op).__name__), "it has no place in a function")
     return () if hasattr(op, "dst") else None
 
@@ -210,15 +210,16 @@ def _load_cell(w: Walk, op: ins.LoadCell, r: Registers) -> Value:
 
 
 @_steps(ins.StoreCell, ins.DeleteCell)
-def _store_cell(w: Walk, op: Any, r: Registers) -> None:
+def _store_cell(w: Walk, op: ins.StoreCell | ins.DeleteCell, r: Registers) -> None:
     f, stores = w.f, type(op) is ins.StoreCell
+    value = r[op.src] if type(op) is ins.StoreCell else ()
     for cell in r[op.cell]:
         if type(cell) is Variable:
             root = f.program.variable(cell.function, cell.name)[0].old()
             f.write(root, Kind.SET_CELL if stores else Kind.DEL_CELL, "." + cell.name)
-            f.keep(root, "." + cell.name, r[op.src] if stores else ())
+            f.keep(root, "." + cell.name, value)
         elif stores and type(cell) is New:
-            f.put(cell, CONTENTS, r[op.src])
+            f.put(cell, CONTENTS, value)
 
 
 @_steps(ins.LoadGlobal)
@@ -229,14 +230,15 @@ def _load_global(w: Walk, op: ins.LoadGlobal, r: Registers) -> Value:
 
 
 @_steps(ins.StoreGlobal, ins.DeleteGlobal)
-def _store_global(w: Walk, op: Any, r: Registers) -> None:
+def _store_global(w: Walk, op: ins.StoreGlobal | ins.DeleteGlobal, r: Registers) -> None:
     value = r[op.src] if type(op) is ins.StoreGlobal else None
     attributes.store(w.f, (w.function.module,), op.name, value)
 
 
 @_steps(ins.Import)
 def _import(w: Walk, op: ins.Import, r: Registers) -> Value:
-    level: Any = w.routine.constants.get(op.level, 0)
+    level = w.routine.constants.get(op.level, 0)
+    assert isinstance(level, int)
     top = w.routine.constants.get(op.fromlist) is None
     found = w.f.program.import_module(op.name, level, top, w.function.module)
     if type(found[0]) is Unseen and not w.f.program.is_standard(found[0].name):
@@ -259,7 +261,7 @@ def _load_item(w: Walk, op: ins.LoadItem, r: Registers) -> Value:
 
 
 @_steps(ins.StoreItem, ins.DeleteItem)
-def _store_item(w: Walk, op: Any, r: Registers) -> None:
+def _store_item(w: Walk, op: ins.StoreItem | ins.DeleteItem, r: Registers) -> None:
     value = r[op.src] if type(op) is ins.StoreItem else None
     step = w.step_for(op.key, r)
     containers.store_item(w.f, r[op.owner], r[op.key], step, value)
@@ -275,7 +277,7 @@ def _binary(w: Walk, op: ins.Binary, r: Registers) -> Value:
     after = w.f.index + 1
     while type(w.ops[after]) in _SHUFFLES:
         after += 1
-    store: Any = w.ops[after]
+    store = w.ops[after]
     if type(store) is ins.StoreCell:
         stored_back = all(type(cell) is Variable for cell in r[store.cell])
     elif type(store) not in (ins.StoreAttr, ins.StoreItem, ins.StoreGlobal, ins.Build):

@@ -9,7 +9,7 @@ from sideeffect.analysis.source.entities import Class, Function, Wrapped
 from sideeffect.analysis.source.values import Arguments, Atom, Hint, Old, Value
 
 
-def members_in_sight(f: Frame, name: str) -> list[tuple[Class, Atom]]:
+def members_in_sight(f: Frame, name: str) -> list[tuple[Class, Function | Wrapped]]:
     """The members of this name in the classes that the calling code has in sight."""
     module = f.scope.module
     found = module.candidates.get(name) if name in module.member_names else []
@@ -20,7 +20,7 @@ def members_in_sight(f: Frame, name: str) -> list[tuple[Class, Atom]]:
     return found
 
 
-def _members(f: Frame, classes: list[Class], name: str) -> list[tuple[Class, Atom]]:
+def _members(f: Frame, classes: list[Class], name: str) -> list[tuple[Class, Function | Wrapped]]:
     found = {member: cls for cls in classes[::-1] for member in f.program.member(cls, name)}
     return [
         (cls, member)

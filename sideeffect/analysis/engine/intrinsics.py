@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 from collections.abc import Callable
-from typing import Any
 
 from sideeffect.analysis.engine import attributes, calls, containers
 from sideeffect.analysis.engine.containers import RESULT, iterate, special, touch
@@ -20,6 +19,7 @@ from sideeffect.analysis.source.values import (
     join,
     union,
 )
+from sideeffect.graph.instructions import Intrinsic
 
 
 def _awaitable(f: Frame, value: Value, *_: Value) -> Value:
@@ -44,10 +44,19 @@ def _aiter(f: Frame, value: Value) -> Value:
     return union([found if done else (atom,) for atom, found, done in results])
 
 
+def _pattern_shape(f: Frame) -> tuple[int, tuple[str, ...]]:
+    """How many positional parts the current class pattern has, and the names of the others."""
+    assert f.scope.code is not None
+    routine = f.program.lower(f.scope.code)
+    op = routine.instructions[f.index]
+    assert isinstance(op, Intrinsic)
+    count, names = routine.constants[op.args[2]], routine.constants[op.args[3]]
+    assert isinstance(count, int) and isinstance(names, tuple)
+    return count, names
+
+
 def _match_class(f: Frame, subject: Value, classes: Value, count: Value, names: Value) -> Value:
-    op: Any = f.program.lower(f.scope.code).instructions[f.index]  # type: ignore[arg-type]
-    constants: Any = f.program.lower(f.scope.code).constants  # type: ignore[arg-type]
-    positional, keywords = constants[op.args[2]], constants[op.args[3]]
+    positional, keywords = _pattern_shape(f)
     for each in classes:
         special(f, each, "__instancecheck__", subject)
     anything = join(subject, attributes.follow(f, subject, ".**")) if positional else ()

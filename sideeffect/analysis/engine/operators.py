@@ -144,7 +144,7 @@ def _combined(f: Frame, left: Value, right: Value) -> Value:
 
 
 def in_place(f: Frame, operator: str, left: Value, right: Value, stored_back: bool) -> Value:
-    """`stored_back`: the left operand is an attribute, an item or an outer variable."""
+    """Apply `+=` or its like. If `stored_back`, `left` is an attribute, item or outer variable."""
     operator = operator[:-1]
     name = f"__i{BINARY[operator]}__"
     result: Value = ()

@@ -15,7 +15,7 @@ from sideeffect.analysis.source.entities import Wrapped
 from sideeffect.analysis.source.values import ADDED, SOURCE, Atom, New, Value
 
 _MAX_VIEWS = 8
-"""Of one object, as each branch that stores may double their number."""
+"""The limit on views of one object, as each branch that stores may double their number."""
 
 
 def after_store(f: Frame, owners: Value, stores: Iterable[tuple[str, Value]]) -> Value:

@@ -18,7 +18,7 @@ from sideeffect.record.kinds import Kind
 STEPS = 2_000
 """What one analysis may take, besides a step for each unit of the function's own code."""
 PATIENCE = 40
-"""So many times more for `analyze`, and for a function that is marked pure."""
+"""What the step limit is multiplied by for `analyze`, and for a function marked pure."""
 MAX_NESTING = 6
 MAX_ROUNDS = 20
 _EXACT_ROUNDS = 3

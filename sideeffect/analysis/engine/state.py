@@ -110,7 +110,7 @@ class State:
         self.gaps: dict[Gap, CallStack] = {}
         self.doubts: dict[Doubt, CallStack] = {}
         self.tested: set[Place] = set()
-        """No arrays: a condition tests them, or they are parameters that default to a number."""
+        """Objects that are no arrays: a condition tests them, or they default to a number."""
         self.open: set[Place] = set()
         """Parameters in which something was taken to be of a builtin class."""
         self.blocking: set[Place] = set()
@@ -149,7 +149,7 @@ class Frame:
     """One function being gone through, and the place in it."""
 
     activation: New
-    """Of a callee: it holds the arguments of recursive calls, and the result."""
+    """In an inlined callee's frame, holds the arguments of recursive calls and the result."""
 
     def __init__(
         self, state: State, scope: Scope, caller: Frame | None = None, callee: Atom = None
@@ -276,7 +276,7 @@ class Frame:
             self.record(Write(kind, place, step, self.location, method, cache_fill), ())
 
     def record(self, write: Write, calls: CallStack) -> None:
-        """`calls` lead from this frame to the write."""
+        """Note a write. `calls` lead from this frame to it."""
         place = write.place
         self.state.findings += 1
         if place.kind == "lost":

@@ -22,7 +22,10 @@ def summarise(
     fills_cache: bool = False,
     first: Value = (),
 ) -> Summary:
-    """`through` is what a caller really calls, if not the function; `first` its receiver."""
+    """What a function may change.
+
+    `through` is what a caller really calls, if not the function itself; `first` is its receiver.
+    """
     if through or first:
         digest = solver.analyse(function, lambda f: _call(f, function, through, first))
     else:
@@ -53,7 +56,7 @@ def _call(f: Frame, function: Function, through: Value, first: Value) -> Value:
 
 
 def _stack(location: Location, chain: CallStack) -> CallStack:
-    """A comprehension that is a call on 3.11 and not later leaves no trace."""
+    """The calls that lead to a finding, less comprehensions, which are calls only on 3.11."""
     frames = (location, *chain)
     if not chain:
         return frames

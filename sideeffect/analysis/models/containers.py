@@ -118,7 +118,7 @@ def _memoryview(f: Frame, native: Native, arguments: Arguments) -> Value:
 
 
 def _fields(f: Frame, native: Native, arguments: Arguments) -> Value:
-    """They belong to the class."""
+    """The fields of a dataclass belong to its class, so they are old."""
     field = Hint("exact", f.program.library_class("dataclasses", "Field"))
     owners = [f.place_of(atom) or f.place_of(class_of(f, atom)) for atom in arguments.get(0)]
     places = [(each or f.program.lost).child(".__dataclass_fields__") for each in owners]

@@ -5,7 +5,6 @@ import os
 from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
-from typing import Any
 from urllib.parse import quote
 
 from sideeffect.analysis.results import PossibleEffect
@@ -82,7 +81,7 @@ def _place(location: Location, home: Location) -> str:
     return f"line {location.line}" if location.file == home.file else str(location)
 
 
-def _finding_as_json(finding: Finding, failed: Sequence[Finding]) -> dict[str, Any]:
+def _finding_as_json(finding: Finding, failed: Sequence[Finding]) -> dict[str, object]:
     if isinstance(finding, PossibleEffect):
         own = {"kind": finding.kind, "target": finding.target}
         extra = {"method": finding.method or None, "cache_fill": finding.cache_fill}
@@ -93,7 +92,7 @@ def _finding_as_json(finding: Finding, failed: Sequence[Finding]) -> dict[str, A
     return {**own, **place, **extra, "stack": stack, "fails": finding in failed}
 
 
-def _streamed(document: dict[str, Any], key: str, items: Iterable[object]) -> Iterator[str]:
+def _streamed(document: dict[str, object], key: str, items: Iterable[object]) -> Iterator[str]:
     """The JSON of a document whose first empty list named `key` is filled with `items`."""
     encode = json.JSONEncoder(check_circular=False).encode
     head, opening, tail = encode(document).partition(f'"{key}": [')
@@ -121,7 +120,7 @@ def as_json(scan: Scan, failures: Failures) -> Iterator[str]:
     return _streamed(document, "functions", functions)
 
 
-def _sarif_location(file: str, line: int | None) -> dict[str, Any]:
+def _sarif_location(file: str, line: int | None) -> dict[str, object]:
     is_absolute = os.path.isabs(file)
     uri = Path(file).as_uri() if is_absolute else quote(os.fsencode(file.replace(os.sep, "/")))
     region = {"region": {"startLine": line}} if line and line > 0 else {}
@@ -134,7 +133,7 @@ def _sarif_message(text: str) -> dict[str, str]:
     return {"text": text.translate(str.maketrans(escapes))}
 
 
-def _sarif_result(entry: Entry, finding: Finding, fails: bool) -> dict[str, Any]:
+def _sarif_result(entry: Entry, finding: Finding, fails: bool) -> dict[str, object]:
     rule = "effect" if isinstance(finding, PossibleEffect) else "unknown"
     if fails:
         rule = "not-pure" if entry.marked_pure else "new-effect"

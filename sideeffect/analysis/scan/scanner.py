@@ -21,7 +21,7 @@ from sideeffect.analysis.scan.tree import Entry, Tree
 T = TypeVar("T")
 
 FILES_PER_JOB = 100
-"""With fewer, a process costs more than it saves."""
+"""With fewer files than this, a process costs more than it saves."""
 _BATCHES_PER_JOB = 6
 """Neighbouring files share callees, which each process analyses for itself."""
 _MAX_COMMON = 100
@@ -92,7 +92,7 @@ def _analysed(tree: Tree, jobs: int) -> Iterator[tuple[str, list[Entry] | Proble
 
 
 def _most_imported(tree: Tree) -> list[str]:
-    """By a rough count: of the modules whose bodies mention each."""
+    """The files that most others import, by a rough count of the bodies that mention each."""
     modules = tree.modules
     uses = Counter(name for each in modules.values() if each.code for name in each.code.co_names)
     ranked = sorted(modules, key=lambda file: -uses[modules[file].name])

@@ -34,7 +34,7 @@ def _is_text(value: object) -> bool:
 
 _TEXTS = (lambda v: isinstance(v, list) and all(map(_is_text, v)), "a list of strings")
 _COUNT = (lambda v: type(v) is int and v > 0, "a whole number above 0")
-_KEYS: dict[str, tuple[Callable[[Any], bool], str]] = {
+_KEYS: dict[str, tuple[Callable[[object], bool], str]] = {
     "paths": _TEXTS,
     "exclude": _TEXTS,
     "baseline": (_is_text, "a file name"),

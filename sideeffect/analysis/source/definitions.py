@@ -5,7 +5,6 @@ from __future__ import annotations
 from collections import namedtuple
 from collections.abc import Callable
 from types import CodeType
-from typing import Any
 
 from sideeffect.analysis.source import hints
 from sideeffect.analysis.source.entities import (
@@ -75,9 +74,9 @@ def _decorators(scope: Scope, term: Term) -> list[str]:
 
 
 def function(scope: Scope, term: Term) -> Function:
-    if term not in scope.defined:
+    if term not in scope.defined_functions:
         code, line = term.value
-        made = scope.defined[term] = Function(scope.program, code, scope)
+        made = scope.defined_functions[term] = Function(scope.program, code, scope)
         made.line = line
         defaults, kwdefaults, annotations, annotate = term.parts
         if defaults is not OPAQUE:
@@ -91,19 +90,17 @@ def function(scope: Scope, term: Term) -> Function:
         if scope.body.definitions.get(term, term) is not term:
             made.decorators = _decorators(scope, term)
             made.is_marked = any(name in MARKS_PURE for name in made.decorators)
-    found: Function = scope.defined[term]
-    return found
+    return scope.defined_functions[term]
 
 
 def cls(scope: Scope, term: Term) -> Class:
-    if term not in scope.defined:
+    if term not in scope.defined_classes:
         code = term.parts[0].value[0] if term.parts[0].kind == "function" else None
         made = Class(scope.program, code.co_qualname if code else "?", code, scope)
-        scope.defined[term] = made
+        scope.defined_classes[term] = made
         made.term = term
         made.decorators = _decorators(scope, term)
-    found: Class = scope.defined[term]
-    return found
+    return scope.defined_classes[term]
 
 
 def _base_terms(made: Class) -> list[Term]:
@@ -206,9 +203,8 @@ def own_member(owner: Class, name: str) -> Value:
 def call(scope: Scope, term: Term, place: Place) -> Value:
     """A call that is part of a definition, or whose result a variable keeps."""
     program = scope.program
-    if term in scope.defined:
-        known: Value = scope.defined[term]
-        return known
+    if term in scope.call_results:
+        return scope.call_results[term]
     callee, *arguments = term.parts
     name = program.dotted(callee, scope)
     first = arguments[0] if arguments else OPAQUE
@@ -235,7 +231,7 @@ def call(scope: Scope, term: Term, place: Place) -> Value:
         found = (Wrapped(_WRAPPERS[name], program.resolve(first, scope, place)),)
     else:
         return place.olds(dict.fromkeys(hints.of_result(program, callee, scope)))
-    scope.defined[term] = found
+    scope.call_results[term] = found
     return found
 
 
@@ -268,7 +264,7 @@ def _decorate(scope: Scope, term: Term, inner: Value, place: Place) -> Value:
     if decorator.kind == "attr" and decorator.value in _ACCESSORS:
         owners = program.resolve(decorator.parts[0], scope, place)
         if owners and all(type(each) is Wrapped and each.how == "property" for each in owners):
-            change: dict[str, Any] = {_ACCESSORS[decorator.value]: inner}
+            change = {_ACCESSORS[decorator.value]: inner}
             return tuple([each._replace(**change) for each in owners])
     unseen = Unseen("@" + (name or spell(decorator)), decorates=True)
     calls = [Arguments((inner,))]

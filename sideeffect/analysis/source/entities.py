@@ -12,7 +12,7 @@ from types import CodeType
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 from sideeffect.analysis.source.terms import OPAQUE, Bindings, Body, Term, pairs, parameters
-from sideeffect.analysis.source.values import SCALARS, Hint, Old, Place, Value
+from sideeffect.analysis.source.values import SCALARS, Atom, Hint, Old, Place, Value
 from sideeffect.graph.location import Location
 from sideeffect.graph.lowering.decode import has_opcode
 from sideeffect.rules import Rule, rule_for
@@ -38,8 +38,10 @@ class Scope:
     # Slots, so that the dict which `cached_property` fills stays small.
     __slots__ = (
         "__dict__",
+        "call_results",
         "code",
-        "defined",
+        "defined_classes",
+        "defined_functions",
         "module",
         "namespace",
         "parent",
@@ -57,7 +59,9 @@ class Scope:
         self.parent = parent
         self.namespace: Mapping[str, Any] | None = None
         self.values: dict[str, Value] = {}
-        self.defined: dict[Term, Any] = {}
+        self.defined_functions: dict[Term, Function] = {}
+        self.defined_classes: dict[Term, Class] = {}
+        self.call_results: dict[Term, Value] = {}
         if parent is not None:
             self.module = parent.module
 
@@ -76,7 +80,7 @@ class Scope:
 
     @cached_property
     def annotations(self) -> dict[str, Term]:
-        """Of the variables of a module or class."""
+        """The annotations of a module's or class's variables."""
         for name in ("__annotate_func__", "__annotate__"):
             for term in self.bindings(name):
                 if found := self.program.annotations_in(term):
@@ -112,7 +116,7 @@ class Module(Scope):
         """Where the submodules of a scanned package are."""
         self.path: str | None = None
         self.is_library = False
-        self.candidates: dict[str, list[tuple[Class, Any]]] = {}
+        self.candidates: dict[str, list[tuple[Class, Function | Wrapped]]] = {}
 
     @cached_property
     def rebound(self) -> Bindings:
@@ -259,7 +263,7 @@ class Class(Scope):
         """The field names, if `namedtuple` made it."""
         self.lookups: dict[tuple[str, bool], Value] = {}
         self.hooks: dict[tuple[str, bool], Value] = {}
-        self.touched: dict[tuple[tuple[str, ...], bool], list[tuple[str, Any]]] = {}
+        self.touched: dict[tuple[tuple[str, ...], bool], list[tuple[str, Atom]]] = {}
         self.field_hints: dict[str, tuple[Hint, ...]] = {}
 
     @cached_property
@@ -361,7 +365,7 @@ class Class(Scope):
 
     @cached_property
     def rule(self) -> Rule | None:
-        """For calling a C class."""
+        """The rule for calling the class, if it is written in C."""
         return rule_for(self.live)
 
     @cached_property

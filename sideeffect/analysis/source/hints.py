@@ -6,7 +6,7 @@ import types
 import typing
 import warnings
 from inspect import CO_GENERATOR
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
 from sideeffect.analysis.source import library
 from sideeffect.analysis.source.entities import Class, Function, Native, Scope, Unseen
@@ -71,7 +71,7 @@ def annotated(program: Program, term: Term, scope: Scope, depth: int = 0) -> Hin
 
 def _expanded(program: Program, term: Term) -> Term:
     """A quoted annotation or a generic alias of this process, as if it were written out."""
-    value: Any = term.value
+    value = term.value
     if term.kind not in ("const", "live"):
         return term
     kind = type(value)
@@ -219,7 +219,7 @@ def _of_field(program: Program, cls: Class, name: str) -> Hints:
 
 
 def of_contents(found: Hints) -> Hints:
-    """Of what a mutable container was seen to hold. It may hold anything by the time of a call."""
+    """Hints for a mutable container's items: those `found`, or anything by the time of a call."""
     telling = [
         hint
         for hint in dict.fromkeys(found)
@@ -229,7 +229,7 @@ def of_contents(found: Hints) -> Hints:
 
 
 def reconcile(declared: Hints, seen: Hints) -> Hints:
-    """An annotation may hide that the dict is a defaultdict, or the iterable an iterator."""
+    """The declared hints, and those seen that say more: a defaultdict declared as a dict."""
     classes = [hint.cls for hint in declared if hint.cls]
     more = [
         hint

@@ -8,7 +8,7 @@ from __future__ import annotations
 import functools
 import sys
 import types
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from typing import TYPE_CHECKING, Any
 
 from sideeffect.analysis.source import hints, library
@@ -50,16 +50,18 @@ def is_generated(member: object) -> bool:
 
 
 class Live:
+    """Makes one scope for each module, class and function of this process that is met."""
+
     def __init__(self, program: Program) -> None:
         self.program = program
-        self._namespaces: dict[Place, dict[str, Any]] = {}
-        self._known: dict[int, tuple[object, Any]] = {}
+        self._namespaces: dict[Place, dict[str, object]] = {}
+        # By `id`. Each entry holds its object too, so that no other can take that `id`.
+        self._modules: dict[int, tuple[object, Module]] = {}
+        self._classes: dict[int, tuple[object, Class]] = {}
+        self._functions: dict[int, tuple[object, Function]] = {}
 
-    def _remember(self, key: object, entity: Any) -> None:
-        self._known[id(key)] = (key, entity)
-
-    def module(self, namespace: dict[str, Any]) -> Module:
-        if id(namespace) not in self._known:
+    def module(self, namespace: dict[str, object]) -> Module:
+        if id(namespace) not in self._modules:
             name, file = namespace.get("__name__"), namespace.get("__file__")
             module = Module(self.program, name if type(name) is str else "<globals>")
             module.namespace = self._namespaces[module.place] = namespace
@@ -68,12 +70,11 @@ class Live:
             module.is_library = module.name.partition(".")[0] in sys.stdlib_module_names and (
                 type(file) is not str or is_library_file(file)
             )
-            self._remember(namespace, module)
-        found: Module = self._known[id(namespace)][1]
-        return found
+            self._modules[id(namespace)] = (namespace, module)
+        return self._modules[id(namespace)][1]
 
     def cls(self, live: type) -> Class:
-        if id(live) not in self._known:
+        if id(live) not in self._classes:
             native = is_c_type(live)
             home = live.__module__ if native else namespace_of(live).get("__module__")
             module = sys.modules.get(home) if type(home) is str else None
@@ -83,18 +84,17 @@ class Live:
             cls.live, cls.is_native = live, native
             members = namespace_of(live).items()
             cls.namespace = {name: each for name, each in members if not is_generated(each)}
-            self._remember(live, cls)
-        found: Class = self._known[id(live)][1]
-        return found
+            self._classes[id(live)] = (live, cls)
+        return self._classes[id(live)][1]
 
     def mro(self, live: type) -> list[Class]:
         return [self.cls(base) for base in mro_of(live)]
 
     def function(self, live: types.FunctionType) -> Function:
-        if id(live) not in self._known:
+        if id(live) not in self._functions:
             code = live.__code__
             function = Function(self.program, code, self.module(live.__globals__))
-            self._remember(live, function)
+            self._functions[id(live)] = (live, function)
             for name, cell in zip(code.co_freevars, live.__closure__ or (), strict=True):
                 try:
                     function.closure[name] = Term("live", cell.cell_contents)
@@ -110,8 +110,7 @@ class Live:
             if vars(live).get("__isabstractmethod__") is True:
                 function.decorators.append("abc.abstractmethod")
             function.owner = self._owner(live, function)
-        found: Function = self._known[id(live)][1]
-        return found
+        return self._functions[id(live)][1]
 
     def _annotations(self, live: types.FunctionType) -> tuple[Term, Term]:
         if (annotate := getattr(live, "__annotate__", None)) is not None:
@@ -124,7 +123,7 @@ class Live:
         cell = function.closure.get("__class__")
         owner = cell.value if isinstance(cell, Term) else None
         if owner is None:
-            namespace: Any = live.__globals__
+            namespace: Mapping[str, Any] = live.__globals__
             for name in function.name.split(".")[:-1]:
                 owner = namespace.get(name)
                 namespace = namespace_of(owner) if issubclass(type(owner), type) else {}
@@ -135,7 +134,7 @@ class Live:
         return self.cls(owner)  # type: ignore[arg-type]
 
     def local_classes(self, function: Function) -> list[Class]:
-        """Those of this process that were made inside the same outermost function."""
+        """The classes of this process that were made inside the same outermost function."""
         prefix = function.name.partition("<locals>")[0]
         home = function.module.name
         found = [] if function.module.is_library else self._locals

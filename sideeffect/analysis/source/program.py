@@ -7,7 +7,6 @@ import sys
 import types
 from collections.abc import Sequence
 from inspect import CO_OPTIMIZED
-from typing import Any
 
 from sideeffect.analysis.source import definitions, hints, library
 from sideeffect.analysis.source.entities import (
@@ -26,6 +25,7 @@ from sideeffect.analysis.source.terms import OPAQUE, Body, Term, pairs, read
 from sideeffect.analysis.source.values import (
     FOREIGN,
     NUMBERS,
+    Atom,
     Bound,
     Hint,
     Old,
@@ -245,7 +245,7 @@ class Program:
         packages = self._modules_named(term.parts[0].single(), scope)
         return tuple([self.submodule(p, term.value) for p in packages if isinstance(p, Module)])
 
-    def _live_name(self, live: Any) -> str:
+    def _live_name(self, live: object) -> str:
         if self.live.cls(type(live)).module.name == "typing" and not issubclass(type(live), type):
             return f"typing.{getattr(live, '_name', None)}"
         atom = self.live.value(live, self.lost)[0]
@@ -314,13 +314,13 @@ class Program:
             return (place.old(Hint("instance", classes[0])),)
         return (place.old(),)
 
-    def _attribute(self, owner: Any, name: str, place: Place) -> Value:
+    def _attribute(self, owner: Atom, name: str, place: Place) -> Value:
         if isinstance(owner, Module):
             return self.module_attribute(owner, name)
         if isinstance(owner, Unseen):
             return (Unseen(f"{owner.name}.{name}"),)
         if isinstance(owner, Class):
-            found: list[Any] = []
+            found: list[Atom] = []
             for member in self.member(owner, name):
                 if type(member) is Wrapped and member.how in ("static", "class"):
                     is_static = member.how == "static"
@@ -412,7 +412,7 @@ class Program:
         return found
 
     def classes_named_in(self, module: Module) -> list[Class]:
-        found: list[Any] = []
+        found: list[Atom] = []
         for name in module.names():
             term = (module.bindings(name) or [OPAQUE])[-1]
             if term.kind == "live" and not issubclass(type(term.value), type):

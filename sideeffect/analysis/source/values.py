@@ -19,19 +19,20 @@ ITEMS = "[*]"
 DEEP = ".**"
 KEYS = "<keys>"
 EVERY = "<every>"
-"""Of a new object: what any attribute or item may be."""
+"""The field of a new object for what any attribute or item may be."""
 SOURCE = "<source>"
-"""Of a new object: old objects whose attributes and items it shares, as a shallow copy does."""
+"""The field of a new object for the old ones whose contents it shares, as a shallow copy does."""
 ADDED = "<added>"
-"""Those of them that it may have been given after it was made, as by `update`."""
+"""The field for the sources that a new object may have been given later, as by `update`."""
 
 MAX_PATH = 6
 MAX_ATOMS = 16
-"""Past so many in a value, paths are cut short with `.**`."""
+"""Past so many atoms in a value, paths are cut short with `.**`."""
 MAX_VALUE = 100
 _FEW = MAX_ATOMS // 2
 
 Atom = Any
+"""An `Old`, `New`, `Plain`, `Bound` or `Super`, or one of the `entities`."""
 Value = tuple[Atom, ...]
 
 _NO_STEPS: frozenset[str] = frozenset()
@@ -129,6 +130,8 @@ class Place:
 
 
 class Old:
+    """The objects that existed before the call and are found at one path."""
+
     __slots__ = ("attributes", "cls", "hint", "place")
 
     def __init__(self, place: Place, hint: Hint) -> None:
@@ -136,7 +139,7 @@ class Old:
         self.hint = hint
         self.cls = None if hint.form == "class" else hint.cls
         self.attributes: dict[str, Value] = _EMPTY if self.cls is None else {}
-        """Those that were read, and whose reading runs no code."""
+        """The attributes that were read, and whose reading runs no code."""
 
 
 class New:
@@ -167,7 +170,7 @@ class New:
         self.reads: set[str] = set()
         self.function: Function | None = None
         self.length: int | None = None
-        """Of a tuple whose items are kept by position."""
+        """The number of items, for a tuple whose items are kept by position."""
         self.whole: New | None = None
         """The object of which this is a view: see `overwrites`."""
         self.hidden = _NO_STEPS
@@ -181,7 +184,7 @@ class New:
         return self.fields.get(SOURCE, ())
 
     def retire(self, is_kept: bool) -> None:
-        """Its analysis is over. Objects hold each other, and a scan collects no cycles."""
+        """Let go of other objects once the analysis is over, as a scan collects no cycles."""
         del self.reads
         self.views = ()
         if not is_kept:
@@ -203,6 +206,8 @@ class Bound(NamedTuple):
 
 
 class Super(NamedTuple):
+    """What `super()` gives: `receiver`, looked at from the class that follows `after`."""
+
     after: Class
     receiver: Atom
 
@@ -290,7 +295,7 @@ def _widen(atom: Atom) -> Atom:
 
 
 def shortened(value: Value) -> Value:
-    """With `.**` for each path from a parameter that has more than two steps."""
+    """The value, with `.**` for each path from a parameter that has more than two steps."""
     long = [a for a in value if type(a) is Old and a.place.kind == "param" and a.place.steps[2:]]
     return tuple(dict.fromkeys([_widen(atom) if atom in long else atom for atom in value]))
 
