@@ -9,7 +9,6 @@ source files. Each of the four imports only those before it.
 import types
 from collections.abc import Callable
 from functools import partial
-from typing import Any
 
 from sideeffect.analysis.engine.decorators import decorate
 from sideeffect.analysis.engine.solver import Solver

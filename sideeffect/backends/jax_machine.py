@@ -15,10 +15,11 @@ from sideeffect.compiler.runtime import is_of
 from sideeffect.compiler.tracing import Tracing
 from sideeffect.graph.diagnostics import Code
 from sideeffect.graph.nodes import ATOMS, FALSE, TRUE, Node, Op, Write, const
+from sideeffect.graph.operators import UNARY
 from sideeffect.graph.preview import name_of_type
 from sideeffect.interpreter.language.calls import NO_KWARGS, Args, Kwargs
 from sideeffect.interpreter.language.iteration import drain
-from sideeffect.interpreter.language.operators import FUNCTIONS, UNARY
+from sideeffect.interpreter.language.operators import FUNCTIONS
 from sideeffect.interpreter.memory import LOCAL
 from sideeffect.interpreter.settings import RetryState, Settings
 from sideeffect.rules import Rule, Use

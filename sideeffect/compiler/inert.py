@@ -15,8 +15,8 @@ from sideeffect.compiler import runtime
 from sideeffect.compiler.mappings import DictPlace, MemberPlace
 from sideeffect.compiler.runtime import Children
 from sideeffect.graph.nodes import ATOMS, Node, Op, const
+from sideeffect.graph.operators import ARITHMETIC, COMPARISONS
 from sideeffect.graph.preview import full_name, name_of_type
-from sideeffect.interpreter.language.operators import ARITHMETIC, COMPARISONS
 
 if TYPE_CHECKING:
     from sideeffect.compiler.heap import Heap

@@ -5,6 +5,7 @@ from typing import Any
 
 from sideeffect.graph.location import CallStack, Location
 from sideeffect.graph.nodes import MISSING, Op, Trait, Write, call_stack
+from sideeffect.graph.operators import ARITHMETIC
 from sideeffect.graph.preview import preview
 from sideeffect.graph.printer import global_name, is_c_method, show_call, show_constant
 from sideeffect.record.kinds import Kind
@@ -12,21 +13,7 @@ from sideeffect.record.paths import Path, Paths
 
 _KINDS = {Op.MUTATE: Kind.CALL} | {Op(kind): kind for kind in Kind if kind is not Kind.CALL}
 _STORES = (Kind.SET_ATTR, Kind.SET_GLOBAL, Kind.SET_CELL, Kind.SET_ITEM)
-_IN_PLACE = {
-    "__iadd__": "+",
-    "__isub__": "-",
-    "__imul__": "*",
-    "__imatmul__": "@",
-    "__itruediv__": "/",
-    "__ifloordiv__": "//",
-    "__imod__": "%",
-    "__ipow__": "**",
-    "__iand__": "&",
-    "__ior__": "|",
-    "__ixor__": "^",
-    "__ilshift__": "<<",
-    "__irshift__": ">>",
-}
+_IN_PLACE = {f"__i{name}__": symbol for symbol, name in ARITHMETIC.items()}
 
 
 def is_effect(write: Write) -> bool:

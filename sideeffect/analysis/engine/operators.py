@@ -22,27 +22,9 @@ from sideeffect.analysis.source.values import (
     join,
     union,
 )
+from sideeffect.graph.operators import ARITHMETIC, COMPARISONS, SWAPPED, UNARY
 from sideeffect.record.kinds import Kind
 
-BINARY = {
-    "+": "add",
-    "-": "sub",
-    "*": "mul",
-    "/": "truediv",
-    "//": "floordiv",
-    "%": "mod",
-    "**": "pow",
-    "@": "matmul",
-    "<<": "lshift",
-    ">>": "rshift",
-    "&": "and",
-    "|": "or",
-    "^": "xor",
-}
-UNARY = {"-": "neg", "+": "pos", "~": "invert"}
-COMPARISONS = {"==": "eq", "!=": "ne", "<": "lt", "<=": "le", ">": "gt", ">=": "ge"}
-
-_MIRRORED = {"eq": "eq", "ne": "ne", "lt": "gt", "le": "ge", "gt": "lt", "ge": "le"}
 _ON_CONTAINERS = ("+", "-", "*", "&", "|", "^")
 _NUMBER: Value = (Plain(float),)
 
@@ -61,7 +43,7 @@ def compare(f: Frame, operator: str, left: Value, right: Value) -> Value:
         return BOOL
     name = COMPARISONS[operator]
     result = BOOL
-    for these, others, method in ((left, right, name), (right, left, _MIRRORED[name])):
+    for these, others, method in ((left, right, name), (right, left, SWAPPED[name])):
         for atom in these:
             if containers.is_scalar(atom):
                 continue
@@ -90,7 +72,7 @@ def contains(f: Frame, item: Value, container: Value) -> Value:
 def binary(f: Frame, operator: str, left: Value, right: Value) -> Value:
     if all(map(is_scalar, (*left, *right))):
         return _combined(f, left, right)
-    name = BINARY[operator]
+    name = ARITHMETIC[operator]
     result: Value = ()
     builtin = []
     for atom in left:
@@ -146,7 +128,7 @@ def _combined(f: Frame, left: Value, right: Value) -> Value:
 def in_place(f: Frame, operator: str, left: Value, right: Value, stored_back: bool) -> Value:
     """Apply `+=` or its like. If `stored_back`, `left` is an attribute, item or outer variable."""
     operator = operator[:-1]
-    name = f"__i{BINARY[operator]}__"
+    name = f"__i{ARITHMETIC[operator]}__"
     result: Value = ()
     unchanged = []
     for atom in left:

@@ -20,6 +20,7 @@ from sideeffect.analysis.source.values import (
     Value,
     union,
 )
+from sideeffect.graph.operators import ARITHMETIC, COMPARISONS
 
 _REACHES_IN = re.compile(r"\{\w*[.\[]")
 
@@ -75,8 +76,8 @@ def _operator(f: Frame, native: Native, arguments: Arguments) -> Value:
     return operators.in_place(f, _BINARY[name[1:]] + "=", left, right, stored_back=False)
 
 
-_COMPARISONS = {name: symbol for symbol, name in operators.COMPARISONS.items()}
-_BINARY = {name: symbol for symbol, name in operators.BINARY.items()}
+_COMPARISONS = {name: symbol for symbol, name in COMPARISONS.items()}
+_BINARY = {name: symbol for symbol, name in ARITHMETIC.items()}
 _UNARY = {"neg": "-", "pos": "+", "inv": "~", "invert": "~"}
 _IN_PLACE = [f"i{name}" for name in _BINARY]
 _OPERATORS = [*_COMPARISONS, *_BINARY, *_UNARY, *_IN_PLACE, "and_", "or_", "concat", "iconcat"]

@@ -8,7 +8,7 @@ from __future__ import annotations
 import functools
 import sys
 import types
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator
 from typing import TYPE_CHECKING, Any
 
 from sideeffect.analysis.source import hints, library
@@ -123,7 +123,7 @@ class Live:
         cell = function.closure.get("__class__")
         owner = cell.value if isinstance(cell, Term) else None
         if owner is None:
-            namespace: Mapping[str, Any] = live.__globals__
+            namespace: Any = live.__globals__
             for name in function.name.split(".")[:-1]:
                 owner = namespace.get(name)
                 namespace = namespace_of(owner) if issubclass(type(owner), type) else {}

@@ -13,8 +13,9 @@ from sideeffect.compiler.runtime import is_of
 from sideeffect.compiler.sequences import ListPlace
 from sideeffect.compiler.symbolic_calls.iterators import is_same, items_of
 from sideeffect.graph.nodes import ATOMS, FALSE, NONE, Node, const
+from sideeffect.graph.operators import COMPARISONS
 from sideeffect.graph.preview import dict_of_type, mro_of
-from sideeffect.interpreter.language.operators import COMPARISONS, FUNCTIONS
+from sideeffect.interpreter.language.operators import FUNCTIONS
 from sideeffect.interpreter.signals import Thrown
 from sideeffect.rules.names import is_c_type
 

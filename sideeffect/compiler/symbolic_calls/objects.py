@@ -14,7 +14,8 @@ from sideeffect.compiler import runtime
 from sideeffect.compiler.call_table import follows, replaces
 from sideeffect.compiler.places import copier_of
 from sideeffect.graph.nodes import NONE, Node, Op, const
-from sideeffect.interpreter.language.operators import ARITHMETIC, NOT_IMPLEMENTED
+from sideeffect.graph.operators import ARITHMETIC
+from sideeffect.interpreter.language.operators import NOT_IMPLEMENTED
 from sideeffect.interpreter.shapes import is_subclass
 
 if TYPE_CHECKING:

@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING, Any
 
 from sideeffect.graph.diagnostics import Code
 from sideeffect.graph.nodes import ATOMS, FALSE, TRUE, Node, Op, const
+from sideeffect.graph.operators import ARITHMETIC, COMPARISONS, SWAPPED, UNARY
 from sideeffect.interpreter.boundary.callback_detection import from_signal
 from sideeffect.interpreter.boundary.natives import charge_range, weigh_result
 from sideeffect.interpreter.shapes import c_name, is_subclass
@@ -21,24 +22,6 @@ if TYPE_CHECKING:
 
 NOT_IMPLEMENTED = const(NotImplemented)
 _SIZES = const(range(maxsize + 1))
-ARITHMETIC = {
-    "+": "add",
-    "-": "sub",
-    "*": "mul",
-    "/": "truediv",
-    "//": "floordiv",
-    "%": "mod",
-    "**": "pow",
-    "@": "matmul",
-    "<<": "lshift",
-    ">>": "rshift",
-    "&": "and",
-    "|": "or",
-    "^": "xor",
-}
-COMPARISONS = {"<": "lt", "<=": "le", "==": "eq", "!=": "ne", ">": "gt", ">=": "ge"}
-UNARY = {"-": "neg", "+": "pos", "~": "invert"}
-_SWAPPED = {"lt": "gt", "le": "ge", "eq": "eq", "ne": "ne", "gt": "lt", "ge": "le"}
 FUNCTIONS: dict[str, Callable[..., Any]] = {
     **{
         symbol: getattr(operator, f"__{name}__")
@@ -159,7 +142,7 @@ def compare(m: "Machine", symbol: str, left: Node, right: Node) -> Node:
     if first in ATOMS and second in ATOMS:
         return m.compute(Op.BINARY, FUNCTIONS[symbol], (left, right), symbol)
     name = COMPARISONS[symbol]
-    attempts = [(left, name, right), (right, _SWAPPED[name], left)]
+    attempts = [(left, name, right), (right, SWAPPED[name], left)]
     if first is not second and is_subclass(second, first):
         attempts.reverse()
     for owner, slot, other in attempts:

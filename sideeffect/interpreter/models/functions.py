@@ -5,11 +5,12 @@ import operator
 from typing import Any
 
 from sideeffect.graph.nodes import NONE, Node, Op, const
+from sideeffect.graph.operators import ARITHMETIC, COMPARISONS
 from sideeffect.graph.preview import full_name
 from sideeffect.interpreter.boundary.callees import model, traced
 from sideeffect.interpreter.language import displays, stand_ins
 from sideeffect.interpreter.language.caller_iterators import INERT_ITERATORS, progress_of
-from sideeffect.interpreter.language.operators import ARITHMETIC, COMPARISONS, judged
+from sideeffect.interpreter.language.operators import judged
 from sideeffect.interpreter.machine import Machine
 from sideeffect.rules.rule import Use, pure
 

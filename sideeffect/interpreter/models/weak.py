@@ -7,8 +7,8 @@ from typing import Any
 
 from sideeffect.graph.diagnostics import Code
 from sideeffect.graph.nodes import Node, const
+from sideeffect.graph.operators import ARITHMETIC
 from sideeffect.interpreter.boundary.callees import model
-from sideeffect.interpreter.language.operators import ARITHMETIC
 from sideeffect.interpreter.machine import Machine
 from sideeffect.interpreter.models.support import cell_of, is_standard
 from sideeffect.rules.rule import Result
