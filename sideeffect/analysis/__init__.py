@@ -15,7 +15,7 @@ from sideeffect.analysis.engine.solver import Solver
 from sideeffect.analysis.engine.verdicts import summarise
 from sideeffect.analysis.models import find_model
 from sideeffect.analysis.results import PossibleEffect, Summary, Unknown
-from sideeffect.analysis.source.entities import Function, Wrapped
+from sideeffect.analysis.source.entities import Class, Function, Wrapped
 from sideeffect.analysis.source.program import Program
 from sideeffect.analysis.source.values import Bound, Hint, Old, Value
 
@@ -37,8 +37,8 @@ def analyze(fn: Callable[..., object]) -> Summary:
     if type(atom) is Old and atom.hint.cls is not None:
         members = program.member(atom.hint.cls, "__call__")
         atom = Bound(members[0], atom) if members else atom
-    if type(atom) is Bound:
-        atom, receiver = atom
+    if type(atom) is Bound and not isinstance(atom.function, str):
+        receiver, atom = atom.receiver, atom.function
     fills_cache = type(atom) is Wrapped and atom.how == "cached"
     if type(atom) is Wrapped and atom.function:
         atom = atom.function[0]
@@ -52,7 +52,8 @@ def analyze(fn: Callable[..., object]) -> Summary:
     first: Value = ()
     if receiver is not None:
         root = program.root("param", (*written.code.co_varnames, "self")[0])
-        first = (root.old(receiver.hint if type(receiver) is Old else Hint("class", receiver)),)
+        hint = Hint("class", receiver) if type(receiver) is Class else Hint()
+        first = (root.old(receiver.hint if type(receiver) is Old else hint),)
         if not written.code.co_argcount:
             first = ()
     return summarise(solver, written, () if written is atom else (atom,), fills_cache, first)

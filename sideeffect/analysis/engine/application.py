@@ -119,18 +119,21 @@ class Application:
         return self._atom(value[0]) if len(value) == 1 else union(map(self._atom, value))
 
     def _atom(self, atom: Atom) -> Value:
-        kind = type(atom)
-        if kind is Old and atom.place.kind == "param":
+        if type(atom) is Old and atom.place.kind == "param":
             found = self.places.get(atom.place) or self.at(atom.place)
             if atom.hint is UNTYPED:
                 return found
-            is_untyped = [type(each) is Old and each.hint.cls is None for each in found]
             return tuple(
-                [e.place.old(atom.hint) if u else e for e, u in zip(found, is_untyped, strict=True)]
+                [
+                    e.place.old(atom.hint) if type(e) is Old and e.hint.cls is None else e
+                    for e in found
+                ]
             )
-        if kind is Bound or kind is Super:
-            return tuple([kind(atom[0], receiver) for receiver in self._atom(atom.receiver)])
-        if kind is not New:
+        if type(atom) is Bound:
+            return tuple([Bound(atom.function, each) for each in self._atom(atom.receiver)])
+        if type(atom) is Super:
+            return tuple([Super(atom.after, each) for each in self._atom(atom.receiver)])
+        if type(atom) is not New:
             return (atom,)
         if atom not in self.copies:
             merged = (atom.cls, atom.form, atom.function, atom.length)

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable
+from typing import Any
 
 from sideeffect.analysis.engine import containers
 from sideeffect.analysis.engine.guesses import as_instance, members_in_sight
@@ -173,7 +174,7 @@ def _from_plain(f: Frame, owner: Plain, name: str, raw: bool) -> Value:
     if owner.type is type(None) and name[0] != "_":
         return ()
     cls = containers.class_of(f, owner)
-    owner = owner if owner.text is None else TEXT[0]
+    owner = owner if owner.text is None else Plain(str)
     if cls is not None and f.program.member(cls, name):
         return (
             type_of(f, owner) if name == "__class__" else _from_instance(f, owner, cls, name, raw)
@@ -182,7 +183,7 @@ def _from_plain(f: Frame, owner: Plain, name: str, raw: bool) -> Value:
 
 
 def _from_instance(f: Frame, owner: Atom, cls: Class, name: str, raw: bool) -> Value:
-    if name == "__dict__":
+    if name == "__dict__" and type(owner) is Old:
         return (owner.place.child(".__dict__").old(Hint("exact", f.program.live.cls(dict))),)
     if name in ("name", "value") and _is_enum_field(f, cls, name):
         return TEXT if name == "name" else _own(f, owner, cls, name, True)
@@ -240,15 +241,14 @@ def bind(f: Frame, member: Atom, owner: Atom, name: str, raw: bool = False) -> V
     cls = containers.class_of(f, owner)
     if cls is None:
         return f.unknown(f"{f.spell(owner)}.{name}", "the class of the object is not known", owner)
-    kind = type(member)
-    if kind is Wrapped:
+    if type(member) is Wrapped:
         return _unwrap(f, member, owner, cls, name, raw)
-    if kind is Unseen and member.decorates and not raw:
+    if type(member) is Unseen and member.decorates and not raw:
         return f.unknown(f"{f.spell(owner)}.{name}", f"the decorator {member.name} is not known")
-    if kind is Unseen:
+    if type(member) is Unseen:
         own = _own(f, owner, cls, name, True)
         return own if type(owner) is Old else join(own, (member,))
-    if kind is not Old:
+    if type(member) is not Old:
         return (member,)
     if member.hint.cls is not None and f.program.member(member.hint.cls, "__get__") and not raw:
         found, done = containers.special(f, member, "__get__", (owner,), type_of(f, owner))
@@ -289,10 +289,11 @@ def _unwrap(f: Frame, member: Wrapped, owner: Atom, cls: Class, name: str, raw: 
     return found
 
 
-def _from_class(f: Frame, owner: Atom, name: str, raw: bool) -> Value:
+def _from_class(f: Frame, owner: Class | Old, name: str, raw: bool) -> Value:
     """Read an attribute of a class, or of a parameter that is some class of a family."""
     is_open = type(owner) is Old
-    cls: Class = owner.hint.cls if is_open else owner
+    cls = owner.hint.cls if isinstance(owner, Old) else owner
+    assert cls is not None
     if name in _TEXTS:
         return TEXT
     members = f.program.member(cls, name, is_open)
@@ -314,20 +315,19 @@ def _is_stub(member: Atom) -> bool:
     return bool(inner) and all(type(each) is Function and each.is_stub for each in inner)
 
 
-def _bind_to_class(f: Frame, member: Atom, owner: Atom, name: str, raw: bool) -> Value:
-    kind = type(member)
-    if kind is Wrapped and member.how == "static":
-        return member.function  # type: ignore[no-any-return]
-    if kind is Wrapped and member.how == "class":
+def _bind_to_class(f: Frame, member: Atom, owner: Class | Old, name: str, raw: bool) -> Value:
+    if type(member) is Wrapped and member.how == "static":
+        return member.function
+    if type(member) is Wrapped and member.how == "class":
         return tuple([Bound(each, owner) for each in member.function])
-    if kind is Old:
+    if type(member) is Old:
         if not raw and containers.hooks(f, member, "__get__"):
             return containers.special(f, member, "__get__", NONE, (owner,))[0]
         place = owner.place.child("." + name)
         return (place.old(DATA if member.hint == UNTYPED else member.hint),)
-    if kind is Unseen and not member.decorates:
+    if type(member) is Unseen and not member.decorates:
         return (owner.place.child("." + name).old(FOREIGN),)
-    if kind is Wrapped and member.how != "context":
+    if type(member) is Wrapped and member.how != "context":
         return (owner.place.child("." + name).old(DATA),)
     return (member,)
 
@@ -344,8 +344,7 @@ def _from_module(f: Frame, module: Module, name: str, raw: bool) -> Value:
 def _from_super(f: Frame, proxy: Super, name: str, raw: bool) -> Value:
     owner = proxy.receiver
     is_class = type(owner) is Class or (type(owner) is Old and owner.hint.form == "class")
-    cls = owner if type(owner) is Class else owner.hint.cls if is_class else None
-    cls = cls or containers.class_of(f, owner)
+    cls = containers.class_named(f, owner)
     if cls is None or proxy.after not in cls.mro:
         cls = proxy.after
         if type(owner) is Old and not is_class:
@@ -360,28 +359,29 @@ def _from_super(f: Frame, proxy: Super, name: str, raw: bool) -> Value:
             found = member.function if type(member) is Wrapped else (member,)
         elif is_class and name == "__init_subclass__" and type(member) is Function:
             found = (Bound(member, owner),)
+        elif is_class and isinstance(owner, Class | Old):
+            found = _bind_to_class(f, member, owner, name, raw)
         else:
-            found = (_bind_to_class if is_class else bind)(f, member, owner, name, raw)
+            found = bind(f, member, owner, name, raw)
         result = join(result, found)
     return result or (Unseen(f"super().{name}"),)
 
 
 def _from_other(f: Frame, owner: Atom, name: str, raw: bool) -> Value:
-    kind = type(owner)
-    if kind is Unseen:
+    if type(owner) is Unseen:
         return (owner if owner.name.count(".") > 4 else Unseen(f"{owner.name}.{name}"),)
     if name in _TEXTS:
         return TEXT
-    if kind is Function:
+    if type(owner) is Function:
         return with_shadow(f, owner.place, name, (owner.place.child("." + name).old(DATA),))
-    if kind is Bound and name == "__self__":
+    if type(owner) is Bound and name == "__self__":
         return (owner.receiver,)
-    if kind is Bound and type(owner.function) is str:
+    if type(owner) is Bound and type(owner.function) is str:
         return ()  # It stands beside the data that the same name may hold.
-    return (f.program.lost.old(DATA),) if kind in (Bound, Native, Wrapped) else ()
+    return (f.program.lost.old(DATA),) if type(owner) in (Bound, Native, Wrapped) else ()
 
 
-_READERS: dict[type, Callable[[Frame, Atom, str, bool], Value]] = {
+_READERS: dict[type, Callable[[Frame, Any, str, bool], Value]] = {
     Old: _from_old,
     New: _from_new,
     Plain: _from_plain,

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable
+from typing import Any
 
 from sideeffect.analysis.engine import attributes, containers, function_calls, native_calls
 from sideeffect.analysis.engine.binding import bind_arguments
@@ -249,7 +250,7 @@ def _allocate(f: Frame, cls: Class, arguments: Arguments) -> Value:
             if all(type(each) is Native for each in found):
                 break
             return result
-    return native_calls.allocate(f, cls, arguments)
+    return (native_calls.allocate(f, cls, arguments),)
 
 
 def _initialise(f: Frame, instance: Atom, cls: Class, arguments: Arguments) -> None:
@@ -267,15 +268,16 @@ def _initialise(f: Frame, instance: Atom, cls: Class, arguments: Arguments) -> N
 
 def fill_record(f: Frame, instance: Atom, record: list[Field], arguments: Arguments) -> None:
     """What a generated constructor does."""
+    cls = containers.class_of(f, instance)
     in_order = all(field.in_order for field in record)
     anywhere = () if in_order else union([*arguments.positional, arguments.more])
     for position, field in enumerate(record):
         value = join(anywhere, arguments.get(position if in_order else None, field.name))
         if field.factory and (not value or arguments.more or arguments.more_named or anywhere):
             value = join(value, call(f, field.factory, Arguments()))
-        if containers.is_a(f, instance, tuple):
+        if cls is not None and issubclass(cls.base_type, tuple):
             if not value or arguments.more or arguments.more_named:
-                defaults = instance.cls.place.child("._field_defaults")
+                defaults = cls.place.child("._field_defaults")
                 value = join(value, (defaults.child(containers.step_for(field.name)).old(),))
             f.keep(instance, "." + field.name, value)
             f.keep(instance, ITEMS, value)
@@ -286,7 +288,7 @@ def fill_record(f: Frame, instance: Atom, record: list[Field], arguments: Argume
         call_member(f, member, instance, Arguments(more=given))
 
 
-_CALLERS: dict[type, Callable[[Frame, Atom, Arguments], Value]] = {
+_CALLERS: dict[type, Callable[[Frame, Any, Arguments], Value]] = {
     Function: function_calls.call,
     Native: native_calls.call,
     Bound: _call_bound,

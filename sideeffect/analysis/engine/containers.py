@@ -56,10 +56,18 @@ _NO_ARGUMENTS = Arguments()
 
 
 def class_of(f: Frame, atom: Atom) -> Class | None:
-    kind = type(atom)
-    if kind is Old or kind is New:
-        return atom.cls  # type: ignore[no-any-return]
-    return f.program.live.cls(atom.type) if kind is Plain and atom.type is not object else None
+    if type(atom) is Old or type(atom) is New:
+        return atom.cls
+    return (
+        f.program.live.cls(atom.type) if type(atom) is Plain and atom.type is not object else None
+    )
+
+
+def class_named(f: Frame, atom: Atom) -> Class | None:
+    """The class of an instance, or the class that the atom is."""
+    if type(atom) is Class:
+        return atom
+    return atom.hint.cls if type(atom) is Old else class_of(f, atom)
 
 
 def is_a(f: Frame, atom: Atom, kind: type | tuple[type, ...]) -> bool:
@@ -83,12 +91,11 @@ def may_be_subclass(atom: Atom) -> bool:
 
 
 def _is_hook(member: Atom) -> bool:
-    kind = type(member)
-    if kind is Native:
+    if type(member) is Native:
         return member.name in library.RULES
-    if kind is Unseen:
+    if type(member) is Unseen:
         return bool(member.decorates)
-    return kind is not Wrapped or member.how not in ("none", "slot")
+    return type(member) is not Wrapped or member.how not in ("none", "slot")
 
 
 def _hook_class(atom: Atom) -> Class | None:
@@ -122,8 +129,7 @@ def special(f: Frame, atom: Atom, name: str, *arguments: Value) -> tuple[Value, 
 
     Return their result, and whether no builtin behaviour is left to consider.
     """
-    kind = type(atom)
-    if kind is Plain or (kind is New and (atom.cls is None or atom.cls.is_native)):
+    if type(atom) is Plain or (type(atom) is New and (atom.cls is None or atom.cls.is_native)):
         return (), False
     found = hooks(f, atom, name)
     if not found:
@@ -187,7 +193,9 @@ def _inside(f: Frame, atom: Atom) -> list[Atom]:
         return [each for held in atom.fields.values() for each in held]
     if type(atom) is not Old:
         return []
-    inside = [atom.place.child(ITEMS).old(h) for h in (*atom.hint.items, *atom.hint.keys)]
+    inside: list[Atom] = [
+        atom.place.child(ITEMS).old(h) for h in (*atom.hint.items, *atom.hint.keys)
+    ]
     cls = class_of(f, atom)
     if cls is not None and not cls.is_native:
         for name, *_ in cls.record or ():
@@ -206,7 +214,7 @@ def _is_index(key: object) -> bool:
     return type(key) is int and -1000 < key < 1000
 
 
-def field_for(owner: Atom, step: str) -> str:
+def field_for(owner: Atom | None, step: str) -> str:
     """The field that holds an item. Positions shift, so only those of a tuple are told apart."""
     if step[1] in "'\"":
         return step
@@ -236,16 +244,15 @@ def _old_items(old: Old, step: str) -> Value:
 
 def items(f: Frame, atom: Atom, step: str = ITEMS) -> Value:
     """What a builtin container holds under a key. For a mapping, these are its values."""
-    kind = type(atom)
-    if kind is New:
+    if type(atom) is New:
         return stored(f, atom, step)
-    if kind is Plain or is_scalar(atom):
+    if type(atom) is Plain or is_scalar(atom):
         return TEXT if is_a(f, atom, str) else INT if is_a(f, atom, (range, bytes)) else SCALAR
     place = f.place_of(atom)
     if place is None:
         return ()
-    found = _old_items(atom if kind is Old else place.old(), step)
-    if kind is Unseen:
+    found = _old_items(atom if type(atom) is Old else place.old(), step)
+    if type(atom) is Unseen:
         return (Unseen(atom.name.removesuffix(ITEMS) + ITEMS),)
     shadow = f.shadow(place)
     return found if shadow is None else join(found, peek(f, shadow, step))
@@ -384,23 +391,22 @@ def iterate(f: Frame, value: Value) -> Value:
 
 
 def _elements(f: Frame, atom: Atom) -> Value:
-    kind = type(atom)
-    if kind is Old:
+    if type(atom) is Old:
         if is_iterator(f, atom):
             advance(f, atom)
         if atom.hint.form == "mapping" or is_a(f, atom, dict):
             return keys(f, atom)
-    elif kind is New:
+    elif type(atom) is New:
         if is_a(f, atom, dict):
             return keys(f, atom)
         return join(stored(f, atom), f.own(atom, KEYS))
-    elif kind is Class:
+    elif type(atom) is Class:
         if atom.is_native and not f.program.metaclasses_of(atom):
             return ()
         if "enum.Enum" not in atom.ancestry:
             return f.unknown(f"iter({f.spell(atom)})", "its metaclass decides what this does")
         return (atom.place.child(ITEMS).old(Hint("exact", atom)),)
-    elif kind is Module:
+    elif type(atom) is Module:
         return ()
     return items(f, atom)
 

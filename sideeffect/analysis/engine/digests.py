@@ -78,7 +78,7 @@ class Digest:
         return not self.gaps and all(r.kind == "param" and (r.step,) == self.first for r in roots)
 
 
-def _name(atom: Atom) -> Hashable:
+def _name(atom: Atom | str) -> Hashable:
     """An atom in a form that is equal from one analysis of a function to the next."""
     if type(atom) is Bound or type(atom) is Super:
         return _name(atom[0]), _name(atom.receiver)

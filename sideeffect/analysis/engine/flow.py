@@ -139,7 +139,7 @@ class Walk:
         pairs = zip(last.items[::2], last.items[1::2], strict=True) if last.kind is dict else ()
         constants = self.routine.constants
         steps = [containers.step_for(constants[key]) for key, _ in pairs if key in constants]
-        return [(step, containers.stored(self.f, r[last.dst][0], step)) for step in steps]
+        return [(step, containers.items(self.f, r[last.dst][0], step)) for step in steps]
 
     def step_for(self, register: int, registers: Registers) -> str:
         """The step to the item under the key in a register."""
@@ -148,8 +148,8 @@ class Walk:
         key = registers[register]
         if key and all(containers.is_a(self.f, atom, slice) for atom in key):
             return containers.SLICE
-        is_name = len(key) == 1 and type(key[0]) is Plain
-        return containers.step_for(key[0].text) if is_name else ITEMS
+        only = key[0] if len(key) == 1 else None
+        return containers.step_for(only.text) if type(only) is Plain else ITEMS
 
 
 Step = Callable[[Walk, Any, Registers], Value | None]
@@ -343,6 +343,7 @@ def _put(w: Walk, target: New, key: int, item: int, r: Registers) -> None:
 def _collect(w: Walk, op: ins.Collect, r: Registers) -> None:
     f, given = w.f, r[op.items[0]]
     for target in r[op.into]:
+        assert type(target) is New  # A display collects into what it has just built.
         if op.how == "put":
             _put(w, target, op.items[0], op.items[1], r)
         elif op.how in ("update", "merge"):
@@ -447,7 +448,7 @@ def _make_function(w: Walk, op: ins.MakeFunction, r: Registers) -> Value:
         f.put(new, step, () if register is None else r[register])
     for cells in () if op.closure is None else r[op.closure]:
         for position, name in enumerate(op.code.co_freevars):
-            f.put(new, cell_step(name), containers.stored(f, cells, f"[{position}]"))
+            f.put(new, cell_step(name), containers.items(f, cells, f"[{position}]"))
     return (new,)
 
 

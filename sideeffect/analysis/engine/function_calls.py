@@ -70,7 +70,7 @@ def _knows_better(f: Frame, function: Function, digest: Digest, arguments: list[
             continue
         expected = []
         for atom in value if declared else ():
-            cls = _class_named(f, atom)
+            cls = containers.class_named(f, atom)
             if cls is None and type(atom) is Old:
                 f.assume(atom)
             elif cls in declared:
@@ -90,20 +90,13 @@ def _knows_better(f: Frame, function: Function, digest: Digest, arguments: list[
     return False
 
 
-def _class_named(f: Frame, atom: Atom) -> Class | None:
-    """The class of an instance, or the class that the atom is."""
-    if type(atom) is Class:
-        return atom
-    return atom.hint.cls if type(atom) is Old else containers.class_of(f, atom)
-
-
 def _holds_special(hint: Hint) -> bool:
     return bool(hints.of_contents((*hint.items, *hint.keys)))
 
 
 def _is_special(f: Frame, atom: Atom, has_gaps: bool) -> bool:
     """With `has_gaps`, anything that is known of the atom may help."""
-    cls = _class_named(f, atom)
+    cls = containers.class_named(f, atom)
     if type(atom) is Old:
         if atom.hint.form in ("foreign", "iterator") or _holds_special(atom.hint):
             return True

@@ -223,7 +223,7 @@ def merge(f: Frame, target: Atom, sources: Value) -> None:
             f.keep(target, ITEMS, item)
 
 
-def allocate(f: Frame, cls: Class, arguments: Arguments) -> Value:
+def allocate(f: Frame, cls: Class, arguments: Arguments) -> New:
     """What a C `__new__` does for a class written in Python."""
     new = f.new(cls)
     is_record = any(base.record is not None for base in cls.mro if not base.is_native)
@@ -235,7 +235,7 @@ def allocate(f: Frame, cls: Class, arguments: Arguments) -> Value:
         f.put(new, ITEMS, arguments.everything())
     elif issubclass(cls.base_type, tuple) and not any(b.record for b in cls.mro[:1]):
         f.put(new, EVERY, arguments.everything())
-    return (new,)
+    return new
 
 
 def construct(f: Frame, cls: Class, arguments: Arguments) -> Value:

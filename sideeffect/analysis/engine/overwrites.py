@@ -12,7 +12,7 @@ from collections.abc import Iterable
 from sideeffect.analysis.engine import containers
 from sideeffect.analysis.engine.state import Frame
 from sideeffect.analysis.source.entities import Wrapped
-from sideeffect.analysis.source.values import ADDED, SOURCE, Atom, New, Value
+from sideeffect.analysis.source.values import ADDED, SOURCE, New, Value
 
 _MAX_VIEWS = 8
 """The limit on views of one object, as each branch that stores may double their number."""
@@ -22,7 +22,9 @@ def after_store(f: Frame, owners: Value, stores: Iterable[tuple[str, Value]]) ->
     """The same objects, once each of them surely has had these values stored under these steps."""
     for step, value in stores:
         if any(type(atom) is New for atom in value):
-            views = [_view(a, step) if _can_hide(f, a, step) else a for a in owners]
+            views = [
+                _view(a, step) if type(a) is New and _can_hide(f, a, step) else a for a in owners
+            ]
             owners = tuple(dict.fromkeys(views))
     return owners
 
@@ -35,11 +37,11 @@ def like(view: New, copy: New) -> New:
 
 
 def forget(owners: Value) -> Value:
-    return tuple(dict.fromkeys([atom.whole or atom for atom in owners]))
+    return tuple(dict.fromkeys([(a.whole or a) if type(a) is New else a for a in owners]))
 
 
-def _can_hide(f: Frame, atom: Atom, step: str) -> bool:
-    if type(atom) is not New or SOURCE not in atom.fields:
+def _can_hide(f: Frame, atom: New, step: str) -> bool:
+    if SOURCE not in atom.fields:
         return False
     if step[0] == "[":
         return step[1] in "'\"" and (atom.cls is None or atom.cls.is_native)

@@ -35,7 +35,7 @@ if TYPE_CHECKING:
 
 MAX_UNKNOWNS = 5
 
-_PLACED = frozenset({Old, Module, Class, Function})
+_PLACED = (Old, Module, Class, Function)
 _AS_GLOBAL = {Kind.SET_ATTR: Kind.SET_GLOBAL, Kind.DEL_ATTR: Kind.DEL_GLOBAL}
 
 
@@ -152,7 +152,7 @@ class Frame:
     """In an inlined callee's frame, holds the arguments of recursive calls and the result."""
 
     def __init__(
-        self, state: State, scope: Scope, caller: Frame | None = None, callee: Atom = None
+        self, state: State, scope: Scope, caller: Frame | None = None, callee: Atom | None = None
     ) -> None:
         self.state = state
         self.engine = state.engine
@@ -262,12 +262,11 @@ class Frame:
 
     # Findings
 
-    def place_of(self, atom: Atom) -> Place | None:
+    def place_of(self, atom: Atom | None) -> Place | None:
         """Where an object that existed before the call is found."""
-        kind = type(atom)
-        if kind is Unseen:
+        if type(atom) is Unseen:
             return self.program.root("outside", atom.name)
-        return atom.place if kind in _PLACED else None
+        return atom.place if isinstance(atom, _PLACED) else None
 
     def write(
         self, atom: Atom, kind: Kind, step: str = "", method: str = "", cache_fill: bool = False
@@ -292,10 +291,10 @@ class Frame:
         if write not in self.state.writes:
             self.state.writes[write] = calls + self.chain
 
-    def unknown(self, call: str, reason: str, about: Atom = None) -> Value:
+    def unknown(self, call: str, reason: str, about: Atom | None = None) -> Value:
         """Give up on one operation; `about` is the object of which too little is known."""
         depends = type(about) is Old and about.place.kind == "param"
-        if depends:
+        if depends and about is not None:
             self.blame((about,))
         self.add_gap(Gap(call, reason, self.location, depends), ())
         return ()

@@ -49,7 +49,7 @@ def _call(f: Frame, function: Function, through: Value, first: Value) -> Value:
     named = zip(
         code.co_varnames[code.co_argcount : count], values[code.co_argcount :], strict=False
     )
-    starred = [containers.stored(f, value[0], ITEMS) for value in values[count:]]
+    starred = [containers.items(f, value[0], ITEMS) for value in values[count:]]
     more = starred.pop(0) if code.co_flags & CO_VARARGS else ()
     given = Arguments(tuple(values[: code.co_argcount]), tuple(named), more, *starred)
     return calls.call(f, through, given)

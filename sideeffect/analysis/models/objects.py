@@ -72,9 +72,10 @@ def _type(f: Frame, native: Native, arguments: Arguments) -> Value:
 
 
 def _super(f: Frame, native: Native, arguments: Arguments) -> Value:
-    classes = arguments.get(0) or f.program.variable(f.scope, "__class__")[1]
+    given = arguments.get(0) or f.program.variable(f.scope, "__class__")[1]
     receivers = arguments.get(1) if arguments.positional else f.first
-    if not all(type(cls) is Class for cls in classes):
+    classes = [atom for atom in given if type(atom) is Class]
+    if len(classes) != len(given):
         return f.unknown("super()", "the class is not known")
     return tuple(
         [Super(cls, each) for cls in classes for each in receivers if type(each) is not Super]
@@ -85,17 +86,18 @@ def allocate(f: Frame, native: Native, arguments: Arguments) -> Value:
     """The model of every `__new__` that is written in C."""
     result: Value = ()
     for atom in arguments.get(0):
-        is_family = type(atom) is Old and atom.hint.form == "class"
-        family = atom.hint.cls.family if is_family else [atom]
-        if len(family) > calls.MAX_CALLEES or not all(type(cls) is Class for cls in family):
+        family = [atom] if type(atom) is Class else []
+        if type(atom) is Old and atom.hint.form == "class" and atom.hint.cls:
+            family = atom.hint.cls.family
+        if not 0 < len(family) <= calls.MAX_CALLEES:
             return f.unknown(f"{native.name}()", "the class is not known", atom)
         if native.name == "builtins.type.__new__":
             return f.unknown("type.__new__()", "it defines a class")
         for cls in family:
             new = native_calls.allocate(f, cls, arguments.rest())
-            if is_a(f, new[0], tuple):
-                f.put(new[0], EVERY, iterate(f, arguments.get(1)))
-            result = join(result, new)
+            if is_a(f, new, tuple):
+                f.put(new, EVERY, iterate(f, arguments.get(1)))
+            result = join(result, (new,))
     return result
 
 

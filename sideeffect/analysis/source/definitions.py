@@ -38,7 +38,11 @@ _WRAPPERS = {
     "contextlib.contextmanager": "context",
     "contextlib.asynccontextmanager": "context",
 }
-_ACCESSORS = {"getter": "function", "setter": "setter", "deleter": "deleter"}
+_ACCESSORS: dict[str, Callable[[Wrapped, Value], Wrapped]] = {
+    "getter": lambda wrapped, function: wrapped._replace(function=function),
+    "setter": lambda wrapped, function: wrapped._replace(setter=function),
+    "deleter": lambda wrapped, function: wrapped._replace(deleter=function),
+}
 _SPECIAL_BASES = {
     "typing.NamedTuple": tuple,
     "typing.TypedDict": dict,
@@ -121,8 +125,8 @@ def bases(made: Class) -> list[Class]:
             found += [] if special is object else [program.live.cls(special)]
             continue
         options = program.resolve(term, scope, program.lost)
-        is_known = len(options) == 1 and isinstance(options[0], Class)
-        found.append(options[0] if is_known else program.unseen_class)
+        only = options[0] if len(options) == 1 else None
+        found.append(only if isinstance(only, Class) else program.unseen_class)
     return list(dict.fromkeys(found)) or [program.live.cls(object)]
 
 
@@ -263,9 +267,9 @@ def _decorate(scope: Scope, term: Term, inner: Value, place: Place) -> Value:
         return (Wrapped(_WRAPPERS[name], inner),)
     if decorator.kind == "attr" and decorator.value in _ACCESSORS:
         owners = program.resolve(decorator.parts[0], scope, place)
-        if owners and all(type(each) is Wrapped and each.how == "property" for each in owners):
-            change = {_ACCESSORS[decorator.value]: inner}
-            return tuple([each._replace(**change) for each in owners])
+        properties = [each for each in owners if type(each) is Wrapped and each.how == "property"]
+        if owners and len(properties) == len(owners):
+            return tuple([_ACCESSORS[decorator.value](each, inner) for each in properties])
     unseen = Unseen("@" + (name or spell(decorator)), decorates=True)
     calls = [Arguments((inner,))]
     if decorator.kind == "call":

@@ -418,6 +418,10 @@ class Variable(NamedTuple):
     name: str
 
 
+Entity = Module | Class | Function | Native | Wrapped | Unseen | Variable
+"""The atoms that are no data."""
+
+
 def _names_in(classes: set[Class]) -> frozenset[str]:
     return frozenset().union(*[cls.own_names for cls in classes])
 

@@ -32,7 +32,7 @@ if TYPE_CHECKING:
     from sideeffect.analysis.source.program import Program
 
 
-_module_namespace = vars(types.ModuleType)["__dict__"].__get__
+module_namespace = vars(types.ModuleType)["__dict__"].__get__
 _qualname_of = vars(type)["__qualname__"].__get__
 _CACHE_WRAPPER = type(functools.cache(len))
 _BINDING = (types.MethodDescriptorType, types.WrapperDescriptorType)
@@ -79,7 +79,7 @@ class Live:
             home = live.__module__ if native else namespace_of(live).get("__module__")
             module = sys.modules.get(home) if type(home) is str else None
             is_module = issubclass(type(module), types.ModuleType)
-            scope = self.module(_module_namespace(module) if is_module else {"__name__": home})
+            scope = self.module(module_namespace(module) if is_module else {"__name__": home})
             cls = Class(self.program, _qualname_of(live), None, scope)
             cls.live, cls.is_native = live, native
             members = namespace_of(live).items()
@@ -202,7 +202,7 @@ class Live:
         if issubclass(kind, type):
             return (self.cls(live),)
         if issubclass(kind, types.ModuleType):
-            return (self.module(_module_namespace(live)),)
+            return (self.module(module_namespace(live)),)
         if kind is types.MethodType:
             receivers = self._receiver(live.__self__, place)
             functions = self.value(live.__func__, place)

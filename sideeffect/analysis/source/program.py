@@ -18,7 +18,7 @@ from sideeffect.analysis.source.entities import (
     Unseen,
     Wrapped,
 )
-from sideeffect.analysis.source.live import Live
+from sideeffect.analysis.source.live import Live, module_namespace
 from sideeffect.analysis.source.plans import Plan, make_plan
 from sideeffect.analysis.source.stdlib import import_library
 from sideeffect.analysis.source.terms import OPAQUE, Body, Term, pairs, read
@@ -101,7 +101,7 @@ class Program:
 
     def find_module(self, name: str, importer: Module) -> Module | None:
         module = import_library(name)
-        return None if module is None else self.live.value(module, self.lost)[0]
+        return None if module is None else self.live.module(module_namespace(module))
 
     def submodule(self, package: Module, name: str) -> Module | None:
         is_package = package.namespace is not None and "__path__" in package.namespace
@@ -146,7 +146,9 @@ class Program:
         is_data = found and not isinstance(scope, Function) and all(type(a) is Old for a in found)
         if is_data and name in scope.annotations:
             declared = hints.annotated(self, scope.annotations[name], scope)
-            return place.olds(hints.reconcile(declared, tuple([atom.hint for atom in found])))
+            return place.olds(
+                hints.reconcile(declared, tuple([a.hint for a in found if type(a) is Old]))
+            )
         return found or ((place.old(),) if terms else ())
 
     def _starred(self, star: Term, scope: Module, name: str, is_bound: bool) -> Value:
@@ -243,7 +245,8 @@ class Program:
         if term.kind != "attr" or term.parts[0].single().kind != "import":
             return ()
         packages = self._modules_named(term.parts[0].single(), scope)
-        return tuple([self.submodule(p, term.value) for p in packages if isinstance(p, Module)])
+        found = [self.submodule(p, term.value) for p in packages if isinstance(p, Module)]
+        return tuple(filter(None, found))
 
     def _live_name(self, live: object) -> str:
         if self.live.cls(type(live)).module.name == "typing" and not issubclass(type(live), type):

@@ -9,10 +9,10 @@ from __future__ import annotations
 
 from collections.abc import Collection, Hashable, Iterable
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Any, NamedTuple
+from typing import TYPE_CHECKING, Any, NamedTuple, TypeAlias
 
 if TYPE_CHECKING:
-    from sideeffect.analysis.source.entities import Class, Function
+    from sideeffect.analysis.source.entities import Class, Entity, Function
 
 # A step leads from an object to another: ".name", "['key']", or one of these.
 ITEMS = "[*]"
@@ -31,9 +31,8 @@ MAX_ATOMS = 16
 MAX_VALUE = 100
 _FEW = MAX_ATOMS // 2
 
-Atom = Any
-"""An `Old`, `New`, `Plain`, `Bound` or `Super`, or one of the `entities`."""
-Value = tuple[Atom, ...]
+Atom: TypeAlias = "Old | New | Plain | Bound | Super | Entity"
+Value = tuple["Atom", ...]
 
 _NO_STEPS: frozenset[str] = frozenset()
 _EMPTY: dict[Any, Any] = {}
@@ -176,12 +175,12 @@ class New:
         self.hidden = _NO_STEPS
         self.views: tuple[New, ...] = ()
 
-    def sources(self, step: str) -> Value:
+    def sources(self, step: str) -> list[Old]:
         """The old objects whose attribute or item `step` it may share."""
-        if step in self.hidden:
+        if is_hidden := step in self.hidden:
             self.reads.add(ADDED)
-            return self.fields.get(ADDED, ())
-        return self.fields.get(SOURCE, ())
+        held = self.fields.get(ADDED if is_hidden else SOURCE)
+        return [atom for atom in held if type(atom) is Old] if held else []
 
     def retire(self, is_kept: bool) -> None:
         """Let go of other objects once the analysis is over, as a scan collects no cycles."""
@@ -201,7 +200,7 @@ class Plain(NamedTuple):
 class Bound(NamedTuple):
     """A method and its receiver. A `str` is the name of a method of an unknown class."""
 
-    function: Atom
+    function: Atom | str
     receiver: Atom
 
 
