@@ -5,7 +5,6 @@ Usage: python .ci/check_wheel.py NEW_FOLDER
 
 import subprocess
 import sys
-import tarfile
 import venv
 import zipfile
 from pathlib import Path
@@ -35,8 +34,8 @@ def tracked(*folders):
 
 def check_sdist(sdist, folder):
     """Unpack it, and give its root."""
-    with tarfile.open(sdist) as archive:
-        archive.extractall(folder, filter="data")
+    folder.mkdir()
+    run("tar", "-xf", sdist, cwd=folder)
     [root] = folder.iterdir()
     if lacking := sorted(name for name in tracked() - {".gitignore"} if not (root / name).exists()):
         sys.exit(f"the sdist lacks {lacking}: add them to MANIFEST.in")

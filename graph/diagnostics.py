@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable
 from enum import IntEnum
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 from sideeffect.graph.location import NOWHERE, CallStack, Location
 
@@ -107,7 +107,7 @@ class Diagnostic(NamedTuple):
             lines += labelled("note", note)
         return "\n".join(lines + labelled("hint", self.hint or HINTS[self.code]))
 
-    def as_json(self) -> dict[str, Any]:
+    def as_json(self) -> dict[str, object]:
         """The record as the JSON form of TensorFlow Lite's `ConverterErrorData`."""
         notes = [*self.notes, f"hint: {self.hint or HINTS[self.code]}"]
         calls = [_call(at) for at in self.stack if at != NOWHERE]
@@ -132,7 +132,7 @@ def _cut(note: str) -> str:
     return data[:_LONGEST_NOTE].decode(errors="ignore") + "..." * (len(data) > _LONGEST_NOTE)
 
 
-def _call(at: Location) -> dict[str, Any]:
+def _call(at: Location) -> dict[str, object]:
     column = {} if at.column is None else {"column": at.column + 1}
     source = {"filename": _utf8(at.file), "line": at.line, **column}
     return {"name": _utf8(at.function), "source": source}

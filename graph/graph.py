@@ -29,7 +29,7 @@ class Graph:
 
     A graph is `evaluated` if it stands for one call that has been made: every node has its value
     for good, new objects are in their last state, and all that remains is to replay the writes
-    to older ones. Any other graph is code, to be run on other values.
+    to old ones. Any other graph is code, to be run on other values.
     """
 
     __slots__ = ("evaluated", "name", "nodes", "outputs", "raises")
@@ -70,7 +70,7 @@ class Graph:
         return [node for node in self.nodes if isinstance(node, Write)]
 
     def with_nodes(self, nodes: Iterable[Node]) -> "Graph":
-        """The same call, with other nodes. Graphs share nodes, so a node is never edited."""
+        """A copy with other nodes. Graphs share nodes, so a node is never edited."""
         return Graph(self.name, list(nodes), self.outputs, self.raises, evaluated=self.evaluated)
 
     def edit(self, changes: Mapping[Node, Node | None]) -> "Graph":

@@ -188,7 +188,7 @@ class ImportFrom(Instruction):
 
 @_instruction
 class LoadAttr(Instruction):
-    """Also stands for CPython's method loads: a method is always bound."""
+    """Load an attribute or a method. A method is always bound."""
 
     dst: int
     owner: int

@@ -4,7 +4,7 @@ Classes are told apart by `id` here: to hash or compare one would run its metacl
 """
 
 from collections import OrderedDict, deque
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from enum import Enum
 from itertools import islice
 from os.path import join
@@ -36,11 +36,11 @@ _GETTERS = frozenset(map(id, (GetSetDescriptorType, MemberDescriptorType)))
 
 name_of_type: Callable[[type], str] = type.__dict__["__name__"].__get__
 mro_of: Callable[[type], tuple[type, ...]] = type.__dict__["__mro__"].__get__
-dict_of_type: Callable[[type], Any] = type.__dict__["__dict__"].__get__
+dict_of_type: Callable[[type], Mapping[str, Any]] = type.__dict__["__dict__"].__get__
 flags_of: Callable[[type], int] = type.__dict__["__flags__"].__get__
 _module_of = type.__dict__["__module__"].__get__
 exact: Callable[[str], str] = str.__str__
-"""A name may be an instance of a subclass of `str`, with a `__format__` of its own."""
+"""A name as a plain `str`: a subclass could have a `__format__` of its own."""
 IMMUTABLE_TYPE = 1 << 8
 
 Alias = Callable[[object], str | None]
@@ -72,7 +72,7 @@ def cut(text: str, width: int) -> str:
 
 
 def preview(value: object, depth: int = _DEPTH, alias: Alias | None = None) -> str:
-    """Much like `repr`, on one line of at most `WIDTH` characters."""
+    """A value as text, in the manner of `repr`, on one line of at most `WIDTH` characters."""
     try:
         text = _text(value, depth, alias)
     except (RuntimeError, LookupError, TypeError, ValueError):  # half built, or changing just now
@@ -81,8 +81,9 @@ def preview(value: object, depth: int = _DEPTH, alias: Alias | None = None) -> s
 
 
 def instance_dict(value: object) -> dict[Any, Any] | None:
+    """The object's real `__dict__`, past any property of that name, or None if it has none."""
     for base in mro_of(type(value)):
-        getter = dict_of_type(base).get("__dict__")
+        getter: Any = dict_of_type(base).get("__dict__")
         if id(type(getter)) in _GETTERS and getter.__objclass__ is base:
             space = getter.__get__(value)
             return space if issubclass(type(space), dict) else None
@@ -113,7 +114,7 @@ def fields_of(value: Any) -> tuple[str, ...]:
     return ()
 
 
-def _text(value: Any, depth: int, alias: Alias | None) -> str:
+def _text(value: object, depth: int, alias: Alias | None) -> str:
     cls = type(value)
     if id(cls) in ATOM_IDS:
         return _atom(value)
@@ -135,8 +136,8 @@ def _text(value: Any, depth: int, alias: Alias | None) -> str:
     return _instance(value, cls, depth, alias)
 
 
-def _atom(value: Any) -> str:
-    if type(value) in (str, bytes):
+def _atom(value: object) -> str:
+    if type(value) is str or type(value) is bytes:
         return repr(value[: WIDTH + 1])
     if type(value) is int and value.bit_length() > _MOST_BITS:
         return f"<int of {value.bit_length()} bits>"
@@ -144,7 +145,7 @@ def _atom(value: Any) -> str:
 
 
 def _join(texts: Iterable[str], depth: int, count: int | None = None) -> str:
-    """As many as fit. The rest are counted, so that a long container is seen to grow."""
+    """Join the texts that fit. The rest are counted, so that a long container is seen to grow."""
     shown: list[str] = []
     size = 0
     for text in islice(texts, _ITEMS + 1):
@@ -177,7 +178,7 @@ def _instance(value: object, _: type, depth: int, alias: Alias | None) -> str:
     return _fields(value, attributes(value), depth, alias)
 
 
-def _sequence(value: Any, base: Any, depth: int, alias: Alias | None) -> str:
+def _sequence(value: object, base: Any, depth: int, alias: Alias | None) -> str:
     count = base.__len__(value)
     if type(value) is not base and (names := fields_of(value)):
         return _fields(value, zip(names, base.__iter__(value), strict=True), depth, alias)
@@ -189,7 +190,7 @@ def _sequence(value: Any, base: Any, depth: int, alias: Alias | None) -> str:
     return _named(value, f"[{inside}]")
 
 
-def _mapping(value: Any, base: Any, depth: int, alias: Alias | None) -> str:
+def _mapping(value: dict[object, object], base: Any, depth: int, alias: Alias | None) -> str:
     count = dict.__len__(value)
     # An OrderedDict hashes its keys as it iterates, which is only safe for atoms.
     if base is OrderedDict and (
@@ -204,19 +205,19 @@ def _attribute(value: object, name: str) -> object:
     return next((item for key, item in attributes(value) if key == name), None)
 
 
-def _member(value: Any, _: type, depth: int, alias: Alias | None) -> str:
+def _member(value: object, _: type, depth: int, alias: Alias | None) -> str:
     name = _attribute(value, "_name_")
     if type(name) is str:
         return f"{type_name(value)}.{name}"
     return _named(value, _inner(_attribute(value, "_value_"), depth, alias))
 
 
-def _exception(value: Any, _: type, depth: int, alias: Alias | None) -> str:
+def _exception(value: BaseException, _: type, depth: int, alias: Alias | None) -> str:
     args = BaseException.__dict__["args"].__get__(value)
     return _named(value, _join((_inner(arg, depth, alias) for arg in args), depth, len(args)))
 
 
-def _scalar(value: Any, base: Any, depth: int, alias: Alias | None) -> str:
+def _scalar(value: object, base: Any, depth: int, alias: Alias | None) -> str:
     if any(cls is Enum for cls in mro_of(type(value))):
         return _member(value, base, depth, alias)
     return _named(value, _atom(base.__getnewargs__(value)[0]))
@@ -229,7 +230,7 @@ def _slice(value: slice, _: type, depth: int, alias: Alias | None) -> str:
 
 
 def _path(value: object) -> str:
-    """Each release of `pathlib` keeps the segments under one of two names."""
+    """A `pathlib` path, or "". Each release keeps the segments under one of two names."""
     for name, parts in attributes(value):
         if name in ("_raw_paths", "_parts") and type(parts) is list:
             if all(type(part) is str for part in parts):
@@ -238,7 +239,7 @@ def _path(value: object) -> str:
 
 
 def _moment(value: Any, *_: object) -> str:
-    """A time zone may be the user's code, so it is not asked for its offset."""
+    """A time or a datetime. Its zone may be the user's code, so it is not asked for its offset."""
     zone = "" if value.tzinfo is None else f", tzinfo=<{type_name(value.tzinfo)}>"
     return f"{repr(value.replace(tzinfo=None)).removesuffix(')')}{zone})"
 

@@ -47,7 +47,7 @@ def as_name(text: str) -> str:
 def _literal(value: Any, depth: int) -> str:
     cls = type(value)
     if cls is str or cls is bytes:
-        dots: Any = "..." if cls is str else b"..."
+        dots = "..." if cls is str else b"..."
         return repr(value if len(value) <= _LONGEST else value[:_LONGEST] + dots)
     if id(cls) in ATOM_IDS:
         text = preview(value)
@@ -176,7 +176,7 @@ def listing(
     head = f"def {as_name(name).replace('.', '_')}({', '.join(names.values())}):"
     used = {each for n in nodes for each in (n.inputs[:1] if n.op is Op.CHANGED else n.inputs)}
     used.update(outputs)
-    fresh = (variable for number in count(1) if (variable := f"v{number}") not in taken)
+    unused = (variable for number in count(1) if (variable := f"v{number}") not in taken)
     lines: list[tuple[Node | None, str]] = [(None, head)]
     for node in nodes:
         if node.op is Op.INPUT or (outputs and node.op in _SCAFFOLDING and node not in used):
@@ -188,7 +188,7 @@ def listing(
         if not (isinstance(node, Write) or node.op is Op.GUARD) or (
             node in used and node.op in (Op.MUTATE, Op.OUTPUT)
         ):
-            names[node] = next(fresh)
+            names[node] = next(unused)
             text = f"{names[node]} = {text}"
         elif node in used:
             names[node] = "None"  # what `__setitem__` and its like return

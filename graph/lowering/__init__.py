@@ -21,10 +21,10 @@ def lower(code: CodeType) -> Routine:
 
 
 def sketch(code: CodeType) -> Routine:
-    """The same instructions as `lower` gives, with less written on them.
+    """Lower a code object cheaply, for code that will be read but never run.
 
-    They have no `offset` or `resume`, their locations have no columns, and only those that a jump
-    or an exception leads to have `live`, which may include temporaries that were just dropped.
+    Instructions have no `offset` or `resume`, their locations have no columns, and only those that
+    a jump or an exception leads to have `live`, which may include temporaries just dropped.
     """
     return _build(Sketcher, code)
 

@@ -24,6 +24,8 @@ _VARARGS, _VARKEYWORDS = 4, 8
 new_record: Any = tuple.__new__  # a third of the cost of calling a NamedTuple class
 
 Stack = tuple[int | None, ...]
+Position = tuple[int | None, int | None, int | None, int | None]
+"""An item of `co_positions()`: line, end line, column and end column."""
 
 
 class BoundTooEarly(Exception):
@@ -126,7 +128,7 @@ class Builder:
         self._file, self._function = code.co_filename, code.co_qualname
         self._line = code.co_firstlineno
         self._positions = self._read_positions()
-        self._out: list[Any] = []
+        self._out: list[ins.Instruction] = []
         self._registers: dict[int, int] = {}
         self._live: dict[Stack, tuple[int, ...]] = {}
         self._blocks: dict[int, _Block] = {}
@@ -134,11 +136,11 @@ class Builder:
         self._jumps: list[ins.Jump | ins.Branch | ins.ForIter] = []
         self._guarded: dict[Region, list[ins.Instruction]] = {}
         self._reached: Region | None = None
-        """Its handler has already been reached from the current block."""
+        """The region whose handler has already been reached from the current block."""
 
-    def _read_positions(self) -> list[Any]:
-        """One for each code unit, though `code.replace` can leave the line table short."""
-        positions: list[Any] = list(self.code.co_positions())
+    def _read_positions(self) -> list[Position]:
+        """A position for each code unit, though `code.replace` can leave the line table short."""
+        positions = list(self.code.co_positions())
         positions += [(None, None, None, None)] * (len(self.regions) - len(positions))
         return positions
 
@@ -307,7 +309,7 @@ class Builder:
             return ()
         return tuple([slot for slot, entry in enumerate(stack, self.base) if slot == entry])
 
-    def _live_after(self, op: Any) -> tuple[int, ...]:
+    def _live_after(self, op: ins.Instruction) -> tuple[int, ...]:
         written = op.dsts if type(op) is ins.Unpack else (getattr(op, "dst", -1),)
         return (*op.live, *[dst for dst in written if dst >= self.base and dst not in op.live])
 

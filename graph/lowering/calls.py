@@ -14,7 +14,7 @@ _FUNCTION_PARTS = (1, 2, 4, 16, 8)  # the flags of MakeFunction's optional field
 
 
 def produce_callee(b: Builder, op: ins.LoadGlobal | ins.LoadAttr | ins.LoadSpecial) -> None:
-    """Like `produce`, with a NULL on the side where this CPython wants it."""
+    """Add a load, and push its result with a NULL on the side where this CPython wants it."""
     b.emit(op)
     if MINOR >= 13:
         b.stack += (op.dst, None)

@@ -9,7 +9,7 @@ from typing import Any
 
 from sideeffect.graph import instructions as ins
 from sideeffect.graph.location import Location
-from sideeffect.graph.lowering.builder import Builder, Stack, new_record
+from sideeffect.graph.lowering.builder import Builder, Position, Stack, new_record
 from sideeffect.graph.lowering.decode import SIZES
 from sideeffect.graph.lowering.table import LOWERERS, MINOR
 
@@ -35,7 +35,7 @@ class Sketcher(Builder):
         """The offsets that `_location` is known to cover."""
         self._entered: dict[int, Stack] = {}
 
-    def _read_positions(self) -> list[Any]:
+    def _read_positions(self) -> list[Position]:
         return []
 
     def run(self) -> ins.Routine:
@@ -79,7 +79,7 @@ class Sketcher(Builder):
         self._out.append(op)
 
     def produce(self, op: Any) -> None:
-        """The commonest step, so `emit` and `quiet` are written out."""
+        """Add an instruction and push its result. This is the commonest step, so it is inlined."""
         offset = self.offset
         op.location = self._location if self._first <= offset < self._last else self._locate()
         op.handler = None

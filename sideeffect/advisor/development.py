@@ -15,7 +15,7 @@ DELTA_SIZE = TensorSpec("delta_size", "int64_t")
 
 
 class ModelRunner(Protocol):
-    """A policy."""
+    """A trained policy, which turns the features of a call into a decision."""
 
     @property
     def extra_outputs(self) -> Sequence[TensorSpec]:

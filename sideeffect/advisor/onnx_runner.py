@@ -4,7 +4,7 @@ import os
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
-from typing import Any
+from typing import Protocol
 
 from sideeffect.advisor.development import DEFAULT
 from sideeffect.advisor.protocol import FEATURES
@@ -24,8 +24,16 @@ class ModelError(ValueError):
     """A model cannot be loaded, or does not fit the features or its output spec."""
 
 
-def _check_fit(role: str, node: Any, spec: TensorSpec) -> None:
-    """A dimension that the model leaves open fits any size."""
+class _NodeArg(Protocol):
+    """ONNX Runtime's description of an input or an output. An open dimension is no `int`."""
+
+    name: str
+    type: str
+    shape: list[int | str | None]
+
+
+def _check_fit(role: str, node: _NodeArg, spec: TensorSpec) -> None:
+    """Raise ModelError unless the spec fits. An open dimension fits any size."""
     if node.type != f"tensor({spec.type.removesuffix('_t')})":
         raise ModelError(f"the {role} {node.name!r} has type {node.type}, not {spec.type}")
     if len(node.shape) != len(spec.shape) or any(

@@ -55,7 +55,7 @@ def _echo(value: object) -> str:
     return json.dumps(value, ensure_ascii=False, default=repr)
 
 
-def _check(fields: dict[str, Any]) -> None:
+def _check(fields: dict[str, object]) -> None:
     for key, holds, wanted in _CHECKS:
         if key not in fields:
             raise FormatError(f"'{key}' is missing from the tensor spec {_echo(fields)}")
@@ -88,13 +88,13 @@ class TensorSpec:
     def byte_size(self) -> int:
         return self.element_count * self.element_size
 
-    def to_json(self) -> dict[str, Any]:
+    def to_json(self) -> dict[str, object]:
         """The value to give to `json.dumps`."""
         return {"name": self.name, "type": self.type, "port": self.port, "shape": [*self.shape]}
 
     @classmethod
     def from_json(cls, value: object) -> Self:
-        """From a value that `json.loads` gave. Keys other than the four are ignored."""
+        """The spec in a value that `json.loads` gave. Keys other than the four are ignored."""
         if not isinstance(value, dict):
             raise FormatError(f"a tensor spec must be an object, not {_echo(value)}")
         _check(value)
@@ -163,7 +163,7 @@ def _outputs(entries: object) -> dict[str, TensorSpec]:
 
 
 def check_distinct(names: Sequence[str]) -> None:
-    """A log's columns are found by name."""
+    """Refuse a name that is given twice, as a log's columns are found by name."""
     seen = set()
     for name in names:
         if name in seen:

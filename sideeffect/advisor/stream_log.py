@@ -5,7 +5,6 @@ import json
 import os
 import re
 from collections.abc import Iterable, Iterator, Sequence
-from typing import Any
 
 from sideeffect.advisor.specs import FormatError, Tensor, TensorSpec, check_distinct
 
@@ -64,9 +63,9 @@ class _Reader:
         while self.data.tell() < self.size:
             event = self.line()
             if "context" in event:
-                context = event["context"]
-                if not isinstance(context, str):
-                    raise FormatError(f"a context must be a string, not {context!r}")
+                if not isinstance(named := event["context"], str):
+                    raise FormatError(f"a context must be a string, not {named!r}")
+                context = named
                 continue
             earlier = steps.setdefault(context, [])
             step = self.tensors(event, "observation", len(earlier), features)
@@ -80,12 +79,12 @@ class _Reader:
 
     def header(self) -> tuple[list[TensorSpec], list[TensorSpec]]:
         header = self.line()
-        if not isinstance(header.get("features"), list):
+        if not isinstance(features := header.get("features"), list):
             raise FormatError("the header has no array 'features'")
         scores = [TensorSpec.from_json(header["score"])] if "score" in header else []
-        return [*map(TensorSpec.from_json, header["features"])], scores
+        return [*map(TensorSpec.from_json, features)], scores
 
-    def line(self) -> dict[str, Any]:
+    def line(self) -> dict[str, object]:
         text = self.data.readline()
         if not text.endswith(b"\n"):
             raise FormatError("the log ends where a line of JSON and its newline should be")
@@ -98,7 +97,7 @@ class _Reader:
         return value
 
     def tensors(
-        self, event: dict[str, Any], kind: str, number: int, specs: Sequence[TensorSpec]
+        self, event: dict[str, object], kind: str, number: int, specs: Sequence[TensorSpec]
     ) -> list[Tensor]:
         if event.get(kind) != number:
             raise FormatError(f"expected {kind} {number}, found {json.dumps(event):.80}")

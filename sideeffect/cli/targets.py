@@ -27,9 +27,9 @@ class UsageError(Exception):
 class Call(NamedTuple):
     """`spellings` has the text of the callee, and then of each positional argument."""
 
-    function: Callable[..., Any]
-    args: tuple[Any, ...]
-    kwargs: dict[str, Any]
+    function: Callable[..., object]
+    args: tuple[object, ...]
+    kwargs: dict[str, object]
     spellings: list[str]
 
 

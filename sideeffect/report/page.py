@@ -26,7 +26,7 @@ from sideeffect.view import CaptureView, Viewable, view_of
 
 MOST_EFFECTS = 20_000
 MOST_IN_NOTEBOOK = 2_000
-"""A notebook keeps every output in its own file."""
+"""Fewer effects than on a page, because a notebook saves every output inside its file."""
 _NODES_PER_EFFECT = 3
 _BLOCK = 100
 """Rows are laid out in blocks of this many, and only when they come into view."""
@@ -222,7 +222,7 @@ def _nearest(graph: Graph, writes: Sequence[Node], most: int) -> list[Node]:
 
 
 def _value(node: Node) -> str:
-    """Only an atom is sure to be as it was then."""
+    """A node's value, or its type: only an atom is sure to be as it was during the call."""
     if callable(node.value) or (isinstance(node, Write) and node.value is None):
         return ""
     is_atom = id(type(node.value)) in ATOM_IDS

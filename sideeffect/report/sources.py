@@ -35,7 +35,7 @@ def excerpts(places: Iterable[Location]) -> Iterator[tuple[str, list[tuple[int, 
 
 
 def source_lines(file: str) -> list[str]:
-    """Reading a pipe would block, and "<string>" is the name of many sources."""
+    """A file's lines. A pipe, which would block, and "<string>", which names many, have none."""
     readable = file != "<string>" and (file in linecache.cache or os.path.isfile(file))
     return linecache.getlines(file) if readable else []
 
@@ -47,7 +47,7 @@ def _definition(source: list[str], line: int, function: str) -> int | None:
 
 
 def _end(source: list[str], line: int) -> int:
-    """A few lines on, but not into the next paragraph or definition."""
+    """The last line to show after `line`: a few on, but not in the next paragraph or definition."""
     last = line
     while last < min(line + _AROUND, len(source)) and not _BREAK.match(source[last]):
         last += 1
