@@ -17,12 +17,11 @@ from io import IOBase
 from types import AsyncGeneratorType, CoroutineType, FunctionType, GeneratorType, MethodType
 from typing import Any, NamedTuple
 
-from sideeffect.dryrun import Capture
+from sideeffect.dryrun import Capture, result_is_new
 from sideeffect.graph.preview import dict_of_type, mro_of
 from sideeffect.interpreter.boundary.callees import traced
-from sideeffect.interpreter.roots import _holds_placeholder, name_of_callable
+from sideeffect.interpreter.roots import holds_placeholder, name_of_callable
 from sideeffect.tracer import Tracer
-from sideeffect.view import view_of
 
 
 class NeedsEventLoop(BaseException):
@@ -86,11 +85,9 @@ _BODIES = {
 
 def body_left(function: Callable[..., object], capture: Capture[object]) -> Body | None:
     """The body that a call has made and not run: a generator, `map(...)`, a `@contextmanager`."""
-    body = _body_of(function, capture.result)
-    return body if body and view_of(capture).is_new(capture.result) else None
-
-
-def _body_of(function: Callable[..., object], made: object) -> Body | None:
+    if not result_is_new(capture):
+        return None
+    made = capture.result
     if body := _BODIES.get(id(type(made))):
         return body
     if is_lazy(unwrap(function)):
@@ -131,7 +128,7 @@ def _unbound(
     while True:
         if type(function) is MethodType:
             function, args = function.__func__, (function.__self__, *args)
-        elif type(function) is partial and not _holds_placeholder(function):
+        elif type(function) is partial and not holds_placeholder(function):
             args, kwargs = (*function.args, *args), {**function.keywords, **kwargs}
             function = function.func
         elif type(call := getattr_static(type(function), "__call__", None)) is FunctionType:

@@ -244,6 +244,11 @@ class Capture(Generic[R]):
         return f"<capture of {self.graph.name}: {count} effect{'s' * (count != 1)}, {self._stage}>"
 
 
+def result_is_new(capture: Capture[object]) -> bool:
+    """Whether the call made what it returned. Unlike a view, this names none of the effects."""
+    return id(capture.result) in capture._record.new
+
+
 def return_or_raise(capture: Capture[R]) -> R:
     """Return the call's result, or raise its exception with its traceback and context intact."""
     error = capture.exception

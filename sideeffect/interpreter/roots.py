@@ -99,7 +99,7 @@ def _names(functions: list[tuple[FunctionType, int]], count: int) -> list[str]:
     return [*names[:count], *(f"{spare}[{index}]" for index in range(count - len(names)))]
 
 
-def _holds_placeholder(function: partial[Any]) -> bool:
+def holds_placeholder(function: partial[Any]) -> bool:
     return any(full_name(type(arg)) == "functools._PlaceholderType" for arg in function.args)
 
 
@@ -118,7 +118,7 @@ def name_inputs(
     while id(function) not in m.settings.rules:
         if type(function) is MethodType:
             function, args = function.__func__, (function.__self__, *args)
-        elif type(function) is partial and not _holds_placeholder(function):
+        elif type(function) is partial and not holds_placeholder(function):
             if not all(type(name) is str for name in function.keywords):
                 break
             m.record.dict_log(function.keywords, const(function.keywords, "keywords")).whole = True

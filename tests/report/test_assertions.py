@@ -227,3 +227,18 @@ def test_pytest_shows_no_frame_of_ours(tmp_path):
     assert "2 failed" in done.stdout and "xs.append(7)" in done.stdout
     frames = [line for line in done.stdout.splitlines() if ": in " in line]
     assert frames and all(line.startswith("test_user.py") for line in frames), done.stdout
+
+
+def test_a_callable_that_returns_nothing_new_is_asked_for_no_attribute():
+    asked = []
+
+    class Proxy:
+        def __getattr__(self, name):
+            asked.append(name)
+            raise AttributeError(name)
+
+        def __call__(self):
+            return None
+
+    assert assert_pure(Proxy()) is None
+    assert asked == []
