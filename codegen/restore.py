@@ -3,7 +3,7 @@
 from collections.abc import Callable, Sequence
 from functools import cache, lru_cache
 from types import CellType, CodeType, FunctionType
-from typing import Any, cast
+from typing import cast
 
 from sideeffect.codegen.emitter import Emitter
 from sideeffect.codegen.stores import Loader, as_call, emit_write
@@ -12,7 +12,7 @@ from sideeffect.graph.nodes import Node, Write
 MOST_UNROLLED = 400
 """More writes than this are replayed by a loop over a table, which is quicker to generate."""
 
-_Step = tuple[str, tuple[Any, ...]]
+_Step = tuple[str, tuple[object, ...]]
 
 
 class _Script:
@@ -32,7 +32,7 @@ class _Script:
 
 
 def generate_restore(
-    name: str, file: str, writes: Sequence[Write], home: dict[str, Any]
+    name: str, file: str, writes: Sequence[Write], home: dict[str, object]
 ) -> tuple[FunctionType, list[Node]]:
     """The function, whose globals are `home`, and the nodes whose values its cells hold.
 

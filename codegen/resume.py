@@ -24,7 +24,7 @@ class Stopped(NamedTuple):
     """The function has come to one of its stops, and has not run the instruction there."""
 
     offset: int
-    slots: tuple[Any, ...]
+    slots: tuple[object, ...]
 
 
 class Resumer:

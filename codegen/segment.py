@@ -3,7 +3,7 @@
 import builtins
 from collections.abc import Callable, Sequence
 from types import CodeType, FunctionType
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 from sideeffect.codegen.emitter import Emitter, Parameters
 from sideeffect.codegen.expressions import Expressions
@@ -24,7 +24,7 @@ ENVIRONMENT = {"__builtins__": vars(builtins), "__tracebackhide__": True}
 class Core(NamedTuple):
     """A function that stands for some nodes, and those that have to wait for it."""
 
-    function: Callable[..., Sequence[Any]]
+    function: Callable[..., Sequence[object]]
     inputs: Sequence[Node]
     outputs: Sequence[Node]
     after: Sequence[Node]
@@ -73,7 +73,7 @@ def generate_segment(
     code.store_cell(COUNTER)
     values.load(result)
     code.return_()
-    code.place(failed)
+    code.put_label(failed)
     code.store_local(".error")
     code.before_callee()
     code.load_global(FAILED)
@@ -81,7 +81,7 @@ def generate_segment(
     code.load_local(".error")
     code.call(1)
     code.store_local(".error")
-    code.place(miss)
+    code.put_label(miss)
     _pass_on(code, names)
     return code.assemble(), values.constants
 
@@ -103,7 +103,7 @@ def generate_miss(name: str, parameters: Parameters) -> CodeType:
     return code.assemble()
 
 
-def generate_core(graph: Graph) -> Callable[..., tuple[Any, ...]]:
+def generate_core(graph: Graph) -> Callable[..., tuple[object, ...]]:
     """A function from the inputs of a graph with no writes to the tuple of its outputs."""
     names = tuple(node.detail for node in graph.inputs)
     code = Emitter(graph.name, FILE, Parameters(positional=names))

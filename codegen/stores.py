@@ -3,7 +3,7 @@
 import operator
 from collections.abc import Callable, Sequence
 from functools import partial
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 from sideeffect.codegen.emitter import Emitter
 from sideeffect.graph.nodes import Node, Op, Write, const
@@ -105,7 +105,7 @@ def emit_write(code: Emitter, write: Write, loader: Loader) -> None:
         _EMITTERS[write.op](code, write, loader)
 
 
-_NAMED: dict[Op, Any] = {
+_NAMED: dict[Op, Callable[..., None]] = {
     Op.SET_ATTR: setattr,
     Op.DEL_ATTR: delattr,
     Op.SET_CELL: setattr,
@@ -113,10 +113,13 @@ _NAMED: dict[Op, Any] = {
     Op.SET_GLOBAL: dict.__setitem__,
     Op.DEL_GLOBAL: dict.__delitem__,
 }
-_SUBSCRIPTS: dict[Op, Any] = {Op.SET_ITEM: operator.setitem, Op.DEL_ITEM: operator.delitem}
+_SUBSCRIPTS: dict[Op, Callable[..., None]] = {
+    Op.SET_ITEM: operator.setitem,
+    Op.DEL_ITEM: operator.delitem,
+}
 
 
-def as_call(write: Write) -> tuple[Any, tuple[Any, ...]]:
+def as_call(write: Write) -> tuple[object, tuple[object, ...]]:
     """A callable and the positional arguments with which it replays a write."""
     op = write.op
     values = [node.value for node in write.operands()]

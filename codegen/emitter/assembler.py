@@ -104,7 +104,7 @@ class Assembler:
         self._run.pending = (name, arg)
         self._split(self._run.location)
 
-    def place(self, label: Label) -> None:
+    def put_label(self, label: Label) -> None:
         if label.run is not None:
             raise ValueError("a label is placed twice")
         self._split(self._run.location)

@@ -298,8 +298,8 @@ class Emitter:
     def label(self) -> Label:
         return Label()
 
-    def place(self, label: Label) -> None:
-        self._flow.place(label)
+    def put_label(self, label: Label) -> None:
+        self._flow.put_label(label)
 
     def jump(self, label: Label) -> None:
         self._flow.emit_late("JUMP_FORWARD" if label.run is None else "JUMP_BACKWARD", label)
@@ -322,11 +322,11 @@ class Emitter:
         """
         again, done = Label(), Label()
         self._emit("GET_ITER")
-        self.place(again)
+        self.put_label(again)
         self._flow.emit_late("FOR_ITER", done)
         yield again
         self.jump(again)
-        self.place(done)
+        self.put_label(done)
         if _PY312:
             self._emit("END_FOR")
         if _PY313:
@@ -348,11 +348,11 @@ class Emitter:
             flow.arrive(handler, flow.depth + 1)
             flow.protect(start, end, handler, flow.depth)
             self._handlers.append((handler, label, keep))
-        self.place(start)
+        self.put_label(start)
         self._in_try, flow.floor = True, flow.depth if flow.reachable else 0
         yield
         self._in_try, flow.floor = False, 0
-        self.place(end)
+        self.put_label(end)
 
     def raise_(self, *, cause: bool = False) -> None:
         """`exception [cause] --`"""
@@ -395,7 +395,7 @@ class Emitter:
             stay = Label()
             self._branch(_OPPOSITE[condition], stay)
             self.jump(label)
-            self.place(stay)
+            self.put_label(stay)
             return
         self._flow.emit_late(f"POP_JUMP_{'' if _PY312 else 'FORWARD_'}IF_{condition}", label)
         if _PY314:
@@ -403,7 +403,7 @@ class Emitter:
 
     def _emit_handler(self, handler: Label, target: Label, keep: bool) -> None:
         other = Label()
-        self.place(handler)
+        self.put_label(handler)
         # Not by name: the function's globals may be the user's, who can rebind it.
         self._emit("LOAD_CONST", self._constant(Exception))
         self._emit("CHECK_EXC_MATCH")
@@ -411,5 +411,5 @@ class Emitter:
         if not keep:
             self.pop()
         self.jump(target)
-        self.place(other)
+        self.put_label(other)
         self._emit("RERAISE", 0)

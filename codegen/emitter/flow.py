@@ -85,10 +85,10 @@ class Flow(Assembler):
         else:
             self._arrivals[label] = _State(depth, known.bound & self.bound)
 
-    def place(self, label: Label) -> None:
+    def put_label(self, label: Label) -> None:
         if self.reachable:
             self.arrive(label, self.depth)
-        super().place(label)
+        super().put_label(label)
         if label in self._arrivals:
             self.depth, self.bound = self._arrivals[label]
             self.deepest = max(self.deepest, self.depth)

@@ -72,16 +72,16 @@ class Reentry:
                 entry.push_lasti,
             )
         for position, _ in self._set_up:
-            self._out.place(self._labels[position])
+            self._out.put_label(self._labels[position])
         for position, instruction in self._body:
-            self._out.place(self._labels[position])
+            self._out.put_label(self._labels[position])
             if position in exits:
                 self._exit(stopped, exits[position], gather)
             if position == first:
-                self._out.place(start)
+                self._out.put_label(start)
             self._out.locate(instruction.location or _NOWHERE)
             self._copy(position, instruction)
-        self._out.place(self._labels[len(self._code.co_code) // 2])
+        self._out.put_label(self._labels[len(self._code.co_code) // 2])
         if exits:
             self._gather(gather, unbound)
 
@@ -171,19 +171,19 @@ class Reentry:
     def _gather(self, gather: Label, unbound: object) -> None:
         """Finish the call that `_exit` began. Only an exception can tell that a slot is empty."""
         out = self._out
-        out.place(gather)
+        out.put_label(gather)
         out.locate(self._def_line)
         for slot in range(self._slots):
             before, after, empty, done = Label(), Label(), Label(), Label()
             out.protect(before, after, empty, depth=3 + slot)
-            out.place(before)
+            out.put_label(before)
             out.emit("LOAD_FAST_CHECK" if _PY312 else "LOAD_FAST", slot)
-            out.place(after)
+            out.put_label(after)
             out.emit_late("JUMP_FORWARD", done)
-            out.place(empty)
+            out.put_label(empty)
             out.emit("POP_TOP")
             self._load_const(unbound)
-            out.place(done)
+            out.put_label(done)
         out.emit("BUILD_TUPLE", self._slots)
         if not _PY312:
             out.emit("PRECALL", 2)

@@ -97,7 +97,7 @@ def role_of(callee: Any) -> Role:
     return Role.COMPUTES if is_pure and name not in _IMPURE_NAMES else Role.ACTS
 
 
-def _is_users(value: Any) -> bool:
+def _is_users(value: object) -> bool:
     """Whether calling it runs Python code that is neither JAX's nor of a library below JAX."""
     if type(value) is MethodType:
         return _is_users(value.__func__)

@@ -80,7 +80,7 @@ class _Attempt:
         self._remember(callback, const(function))
         return function
 
-    def _remember(self, leaf: object, node: Node) -> Any:
+    def _remember(self, leaf: object, node: Node) -> object:
         self.origins[id(leaf)] = node
         self.kept.append(leaf)
         self.calls_back |= type(leaf) is Callback
@@ -115,7 +115,7 @@ class _Attempt:
         m = self.m
         differentiate = self.calls_back and id(root) not in m.differentiating
 
-        def run(*operands: Any) -> None:
+        def run(*operands: object) -> None:
             result = self.operation.run(lambda tree: self._fill(tree, operands), differentiate)
             self.outcome = self._outline(result)
 
@@ -131,7 +131,7 @@ class _Attempt:
             kind = next(type(self.origins[id(x)].value) for x in self.kept if type(x) is Token)
             m.unguarded(f"passes JAX a {name_of_type(kind)}")
 
-    def _fill(self, template: Any, operands: Sequence[Any]) -> Any:
+    def _fill(self, template: object, operands: Sequence[object]) -> object:
         trees, items = self.trees, branches(template)
         if items is not None:
             tree = like(template, [self._fill(item, operands) for item in items])
@@ -145,7 +145,7 @@ class _Attempt:
         origin_node = self.origins.get(id(template))
         return value if origin_node is None else trees.stands_for(value, origin_node)
 
-    def _outline(self, tree: Any) -> Any:
+    def _outline(self, tree: object) -> object:
         """A result with slots for its arrays, and nodes for what JAX has only passed through."""
         if id(tree) in self.trees.passed:
             return self.trees.passed[id(tree)][1]
@@ -157,7 +157,7 @@ class _Attempt:
         is_static = type(tree) in ATOMS or is_description(tree) or isinstance(tree, np.generic)
         return tree if is_static else Token()
 
-    def _record(self, callback: Callback, given: Any) -> Any:
+    def _record(self, callback: Callback, given: object) -> object:
         m, trees = self.m, self.trees
         start, outer = len(m.nodes), self.arrays
         self.arrays = []
@@ -173,7 +173,7 @@ class _Attempt:
         m.refuse_writes(start)
         outputs: list[Node] = []
 
-        def output(node: Node) -> Any:
+        def output(node: Node) -> object:
             if not m.is_array(node) and (m.is_fixed(node) or type(node.value) not in _NUMBERS):
                 if type(node.value) not in ATOMS:
                     m.unguarded(f"returns a {name_of_type(type(node.value))} to JAX")
@@ -186,7 +186,7 @@ class _Attempt:
         recording = self._lift(start, _without_nodes(pattern), parameters, outputs, template)
         callback.recordings[signature(given)] = recording
 
-        def like_output(leaf: Any) -> Any:
+        def like_output(leaf: object) -> object:
             if type(leaf) is not Slot:
                 return leaf
             node = outputs[leaf.index]
@@ -197,7 +197,12 @@ class _Attempt:
         return mapped(like_output, template)
 
     def _lift(
-        self, start: int, pattern: Any, parameters: list[Node], outputs: list[Node], template: Any
+        self,
+        start: int,
+        pattern: object,
+        parameters: list[Node],
+        outputs: list[Node],
+        template: object,
     ) -> Recording:
         """Move the array operations since `start` into a function of their own."""
         m = self.m
@@ -212,7 +217,7 @@ class _Attempt:
         indexes = [self._slot(node).index for node in free]
         return Recording(pattern, indexes, generate_core(graph), template)
 
-    def _node(self, leaf: Any, arrays: Sequence[Node]) -> Node:
+    def _node(self, leaf: object, arrays: Sequence[Node]) -> Node:
         if type(leaf) is Token:
             self.m.unguarded("gets an object from JAX that is neither an array nor a container")
         return arrays[leaf.index] if type(leaf) is Slot else const(leaf)
@@ -241,11 +246,11 @@ class _Attempt:
         return self.trees.close(self.outcome, lambda leaf: self._node(leaf, arrays))
 
 
-def _without_nodes(tree: Any) -> Any:
+def _without_nodes(tree: object) -> object:
     return mapped(lambda leaf: leaf if type(leaf) is Slot else None, tree)
 
 
-def _abstract(value: Any) -> Any:
+def _abstract(value: object) -> object:
     if type(value) is Array:
         return jax.ShapeDtypeStruct(value.shape, value.dtype, weak_type=value.weak_type)
     return value

@@ -56,7 +56,7 @@ class JaxTracing(Tracing):
     def belongs_in_core(self, node: Node) -> bool:
         return node in self.operations
 
-    def example(self, node: Node) -> Any:
+    def example(self, node: Node) -> object:
         return Array.of(node.value) if self._has_shape(node) else node.value
 
     def _has_shape(self, node: Node) -> bool:
@@ -129,11 +129,11 @@ class JaxTracing(Tracing):
 
     def refuse_writes(self, start: int) -> None:
         """JAX runs a callback a number of times that is its own business."""
-        made = set(self.nodes[start:])
+        new = set(self.nodes[start:])
         copies = {place.copy for place in self.places.values()}
         for node in self.nodes[start:]:
             if isinstance(node, Write):
-                if not (node.traits & LOCAL and (node.owner in made or node.owner in copies)):
+                if not (node.traits & LOCAL and (node.owner in new or node.owner in copies)):
                     self.at, self.site = node.location, node.site
                     self.refuse(
                         Code.WRITE_UNDER_TRANSFORM,
@@ -141,7 +141,7 @@ class JaxTracing(Tracing):
                         "Return the value (has_aux=True, or from scan), and store it outside.",
                     )
 
-    def _apply(self, function: Callable[..., Any], *operands: Node) -> Node:
+    def _apply(self, function: Callable[..., object], *operands: Node) -> Node:
         return evaluate(self, Expression(const(function), (Step(operands),)))
 
     # Operators
@@ -208,7 +208,7 @@ class JaxTracing(Tracing):
         if self._is_jax(owner):
             indexing = self._expression(owner).then(Step(name="__getitem__"))
             return evaluate(self, indexing.then(Step((key,))))
-        if not self.is_rooted(owner) and any(type(x) is Array for x in branches(owner.value) or ()):
+        if not self.is_old(owner) and any(type(x) is Array for x in branches(owner.value) or ()):
             self._pin_key(key)
         return super().get_item(owner, key)
 
@@ -289,12 +289,12 @@ class JaxTracing(Tracing):
                 args = (self.iterate(args[0]), *args[1:])  # so that its arrays stay in sight
         return super().native(function, rule, args, kwargs)
 
-    def _walk_trees(self, function: Any, args: Args, kwargs: Kwargs) -> Node:
+    def _walk_trees(self, function: Callable[..., object], args: Args, kwargs: Kwargs) -> Node:
         """JAX's own function runs on containers whose leaves are nodes. Nothing is computed."""
         trees = Trees(self)
         has_callback = any(word in function.__name__ for word in ("map", "reduce"))
 
-        def leaf(node: Node) -> Any:
+        def leaf(node: Node) -> object:
             if type(node.value) is jax.tree_util.PyTreeDef:
                 return self.pin(node)
             if type(node.value) not in ARRAYS and not jax.tree_util.all_leaves([node.value]):
@@ -303,7 +303,7 @@ class JaxTracing(Tracing):
                 )
             return node
 
-        def callback(node: Node, then: Callable[[Node], Any]) -> Callable[..., Any]:
+        def callback(node: Node, then: Callable[[Node], object]) -> Callable[..., object]:
             return lambda *items: then(self.call(node, [trees.close(x, const) for x in items]))
 
         values = [
@@ -361,7 +361,7 @@ class JaxTracing(Tracing):
         numeric = isinstance(node.value.dtype, np.dtype)
         return np.zeros(node.value.shape[:1], node.value.dtype if numeric else np.uint32)
 
-    def _isinstance(self, _: Any, args: Args, kwargs: Kwargs) -> Node | None:
+    def _isinstance(self, _: object, args: Args, kwargs: Kwargs) -> Node | None:
         if len(args) != 2 or not (self.is_array(args[0]) or args[1].value is jax.Array):
             return None
         if self.type_of(args[1]) is tuple:
@@ -373,7 +373,7 @@ class JaxTracing(Tracing):
     def _abs(self, function: Any, args: Args, kwargs: Kwargs) -> Node | None:
         return self._apply(function, *args) if self.is_array(args[0]) and not kwargs else None
 
-    def _sum(self, _: Any, args: Args, kwargs: Kwargs) -> Node | None:
+    def _sum(self, _: object, args: Args, kwargs: Kwargs) -> Node | None:
         if (
             kwargs
             or len(args) > 2
@@ -388,7 +388,7 @@ class JaxTracing(Tracing):
         return total
 
 
-_BUILTINS: dict[int, Callable[[JaxTracing, Any, Args, Kwargs], Node | None]] = {
+_BUILTINS: dict[int, Callable[[JaxTracing, object, Args, Kwargs], Node | None]] = {
     **dict.fromkeys(map(id, _TEXTS), JaxTracing._text),
     **dict.fromkeys(map(id, (abs, divmod, round)), JaxTracing._abs),
     id(isinstance): JaxTracing._isinstance,

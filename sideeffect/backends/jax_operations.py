@@ -30,7 +30,7 @@ class Array:
     def kind(self) -> type:
         return _KEYS if jax.dtypes.issubdtype(self.dtype, jax.dtypes.prng_key) else _ARRAY
 
-    def zeros(self) -> Any:
+    def zeros(self) -> object:
         if self.weak_type:
             return jax.lax.full(self.shape, np.zeros((), self.dtype).item())
         return jax.numpy.zeros(self.shape, self.dtype)
@@ -74,10 +74,10 @@ class Token:
 class Recording(NamedTuple):
     """One call of a callback. `function` takes its parameters, and then the operands at `free`."""
 
-    parameters: Any
+    parameters: object
     free: Sequence[int]
-    function: Callable[..., Sequence[Any]]
-    result: Any
+    function: Callable[..., Sequence[object]]
+    result: object
 
 
 class Callback:
@@ -95,7 +95,7 @@ class Callback:
         )
 
 
-def signature(given: Any) -> object:
+def signature(given: object) -> object:
     leaves = jax.tree.leaves(given)
     return tuple((leaf.shape, leaf.dtype) for leaf in leaves if isinstance(leaf, jax.Array))
 
@@ -103,15 +103,15 @@ def signature(given: Any) -> object:
 class Operation:
     """An expression with no node left in it. Calling it with its operands gives its arrays."""
 
-    def __init__(self, root: Any, steps: Sequence[Step]) -> None:
+    def __init__(self, root: object, steps: Sequence[Step]) -> None:
         self.root = root
         self.steps = steps
         self.inner: dict[int, Callback] = {}
         """By `id`, the user's functions inside the root or another of JAX's callables."""
-        self.result: Any = None
+        self.result: object = None
 
     def __call__(self, *operands: Any) -> Any:
-        def fill(leaf: Any) -> Any:
+        def fill(leaf: object) -> object:
             if type(leaf) is Callback:
                 # A new function every time, as JAX caches traces by identity.
                 return lambda *args, **kwargs: leaf.replay(operands, (args, kwargs))
@@ -140,7 +140,7 @@ def _visit_rules(function: Any, args: Sequence[Any], kwargs: dict[str, Any]) -> 
     """JAX calls a custom derivative's rules only if it is differentiated, which it may be later."""
     moving = [i for i, arg in enumerate(args) if i not in function.nondiff_argnums]
 
-    def primal(*values: Any) -> Any:
+    def primal(*values: object) -> object:
         changed = dict(zip(moving, values, strict=True))
         return function(*(changed.get(i, arg) for i, arg in enumerate(args)), **kwargs)
 

@@ -14,7 +14,7 @@ def is_named_tuple(cls: type) -> bool:
     return issubclass(cls, tuple) and hasattr(cls, "_fields")
 
 
-def branches(tree: Any) -> list[Any] | None:
+def branches(tree: Any) -> list[object] | None:
     """What a container holds, or None for a leaf."""
     kind = type(tree)
     if kind is dict or kind is OrderedDict:
@@ -24,7 +24,7 @@ def branches(tree: Any) -> list[Any] | None:
     return list(tree) if kind is tuple or kind is list or is_named_tuple(kind) else None
 
 
-def like(tree: Any, items: list[Any]) -> Any:
+def like(tree: Any, items: list[Any]) -> object:
     """A container of the same kind, with other contents."""
     kind = type(tree)
     if kind is dict or kind is OrderedDict:
@@ -42,7 +42,7 @@ def mapped(function: Callable[[Any], Any], tree: Any) -> Any:
     )
 
 
-def paired(pattern: Any, tree: Any) -> Iterator[tuple[Any, Any]]:
+def paired(pattern: Any, tree: Any) -> Iterator[tuple[Any, object]]:
     """Each leaf of `pattern`, with what `tree` has in its place."""
     items = branches(pattern)
     if items is None:
@@ -58,9 +58,9 @@ class Trees:
 
     def __init__(self, m: "JaxTracing") -> None:
         self.m = m
-        self.passed: dict[int, tuple[Any, Node]] = {}
+        self.passed: dict[int, tuple[object, Node]] = {}
 
-    def stands_for(self, thing: Any, node: Node) -> Any:
+    def stands_for(self, thing: object, node: Node) -> object:
         self.passed[id(thing)] = (thing, node)
         return thing
 
@@ -86,7 +86,7 @@ class Trees:
             return None if node.value is None else leaf(node)
         return self.stands_for(tree, node)
 
-    def close(self, tree: Any, leaf: Callable[[Any], Node]) -> Node:
+    def close(self, tree: Any, leaf: Callable[[object], Node]) -> Node:
         """The node for what JAX has made."""
         m = self.m
         if id(tree) in self.passed:
@@ -96,10 +96,10 @@ class Trees:
             return NONE if tree is None else tree if isinstance(tree, Node) else leaf(tree)
         nodes, kind = [self.close(item, leaf) for item in items], type(tree)
         if kind is dict or kind is OrderedDict:
-            made = m.build(
+            new = m.build(
                 dict, [part for pair in zip(map(const, tree), nodes, strict=True) for part in pair]
             )
-            return made if kind is dict else m.call(const(OrderedDict), (made,))
+            return new if kind is dict else m.call(const(OrderedDict), (new,))
         if is_named_tuple(kind):
             return m.call(const(tuple.__new__), (const(kind), m.build(tuple, nodes)))
         return m.build(kind, nodes)

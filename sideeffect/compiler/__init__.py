@@ -72,7 +72,7 @@ def compile_callable(fn: Any, options: Options) -> Any:
     return wrapper
 
 
-def _as_function(fn: Callable[..., Any]) -> Any:
+def _as_function(fn: Callable[..., object]) -> object:
     def call(*args: Any, **kwargs: Any) -> Any:
         return fn(*args, **kwargs)
 

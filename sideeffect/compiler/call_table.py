@@ -14,7 +14,7 @@ from sideeffect.interpreter.boundary.callees import Callee, Model
 F = TypeVar("F", bound=Callable[..., Node | None])
 FOLLOWED: dict[int, Model] = {}
 """By the `id` of the callable, which is a builtin and so lives for ever."""
-REPLACED: dict[int, Callee] = {}
+SUBSTITUTES: dict[int, Callee] = {}
 """Likewise, for callables whose model for a dry run has no guards. These may not give None."""
 
 
@@ -26,9 +26,9 @@ def follows(*functions: object) -> Callable[[F], F]:
     return register
 
 
-def replaces(function: object) -> Callable[[F], F]:
+def substitutes(function: object) -> Callable[[F], F]:
     def register(body: F) -> F:
-        callee = REPLACED[id(function)] = Callee(function)
+        callee = SUBSTITUTES[id(function)] = Callee(function)
         callee.model = Model(body, True)
         return body
 

@@ -16,7 +16,7 @@ from typing import Any, NamedTuple
 from sideeffect.codegen.emitter import Parameters
 from sideeffect.codegen.resume import UNBOUND, Resumer, Stopped
 from sideeffect.codegen.segment import ENVIRONMENT, MISS, generate_miss
-from sideeffect.compiler.patched_builtins import replaced_builtins, with_real_builtins
+from sideeffect.compiler.patched_builtins import patched_builtins, with_real_builtins
 from sideeffect.compiler.segments import MISSED, Exit, Miscalled, Options, Segment, compile_segment
 from sideeffect.compiler.tracing import Tracing, spread
 from sideeffect.graph.collector import Collector
@@ -123,7 +123,7 @@ class Compiled:
         key = (id(code), offset)
         return self.stops.get(key) or self.stops.setdefault(key, Entry(code, offset))
 
-    def _run(self, entry: Entry, values: Sequence[Any]) -> tuple[Segment | None, Any, str]:
+    def _run(self, entry: Entry, values: Sequence[object]) -> tuple[Segment | None, Any, str]:
         """The segment that served, what it gave, and how that counts."""
         tried = entry.variants
         for segment in tried:
@@ -136,16 +136,16 @@ class Compiled:
             return None, None, "fallbacks"
         with self._lock:
             is_current = entry.variants is tried
-            fresh = self._compile(entry, values) if is_current and not self._busy else None
+            traced = self._compile(entry, values) if is_current and not self._busy else None
         if not is_current:
             return self._run(entry, values)
-        if fresh is None:
+        if traced is None:
             return None, None, "fallbacks"
-        if (result := fresh.run(*values)) is MISSED:
-            return self._missed_at_once(fresh)
-        if fresh.exit is Exit.RETURNS and entry is self.top and not self._promoted:
-            self._promote(fresh)
-        return fresh, result, "traces"
+        if (result := traced.run(*values)) is MISSED:
+            return self._missed_at_once(traced)
+        if traced.exit is Exit.RETURNS and entry is self.top and not self._promoted:
+            self._promote(traced)
+        return traced, result, "traces"
 
     def _missed_at_once(self, segment: Segment) -> tuple[None, None, str]:
         message = (
@@ -158,7 +158,7 @@ class Compiled:
         segment.notes.append(diagnostic)
         return None, None, "fallbacks"
 
-    def _compile(self, entry: Entry, values: Sequence[Any]) -> Segment | None:
+    def _compile(self, entry: Entry, values: Sequence[object]) -> Segment | None:
         options = self.options
         most = options.settings.limits.variants
         if len(entry.variants) >= most:
@@ -172,8 +172,8 @@ class Compiled:
             self._decline(diagnostic, entry)
             return None
 
-        if replaced := replaced_builtins():
-            message = f"the builtin `{min(replaced)}`, which the compiler needs, has been replaced"
+        if patched := patched_builtins():
+            message = f"the builtin `{min(patched)}`, which the compiler needs, has been replaced"
             stack = (with_real_builtins(partial(location_of, self.function)),)
             self._decline(Diagnostic(Code.NOT_COMPILABLE, message, stack, component="jit"), entry)
             return None

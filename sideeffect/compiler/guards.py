@@ -70,9 +70,9 @@ class Guards(Machine):
         self.pinned: set[Node] = set()
         self.sure: set[Node] = set()
         """Loads, operators and calls that cannot raise, and so may go if nothing needs them."""
-        self.rooted: set[Node] = set()
-        """Reached from inputs and constants by loads alone, and so older than the segment."""
-        self.fresh: dict[int, Node] = {}
+        self.old_nodes: set[Node] = set()
+        """Reached from inputs and constants by loads alone, and so sure to be old."""
+        self.new_nodes: dict[int, Node] = {}
         """By `id`, the objects that every run of the segment makes anew."""
         self.transient: set[int] = set()
         """By `id`, other objects that a run makes anew. No guard can ask for one of these."""
@@ -111,8 +111,8 @@ class Guards(Machine):
     def add(self, op: Op, value: object, inputs: tuple[Node, ...], detail: object = None) -> Node:
         node = Node(op, value, inputs, detail, self.at)
         self.nodes.append(node)
-        if op is Op.INPUT or (op in _LOADS and self.is_rooted(inputs[0])):
-            self.rooted.add(node)
+        if op is Op.INPUT or (op in _LOADS and self.is_old(inputs[0])):
+            self.old_nodes.add(node)
         elif op is Op.METHOD or (op is Op.BUILD and inputs and detail is not str):
             self.transient.add(id(value))
         elif op in (Op.BINARY, Op.UNARY):
@@ -140,7 +140,7 @@ class Guards(Machine):
         self.typed.add(node)
         return node
 
-    def check(self, otherwise: str, function: Callable[..., Any], *args: Node) -> Node:
+    def check(self, otherwise: str, function: Callable[..., object], *args: Node) -> Node:
         """Call a function whose failure is a miss. `otherwise` says what a failure now means."""
         try:
             value = function(*[node.value for node in args])
@@ -150,29 +150,31 @@ class Guards(Machine):
             self.unguarded(otherwise)
         return self.add(Op.CALL, value, (const(function), *args), ())
 
-    def make(self, function: Callable[..., Any], *args: Node) -> Node:
+    def make(self, function: Callable[..., object], *args: Node) -> Node:
         if function is object.__new__ and type(args[0].value) is not type:  # it may turn abstract
             self.check("makes an instance of an abstract class", function, *args)
         node = self.add(
             Op.MAKE, function(*[arg.value for arg in args]), (const(function), *args), ()
         )
         if function in _ALLOCATORS or is_of(node.value, BaseException):
-            return self.made(node)
+            return self.note_new(node)
         return node
 
-    def made(self, node: Node) -> Node:
+    def note_new(self, node: Node) -> Node:
         """Note that a node gives a new object of the same type in every run."""
         self.typed.add(node)
-        self.rooted.discard(node)
-        self.fresh[id(node.value)] = node
+        self.old_nodes.discard(node)
+        self.new_nodes[id(node.value)] = node
         self.record.new[id(node.value)] = node.value
         return node
 
     def build(self, kind: type, items: Sequence[Node]) -> Node:
         node = super().build(kind, items)
-        return self.made(node) if kind in (list, dict, set) else node
+        return self.note_new(node) if kind in (list, dict, set) else node
 
-    def compute(self, op: Op, function: Any, inputs: tuple[Node, ...], detail: object) -> Node:
+    def compute(
+        self, op: Op, function: Callable[..., object], inputs: tuple[Node, ...], detail: object
+    ) -> Node:
         node = super().compute(op, function, inputs, detail)
         if function is getitem:
             self.typed.add(node)
@@ -181,8 +183,8 @@ class Guards(Machine):
     def field(self, owner: Node, name: str) -> Node:
         return self.once(Op.ATTR, getattr(owner.value, name), (owner,), name)
 
-    def is_rooted(self, node: Node) -> bool:
-        return node.op is Op.CONST or node in self.rooted
+    def is_old(self, node: Node) -> bool:
+        return node.op is Op.CONST or node in self.old_nodes
 
     def is_typed(self, node: Node) -> bool:
         return node.op in _SELF_TYPED or node in self.typed
@@ -191,7 +193,7 @@ class Guards(Machine):
         return node.op is Op.CONST or node in self.pinned
 
     def is_new(self, node: Node) -> bool:
-        return self.fresh.get(id(node.value)) is node
+        return self.new_nodes.get(id(node.value)) is node
 
     # Decisions
 
@@ -231,7 +233,7 @@ class Guards(Machine):
         elif node.op is Op.BUILD and type(value) is tuple:
             for item in node.inputs:
                 self.pin(item)
-        elif id(value) in self.fresh or id(value) in self.transient or node.op is Op.FOREIGN:
+        elif id(value) in self.new_nodes or id(value) in self.transient or node.op is Op.FOREIGN:
             self.unguarded(f"depends on which {name_of_type(type(value))} it has just made")
         else:
             if self.just_typed == (node, self.nodes[-1]):  # this guard says more
@@ -256,7 +258,7 @@ class Guards(Machine):
         ):
             return True
         return any(
-            self.is_new(new) and (self.is_rooted(old) or self.is_new(old))
+            self.is_new(new) and (self.is_old(old) or self.is_new(old))
             for new, old in ((node, other), (other, node))
         )
 
@@ -279,7 +281,9 @@ class Guards(Machine):
             self.holds(order, "is", const(order.value, f"mro_of_{name_of_type(cls)}"))
         return shape
 
-    def search(self, bases: Sequence[tuple[type, dict[str, Any], bool]], name: str) -> Node | None:
+    def search(
+        self, bases: Sequence[tuple[type, dict[str, object], bool]], name: str
+    ) -> Node | None:
         for base, space, fixed in bases:
             if not fixed:
                 if (found := self.find_in_class(base, space, name)) is not None:
@@ -288,10 +292,10 @@ class Guards(Machine):
                 return const(space[name])
         return None
 
-    def class_dict(self, cls: type, space: dict[str, Any]) -> Node:
+    def class_dict(self, cls: type, space: dict[str, object]) -> Node:
         return const(space, f"vars({name_of_type(cls)})")
 
-    def find_in_class(self, cls: type, space: dict[str, Any], name: str) -> Node | None:
+    def find_in_class(self, cls: type, space: dict[str, object], name: str) -> Node | None:
         holder = self.class_dict(cls, space)
         if name not in space:
             self.holds(const(name), "in", holder, False)

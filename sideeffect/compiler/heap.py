@@ -3,12 +3,13 @@
 from collections.abc import Sequence
 from io import BytesIO, StringIO
 from types import CellType, FunctionType, MemberDescriptorType, ModuleType
-from typing import Any
+from typing import Any, TypeVar
 from weakref import getweakrefcount
 
 from sideeffect.compiler.guards import Guards
 from sideeffect.compiler.mappings import DictPlace, MemberPlace, SetPlace
 from sideeffect.compiler.places import Place
+from sideeffect.compiler.runtime import is_of
 from sideeffect.compiler.sequences import ListPlace
 from sideeffect.graph.nodes import ATOMS, NONE, TRUE, Node, Op, Write, const
 from sideeffect.graph.preview import dict_of_type, mro_of, name_of_type
@@ -16,9 +17,10 @@ from sideeffect.interpreter.language.attributes import find_in_instance, finder_
 from sideeffect.interpreter.language.exceptions import CAUSE, SUPPRESS
 from sideeffect.interpreter.memory import BUILTINS, CODE, DEFAULTS, KWDEFAULTS, LOCAL, PLAIN, QUIET
 from sideeffect.interpreter.settings import RetryState, Settings
-from sideeffect.interpreter.shapes import is_subclass
-from sideeffect.record.logs import real_dict
+from sideeffect.interpreter.shapes import Shape, is_subclass
+from sideeffect.record.logs import Descriptor, real_dict
 
+P = TypeVar("P", bound=Place)
 _PLACES: tuple[tuple[type, type[Place]], ...] = (
     (dict, DictPlace),
     (list, ListPlace),
@@ -37,7 +39,7 @@ class Heap(Guards):
         self, settings: Settings, retry_state: RetryState, outer: BaseException | None
     ) -> None:
         super().__init__(settings, retry_state, outer)
-        self.places: dict[int, Any] = {}
+        self.places: dict[int, Place] = {}
         """By the `id` of the object, negated for its members."""
         self.tuples: dict[Node, Sequence[Node]] = {}
         """The items of the named tuples that the segment makes."""
@@ -50,16 +52,22 @@ class Heap(Guards):
         self.record.add(write)
         self.effects += not write.traits & LOCAL
 
-    def place(self, node: Node) -> Any:
+    def place(self, node: Node) -> Place:
         """The place of a container's contents."""
         cls = self.type_of(node)
         kind = next((kind for base, kind in _PLACES if is_subclass(cls, base)), Place)
         return self._place(kind, node, node.value, id(node.value))
 
-    def _place(self, kind: type[Place], node: Node, value: object, number: int) -> Any:
+    def place_as(self, kind: type[P], node: Node) -> P:
+        """The place of a container that is known to have one of this kind."""
+        place = self.place(node)
+        assert isinstance(place, kind)
+        return place
+
+    def _place(self, kind: type[Place], node: Node, value: object, number: int) -> Place:
         place = self.places.get(number)
         if place is None:
-            first = self.fresh.get(id(node.value), node)
+            first = self.new_nodes.get(id(node.value), node)
             if self.is_fixed(first) and first.op is not Op.CONST and value is node.value:
                 first = const(value, first.detail if first.op is Op.GLOBAL else None)
             place = self.places[number] = kind(self, first, value, self.is_new(first))
@@ -75,7 +83,8 @@ class Heap(Guards):
         if self.is_fixed(node) and node.op is not Op.CONST:
             node = const(node.value)
         is_new = -id(node.value) not in self.places
-        place: MemberPlace = self._place(MemberPlace, node, node.value, -id(node.value))
+        place = self._place(MemberPlace, node, node.value, -id(node.value))
+        assert isinstance(place, MemberPlace)
         maker = place.node.inputs[0].value if place.node.op is Op.MAKE else None
         if is_new and maker is FunctionType:
             place.entries.update({DEFAULTS: place.node.inputs[4], KWDEFAULTS: NONE})
@@ -92,36 +101,38 @@ class Heap(Guards):
             and finder_for(getter.value) is find_in_instance
         )
 
-    def route_to_dict(self, owner: Node) -> Any:
+    def route_to_dict(self, owner: Node) -> object:
         """What gives an instance's dict, or None if `__dict__` does."""
         shape = self.shape_of(owner)
         getter: Any = shape.dict_getter()
         first = next(space["__dict__"] for _, space, _ in shape.bases if "__dict__" in space)
         return None if self.looks_up_plainly(owner) and first is getter.__self__ else getter
 
-    def dict_of(self, owner: Node, space: object, route: Any) -> Node:
+    def dict_of(self, owner: Node, space: object, route: object) -> Node:
         if route is None:
             node = self.once(Op.ATTR, space, (owner,), "__dict__")
         else:
             node = self.once(Op.MAKE, space, (const(route, "vars"), owner), ())
-            if self.is_rooted(owner):
-                self.rooted.add(node)
+            if self.is_old(owner):
+                self.old_nodes.add(node)
         self.sure.add(node)
         return node
 
-    def space_of(self, owner: Node, shape: Any) -> dict[Any, Any] | None:
+    def space_of(self, owner: Node, shape: Shape) -> dict[str, object] | None:
         space = super().space_of(owner, shape)
         if space is not None and not any("__dict__" in names for _, names, _ in shape.bases):
             self.unguarded(f"uses an attribute of a {name_of_type(shape.target)}")
         return space
 
-    def attributes(self, owner: Node, space: dict[Any, Any]) -> DictPlace:
+    def attributes(self, owner: Node, space: dict[str, object]) -> DictPlace:
         if type(owner.value) is ModuleType and not self.is_new(owner):
             self.pin(owner)
             owner = self.namespace(space)
-        return self._place(DictPlace, owner, space, id(space))  # type: ignore[no-any-return]
+        place = self._place(DictPlace, owner, space, id(space))
+        assert isinstance(place, DictPlace)
+        return place
 
-    def load(self, op: Op, owner: Node, space: dict[Any, Any], name: str) -> Node | None:
+    def load(self, op: Op, owner: Node, space: dict[str, object], name: str) -> Node | None:
         place = self.attributes(owner, space)
         if not place.is_attributes or place.node.value is not owner.value:
             return place.find(const(name), Op.GLOBAL)
@@ -139,7 +150,7 @@ class Heap(Guards):
         self,
         op: Op,
         owner: Node,
-        space: dict[Any, Any],
+        space: dict[str, object],
         name: str,
         value: Node | None,
         via: tuple[Node, ...] | None = None,
@@ -156,10 +167,10 @@ class Heap(Guards):
         else:
             place.put(const(name), value)
 
-    def find_in_class(self, cls: type, space: dict[str, Any], name: str) -> Node | None:
+    def find_in_class(self, cls: type, space: dict[str, object], name: str) -> Node | None:
         place = self.places.get(id(space))
         if place is not None and name in place.entries:
-            return place.entries[name]  # type: ignore[no-any-return]
+            return place.entries[name]
         return super().find_in_class(cls, space, name)
 
     def store_class(
@@ -169,7 +180,7 @@ class Heap(Guards):
             self.unguarded(f"assigns to `{name}` of a class")
         cls = const(self.pin(owner))
         space = real_dict(cls.value)
-        place: DictPlace = self.place(self.class_dict(cls.value, space))
+        place = self.place_as(DictPlace, self.class_dict(cls.value, space))
         setter = type.__delattr__ if value is None else type.__setattr__
         place.put(const(name), value, Op.SET_ATTR, cls)
         if via is not None:
@@ -182,7 +193,9 @@ class Heap(Guards):
 
     # Slots, cells and other fields of C
 
-    def load_member(self, owner: Node, descriptor: Any, name: str, op: Op = Op.ATTR) -> Node | None:
+    def load_member(
+        self, owner: Node, descriptor: Descriptor, name: str, op: Op = Op.ATTR
+    ) -> Node | None:
         if descriptor.__name__ == "__dict__" and not is_subclass(type(owner.value), type):
             space = self.space_of(owner, self.shape_of(owner))
             if space is not None:
@@ -195,7 +208,7 @@ class Heap(Guards):
         )
         return place.find(descriptor, name, op, simple)
 
-    def _finds(self, owner: Node, descriptor: Any) -> bool:
+    def _finds(self, owner: Node, descriptor: Descriptor) -> bool:
         """Whether a plain load of the descriptor's name goes to it, and nowhere else."""
         shape, name = self.shape_of(owner), descriptor.__name__
         return (
@@ -208,7 +221,7 @@ class Heap(Guards):
     def store_member(
         self,
         owner: Node,
-        descriptor: Any,
+        descriptor: Descriptor,
         value: Node | None,
         name: str,
         op: Op = Op.SET_ATTR,
@@ -216,7 +229,7 @@ class Heap(Guards):
         direct: bool = True,
     ) -> None:
         home, place = descriptor.__objclass__, self.members(owner)
-        is_slot = type(descriptor) is MemberDescriptorType and "__slots__" in dict_of_type(home)
+        is_slot = is_of(descriptor, MemberDescriptorType) and "__slots__" in dict_of_type(home)
         if value is None and is_slot and self.load_member(owner, descriptor, name) is None:
             raise AttributeError(name)
         if not (is_slot or home is CellType or traits & QUIET):
@@ -243,7 +256,7 @@ class Heap(Guards):
             count = self.pin(self.ask(len if exact else tuple.__len__, node))
             self.spend(count)
             return [self.tuple_item(node, const(index)) for index in range(count)]
-        place: ListPlace = self.place(node)
+        place = self.place_as(ListPlace, node)
         count = self.pin(place.size())
         self.spend(count)
         return [place.at(const(index)) for index in range(count)]
@@ -255,12 +268,12 @@ class Heap(Guards):
         if type(node.value) is tuple:
             return self.once(Op.ITEM, value, (node, index), None)
         item = self.once(Op.CALL, value, (const(tuple.__getitem__), node, index), ())
-        if self.is_rooted(node):
-            self.rooted.add(item)
+        if self.is_old(node):
+            self.old_nodes.add(item)
         return item
 
     def entries(self, node: Node) -> list[tuple[Node, Node]]:
-        place: DictPlace = self.place(node)
+        place = self.place_as(DictPlace, node)
         place.touch()
         if place.complete:
             return [

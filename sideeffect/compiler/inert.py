@@ -20,6 +20,7 @@ from sideeffect.graph.preview import full_name, name_of_type
 
 if TYPE_CHECKING:
     from sideeffect.compiler.heap import Heap
+    from sideeffect.compiler.places import Place
 
 _HOOK_NAMES = (
     *(f"{side}{name}" for name in (*ARITHMETIC.values(), "divmod") for side in ("", "r", "i")),
@@ -110,7 +111,7 @@ class Inspection:
         self.node = m.place(node).view() if self.mutable else node
         self.kinds: dict[type, Children] = {}
         self.holds_mutable = False
-        self.changed: list[Any] = []
+        self.changed: list[Place] = []
         """The places inside the value that the segment has written to."""
         self._walk()
 

@@ -7,15 +7,16 @@ from types import FunctionType, MethodWrapperType, SimpleNamespace
 from typing import Any, NoReturn
 
 from sideeffect.compiler import runtime
-from sideeffect.compiler.call_table import FOLLOWED, REPLACED, takes
+from sideeffect.compiler.call_table import FOLLOWED, SUBSTITUTES, takes
 from sideeffect.compiler.heap import Heap
 from sideeffect.compiler.inert import Inspection
 from sideeffect.compiler.keys import require_key
 from sideeffect.compiler.mappings import DictPlace, MemberPlace
 from sideeffect.compiler.natives import NativeCall
 from sideeffect.compiler.places import Place
-from sideeffect.compiler.runtime import is_of
-from sideeffect.compiler.symbolic_calls.caller_iterators import OLDER, steps_of_older
+from sideeffect.compiler.runtime import CMethod, is_of
+from sideeffect.compiler.sequences import ListPlace
+from sideeffect.compiler.symbolic_calls.caller_iterators import OLD_ITERATORS, steps_of_old
 from sideeffect.compiler.symbolic_calls.iterators import items_of, over_list
 from sideeffect.graph.nodes import ATOMS, NONE, Node, Op, Write, const
 from sideeffect.graph.preview import name_of_type
@@ -44,11 +45,11 @@ class JitMachine(Heap):
     ) -> None:
         super().__init__(settings, retry_state, outer)
         self.steppers: dict[Node, Iterator[Node] | None] = {}
-        self.views: dict[Node, tuple[Any, Node]] = {}
+        self.views: dict[Node, tuple[CMethod, Node]] = {}
         """For each view of a dict: the method that made it, and the dict."""
         self.forbidden: list[Place] = []
 
-    def place(self, node: Node) -> Any:
+    def place(self, node: Node) -> Place:
         place = super().place(node)
         if place in self.forbidden:
             self.unguarded("uses a list while it is being sorted")
@@ -70,7 +71,7 @@ class JitMachine(Heap):
         return NativeCall(self, function, rule, args, kwargs).run()
 
     def resolve(self, function: Any) -> Callee:
-        return REPLACED.get(id(function)) or super().resolve(function)
+        return SUBSTITUTES.get(id(function)) or super().resolve(function)
 
     def natively(self, function: Any, *args: Node) -> Node:
         """A pure call that looks only at its arguments themselves."""
@@ -96,7 +97,7 @@ class JitMachine(Heap):
     def in_order(
         self, callee: Node, args: Sequence[Node], keywords: tuple[str, ...], value: object
     ) -> Node:
-        """A call that changes nothing older, but keeps its place among the others of its kind."""
+        """A call that changes nothing old, but keeps its place among the others of its kind."""
         owner = args[0] if callee is _NEXT else callee
         call = (callee, *args)
         node = Write(Op.MUTATE, call, keywords, self.at, self.site, owner, id(owner), traits=LOCAL)
@@ -119,7 +120,7 @@ class JitMachine(Heap):
 
     def build_from(self, copier: Callable[[Any], Any], source: Node) -> Node:
         """A private copy of a container as it is now."""
-        return self.made(self.make(copier, source))
+        return self.note_new(self.make(copier, source))
 
     def current_view(self, view: Node) -> Node:
         function, mapping = self.views[view]
@@ -137,7 +138,7 @@ class JitMachine(Heap):
     def dict_item(self, mapping: Node, key: Node) -> Node | None:
         if not require_key(self, key):
             return super().dict_item(mapping, key)
-        return self.place(mapping).find(key)  # type: ignore[no-any-return]
+        return self.place_as(DictPlace, mapping).find(key)
 
     def compute_field(self, owner: Node, descriptor: Any) -> Node:
         return self.native(type(descriptor).__get__, _KEEPS, (const(descriptor), owner), {})
@@ -158,8 +159,8 @@ class JitMachine(Heap):
 
     def is_virtual(self, node: Node) -> bool:
         """Whether it is an iterator whose steps only the tracer can take."""
-        is_older = self.type_of(node) in OLDER
-        return is_older or node in self.steppers or id(node.value) in self.generators
+        is_old = self.type_of(node) in OLD_ITERATORS
+        return is_old or node in self.steppers or id(node.value) in self.generators
 
     def iterates_natively(self, node: Node) -> bool:
         """Whether it is a container that C code can walk by itself."""
@@ -187,12 +188,12 @@ class JitMachine(Heap):
         return items_of(self, iterator)
 
     def iterate_list(self, node: Node) -> Node:
-        return self.virtual(iter([]), over_list(self, self.place(node)))
+        return self.virtual(iter([]), over_list(self, self.place_as(ListPlace, node)))
 
     def step(self, iterator: Node, function: Any) -> Node | None:
         if iterator not in self.steppers:
             iterator = self.place(iterator).node
-            self.steppers.setdefault(iterator, steps_of_older(self, iterator))
+            self.steppers.setdefault(iterator, steps_of_old(self, iterator))
         steps, self.steppers[iterator] = self.steppers[iterator], None
         if steps is None:
             self.unguarded("advances an iterator that has failed, or is running")
@@ -230,7 +231,7 @@ class JitMachine(Heap):
         if self.type_of(node) is list:
             node = self.build(tuple, self.elements(node))
         elif type(node.value) is dict:
-            self.pin(self.place(node).size())
+            self.pin(self.place_as(DictPlace, node).size())
             if self.place(node).written:
                 self.unguarded("unpacks a dict that it has changed")
         return super().unpack(node, count, star)
@@ -258,7 +259,7 @@ class JitMachine(Heap):
         call = (const(runtime.raised_by), callee, *args)
         node = self.add(Op.CALL, error, call, keywords)
         self.type_of(node)
-        return self.caught(error, self.made(node))
+        return self.caught(error, self.note_new(node))
 
     def fail(self, function: Callable[..., Any], /, *args: Node, **kwargs: Node) -> NoReturn:
         """CPython is asked on the state before the segment, so that must fail in the same way."""
@@ -330,8 +331,8 @@ class JitMachine(Heap):
         return True
 
     def freeze(self, node: Node) -> Node:
-        """An older object is as it should be when the restore gets to the call."""
-        if self.type_of(node) not in ATOMS and not self.is_rooted(node):
+        """An old object is as it should be when the restore gets to the call."""
+        if self.type_of(node) not in ATOMS and not self.is_old(node):
             if not Inspection(self, node).is_immutable():
                 self.unguarded("passes a deferred call an object that it has made")
         return node

@@ -5,10 +5,10 @@ from typing import TYPE_CHECKING, Any
 
 from sideeffect.compiler import runtime
 from sideeffect.compiler.places import ANY, UNKNOWN, Place
-from sideeffect.compiler.runtime import is_of
+from sideeffect.compiler.runtime import CFunction, is_of
 from sideeffect.graph.nodes import FALSE, MISSING, TRUE, Node, Op, Write, const
 from sideeffect.interpreter.memory import DELETES, LOCAL
-from sideeffect.record.logs import read_member
+from sideeffect.record.logs import Descriptor, read_member
 
 if TYPE_CHECKING:
     from sideeffect.compiler.heap import Heap
@@ -87,7 +87,7 @@ class SetPlace(KeyedPlace):
     kind = set
     group = "set"
 
-    def put(self, function: Any, member: Node) -> None:
+    def put(self, function: CFunction, member: Node) -> None:
         self.enter(member, TRUE if function is set.add else None)
         self.moves += 1
         self.change(function, member, key=self._name(member))
@@ -116,7 +116,7 @@ class DictPlace(KeyedPlace):
         if self._own is None:
             self._own = self.m.dict_of(self.node, self.value, self._route)
             if self.is_new:
-                self.m.made(self._own)
+                self.m.note_new(self._own)
             self.m.type_of(self._own)
         return self._own
 
@@ -165,8 +165,8 @@ class DictPlace(KeyedPlace):
         m, base = self.m, self.base
         value = dict.get(base.value, key.value, default.value)
         node = m.add(Op.MAKE, value, (const(dict.get), base, key, default), ())
-        if m.is_rooted(base) and m.is_rooted(default):
-            m.rooted.add(node)
+        if m.is_old(base) and m.is_old(default):
+            m.old_nodes.add(node)
         if id(value) in m.generators:  # which the tracer knows by its `id`, without asking
             m.type_of(node)
         return node
@@ -192,7 +192,9 @@ class DictPlace(KeyedPlace):
         if write is not None and value is not None and (m.is_fixed(key) or not self.direct):
             self.note_store(write, key.value)
 
-    def _assign(self, function: Any, args: tuple[Node, ...], op: Op, owner: Node) -> Write | None:
+    def _assign(
+        self, function: CFunction, args: tuple[Node, ...], op: Op, owner: Node
+    ) -> Write | None:
         m, name = self.m, args[0].value
         self.note_write(name)
         if self.is_new:
@@ -219,7 +221,7 @@ class MemberPlace(Place):
 
     group = "members"
 
-    def find(self, descriptor: Any, name: str, op: Op, simple: bool) -> Node | None:
+    def find(self, descriptor: Descriptor, name: str, op: Op, simple: bool) -> Node | None:
         m = self.m
         self.touch(descriptor)
         if descriptor in self.entries:
@@ -229,11 +231,13 @@ class MemberPlace(Place):
         if simple and value is not MISSING:
             return add(op, value, (self.node,), name)
         node = add(Op.MAKE, value, (const(read_member), const(descriptor, name), self.node), ())
-        if m.is_rooted(self.node):
-            m.rooted.add(node)
+        if m.is_old(self.node):
+            m.old_nodes.add(node)
         return None if m.is_(node, ABSENT) else node
 
-    def put(self, descriptor: Any, value: Node | None, name: str, op: Op, direct: bool) -> None:
+    def put(
+        self, descriptor: Descriptor, value: Node | None, name: str, op: Op, direct: bool
+    ) -> None:
         m = self.m
         self.note_write(descriptor)
         old = self.entries.get(descriptor, UNKNOWN)

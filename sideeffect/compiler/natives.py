@@ -66,11 +66,11 @@ def _hooks_of(owner: str, title: str) -> frozenset[str]:
 
 def _adopt_array(m: "JitMachine", place: Place) -> None:
     """Whether NumPy makes a new array depends on more than types, so the first write asks."""
-    made = place.node
-    if made.op is Op.CALL and id(made.value) in m.transient:
-        owner = (name_of(made.inputs[0].value) or ("",))[0]
-        if owner.startswith("numpy") and m.test(m.ask(is_new_array, made, *made.inputs[1:])):
-            m.made(made)
+    node = place.node
+    if node.op is Op.CALL and id(node.value) in m.transient:
+        owner = (name_of(node.inputs[0].value) or ("",))[0]
+        if owner.startswith("numpy") and m.test(m.ask(is_new_array, node, *node.inputs[1:])):
+            m.note_new(node)
             place.is_new = place.direct = True
 
 
@@ -99,7 +99,7 @@ class NativeCall:
         self.hooks = _hooks_of(owner, self.title)
         self.target: Place | None = None
         self.contents: list[object] = []
-        """What an older target held before the call."""
+        """What an old target held before the call."""
         self.replayable = True
         self.ran_ahead = False
         """Whether an iterator has been advanced further than a call that fails would."""
@@ -186,7 +186,7 @@ class NativeCall:
             return node
         if not m.is_new(node) and copier_of(type(node.value)) is None:
             return node
-        view: Node = m.place(node).view()
+        view = m.place(node).view()
         if type(view.value) is not type(node.value) and not self._is_own_method(index):
             m.unguarded(f"passes C code a {name_of_type(type(node.value))} that it has changed")
         return view
@@ -249,7 +249,7 @@ class NativeCall:
         m = self.m
         if self.target is not None or (self.name == "pop" and is_of(node.value, set)):
             m.unguarded(f"calls `{self.title}` on a {name_of_type(type(node.value))}")
-        place: Place = m.place(node)
+        place = m.place(node)
         if not place.is_new and is_array(node.value):
             _adopt_array(m, place)
         if not self._is_own_method(index) and self.name != "__init__":
@@ -273,7 +273,7 @@ class NativeCall:
 
     # Results
 
-    def _value(self, box: list[Any]) -> Node:
+    def _value(self, box: list[object]) -> Node:
         m, function, inputs = self.m, self.function, self.inputs
         is_new = getrefcount(box[0]) == 2
         value = box[0]
@@ -306,7 +306,7 @@ class NativeCall:
             if self._always_makes(cls):
                 if self.home not in _CONTAINERS:
                     m.type_of(node)
-                m.made(node)
+                m.note_new(node)
         return node
 
     def _always_makes(self, cls: type) -> bool:

@@ -1,4 +1,4 @@
-"""Builtins that a program has replaced, as a test's mock does, and that the compiler needs."""
+"""Builtins that a program has patched, as a test's mock does, and that the compiler needs."""
 
 import builtins
 from collections.abc import Callable
@@ -13,16 +13,16 @@ _REAL = {
 }
 
 
-def replaced_builtins() -> dict[str, object]:
+def patched_builtins() -> dict[str, object]:
     return {
         name: _SPACE[name] for name in _REAL if _SPACE.get(name, _REAL[name]) is not _REAL[name]
     }
 
 
 def with_real_builtins(work: Callable[[], T]) -> T:
-    replaced = replaced_builtins()
+    patched = patched_builtins()
     try:
-        _SPACE.update({name: _REAL[name] for name in replaced})
+        _SPACE.update({name: _REAL[name] for name in patched})
         return work()
     finally:
-        _SPACE.update(replaced)
+        _SPACE.update(patched)

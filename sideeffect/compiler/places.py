@@ -1,6 +1,6 @@
 """Places: the objects whose contents a trace reads and writes.
 
-Tracing for `jit` changes no older object. A write to one goes to the restore code, and a later
+Tracing for `jit` changes no old object. A write to one goes to the restore code, and a later
 read is answered from what was written or, where that cannot tell, from a private copy.
 An object that the segment makes is simply changed, as nobody else can see it yet.
 """
@@ -14,6 +14,7 @@ from sys import getrefcount
 from typing import TYPE_CHECKING, Any, Final
 
 from sideeffect.compiler import runtime
+from sideeffect.compiler.runtime import CFunction
 from sideeffect.graph.diagnostics import Code
 from sideeffect.graph.nodes import ATOMS, Node, Op, Write, const
 from sideeffect.graph.preview import full_name, mro_of, name_of_type
@@ -75,7 +76,7 @@ class Place:
         self.entries = m.record.new_cache()
         """The last node stored for each key, or None after a delete."""
         self.copy: Node | None = None
-        self.pending: list[tuple[Any, Sequence[Node]]] = []
+        self.pending: list[tuple[CFunction, Sequence[Node]]] = []
         """The writes that the copy has not had yet."""
         self.moves = 0
         """Counts the writes that may have upset an iterator."""
@@ -124,7 +125,7 @@ class Place:
                 m.unguarded(complaint)
             self.prepare_copy()
             guard = self._size_guard() if m.spares_copies else None
-            self.copy = m.made(m.check(complaint, copier, self.own))
+            self.copy = m.note_new(m.check(complaint, copier, self.own))
             m.record.replace(self.own, self.copy)
             m.sure.add(self.copy)
             if guard is not None:
@@ -151,18 +152,23 @@ class Place:
         if type(self.value) in runtime.BUFFERS:
             self.m.check("changes a buffer that is in use", runtime.check_unshared, self.own)
 
-    def apply(self, function: Any, args: Sequence[Node]) -> None:
+    def apply(self, function: CFunction, args: Sequence[Node]) -> None:
         """Carry out a write that cannot fail, on the new object or the copy."""
         target = self.copy or self.own
         function(target.value, *[node.value for node in args])
         self.m.sure.add(self.emit(function, (target, *args), local=True))
 
     def emit(
-        self, function: Any, args: Sequence[Node], keywords: tuple[str, ...] = (), *, local: bool
+        self,
+        function: CFunction,
+        args: Sequence[Node],
+        keywords: tuple[str, ...] = (),
+        *,
+        local: bool,
     ) -> Write:
         m = self.m
         op = _SUBSCRIPTS.get(function.__name__)
-        if op is None or type(args[0].value) is not function.__objclass__:
+        if op is None or type(args[0].value) is not getattr(function, "__objclass__", None):
             op, args = Op.MUTATE, (const(function), *args)
         owner = self.copy if local and self.copy is not None else self.node
         detail = keywords if op is Op.MUTATE else None
@@ -174,7 +180,7 @@ class Place:
         """Note that a write stores one of the `entries`, so that a later one can stand for it."""
         self.m.record.slots[write] = (self.entries, key)
 
-    def change(self, function: Any, *args: Node, key: object = ANY) -> Write | None:
+    def change(self, function: CFunction, *args: Node, key: object = ANY) -> Write | None:
         """A write that the guards so far have made safe. Gives what the restore will do."""
         self.note_write(key)
         if self.direct:

@@ -1,4 +1,4 @@
-"""Functions that generated code calls before its restore. None changes an older object.
+"""Functions that generated code calls before its restore. None changes an old object.
 
 Raising any exception there is a missed guard.
 """
@@ -8,6 +8,7 @@ from array import array
 from collections.abc import Callable, Iterable, Mapping
 from gc import get_referents
 from io import BytesIO, StringIO, TextIOWrapper
+from types import MethodDescriptorType, WrapperDescriptorType
 from typing import Any
 
 from sideeffect.graph.nodes import ATOMS
@@ -16,6 +17,10 @@ from sideeffect.interpreter.boundary.callback_detection import from_signal
 
 globals()["__builtins__"] = vars(builtins).copy()  # The program may patch the real ones.
 
+CFunction = Callable[..., object]
+"""A function, method or type that is written in C."""
+CMethod = MethodDescriptorType | WrapperDescriptorType
+"""A method of a C type, not bound to an object."""
 Children = Callable[[Any], Iterable[object]]
 BUFFERS = (bytearray, array, BytesIO)
 
@@ -35,7 +40,7 @@ def pass_on_signal(error: BaseException) -> None:
         raise error
 
 
-def raised_by(function: Callable[..., Any], /, *args: object, **kwargs: object) -> BaseException:
+def raised_by(function: Callable[..., object], /, *args: object, **kwargs: object) -> BaseException:
     """The exception of a call that must fail, as if it had not been raised yet."""
     try:
         function(*args, **kwargs)
@@ -83,7 +88,9 @@ def check_unshared(buffer: Any) -> None:
         del buffer[-1]
 
 
-def plain(value: Any, children: Children, kinds: Mapping[type, Children], *changed: object) -> Any:
+def plain(
+    value: object, children: Children, kinds: Mapping[type, Children], *changed: object
+) -> object:
     """The value, once all inside it is known to be of `kinds`, and none of it is `changed`."""
     forbidden = {*map(id, changed)}
     seen = set()
@@ -98,14 +105,14 @@ def plain(value: Any, children: Children, kinds: Mapping[type, Children], *chang
     return value
 
 
-def with_copies(value: Any, *pairs: object) -> Any:
+def with_copies(value: object, *pairs: object) -> object:
     """Rebuild lists, tuples and dicts around copies. `pairs` alternates objects and their copies.
 
     A cycle ends in RecursionError.
     """
     copies = dict(zip(map(id, pairs[::2]), pairs[1::2], strict=True))
 
-    def rebuilt(item: Any) -> Any:
+    def rebuilt(item: Any) -> object:
         item = copies.get(id(item), item)
         if type(item) is dict:
             return {key: rebuilt(inner) for key, inner in item.items()}
@@ -128,7 +135,7 @@ def state_of_count(counter: object) -> tuple[int, int]:
     return int(number), int(step or 1)
 
 
-def all_matches(pattern: Any, *args: object) -> tuple[Any, ...]:
+def all_matches(pattern: Any, *args: object) -> tuple[object, ...]:
     return tuple(pattern.finditer(*args))
 
 
@@ -143,7 +150,7 @@ def copy_of_stream(stream: Any) -> StringIO | BytesIO:
     return copy  # type: ignore[no-any-return]
 
 
-def copy_of_generator(base: Any, source: Any) -> Any:
+def copy_of_generator(base: Any, source: Any) -> object:
     copy = base(0)
     copy.setstate(base.getstate(source))
     return copy

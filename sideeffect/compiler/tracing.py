@@ -80,7 +80,7 @@ class Tracing(JitMachine):
         operands = node.inputs[1:] if node.op in (Op.CALL, Op.MAKE) else node.inputs
         return node.op in _COMPUTES and self.is_value(node) and all(map(self.is_value, operands))
 
-    def example(self, node: Node) -> Any:
+    def example(self, node: Node) -> object:
         """What the graph of a core shows as a node's value."""
         return node.value
 

@@ -9,10 +9,9 @@ import builtins
 from collections.abc import Callable, Sequence
 from sys import getrefcount
 from types import CellType, CodeType, FunctionType
-from typing import Any, NoReturn
+from typing import Any
 
-from sideeffect.graph.diagnostics import Code, Diagnostic
-from sideeffect.graph.location import NOWHERE
+from sideeffect.graph.diagnostics import Code
 from sideeffect.graph.nodes import (
     ATOMS,
     MISSING,
@@ -20,23 +19,20 @@ from sideeffect.graph.nodes import (
     BlankNode,
     Node,
     Op,
-    Site,
     Trait,
     Write,
-    call_stack,
     const,
 )
 from sideeffect.graph.preview import preview
 from sideeffect.interpreter.boundary.callback_detection import from_signal
-from sideeffect.interpreter.budget import PORTION, Budget, forecast
 from sideeffect.interpreter.process.patches import OWN_CODE, CodeLog, code_of
-from sideeffect.interpreter.settings import Limits, RetryState, Settings
+from sideeffect.interpreter.refusals import Refusals
+from sideeffect.interpreter.settings import RetryState, Settings
 from sideeffect.interpreter.shapes import FIXED_SHAPES, Shape
-from sideeffect.interpreter.signals import Barrier, Retry
-from sideeffect.record.logs import Cache, DictLog, read_member
+from sideeffect.record.logs import Cache, Descriptor, DictLog, read_member
 from sideeffect.record.record import Record
 
-BUILTINS: dict[str, Any] = vars(builtins)
+BUILTINS: dict[str, object] = vars(builtins)
 LOCAL, QUIET, INSERTS, DONE, PLAIN = map(int, Trait)
 DELETES = {Op.SET_ATTR: Op.DEL_ATTR, Op.SET_GLOBAL: Op.DEL_GLOBAL, Op.SET_CELL: Op.DEL_CELL}
 CODE, DEFAULTS, KWDEFAULTS = (
@@ -54,7 +50,7 @@ _BUILDERS: dict[type, Callable[[list[Any]], object]] = {
 
 
 class _BlankWrite(Write):
-    """As a `BlankNode`."""
+    """Skips `__init__` for speed. Its maker must set every slot."""
 
     __slots__ = ()
     __init__ = object.__init__
@@ -71,25 +67,25 @@ def is_immutable(value: object) -> bool:
     return cls in ATOMS or value is MISSING or (cls is tuple and ATOMS.issuperset(map(type, value)))  # type: ignore[call-overload]
 
 
-class Memory:
+def _as_logged(descriptor: Descriptor) -> Descriptor:
+    """A function's code is read past any stub that a capture has put there."""
+    return OWN_CODE if descriptor is CODE else descriptor  # type: ignore[return-value]
+
+
+class Memory(Refusals):
     """Reads and writes go to the real objects, and each write is saved for the undo first."""
 
     # With more attributes than CPython's shared keys hold, only slots keep their loads fast.
     __slots__ = (
-        "at budget builtins fuel functions held instances retry_state nodes record room "
-        "settings shapes site space_logs spaces traits unread walked"
+        "builtins functions held instances nodes record retry_state shapes space_logs spaces "
+        "traits unread walked"
     ).split()
 
     def __init__(self, settings: Settings, retry_state: RetryState) -> None:
-        self.settings = settings
+        super().__init__(settings)
         self.retry_state = retry_state
         self.record = Record()
         self.nodes = self.record.nodes
-        self.at = NOWHERE
-        self.site: Site = None
-        self.fuel = min(PORTION, settings.limits.steps)
-        self.budget: Budget | None = None
-        self.room = settings.limits.memory
         self.shapes: dict[int, Shape] = {}
         self.functions: dict[int, Node] = {}
         self.record.journal.logs.append(CodeLog(self.functions, NONE, True))
@@ -107,65 +103,6 @@ class Memory:
         """New objects that deferred output will look at, and that so must not change."""
         self.builtins = BUILTINS
         """Becomes a copy at the program's first write, as the tracer itself needs the real ones."""
-
-    # Refusals and limits
-
-    def diagnose(self, code: Code, message: str, hint: str = "") -> Diagnostic:
-        return Diagnostic(code, message, call_stack(self.at, self.site), hint, component="tracer")
-
-    def refuse(self, code: Code, message: str, hint: str = "") -> NoReturn:
-        raise Barrier(self.diagnose(code, message, hint))
-
-    def retry(self, code: Code, message: str) -> NoReturn:
-        raise Retry(self.diagnose(code, message))
-
-    def unguarded(self, what: str) -> None:
-        """What follows looks at values without the primitives, so no guard could cover it."""
-
-    def refill_step_budget(self) -> None:
-        """`fuel` is below zero: take the next portion of it, or refuse."""
-        limits = self.settings.limits
-        budget = self.budget = self.budget or Budget(limits)
-        self.fuel = budget.deal(-self.fuel)
-        due = budget.is_due()
-        if self.fuel < 0 or (due and budget.is_late()):
-            spent = f"{limits.steps:,} steps" if self.fuel < 0 else f"{budget.seconds:g} s"
-            more = max(limits.steps, Limits().steps if self.fuel >= 0 else 0) * 10
-            self.refuse(
-                Code.STEP_LIMIT,
-                f"the call is still running after {spent}",
-                f"If it does end, raise the limit: Tracer(limits=Limits(steps={more:_})).",
-            )
-        if due and budget.is_too_large():
-            self._refuse_memory()
-
-    def spend(self, steps: int) -> None:
-        self.fuel -= steps
-        if self.fuel < 0:
-            self.refill_step_budget()
-
-    def weigh(self, size: int) -> None:
-        """Account for a large value."""
-        self.room -= size
-        self.fuel -= size >> 10
-        if self.room < 0:
-            self._refuse_memory()
-
-    def foresee(self, symbol: object, left: object, right: object) -> None:
-        """Refuse an operation before it starts, if it alone would pass a limit."""
-        size, steps = forecast(symbol, left, right)
-        if size > self.room:
-            self._refuse_memory()
-        if steps:
-            self.spend(steps)
-
-    def _refuse_memory(self) -> NoReturn:
-        memory = self.settings.limits.memory
-        self.refuse(
-            Code.MEMORY_LIMIT,
-            f"the values that the call computes take more than {memory:,} bytes",
-            f"Raise the limit: Tracer(limits=Limits(memory={memory * 4:_})).",
-        )
 
     # Decisions
 
@@ -208,16 +145,18 @@ class Memory:
             found = shape.found[name] = self.search(shape.bases, name)
         return found  # type: ignore[return-value]
 
-    def search(self, bases: Sequence[tuple[type, dict[str, Any], bool]], name: str) -> Node | None:
+    def search(
+        self, bases: Sequence[tuple[type, dict[str, object], bool]], name: str
+    ) -> Node | None:
         for base, space, fixed in bases:
             if name in space:
                 value = space[name]
                 if fixed or type(value) is FunctionType:
                     return const(value)
-                log = self.record.logs.get(id(base))
+                log = self.record.find_dict_log(base)
                 stored = None if log is None else log.nodes.get(name)
                 if stored is not None and stored.value is value:
-                    return stored  # type: ignore[no-any-return]
+                    return stored
                 return self.node(Op.ATTR, value, (const(base),), name)
         return None
 
@@ -236,7 +175,7 @@ class Memory:
     def foreign(self, value: object, what: str, *inputs: Node) -> Node:
         return self.node(Op.FOREIGN, value, inputs, what)
 
-    def make(self, function: Callable[..., Any], *args: Node) -> Node:
+    def make(self, function: Callable[..., object], *args: Node) -> Node:
         """Call a function that cannot fail, and that reads and runs nothing that could change."""
         box = [function(*[arg.value for arg in args])]
         if type(box[0]) not in ATOMS:
@@ -279,7 +218,7 @@ class Memory:
 
     # Functions
 
-    def namespace(self, space: dict[str, Any]) -> Node:
+    def namespace(self, space: dict[str, object]) -> Node:
         """The node for a module's globals. The first one asked for goes without a name."""
         node = self.spaces.get(id(space))
         if node is None:
@@ -306,7 +245,7 @@ class Memory:
 
     # The heap
 
-    def space_of(self, owner: Node, shape: Shape) -> dict[Any, Any] | None:
+    def space_of(self, owner: Node, shape: Shape) -> dict[str, object] | None:
         """An instance's own dict."""
         try:
             get_dict = shape.dict_getter()
@@ -315,12 +254,12 @@ class Memory:
         if get_dict is None:
             return None
         box = [get_dict(owner.value)]
-        born = self.record.new
-        if id(owner.value) in born and getrefcount(box[0]) == 3:
-            born[id(box[0])] = box[0]
+        new = self.record.new
+        if id(owner.value) in new and getrefcount(box[0]) == 3:
+            new[id(box[0])] = box[0]
         return box[0]  # type: ignore[no-any-return]
 
-    def attribute_log(self, op: Op, owner: Node, space: dict[Any, Any]) -> DictLog:
+    def attribute_log(self, op: Op, owner: Node, space: dict[str, object]) -> DictLog:
         log = self.record.dict_log(space, owner)
         if log.node is owner and not log.attributes:
             log.attributes = True
@@ -328,7 +267,7 @@ class Memory:
                 log.get_dict = self.shape(type(owner.value)).dict_getter()
         return log
 
-    def load(self, op: Op, owner: Node, space: dict[Any, Any], name: str) -> Node | None:
+    def load(self, op: Op, owner: Node, space: dict[str, object], name: str) -> Node | None:
         """An attribute or a global. A load after a store gives the stored node, and adds none."""
         log = self.attribute_log(op, owner, space)
         log.read_set[name] = None
@@ -343,7 +282,7 @@ class Memory:
         self,
         op: Op,
         owner: Node,
-        space: dict[Any, Any],
+        space: dict[str, object],
         name: str,
         value: Node | None,
         via: tuple[Node, ...] | None = None,
@@ -360,7 +299,7 @@ class Memory:
         log.nodes[name] = value
         self.stored(op, owner, name, value, id(space), old, PLAIN | (0 if log.old else LOCAL), via)
 
-    def own_builtins(self) -> dict[str, Any]:
+    def own_builtins(self) -> dict[str, object]:
         """The builtins, to be written to."""
         if self.builtins is BUILTINS:
             self.builtins = BUILTINS.copy()
@@ -385,10 +324,12 @@ class Memory:
         traits = PLAIN | (0 if log.old else LOCAL)
         self.stored(Op.SET_ATTR, owner, name, value, id(cls), old, traits, via)
 
-    def load_member(self, owner: Node, descriptor: Any, name: str, op: Op = Op.ATTR) -> Node | None:
+    def load_member(
+        self, owner: Node, descriptor: Descriptor, name: str, op: Op = Op.ATTR
+    ) -> Node | None:
         """A slot, a cell's contents or another field that C keeps. None if it is empty."""
         log = self.record.member_log(owner)
-        descriptor = OWN_CODE if descriptor is CODE else descriptor
+        descriptor = _as_logged(descriptor)
         log.read_set[descriptor] = None
         cache = log.nodes
         value = read_member(descriptor, owner.value)
@@ -401,7 +342,7 @@ class Memory:
     def store_member(
         self,
         owner: Node,
-        descriptor: Any,
+        descriptor: Descriptor,
         value: Node | None,
         name: str,
         op: Op = Op.SET_ATTR,
@@ -410,7 +351,7 @@ class Memory:
     ) -> None:
         """Raises what the descriptor raises, unwrapped. `direct`: `owner.name = ...` would do."""
         log = self.record.member_log(owner)
-        key: Any = OWN_CODE if descriptor is CODE else descriptor
+        key = _as_logged(descriptor)
         old = read_member(descriptor, owner.value)
         log.read_set[key] = None
         first = log.old and descriptor not in log.saved

@@ -96,7 +96,7 @@ def _is_span(args: tuple[Node, ...]) -> bool:
     return type(key) is slice and all(map(is_atom, (key.start, key.stop, key.step)))
 
 
-def _fits(use: str, value: Any, written: Container[int]) -> bool:
+def _fits(use: str, value: object, written: Container[int]) -> bool:
     if use == "k":
         return key_of(value) is not MISSING
     if id(value) in written:

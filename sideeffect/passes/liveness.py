@@ -29,7 +29,7 @@ def liveness(graph: Graph) -> Graph:
 
 
 def _escaped(graph: Graph, writes: list[Write]) -> set[int]:
-    """The objects that the result, an older object or output may refer to.
+    """The objects that the result, an old object or output may refer to.
 
     An object may hold whatever it was made from, and whatever was written to it.
     """

@@ -12,7 +12,7 @@ from sideeffect.rules.log import Log, Replay, carry_out
 class _Items:
     """The contents of an instance of a subclass of list, past any methods of that class."""
 
-    def __init__(self, target: list[Any]) -> None:
+    def __init__(self, target: list[object]) -> None:
         self.target = target
 
     def __len__(self) -> int:
@@ -30,7 +30,7 @@ class ListLog(Log):
 
     __slots__ = ("floor", "indexes", "reach", "saved", "sized", "tails")
 
-    def __init__(self, target: Any, node: Node, old: bool) -> None:
+    def __init__(self, target: object, node: Node, old: bool) -> None:
         self.target = target
         self.node = node
         self.old = old
@@ -60,7 +60,7 @@ class ListLog(Log):
         self.sized = True
         return range(*key.indices(list.__len__(self.target))) if key.step != 0 else range(0)
 
-    def read(self, method: str, args: Sequence[Any]) -> None:
+    def read(self, method: str, args: Sequence[object]) -> None:
         key = args[0] if method == "__getitem__" and args else None
         if method == "__len__":
             self.sized = True
@@ -71,13 +71,13 @@ class ListLog(Log):
         else:
             self.whole = True
 
-    def save(self, method: str, args: Sequence[Any]) -> None:
+    def save(self, method: str, args: Sequence[object]) -> None:
         if self.old:
             start = self._first_moved(method, args)
             if start is not None:
                 self.save_from(start)
 
-    def _first_moved(self, method: str, args: Sequence[Any]) -> int | None:
+    def _first_moved(self, method: str, args: Sequence[object]) -> int | None:
         """Save the one item that the method replaces, or say from where on it may change items."""
         size = list.__len__(self.target)
         key = args[0] if args else -1
@@ -172,7 +172,7 @@ class SetLog(Log):
 
     __slots__ = ("copy", "keys", "plain", "probes", "saved", "sized")
 
-    def __init__(self, target: Any, node: Node, old: bool) -> None:
+    def __init__(self, target: object, node: Node, old: bool) -> None:
         super().__init__(target, node, old)
         self.sized = False
         self.plain: bool | None = None
@@ -191,7 +191,7 @@ class SetLog(Log):
 
     read = DictLog.read
 
-    def save(self, method: str, args: Sequence[Any]) -> None:
+    def save(self, method: str, args: Sequence[object]) -> None:
         self.whole = True
         if self.old and self.copy is None:
             self.copy = set(self.target)

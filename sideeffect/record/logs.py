@@ -24,7 +24,7 @@ def _copy_of(mapping: Any) -> Contents:
     return list(dict.items(mapping))
 
 
-def _ordered_items(mapping: Any) -> list[tuple[Any, Any]]:
+def _ordered_items(mapping: Any) -> list[tuple[object, object]]:
     keys = dict.keys(mapping)
     if ATOMS.issuperset(map(type, keys)):
         return list(OrderedDict.items(mapping))
@@ -59,7 +59,7 @@ class DictLog(Log):
         self.node = node
         self.old = old
         self.whole = self.sized = self.attributes = False
-        self.get_dict: Callable[[Any], Any] | None = None
+        self.get_dict: Callable[[object], object] | None = None
         self.plain: bool | None = None
         self.probes = 0
         self.nodes: Cache = {}
@@ -78,13 +78,13 @@ class DictLog(Log):
             if deleting and self.saved[key] is not MISSING:
                 self.copy = _copy_of(self.target)
 
-    def read(self, method: str, args: Sequence[Any]) -> None:
+    def read(self, method: str, args: Sequence[object]) -> None:
         if method == "__len__":
             self.sized = True
         else:
             self.whole = True
 
-    def save(self, method: str, args: Sequence[Any]) -> None:
+    def save(self, method: str, args: Sequence[object]) -> None:
         self.whole = True
         if self.old and self.copy is None:
             self.copy = _copy_of(self.target)
@@ -164,9 +164,9 @@ class DictLog(Log):
         return self._refill(_copy_of(self.target))
 
 
-def real_dict(cls: type) -> dict[str, Any]:
+def real_dict(cls: type) -> dict[str, object]:
     """The dict behind a class's mapping proxy. CPython's caches would not see a write to it."""
-    space: dict[str, Any] = get_referents(dict_of_type(cls))[0]
+    space: dict[str, object] = get_referents(dict_of_type(cls))[0]
     return space
 
 
@@ -202,9 +202,10 @@ class ClassLog(DictLog):
 class Descriptor(Protocol):
     """What gives access to a slot, a cell's contents or another field that C keeps."""
 
-    __name__: str
-    __objclass__: type
-
+    @property
+    def __name__(self) -> str: ...
+    @property
+    def __objclass__(self) -> type: ...
     def __get__(self, target: object, cls: type, /) -> object: ...
     def __set__(self, target: object, value: object, /) -> None: ...
     def __delete__(self, target: object, /) -> None: ...

@@ -59,9 +59,9 @@ class Paths:
     """
 
     def __init__(
-        self, nodes: Sequence[Node], born: dict[int, object], logs: Mapping[int, Log] | None = None
+        self, nodes: Sequence[Node], new: dict[int, object], logs: Mapping[int, Log] | None = None
     ) -> None:
-        self.born = born
+        self.new = new
         self.logs = logs or {}
         self.first: dict[int, Node] = {}
         self._paths: dict[int, Path] = {}
@@ -84,9 +84,9 @@ class Paths:
         return "".join(self.path(node))
 
     def name(self, value: object) -> str | None:
-        """The path of an object that is older than the call, if the trace has followed one."""
+        """The path of an old object, if the trace has followed one."""
         node = self.first.get(id(value))
-        return None if node is None or id(value) in self.born else self.of(node)
+        return None if node is None or id(value) in self.new else self.of(node)
 
     def path(self, node: Node) -> Path:
         trail: dict[int, tuple[Node, Node, _Step]] = {}
@@ -160,7 +160,7 @@ class Paths:
 
     def _is_named(self, node: Node) -> bool:
         if id(node.value) in self.first:
-            return id(node.value) not in self.born
+            return id(node.value) not in self.new
         return node.op is Op.CONST and id(type(node.value)) not in ATOM_IDS
 
     def _link(self, node: Node) -> tuple[Node, _Step] | None:
@@ -171,8 +171,8 @@ class Paths:
             return self._search(node) or link
         if self._is_named(link[0]):
             return link
-        is_old = id(link[0].value) not in self.born and link[1].attribute
-        return link if is_old or id(node.value) in self.born else self._search(node)
+        is_old = id(link[0].value) not in self.new and link[1].attribute
+        return link if is_old or id(node.value) in self.new else self._search(node)
 
     def _search(self, node: Node) -> tuple[Node, _Step] | None:
         """Look for the value in the objects that its node was computed from."""
@@ -192,9 +192,9 @@ class Paths:
         return None
 
     def _may_hold(self, node: Node) -> bool:
-        """An older container that is itself the result of a search, such as a row of a grid."""
+        """An old container that is itself the result of a search, such as a row of a grid."""
         return self._is_named(node) or (
-            node.op is Op.CALL and id(node.value) not in self.born and type(node.value) is not tuple
+            node.op is Op.CALL and id(node.value) not in self.new and type(node.value) is not tuple
         )
 
     def _elsewhere(self, node: Node, trail: dict[int, tuple[Node, Node, _Step]]) -> Path:
@@ -249,7 +249,7 @@ class Paths:
         return [
             (item, step)
             for item, step in islice(found, _SEARCHED)
-            if id(type(item)) not in ATOM_IDS and id(item) not in self.born
+            if id(type(item)) not in ATOM_IDS and id(item) not in self.new
         ]
 
     # Spelling
@@ -300,7 +300,7 @@ def _attributes(owner: object, logs: Mapping[int, Log]) -> Iterator[tuple[object
         yield space, _Step(None, text=_DICT)
 
 
-def _before(log: Log | None) -> Iterator[tuple[Any, object]]:
+def _before(log: Log | None) -> Iterator[tuple[object, object]]:
     """The keys and items that the call has replaced or removed, and perhaps some others."""
     if isinstance(log, DictLog):
         yield from log.saved.items()

@@ -80,24 +80,29 @@ class Record:
             self.journal.logs.append(log)
 
     def dict_log(self, space: dict[Any, Any], node: Node) -> DictLog:
-        log: DictLog | None = self.logs.get(id(space))
-        if log is None:
+        log = self.logs.get(id(space))
+        if not isinstance(log, DictLog):
             log = self.logs[id(space)] = DictLog(space, node, id(space) not in self.new)
             if log.old:
                 self.journal.logs.append(log)
         return log
 
-    def list_log(self, items: list[Any], node: Node) -> ListLog:
-        log: ListLog | None = self.logs.get(id(items))
-        if log is None:
+    def find_dict_log(self, owner: object) -> DictLog | None:
+        """The log of a dict or a class, if the call has touched it."""
+        log = self.logs.get(id(owner))
+        return log if isinstance(log, DictLog) else None
+
+    def list_log(self, items: list[object], node: Node) -> ListLog:
+        log = self.logs.get(id(items))
+        if not isinstance(log, ListLog):
             log = self.logs[id(items)] = ListLog(items, node, id(items) not in self.new)
             if log.old:
                 self.journal.logs.append(log)
         return log
 
     def class_log(self, cls: type, node: Node) -> ClassLog:
-        log: ClassLog | None = self.logs.get(id(cls))
-        if log is None:
+        log = self.logs.get(id(cls))
+        if not isinstance(log, ClassLog):
             log = self.logs[id(cls)] = ClassLog(cls, node, id(cls) not in self.new)
             self.keep(log)
         return log
@@ -131,10 +136,10 @@ class Record:
         self.keep(log)
         return log
 
-    def adopt(self, box: list[Any]) -> None:
+    def adopt(self, box: list[object]) -> None:
         """Find the new objects in a result, which only the one-item `box` may refer to here.
 
-        An object that nothing else refers to is new: had the call taken it out of an older
+        An object that nothing else refers to is new: had the call taken it out of an old
         one, the journal would be holding it. The same goes for what only a new object holds.
         """
         if getrefcount(box[0]) > 2:

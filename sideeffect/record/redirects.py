@@ -7,7 +7,6 @@ from typing import Any
 
 from sideeffect.graph.graph import Graph
 from sideeffect.graph.nodes import Node, Op, Write, const
-from sideeffect.record.logs import DictLog
 from sideeffect.record.record import Record
 
 STREAM_METHODS = ("write", "writelines", "flush")
@@ -18,7 +17,7 @@ _SYS = vars(sys)
 
 def only_read(record: Record) -> dict[str, Node]:
     """The standard streams that the call loaded from `sys` by name, and did not replace."""
-    log: DictLog | None = record.logs.get(id(_SYS))
+    log = record.find_dict_log(_SYS)
     if log is None or log.whole:
         return {}
     nodes = {name: log.nodes.get(name) for name in ("stdout", "stderr") if name not in log.saved}
@@ -28,11 +27,12 @@ def only_read(record: Record) -> dict[str, Node]:
 def excused(record: Record, names: Mapping[str, Node]) -> list[list[object]]:
     """What the journal remembers, as if these streams had been the present ones then."""
     seen = record.journal.seen.copy()
-    log = record.logs[id(_SYS)]
+    log = record.find_dict_log(_SYS)
+    assert log is not None
     at = record.journal.logs.index(log)
     seen[at] = state = seen[at].copy()
     for index, name in enumerate(log.read_set):
-        if name in names:
+        if type(name) is str and name in names:
             state[index] = _SYS.get(name)
     return seen
 

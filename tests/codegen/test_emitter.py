@@ -86,7 +86,7 @@ def test_compare_stays_right_once_specialised(symbol):
         code.jump_if(False, no)
         code.load_const(True)
         code.return_()
-        code.place(no)
+        code.put_label(no)
         code.load_const(False)
 
     for a, b in [(1, 2), (2, 2), (3, 2), (1.0, math.nan), ("a", "a")]:
@@ -246,7 +246,7 @@ def test_branches(value, flag):
             branch(code, taken)
             code.load_const(False)
             code.return_()
-            code.place(taken)
+            code.put_label(taken)
             code.load_const(True)
 
         return applying(step, 1)(value)
@@ -266,7 +266,7 @@ def add_to(code, name, amount):
 def test_loops_of_any_length(length):
     code = start("rounds", "items", "total")
     again = code.label()
-    code.place(again)
+    code.put_label(again)
     code.load_local("items")
     with code.for_each() as next_item:
         code.jump_if(False, next_item)
@@ -313,7 +313,7 @@ def test_local_that_is_bound_on_one_path_only():
     code.jump_if(False, join)
     code.load_const(1)
     code.store_local("x")
-    code.place(join)
+    code.put_label(join)
     code.load_local("x")
     fn = finish(code)
     assert fn(True) == 1
@@ -331,7 +331,7 @@ def test_on_exception():
         code.after_callee()
         code.call(0)
         code.return_()
-    code.place(missed)
+    code.put_label(missed)
     code.load_local("outside")
     code.unary("-")
     code.build(tuple, 2)
@@ -376,7 +376,7 @@ def test_mistakes_are_errors_and_not_crashes():
 
     code = start("a")
     label = code.label()
-    code.place(label)
+    code.put_label(label)
     code.load_local("a")
     with pytest.raises(ValueError, match="0 and 1 stack values"):
         code.jump(label)

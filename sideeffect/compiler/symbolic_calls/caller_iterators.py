@@ -1,11 +1,10 @@
-"""Iterators that are older than the segment. The restore advances them."""
+"""Old iterators. The restore advances them."""
 
 import itertools
 from collections.abc import Iterable, Iterator
 from typing import TYPE_CHECKING
 
 from sideeffect.compiler import runtime
-from sideeffect.compiler.places import Place
 from sideeffect.graph.diagnostics import Code
 from sideeffect.graph.nodes import NONE, Node, const
 from sideeffect.graph.preview import name_of_type
@@ -14,19 +13,19 @@ if TYPE_CHECKING:
     from sideeffect.compiler.machine import JitMachine
 
 _SEQUENCES: tuple[Iterable[object], ...] = ([], (), range(0), "", "é")
-OLDER = frozenset((itertools.count, *(type(iter(each)) for each in _SEQUENCES)))
+OLD_ITERATORS = frozenset((itertools.count, *(type(iter(each)) for each in _SEQUENCES)))
 """The types of those that can say where they have got to."""
 
 
-def steps_of_older(m: "JitMachine", iterator: Node) -> Iterator[Node]:
+def steps_of_old(m: "JitMachine", iterator: Node) -> Iterator[Node]:
     kind = type(iterator.value)
-    if kind not in OLDER:
+    if kind not in OLD_ITERATORS:
         m.refuse(
             Code.FOREIGN_ITERATOR,
             f"a {name_of_type(kind)} that the segment did not make is advanced",
             "Pass a list of its items, or make the iterator inside the compiled function.",
         )
-    place: Place = m.place(iterator)
+    place = m.place(iterator)
     for item in (_numbers if kind is itertools.count else _items)(m, iterator):
         place.change(next, NONE)
         yield item

@@ -5,11 +5,11 @@ Each is followed step by step, so that those calls are traced, and come as often
 
 import heapq
 from collections.abc import Iterable, Sequence
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, TypeVar
 
 from sideeffect.compiler.call_table import follows
 from sideeffect.compiler.inert import COMPARING_HOOKS, Inspection
-from sideeffect.compiler.runtime import is_of
+from sideeffect.compiler.runtime import CFunction, CMethod, is_of
 from sideeffect.compiler.sequences import ListPlace
 from sideeffect.compiler.symbolic_calls.iterators import is_same, items_of
 from sideeffect.graph.nodes import ATOMS, FALSE, NONE, Node, const
@@ -21,6 +21,8 @@ from sideeffect.rules.names import is_c_type
 
 if TYPE_CHECKING:
     from sideeffect.compiler.machine import JitMachine
+
+T = TypeVar("T")
 
 _SAMPLED = 256
 _SYMBOLS = {f"__{name}__": symbol for symbol, name in COMPARISONS.items()}
@@ -64,7 +66,12 @@ class Compared:
 
 @follows(min, max)
 def _extreme(
-    m: "JitMachine", function: Any, /, *args: Node, key: Node = NONE, default: Node | None = None
+    m: "JitMachine",
+    function: CFunction,
+    /,
+    *args: Node,
+    key: Node = NONE,
+    default: Node | None = None,
 ) -> Node | None:
     if not args or (len(args) > 1 and default is not None):
         return None
@@ -81,14 +88,16 @@ def _extreme(
 # Searching
 
 
-def _matches(m: "JitMachine", function: Any, items: Node, wanted: Node) -> Iterable[bool] | None:
+def _matches(
+    m: "JitMachine", function: CMethod, items: Node, wanted: Node
+) -> Iterable[bool] | None:
     if m.type_of(items) is not function.__objclass__ or not has_hooks(m, (items, wanted)):
         return None
     return (is_same(m, item, wanted) for item in items_of(m, m.iterate(items)))
 
 
 @follows(list.__contains__, tuple.__contains__, list.count, tuple.count)
-def _count(m: "JitMachine", function: Any, items: Node, wanted: Node, /) -> Node | None:
+def _count(m: "JitMachine", function: CMethod, items: Node, wanted: Node, /) -> Node | None:
     matches = _matches(m, function, items, wanted)
     if matches is None:
         return None
@@ -96,7 +105,7 @@ def _count(m: "JitMachine", function: Any, items: Node, wanted: Node, /) -> Node
 
 
 @follows(list.index, tuple.index, list.remove)
-def _find(m: "JitMachine", function: Any, items: Node, wanted: Node, /) -> Node | None:
+def _find(m: "JitMachine", function: CMethod, items: Node, wanted: Node, /) -> Node | None:
     matches = _matches(m, function, items, wanted)
     if matches is None:
         return None
@@ -110,7 +119,7 @@ def _find(m: "JitMachine", function: Any, items: Node, wanted: Node, /) -> Node 
 
 
 @follows(*(getattr(kind, name) for kind in (list, tuple) for name in _SYMBOLS))
-def _compare(m: "JitMachine", function: Any, left: Node, right: Node, /) -> Node | None:
+def _compare(m: "JitMachine", function: CMethod, left: Node, right: Node, /) -> Node | None:
     kind, symbol = function.__objclass__, _SYMBOLS[function.__name__]
     if not (issubclass(m.type_of(right), kind) and has_hooks(m, (left, right))):
         return None
@@ -130,7 +139,7 @@ def _compare(m: "JitMachine", function: Any, left: Node, right: Node, /) -> Node
 # Sorting
 
 
-def in_order(items: Sequence[Any], ranks: Sequence[Any], reverse: bool) -> list[Any]:
+def in_order(items: Sequence[T], ranks: Sequence[Any], reverse: bool) -> list[T]:
     return [items[i] for i in sorted(range(len(items)), key=ranks.__getitem__, reverse=reverse)]
 
 
@@ -140,7 +149,7 @@ def _sorted_by(m: "JitMachine", items: Sequence[Node], key: Node, reverse: Node)
     if not has_hooks(m, ranks):
         checked = Inspection(m, m.build(tuple, ranks), COMPARING_HOOKS).guarded(copies_do=True)
         given = (m.build(tuple, items), checked, const(backwards))
-        return m.made(m.check("sorts values that cannot be compared", in_order, *given))
+        return m.note_new(m.check("sorts values that cannot be compared", in_order, *given))
     start = len(m.nodes)
     ordered = in_order(items, [Compared(m, rank) for rank in ranks], backwards)
     # CPython has a shortcut for tuples, which compares their items in another order.
@@ -169,7 +178,7 @@ def _sort(
 ) -> Node | None:
     if not _needs_following(m, items, key, reverse):
         return None
-    place: ListPlace = m.place(items)
+    place = m.place_as(ListPlace, items)
     listed = list(m.elements(items))
     m.forbidden.append(place)  # CPython empties a list while it sorts it
     try:
@@ -185,7 +194,7 @@ def _sort(
 def _on_heap(m: "JitMachine", function: Any, heap: Node, /, *args: Node) -> Node | None:
     if m.type_of(heap) is not list or not has_hooks(m, (heap, *args)):
         return None
-    place: ListPlace = m.place(heap)
+    place = m.place_as(ListPlace, heap)
     before = list(m.elements(heap))
     items = [Compared(m, node) for node in before]
     m.forbidden.append(place)

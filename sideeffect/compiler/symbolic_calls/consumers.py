@@ -2,10 +2,11 @@
 
 import functools
 from itertools import chain
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
 from sideeffect.compiler.call_table import follows
 from sideeffect.compiler.inert import HOOKS
+from sideeffect.compiler.runtime import CFunction
 from sideeffect.compiler.symbolic_calls.comparing import has_hooks
 from sideeffect.compiler.symbolic_calls.iterators import items_of
 from sideeffect.graph.nodes import ATOMS, FALSE, NONE, TRUE, Node, const
@@ -20,7 +21,7 @@ _ZERO = const(0)
 
 
 @follows(any, all)
-def _any(m: "JitMachine", function: Any, source: Node, /) -> Node | None:
+def _any(m: "JitMachine", function: CFunction, source: Node, /) -> Node | None:
     if type(source.value) in (list, tuple) and ATOMS.issuperset(map(type, source.value)):
         if not has_hooks(m, (source,), HOOKS):
             return None
@@ -29,7 +30,7 @@ def _any(m: "JitMachine", function: Any, source: Node, /) -> Node | None:
 
 @follows(functools.reduce)
 def _reduce(
-    m: "JitMachine", _: Any, function: Node, source: Node, start: Node | None = None, /
+    m: "JitMachine", _: object, function: Node, source: Node, start: Node | None = None, /
 ) -> Node:
     if not is_iterable(m, source):
         m.fail(functools.reduce, NONE, NONE)
@@ -44,7 +45,7 @@ def _reduce(
 
 
 @follows(sum)
-def _sum(m: "JitMachine", function: Any, source: Node, /, start: Node = _ZERO) -> Node | None:
+def _sum(m: "JitMachine", function: CFunction, source: Node, /, start: Node = _ZERO) -> Node | None:
     """CPython has ways of its own to add numbers, so it is left those that come first."""
     if not (m.is_virtual(source) or has_hooks(m, (source, start), HOOKS)):
         return None

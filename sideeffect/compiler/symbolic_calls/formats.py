@@ -3,9 +3,9 @@
 import _json
 from typing import TYPE_CHECKING, Any, NoReturn
 
-from sideeffect.compiler.call_table import replaces
+from sideeffect.compiler.call_table import substitutes
 from sideeffect.compiler.inert import HOOKS, Inspection
-from sideeffect.compiler.runtime import Miss
+from sideeffect.compiler.runtime import CFunction, Miss
 from sideeffect.graph.nodes import ATOMS, Node
 from sideeffect.rules.vocabulary import IMPORTS, KEEP, builds
 
@@ -26,8 +26,8 @@ def encode(value: object, level: int, *options: object) -> object:
     return _ENCODER({}, _no_default, *options)(value, level)
 
 
-@replaces(_ENCODER)
-def _new_encoder(m: "JitMachine", _: Any, /, *args: Node) -> Node:
+@substitutes(_ENCODER)
+def _new_encoder(m: "JitMachine", _: object, /, *args: Node) -> Node:
     box = m.evaluate(_ENCODER, args)[0]
     is_plain = box and (m.is_new(args[0]) or m.type_of(args[0]) is type(None))
     if not (is_plain and m.pin(args[2]) in _QUOTES and ATOMS.issuperset(map(m.type_of, args[3:]))):
@@ -37,16 +37,16 @@ def _new_encoder(m: "JitMachine", _: Any, /, *args: Node) -> Node:
     return encoder
 
 
-@replaces(_ENCODER.__call__)
-def _encode(m: "JitMachine", _: Any, encoder: Node, value: Node, level: Node, /) -> Node:
+@substitutes(_ENCODER.__call__)
+def _encode(m: "JitMachine", _: object, encoder: Node, value: Node, level: Node, /) -> Node:
     if encoder not in m.notes or m.type_of(level) is not int:
         m.unguarded("uses an encoder of JSON that it did not make")
     checked = Inspection(m, value, _ENCODING_HOOKS).guarded(copies_do=True)
     return m.check("encodes a value that is not JSON", encode, checked, level, *m.notes[encoder])
 
 
-@replaces(_json.make_scanner.__call__)
-def _scan(m: "JitMachine", function: Any, scanner: Node, text: Node, index: Node, /) -> Node:
+@substitutes(_json.make_scanner.__call__)
+def _scan(m: "JitMachine", function: CFunction, scanner: Node, text: Node, index: Node, /) -> Node:
     real = m.pin(scanner)
     is_plain = real.object_hook is real.object_pairs_hook is None
     is_plain &= real.parse_float is float and real.parse_int is int

@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING, Any
 from sideeffect.compiler.call_table import follows
 from sideeffect.compiler.mappings import ABSENT, DictPlace
 from sideeffect.compiler.places import Place
-from sideeffect.compiler.runtime import is_of
+from sideeffect.compiler.runtime import CMethod, is_of
 from sideeffect.compiler.sequences import ListPlace
 from sideeffect.graph.nodes import ATOMS, NONE, Node, Op, const
 from sideeffect.interpreter.language.iteration import drain
@@ -50,14 +50,14 @@ def _by_index(m: "JitMachine", source: Node, item: Callable[[Node], Node]) -> St
 
 
 @follows(tuple.__iter__)
-def _over_tuple(m: "JitMachine", function: Any, source: Node, /) -> Node:
+def _over_tuple(m: "JitMachine", function: CMethod, source: Node, /) -> Node:
     if source.op is Op.BUILD or source in m.tuples or type(source.value) is not tuple:
         return m.virtual(iter(()), iter(m.elements(source)))
     return m.virtual(iter(()), _by_index(m, source, lambda index: m.tuple_item(source, index)))
 
 
 @follows(str.__iter__, bytes.__iter__, range.__iter__)
-def _over_atom(m: "JitMachine", function: Any, source: Node, /) -> Node | None:
+def _over_atom(m: "JitMachine", function: CMethod, source: Node, /) -> Node | None:
     if m.type_of(source) not in ATOMS:
         return None
     if function is str.__iter__ and not m.is_fixed(source):  # the iterator's type goes by this
@@ -75,12 +75,12 @@ def _over_atom(m: "JitMachine", function: Any, source: Node, /) -> Node | None:
     return m.virtual(function(source.value), steps)
 
 
-def _natively(m: "JitMachine", place: Place, function: Any, source: Node) -> Steps:
+def _natively(m: "JitMachine", place: Place, function: CMethod, source: Node) -> Steps:
     """Generated code advances a real iterator, over the object as it was or over its copy."""
     iterator, moves = m.make(function, source), place.moves
-    is_rooted = m.is_rooted(source)
-    if is_rooted:
-        m.rooted.add(iterator)
+    is_old = m.is_old(source)
+    if is_old:
+        m.old_nodes.add(iterator)
     is_original = source is place.own and not place.is_new
 
     def steps() -> Steps:
@@ -102,14 +102,14 @@ def _natively(m: "JitMachine", place: Place, function: Any, source: Node) -> Ste
                 m.is_(m.step_of(iterator, value, ABSENT), ABSENT)
                 return
             item = m.step_of(iterator, value)
-            if is_rooted:
-                m.rooted.add(item)
+            if is_old:
+                m.old_nodes.add(item)
             yield item
 
     return steps()
 
 
-def _keys(m: "JitMachine", place: DictPlace, function: Any) -> Steps:
+def _keys(m: "JitMachine", place: DictPlace, function: CMethod) -> Steps:
     place.touch()
     if place.complete and function is dict.__iter__:
         return _known_keys(m, place, list(place.entries), place.moves)
@@ -128,18 +128,18 @@ def _known_keys(m: "JitMachine", place: DictPlace, keys: list[object], moves: in
 
 
 @follows(dict.__iter__, dict.__reversed__, OrderedDict.__iter__, OrderedDict.__reversed__)
-def _over_dict(m: "JitMachine", function: Any, source: Node, /) -> Node | None:
+def _over_dict(m: "JitMachine", function: CMethod, source: Node, /) -> Node | None:
     if is_of(source.value, OrderedDict) and m.type_of(source) is not function.__objclass__:
         return None
-    return m.virtual(function(source.value), _keys(m, m.place(source), function))
+    return m.virtual(function(source.value), _keys(m, m.place_as(DictPlace, source), function))
 
 
 @follows(*(getattr(kind, name) for kind in _DICT_VIEWS for name in ("__iter__", "__reversed__")))
-def _over_view(m: "JitMachine", function: Any, view: Node, /) -> Node | None:
+def _over_view(m: "JitMachine", function: CMethod, view: Node, /) -> Node | None:
     if view not in m.views:
         return None
     maker, source = m.views[view]
-    keys = _keys(m, m.place(source), getattr(maker.__objclass__, function.__name__))
+    keys = _keys(m, m.place_as(DictPlace, source), getattr(maker.__objclass__, function.__name__))
 
     def item(key: Node) -> Node:
         value = m.dict_item(source, key)
@@ -150,13 +150,13 @@ def _over_view(m: "JitMachine", function: Any, view: Node, /) -> Node | None:
 
 
 @follows(*(kind.__len__ for kind in _DICT_VIEWS))
-def _size_of_view(m: "JitMachine", _: Any, view: Node, /) -> Node | None:
-    return m.place(m.views[view][1]).size() if view in m.views else None
+def _size_of_view(m: "JitMachine", _: object, view: Node, /) -> Node | None:
+    return m.place_as(DictPlace, m.views[view][1]).size() if view in m.views else None
 
 
 @follows(set.__iter__, frozenset.__iter__, deque.__iter__, deque.__reversed__, bytearray.__iter__)
-def _over_container(m: "JitMachine", function: Any, source: Node, /) -> Node:
-    place: Place = m.place(source)
+def _over_container(m: "JitMachine", function: CMethod, source: Node, /) -> Node:
+    place = m.place(source)
     return m.virtual(function(source.value), _natively(m, place, function, place.view()))
 
 
@@ -164,7 +164,7 @@ def _over_container(m: "JitMachine", function: Any, source: Node, /) -> Node:
 def _reversed(m: "JitMachine", function: Any, source: Node, /) -> Node | None:
     cls = m.type_of(source)
     if cls is list or function is not reversed:
-        place: ListPlace = m.place(source)
+        place = m.place_as(ListPlace, source)
         return m.virtual(reversed([]), _backwards(m, place, m.pin(place.size())))
     if cls in (tuple, str, range):
         items = drain(m, source)
@@ -181,7 +181,7 @@ def _backwards(m: "JitMachine", place: ListPlace, size: int) -> Steps:
 
 
 @follows(iter)
-def _iter(m: "JitMachine", _: Any, source: Node, sentinel: Node | None = None, /) -> Node | None:
+def _iter(m: "JitMachine", _: object, source: Node, sentinel: Node | None = None, /) -> Node | None:
     """The tracer itself deals with whatever has an `__iter__`."""
     if sentinel is None:
         return m.virtual(iter(source.value), _by_subscript(m, source))

@@ -8,11 +8,12 @@ from functools import partial
 from operator import index as as_index
 from operator import methodcaller
 from types import FunctionType, GetSetDescriptorType, SimpleNamespace
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
 from sideeffect.compiler import runtime
-from sideeffect.compiler.call_table import follows, replaces
+from sideeffect.compiler.call_table import follows, substitutes
 from sideeffect.compiler.places import copier_of
+from sideeffect.compiler.runtime import CFunction
 from sideeffect.graph.nodes import NONE, Node, Op, const
 from sideeffect.graph.operators import ARITHMETIC
 from sideeffect.interpreter.language.operators import NOT_IMPLEMENTED
@@ -23,18 +24,18 @@ if TYPE_CHECKING:
 
 
 @follows(as_index)
-def _as_index(m: "JitMachine", _: Any, number: Node, /) -> Node | None:
+def _as_index(m: "JitMachine", _: object, number: Node, /) -> Node | None:
     return number if m.type_of(number) is int else None
 
 
 @follows(id)
-def _address(m: "JitMachine", _: Any, subject: Node, /) -> None:
+def _address(m: "JitMachine", _: object, subject: Node, /) -> None:
     if type(subject.value) is tuple and id(subject.value) in m.transient:
         m.unguarded("takes the `id` of a new tuple, where CPython may use one tuple again")
 
 
 @follows(GetSetDescriptorType.__get__)
-def _field(m: "JitMachine", function: Any, descriptor: Node, owner: Node, /) -> Node | None:
+def _field(m: "JitMachine", function: CFunction, descriptor: Node, owner: Node, /) -> Node | None:
     """The getter of a stream or a deque reads what the segment may have changed."""
     if descriptor.value.__name__ in ("__annotations__", "__annotate__", "__value__"):
         m.unguarded(f"reads `{descriptor.value.__name__}`, which may be computed by Python code")
@@ -51,14 +52,14 @@ _UNION = type(int | str)
 
 
 @follows(type.__or__, type.__ror__, _UNION.__or__, _UNION.__ror__)
-def _union(m: "JitMachine", function: Any, left: Node, right: Node, /) -> Node | None:
+def _union(m: "JitMachine", function: CFunction, left: Node, right: Node, /) -> Node | None:
     if not all(m.type_of(node) in (type, ABCMeta, _UNION, type(None)) for node in (left, right)):
         return None
     return const(function(m.pin(left), m.pin(right)))
 
 
 @follows(SimpleNamespace.__eq__, SimpleNamespace.__ne__)
-def _same_names(m: "JitMachine", function: Any, left: Node, right: Node, /) -> Node | None:
+def _same_names(m: "JitMachine", function: CFunction, left: Node, right: Node, /) -> Node | None:
     if not m.type_of(left) is m.type_of(right) is SimpleNamespace:
         return None
     spaces = [m.get_attr(node, "__dict__") for node in (left, right)]
@@ -66,7 +67,7 @@ def _same_names(m: "JitMachine", function: Any, left: Node, right: Node, /) -> N
 
 
 @follows(partial)
-def _partial(m: "JitMachine", _: Any, inner: Node, /, *args: Node, **named: Node) -> None:
+def _partial(m: "JitMachine", _: object, inner: Node, /, *args: Node, **named: Node) -> None:
     """A partial of a partial copies the keywords of that one."""
     if is_subclass(m.type_of(inner), partial):
         held = m.get_attr(inner, "keywords")
@@ -75,8 +76,8 @@ def _partial(m: "JitMachine", _: Any, inner: Node, /, *args: Node, **named: Node
             m.unguarded("makes a partial of one that it has changed")
 
 
-@replaces(methodcaller.__call__)
-def _call_method(m: "JitMachine", _: Any, caller: Node, owner: Node, /) -> Node:
+@substitutes(methodcaller.__call__)
+def _call_method(m: "JitMachine", _: object, caller: Node, owner: Node, /) -> Node:
     if caller.op is Op.CALL and caller.inputs[0].value is methodcaller:
         given, keywords = list(caller.inputs[1:]), caller.detail
     else:
@@ -90,7 +91,7 @@ def _call_method(m: "JitMachine", _: Any, caller: Node, owner: Node, /) -> Node:
 
 
 @follows(BaseExceptionGroup.split, BaseExceptionGroup.subgroup)
-def _subgroup(m: "JitMachine", function: Any, group: Node, test: Node, /) -> Node | None:
+def _subgroup(m: "JitMachine", function: CFunction, group: Node, test: Node, /) -> Node | None:
     """The parts take their tracebacks, causes and notes from the real groups."""
     by_function = function is BaseExceptionGroup.subgroup and m.type_of(test) is FunctionType
     kept = []
@@ -117,7 +118,7 @@ _GROUPS = (BaseExceptionGroup, ExceptionGroup)
 
 
 @follows(abs, round, float, int, math.ceil, math.floor, math.trunc)
-def _convert(m: "JitMachine", function: Any, number: Node, /) -> Node | None:
+def _convert(m: "JitMachine", function: CFunction, number: Node, /) -> Node | None:
     """These do nothing but call one special method."""
     method = m.lookup(m.shape_of(number), f"__{function.__name__}__")
     if method is None or type(method.value) is not FunctionType:
@@ -130,7 +131,7 @@ def _convert(m: "JitMachine", function: Any, number: Node, /) -> Node | None:
 
 @follows(_abc._abc_instancecheck, _abc._abc_subclasscheck)
 def _is_virtual_subclass(
-    m: "JitMachine", function: Any, cls: Node, subject: Node, /
+    m: "JitMachine", function: CFunction, cls: Node, subject: Node, /
 ) -> Node | None:
     """An ABC caches its answer for a class, until some class is registered with any ABC."""
     if function is _abc._abc_subclasscheck:
@@ -159,7 +160,7 @@ _NUMERIC = " ".join(side + name for name in ARITHMETIC.values() for side in ("",
 
 @follows(*_slots((int, bool, float, complex), f"{_ORDERINGS} {_NUMERIC}"))
 @follows(*_slots((str, dict, set, frozenset), _ORDERINGS))
-def _declines(m: "JitMachine", function: Any, left: Node, right: Node, /) -> Node | None:
+def _declines(m: "JitMachine", function: CFunction, left: Node, right: Node, /) -> Node | None:
     """These look at nothing but the type of an operand that is no builtin."""
     if any(sum(fixed for _, _, fixed in m.shape_of(node).bases) == 1 for node in (left, right)):
         if m.evaluate(function, (left, right))[0] == [NotImplemented]:
@@ -171,8 +172,8 @@ _PICKLING = ("__reduce__", "__getstate__", "__getattribute__")
 _ABSENT_HOOKS = ("__getnewargs__", "__getnewargs_ex__", "__slots__", "__getattr__")
 
 
-@replaces(object.__reduce_ex__)
-def _reduce_instance(m: "JitMachine", function: Any, owner: Node, protocol: Node, /) -> Node:
+@substitutes(object.__reduce_ex__)
+def _reduce_instance(m: "JitMachine", function: CFunction, owner: Node, protocol: Node, /) -> Node:
     """`object.__reduce_ex__` of a plain instance, as `copy` calls it."""
     shape = m.shape_of(owner)
     space = m.space_of(owner, shape) if len(shape.bases) > 1 else None
@@ -196,7 +197,7 @@ def _reduce_instance(m: "JitMachine", function: Any, owner: Node, protocol: Node
 
 @follows(object.__init__)
 def _initialize(
-    m: "JitMachine", function: Any, owner: Node, /, *args: Node, **named: Node
+    m: "JitMachine", function: CFunction, owner: Node, /, *args: Node, **named: Node
 ) -> Node | None:
     """Whether it takes more arguments depends on which of these two the class has replaced."""
     for name in ("__new__", "__init__"):

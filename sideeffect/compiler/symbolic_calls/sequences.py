@@ -3,6 +3,7 @@
 from typing import TYPE_CHECKING, Any
 
 from sideeffect.compiler.call_table import follows
+from sideeffect.compiler.runtime import CFunction, CMethod
 from sideeffect.compiler.sequences import ListPlace
 from sideeffect.graph.nodes import NONE, Node, Op, const
 from sideeffect.interpreter.language.iteration import drain
@@ -13,14 +14,14 @@ if TYPE_CHECKING:
 
 
 @follows(tuple.__len__)
-def _tuple_length(m: "JitMachine", function: Any, items: Node, /) -> Node:
+def _tuple_length(m: "JitMachine", function: CFunction, items: Node, /) -> Node:
     if items.op in (Op.BUILD, Op.CONST) or items in m.tuples:
         return const(function(items.value))
     return m.ask(len if type(items.value) is tuple else function, items)
 
 
 @follows(tuple.__getitem__)
-def _tuple_item(m: "JitMachine", _: Any, items: Node, index: Node, /) -> Node | None:
+def _tuple_item(m: "JitMachine", _: object, items: Node, index: Node, /) -> Node | None:
     size = tuple.__len__(items.value)
     if m.type_of(index) is int and -size <= index.value < size:
         return m.tuple_item(items, index)
@@ -28,18 +29,20 @@ def _tuple_item(m: "JitMachine", _: Any, items: Node, index: Node, /) -> Node | 
 
 
 def _indexed(m: "JitMachine", items: Node, index: Node) -> ListPlace | None:
-    place: ListPlace = m.place(items)
+    place = m.place_as(ListPlace, items)
     return place if m.type_of(index) is int and place.reaches(index) else None
 
 
 @follows(list.__getitem__)
-def _list_item(m: "JitMachine", _: Any, items: Node, index: Node, /) -> Node | None:
+def _list_item(m: "JitMachine", _: object, items: Node, index: Node, /) -> Node | None:
     place = _indexed(m, items, index)
     return _sliced(m, items, index) if place is None else place.at(index)
 
 
 @follows(list.__setitem__)
-def _store_item(m: "JitMachine", _: Any, items: Node, index: Node, value: Node, /) -> Node | None:
+def _store_item(
+    m: "JitMachine", _: object, items: Node, index: Node, value: Node, /
+) -> Node | None:
     place = _indexed(m, items, index)
     if place is None:
         return None
@@ -48,27 +51,27 @@ def _store_item(m: "JitMachine", _: Any, items: Node, index: Node, value: Node, 
 
 
 @follows(list.append)
-def _append(m: "JitMachine", _: Any, items: Node, value: Node, /) -> Node:
-    m.place(items).append(value)
+def _append(m: "JitMachine", _: object, items: Node, value: Node, /) -> Node:
+    m.place_as(ListPlace, items).append(value)
     return NONE
 
 
 @follows(list.pop)
-def _pop_last(m: "JitMachine", _: Any, items: Node, /) -> Node | None:
-    place: ListPlace = m.place(items)
+def _pop_last(m: "JitMachine", _: object, items: Node, /) -> Node | None:
+    place = m.place_as(ListPlace, items)
     return place.pop() if place.length() else None
 
 
 def is_known(m: "JitMachine", node: Node) -> bool:
     """Whether the items of a list or tuple can be listed with no guard on its length."""
     if m.type_of(node) is list:
-        return m.place(node).complete  # type: ignore[no-any-return]
+        return m.place_as(ListPlace, node).complete
     return type(node.value) is tuple and node.op in (Op.BUILD, Op.CONST)
 
 
 @follows(list.extend, list.__iadd__)
-def _extend(m: "JitMachine", function: Any, items: Node, source: Node, /) -> Node | None:
-    place: ListPlace = m.place(items)
+def _extend(m: "JitMachine", function: CFunction, items: Node, source: Node, /) -> Node | None:
+    place = m.place_as(ListPlace, items)
     if is_known(m, source):
         for item in list(m.elements(source)):
             place.append(item)
@@ -90,7 +93,7 @@ def _collect(m: "JitMachine", function: Any, source: Node, /) -> Node | None:
 
 
 @follows(tuple.__new__)
-def _named_tuple(m: "JitMachine", function: Any, cls: Node, source: Node, /) -> Node | None:
+def _named_tuple(m: "JitMachine", function: CFunction, cls: Node, source: Node, /) -> Node | None:
     if not is_subclass(m.type_of(cls), type) or not (is_known(m, source) or m.is_virtual(source)):
         return None
     if not is_subclass(m.pin(cls), tuple) or cls.value.__dictoffset__:
@@ -120,7 +123,7 @@ def _sliced(m: "JitMachine", items: Node, part: Node) -> Node | None:
 
 
 @follows(list.__add__, tuple.__add__, list.copy)
-def _joined(m: "JitMachine", function: Any, /, *parts: Node) -> Node | None:
+def _joined(m: "JitMachine", function: CMethod, /, *parts: Node) -> Node | None:
     kind = function.__objclass__
     if len(parts) != 1 + (function is not list.copy):
         return None

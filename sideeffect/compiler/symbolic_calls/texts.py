@@ -5,11 +5,12 @@ import re
 from collections.abc import Iterable, Iterator, Sequence
 from string import Formatter
 from types import SimpleNamespace
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
 from sideeffect.compiler import runtime
 from sideeffect.compiler.call_table import follows
 from sideeffect.compiler.inert import HOOKS
+from sideeffect.compiler.runtime import CFunction
 from sideeffect.compiler.symbolic_calls.comparing import has_hooks
 from sideeffect.graph.nodes import ATOMS, NONE, Node, const
 from sideeffect.graph.preview import name_of_type
@@ -31,7 +32,7 @@ _NO_MATCHES = "searches in a way that fails"
 
 
 @follows(repr, str)
-def _show(m: "JitMachine", _: Any, container: Node, /) -> Node | None:
+def _show(m: "JitMachine", _: object, container: Node, /) -> Node | None:
     """A namespace, or a list, tuple or dict of objects that have a `__repr__` in Python."""
     kind = m.type_of(container)
     if kind is not SimpleNamespace and not (kind in _BRACKETS and _has_texts(m, (container,))):
@@ -74,7 +75,7 @@ def _joined(m: "JitMachine", pieces: Sequence[Node]) -> Node:
 
 
 @follows(str.__mod__)
-def _interpolate(m: "JitMachine", _: Any, template: Node, values: Node, /) -> Node | None:
+def _interpolate(m: "JitMachine", _: object, template: Node, values: Node, /) -> Node | None:
     if m.type_of(template) is not str or not _has_texts(m, (values,)):
         return None
     if issubclass(m.type_of(values), tuple):
@@ -97,7 +98,7 @@ def _interpolate(m: "JitMachine", _: Any, template: Node, values: Node, /) -> No
 
 
 @follows(str.format)
-def _fill(m: "JitMachine", _: Any, template: Node, /, *args: Node, **named: Node) -> Node | None:
+def _fill(m: "JitMachine", _: object, template: Node, /, *args: Node, **named: Node) -> Node | None:
     if not _has_texts(m, (*args, *named.values())):
         return None
     try:
@@ -123,7 +124,7 @@ def _fill(m: "JitMachine", _: Any, template: Node, /, *args: Node, **named: Node
 
 
 @follows(re.Pattern.finditer)
-def _find_all(m: "JitMachine", function: Any, pattern: Node, text: Node, /) -> Node | None:
+def _find_all(m: "JitMachine", function: CFunction, pattern: Node, text: Node, /) -> Node | None:
     if m.type_of(text) not in (str, bytes):
         return None
     matches = m.check(_NO_MATCHES, runtime.all_matches, pattern, text)
@@ -132,7 +133,7 @@ def _find_all(m: "JitMachine", function: Any, pattern: Node, text: Node, /) -> N
 
 @follows(re.Pattern.sub)
 def _substitute(
-    m: "JitMachine", _: Any, pattern: Node, /, repl: Node, string: Node, count: Node = _ZERO
+    m: "JitMachine", _: object, pattern: Node, /, repl: Node, string: Node, count: Node = _ZERO
 ) -> Node | None:
     if m.lookup(m.shape_of(repl), "__call__") is None or m.type_of(string) is not str:
         return None

@@ -30,7 +30,9 @@ def _keyed(m: "Machine", mapping: Node, key: Node) -> DictLog | None:
     target, kind = mapping.value, type(key.value)
     if type(target) is not dict or (kind is not str and kind is not int) or target is BUILTINS:
         return None
-    log: DictLog = m.record.logs.get(id(target)) or m.record.dict_log(target, mapping)
+    log = m.record.logs.get(id(target))
+    if type(log) is not DictLog:  # a call of `dict_log` takes longer to find it
+        log = m.record.dict_log(target, mapping)
     return log if log.plain or has_plain_key(m, log, key.value) else None
 
 
