@@ -19,7 +19,7 @@ from typing import Any, NamedTuple
 
 from sideeffect.dryrun import Capture, result_is_new
 from sideeffect.graph.preview import dict_of_type, mro_of
-from sideeffect.interpreter.boundary.callees import traced
+from sideeffect.interpreter.frames import traced
 from sideeffect.interpreter.roots import holds_placeholder, name_of_callable
 from sideeffect.tracer import Tracer
 

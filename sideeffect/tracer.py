@@ -11,8 +11,9 @@ from sideeffect.interpreter.language.calls import descriptor_of
 from sideeffect.interpreter.machine import Machine
 from sideeffect.interpreter.own_code import entry_point
 from sideeffect.interpreter.session import call_root, name_of_callable, trace_call
-from sideeffect.interpreter.settings import Limits, Settings
+from sideeffect.interpreter.settings import DEFAULT_CATALOG, Limits, Settings
 from sideeffect.interpreter.signals import Barrier
+from sideeffect.rules import Library
 from sideeffect.rules.log import Replay
 from sideeffect.rules.rule import EVERYTHING, Action, Rule, Use
 
@@ -33,13 +34,15 @@ class Tracer:
 
     `rules` maps a callable to `"pure"`, `"deferred"`, `"mutates"` (its first argument) or
     `("mutates", position or keyword)`. `passes` replaces the default passes:
-    `[*sideeffect.passes.DEFAULT_PASSES, mine]` adds one.
+    `[*sideeffect.passes.DEFAULT_PASSES, mine]` adds one. `libraries` are descriptions of whole
+    libraries, in the provisional form of `sideeffect.rules`.
     """
 
     def __init__(
         self,
         *,
         rules: Mapping[Any, Declaration] | None = None,
+        libraries: Iterable[Library] = (),
         limits: Limits | None = None,
         advisor: "Advisor | None" = None,
         passes: Iterable[Callable[[Graph], Graph]] | None = None,
@@ -51,7 +54,12 @@ class Tracer:
         if advisor is not None and not callable(getattr(advisor, "advise", None)):
             raise TypeError("an advisor must have a method `advise`")
         declared = [_declare(function, what) for function, what in (rules or {}).items()]
-        self._settings = Settings(limits or Limits(), {id(entry[0]): entry for entry in declared})
+        described = tuple(libraries)
+        if not all(isinstance(library, Library) for library in described):
+            raise TypeError("each of `libraries` must be a sideeffect.rules.Library")
+        catalog = DEFAULT_CATALOG.extended(described) if described else DEFAULT_CATALOG
+        by_id = {id(entry[0]): entry for entry in declared}
+        self._settings = Settings(limits or Limits(), by_id, catalog)
         self._advisor = advisor
         self._passes = None if passes is None else tuple(passes)
         if not all(map(callable, self._passes or ())):

@@ -7,14 +7,16 @@ from typing import Any, TypeVar, overload
 
 from sideeffect.bodies import body_left, drop_unstarted, is_lazy
 from sideeffect.dryrun import return_or_raise
-from sideeffect.graph.diagnostics import Code
+from sideeffect.graph.diagnostics import Code, Diagnostic
 from sideeffect.graph.nodes import Node, Trait, Write
-from sideeffect.interpreter.boundary.callees import override, traced
-from sideeffect.interpreter.language.calls import Args, Kwargs
+from sideeffect.interpreter.frames import traced
 from sideeffect.interpreter.machine import Machine
 from sideeffect.interpreter.roots import location_of, name_of_callable
 from sideeffect.interpreter.signals import Barrier, Thrown
+from sideeffect.rules import Args, Kwargs, Library, Models
 from sideeffect.tracer import Tracer
+
+models = Models()
 
 F = TypeVar("F", bound=Callable[..., Any])
 _DEFAULT = Tracer()
@@ -82,7 +84,11 @@ def _transact(
     return capture.commit()
 
 
-@override(__name__, "_transact")
+class _InnerFailure:
+    refusal: Diagnostic | None = None
+
+
+@models.override(__name__, "_transact")
 def _traced_transaction(m: Machine, _: Node, args: Args, kwargs: Kwargs) -> Node:
     """An atomic call within a trace joins it. Only the whole of a trace can be taken back."""
     m.unguarded("calls an atomic function")
@@ -92,11 +98,12 @@ def _traced_transaction(m: Machine, _: Node, args: Args, kwargs: Kwargs) -> Node
     try:
         return m.call(fn, m.elements(positional), keywords)
     except Thrown:
+        inner = m.state(_InnerFailure)
         if is_whole:
-            m.notes.pop(atomic, None)
+            inner.refusal = None
             m.finishers.append(partial(_discard, m))
-        elif atomic not in m.notes:
-            m.notes[atomic] = m.diagnose(
+        elif inner.refusal is None:
+            inner.refusal = m.diagnose(
                 Code.NESTED_CAPTURE,
                 f"the atomic function `{name_of_callable(fn.value)}` raises inside another dry "
                 "run, which cannot take back that one call alone",
@@ -118,8 +125,8 @@ def _stays(write: Write) -> bool:
 
 
 def _refuse_if_noted(m: Machine) -> None:
-    if atomic in m.notes:
-        raise Barrier(m.notes[atomic])
+    if (refusal := m.state(_InnerFailure).refusal) is not None:
+        raise Barrier(refusal)
 
 
 def _discard(m: Machine) -> None:
@@ -129,3 +136,6 @@ def _discard(m: Machine) -> None:
     for write in m.record.writes:
         if not _stays(write):
             write.traits |= int(Trait.QUIET | Trait.DONE)
+
+
+LIBRARY = Library(models=models)

@@ -17,12 +17,12 @@ from sideeffect.graph.diagnostics import Code
 from sideeffect.graph.nodes import ATOMS, FALSE, TRUE, Node, Op, Write, const
 from sideeffect.graph.operators import UNARY
 from sideeffect.graph.preview import name_of_type
-from sideeffect.interpreter.language.calls import NO_KWARGS, Args, Kwargs
+from sideeffect.interpreter.language.calls import NO_KWARGS
 from sideeffect.interpreter.language.iteration import drain
 from sideeffect.interpreter.language.operators import FUNCTIONS
 from sideeffect.interpreter.memory import LOCAL
 from sideeffect.interpreter.settings import RetryState, Settings
-from sideeffect.rules import Rule, Use
+from sideeffect.rules import Args, Kwargs, Rule, Use
 
 _TEXTS = (str, repr, ascii, format, str.format, str.__mod__)
 _WALKERS = (list, tuple, sorted)
@@ -208,7 +208,7 @@ class JaxTracing(Tracing):
         if self._is_jax(owner):
             indexing = self._expression(owner).then(Step(name="__getitem__"))
             return evaluate(self, indexing.then(Step((key,))))
-        if not self.is_old(owner) and any(type(x) is Array for x in branches(owner.value) or ()):
+        if not self.is_input(owner) and any(type(x) is Array for x in branches(owner.value) or ()):
             self._pin_key(key)
         return super().get_item(owner, key)
 

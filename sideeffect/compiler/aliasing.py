@@ -28,7 +28,7 @@ def guard_aliasing(m: Heap, mark: int, live: Collection[Node], is_cut: bool) -> 
                 keys = [node for node, position in place.keys.values() if position <= mark]
                 _guard_distinct(m, keys, "==")
     for places in groups.values():
-        if all(place.is_new or m.is_old(place.node) for place in places):
+        if all(place.is_new or m.is_input(place.node) for place in places):
             places = [place for place in places if not place.is_new]
         clashing = _clashing(places, mark)
         if len(clashing) > _MOST_PAIRS and not is_cut and (floats := _telling(m, clashing)):

@@ -9,12 +9,12 @@ from inspect import signature
 from typing import TypeVar
 
 from sideeffect.graph.nodes import Node
-from sideeffect.interpreter.boundary.callees import Callee, Model
+from sideeffect.rules.models import Model
 
 F = TypeVar("F", bound=Callable[..., Node | None])
 FOLLOWED: dict[int, Model] = {}
 """By the `id` of the callable, which is a builtin and so lives for ever."""
-SUBSTITUTES: dict[int, Callee] = {}
+SUBSTITUTES: dict[int, Model] = {}
 """Likewise, for callables whose model for a dry run has no guards. These may not give None."""
 
 
@@ -28,8 +28,7 @@ def follows(*functions: object) -> Callable[[F], F]:
 
 def substitutes(function: object) -> Callable[[F], F]:
     def register(body: F) -> F:
-        callee = SUBSTITUTES[id(function)] = Callee(function)
-        callee.model = Model(body, True)
+        SUBSTITUTES[id(function)] = Model(body, True)
         return body
 
     return register

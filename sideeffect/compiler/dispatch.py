@@ -24,8 +24,8 @@ from sideeffect.graph.diagnostics import CaptureError, Code, Diagnostic
 from sideeffect.interpreter.boundary.callback_detection import RUNNING
 from sideeffect.interpreter.frames import Frame
 from sideeffect.interpreter.language.exceptions import CONTEXT, TRACEBACK
-from sideeffect.interpreter.process.patches import code_of
 from sideeffect.interpreter.session import location_of
+from sideeffect.rules.stubs import code_of
 
 __tracebackhide__ = True
 globals()["__builtins__"] = vars(builtins).copy()  # The program may patch the real ones.

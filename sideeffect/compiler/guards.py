@@ -21,9 +21,9 @@ from sideeffect.graph.printer import METHOD_TYPES
 from sideeffect.interpreter.boundary.callback_detection import from_signal
 from sideeffect.interpreter.language.calls import COMPILED
 from sideeffect.interpreter.machine import Machine
-from sideeffect.interpreter.process.patches import code_of
 from sideeffect.interpreter.settings import RetryState, Settings
 from sideeffect.interpreter.shapes import FIXED_SHAPES, Shape
+from sideeffect.rules.stubs import code_of
 
 _TYPE, _MRO = const(type), type.__dict__["__mro__"]
 _LOADS = frozenset((Op.ATTR, Op.GLOBAL, Op.CELL, Op.ITEM))
@@ -111,7 +111,7 @@ class Guards(Machine):
     def add(self, op: Op, value: object, inputs: tuple[Node, ...], detail: object = None) -> Node:
         node = Node(op, value, inputs, detail, self.at)
         self.nodes.append(node)
-        if op is Op.INPUT or (op in _LOADS and self.is_old(inputs[0])):
+        if op is Op.INPUT or (op in _LOADS and self.is_input(inputs[0])):
             self.old_nodes.add(node)
         elif op is Op.METHOD or (op is Op.BUILD and inputs and detail is not str):
             self.transient.add(id(value))
@@ -183,7 +183,7 @@ class Guards(Machine):
     def field(self, owner: Node, name: str) -> Node:
         return self.once(Op.ATTR, getattr(owner.value, name), (owner,), name)
 
-    def is_old(self, node: Node) -> bool:
+    def is_input(self, node: Node) -> bool:
         return node.op is Op.CONST or node in self.old_nodes
 
     def is_typed(self, node: Node) -> bool:
@@ -258,7 +258,7 @@ class Guards(Machine):
         ):
             return True
         return any(
-            self.is_new(new) and (self.is_old(old) or self.is_new(old))
+            self.is_new(new) and (self.is_input(old) or self.is_new(old))
             for new, old in ((node, other), (other, node))
         )
 

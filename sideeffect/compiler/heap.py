@@ -113,7 +113,7 @@ class Heap(Guards):
             node = self.once(Op.ATTR, space, (owner,), "__dict__")
         else:
             node = self.once(Op.MAKE, space, (const(route, "vars"), owner), ())
-            if self.is_old(owner):
+            if self.is_input(owner):
                 self.old_nodes.add(node)
         self.sure.add(node)
         return node
@@ -268,7 +268,7 @@ class Heap(Guards):
         if type(node.value) is tuple:
             return self.once(Op.ITEM, value, (node, index), None)
         item = self.once(Op.CALL, value, (const(tuple.__getitem__), node, index), ())
-        if self.is_old(node):
+        if self.is_input(node):
             self.old_nodes.add(item)
         return item
 

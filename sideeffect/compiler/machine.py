@@ -71,7 +71,9 @@ class JitMachine(Heap):
         return NativeCall(self, function, rule, args, kwargs).run()
 
     def resolve(self, function: Any) -> Callee:
-        return SUBSTITUTES.get(id(function)) or super().resolve(function)
+        if (model := SUBSTITUTES.get(id(function))) is None:
+            return super().resolve(function)
+        return Callee(function, self.registry.resolve(function)._replace(models=(model,)))
 
     def natively(self, function: Any, *args: Node) -> Node:
         """A pure call that looks only at its arguments themselves."""
@@ -332,7 +334,7 @@ class JitMachine(Heap):
 
     def freeze(self, node: Node) -> Node:
         """An old object is as it should be when the restore gets to the call."""
-        if self.type_of(node) not in ATOMS and not self.is_old(node):
+        if self.type_of(node) not in ATOMS and not self.is_input(node):
             if not Inspection(self, node).is_immutable():
                 self.unguarded("passes a deferred call an object that it has made")
         return node

@@ -165,7 +165,7 @@ class DictPlace(KeyedPlace):
         m, base = self.m, self.base
         value = dict.get(base.value, key.value, default.value)
         node = m.add(Op.MAKE, value, (const(dict.get), base, key, default), ())
-        if m.is_old(base) and m.is_old(default):
+        if m.is_input(base) and m.is_input(default):
             m.old_nodes.add(node)
         if id(value) in m.generators:  # which the tracer knows by its `id`, without asking
             m.type_of(node)
@@ -231,7 +231,7 @@ class MemberPlace(Place):
         if simple and value is not MISSING:
             return add(op, value, (self.node,), name)
         node = add(Op.MAKE, value, (const(read_member), const(descriptor, name), self.node), ())
-        if m.is_old(self.node):
+        if m.is_input(self.node):
             m.old_nodes.add(node)
         return None if m.is_(node, ABSENT) else node
 

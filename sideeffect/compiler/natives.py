@@ -17,7 +17,7 @@ from sideeffect.interpreter.boundary.natives import weigh_result
 from sideeffect.interpreter.boundary.reads import VIEWS
 from sideeffect.interpreter.memory import is_immutable
 from sideeffect.interpreter.signals import Thrown
-from sideeffect.rules import Action, Rule, Use, name_of
+from sideeffect.rules import Action, Rule, Use
 from sideeffect.rules.rule import Result
 
 if TYPE_CHECKING:
@@ -68,7 +68,7 @@ def _adopt_array(m: "JitMachine", place: Place) -> None:
     """Whether NumPy makes a new array depends on more than types, so the first write asks."""
     node = place.node
     if node.op is Op.CALL and id(node.value) in m.transient:
-        owner = (name_of(node.inputs[0].value) or ("",))[0]
+        owner = (m.registry.name_of(node.inputs[0].value) or ("",))[0]
         if owner.startswith("numpy") and m.test(m.ask(is_new_array, node, *node.inputs[1:])):
             m.note_new(node)
             place.is_new = place.direct = True
@@ -89,7 +89,7 @@ class NativeCall:
         self.function = function
         self.rule = rule
         self.home = function.__objclass__ if type(function) in METHOD_TYPES else None
-        owner, self.name = name_of(function) or ("", "")
+        owner, self.name = m.registry.name_of(function) or ("", "")
         self.title = owner if is_of(function, type) else self.name
         self.keywords = tuple(kwargs)
         self.given = [*args, *kwargs.values()]

@@ -21,7 +21,7 @@ def partition(m: Tracing, nodes: Sequence[Node]) -> Parts:
     """Nodes that touch what the segment may change keep their order. The rest move freely."""
 
     def is_ordered(node: Node) -> bool:
-        return not all(m.is_old(operand) or m.is_value(operand) for operand in node.inputs)
+        return not all(m.is_input(operand) or m.is_value(operand) for operand in node.inputs)
 
     early: set[Node] = set()
     ordering = False

@@ -69,7 +69,7 @@ def plan(
             for text in write.inputs[2:]:
                 m.add(Op.CALL, None, (const(runtime.check_text), write.owner, text), ())
     for node in m.nodes[:mark]:
-        if node.op is Op.CALL and node.inputs[0].value is id and not m.is_old(node.inputs[1]):
+        if node.op is Op.CALL and node.inputs[0].value is id and not m.is_input(node.inputs[1]):
             m.add(Op.CALL, node.value, node.inputs, ())  # keeps it, or another could get its `id`
     alive = record.keep_alive((*outputs, *_roots(m, m.nodes)), restore, m.size_guards)
     end = record.mark()

@@ -17,10 +17,11 @@ from sideeffect.graph.location import NOWHERE, Location
 from sideeffect.graph.nodes import Node, Op, const
 from sideeffect.interpreter.frames import Frame, Program, program_of, run
 from sideeffect.interpreter.language import calls, displays, lifetimes
-from sideeffect.interpreter.language.calls import SUSPENDS, Args, Kwargs
+from sideeffect.interpreter.language.calls import SUSPENDS
 from sideeffect.interpreter.session import location_of
 from sideeffect.interpreter.settings import RetryState, Settings
 from sideeffect.interpreter.signals import Thrown
+from sideeffect.rules import Args, Kwargs
 
 ABSENT = const(UNBOUND, "unbound")
 """An argument that was not given, or a variable that has no value."""

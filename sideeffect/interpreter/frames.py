@@ -241,3 +241,17 @@ def _catch(m: "Machine", frame: Frame, op: Instruction, thrown: Thrown) -> int:
         raise Thrown(thrown.node)
     frame.registers[op.handler.caught] = thrown.node
     return op.handler.target
+
+
+def traced(function: Callable[..., object]) -> Node:
+    """The node to call for a function of ours that is written to be traced."""
+    STAND_INS.add(function.__code__.co_filename)
+    return const(function)
+
+
+def program_frame(m: "Machine") -> Frame | None:
+    """The innermost frame of the traced program, past any stand-ins."""
+    frame = m.frame
+    while frame is not None and frame.program.hidden:
+        frame = frame.parent
+    return frame

@@ -3,12 +3,13 @@
 import sys
 from collections.abc import Callable, Mapping, Sequence
 from types import FrameType, FunctionType
-from typing import Any
+from typing import Any, TypeVar, cast
 
 from sideeffect.graph.diagnostics import Code, Diagnostic
 from sideeffect.graph.instructions import Instruction
 from sideeffect.graph.nodes import ATOMS, MISSING, NONE, Node, Write, const
-from sideeffect.interpreter.boundary import callees, natives, output, reads
+from sideeffect.interpreter import context
+from sideeffect.interpreter.boundary import callbacks, callees, listeners, natives, output, reads
 from sideeffect.interpreter.boundary.callback_detection import Hooks
 from sideeffect.interpreter.frames import FAST, OBSERVED, Entrance, Frame
 from sideeffect.interpreter.language import (
@@ -30,20 +31,31 @@ from sideeffect.interpreter.process.loans import make_room, real_recursion_limit
 from sideeffect.interpreter.settings import RetryState, Settings
 from sideeffect.rules import Rule
 
+T = TypeVar("T")
 _GET, _NOT_THERE = dict.get, const(MISSING, "MISSING")
 _SHALLOW = 24
 """Traced calls nest this deep before anyone needs to think about the recursion limit."""
 
 
+def _instance_in(states: dict[object, object], kind: Callable[[], T]) -> T:
+    """The one instance of a class in a table of states, made at its first use."""
+    if kind not in states:
+        states[kind] = kind()
+    return cast(T, states[kind])
+
+
 class Machine(Memory):
-    """The operations live in a module each, and reach one another through here."""
+    """The operations live in a module each, and reach one another through here.
+
+    A library's models see only the part that `rules.Context` lists.
+    """
 
     __slots__ = (
-        "aborted checked_depth closing copies creating cursors deepest depth entered exposed "
-        "finishers frame generators handling hashing_writes hooks hooks_run imported in_flight "
-        "irreversible iterated known last_stop listening notes mode open_line outcome outer "
-        "patched raised recursion_limit reentries stand_in_frames streams ticket traced_back "
-        "trusts watched written_streams"
+        "aborted callees checked_depth closing copies creating cursors deepest depth entered "
+        "exposed finishers frame generators handling hashing_writes hooks hooks_run imported "
+        "in_flight irreversible iterated known last_stop listening mode open_line outcome outer "
+        "patched raised recursion_limit reentries stand_in_frames states streams ticket "
+        "traced_back trusts watched written_streams"
     ).split()
 
     fast_paths = True
@@ -82,8 +94,8 @@ class Machine(Memory):
         """Older objects that deferred calls will look at."""
         self.streams = (sys.stdout, sys.stderr, sys.__stdout__, sys.__stderr__)
         self.written_streams: dict[int, Node] = {}
-        self.notes: dict[object, Any] = {}
-        """For models to keep their own state in."""
+        self.states: dict[object, object] = {}
+        self.callees = callees.cache_for(self.registry)
         self.finishers: list[Callable[[], None]] = []
         """Run when the call has ended, before its writes are undone. One may refuse."""
         self.deepest: int | None = None
@@ -125,6 +137,7 @@ class Machine(Memory):
     enter = calls.enter
     check_finalizer = calls.check_finalizer
     resolve = callees.resolve
+    declared = callees.declared
     new_generator = generators.new_generator
 
     get_attr = attributes.get_attr
@@ -172,6 +185,48 @@ class Machine(Memory):
     defer = output.defer
     freeze = output.freeze
 
+    reenter = callbacks.reenter
+    read_deeply = reads.read_deeply
+    tell = listeners.tell
+    special = context.special
+    plain_attribute = context.plain_attribute
+    each = context.each
+    trace = context.trace
+    stand_in = context.stand_in
+    caller_globals = context.caller_globals
+    untraced = context.untraced
+    to_c = context.to_c
+    callback = context.callback
+    expect = context.expect
+    is_old = context.is_old
+    adopt = context.adopt
+    log_of = context.log_of
+    logged = context.logged
+    attach = context.attach
+    log_as_cache = context.log_as_cache
+    keep = context.keep
+    own_log = context.own_log
+    record_call = context.record_call
+    record_output = context.record_output
+    quietly = context.quietly
+    forbid_undo = context.forbid_undo
+    at_end = context.at_end
+    outliving = context.outliving
+
+    @property
+    def new_objects(self) -> Mapping[int, object]:
+        return self.record.new
+
+    @property
+    def writes(self) -> Sequence[Write]:
+        return self.record.writes
+
+    def state(self, kind: Callable[[], T]) -> T:
+        return _instance_in(self.states, kind)
+
+    def learnt(self, kind: Callable[[], T]) -> T:
+        return _instance_in(self.retry_state.states, kind)
+
     def diagnose(self, code: Code, message: str, hint: str = "") -> Diagnostic:
         diagnostic = super().diagnose(code, message, hint)
         if self.frame is None or message.startswith("`"):  # that names the operation itself
@@ -185,12 +240,6 @@ class Machine(Memory):
     ) -> Node:
         """Call C code under a rule."""
         return natives.NativeCall(self, function, rule, args, kwargs).run()
-
-    def declared(self, function: Any, rule: Rule) -> callees.Callee:
-        """How to call something that the user has given a rule for."""
-        if (key := ("declared", id(function))) not in self.notes:
-            self.notes[key] = callees.Callee(function, rule)
-        return self.notes[key]  # type: ignore[no-any-return]
 
     def failure(
         self, error: BaseException, function: Any, args: Sequence[Node], kwargs: Mapping[str, Node]

@@ -25,12 +25,13 @@ from sideeffect.graph.nodes import (
 )
 from sideeffect.graph.preview import preview
 from sideeffect.interpreter.boundary.callback_detection import from_signal
-from sideeffect.interpreter.process.patches import OWN_CODE, CodeLog, code_of
+from sideeffect.interpreter.process.patches import OWN_CODE, CodeLog
 from sideeffect.interpreter.refusals import Refusals
 from sideeffect.interpreter.settings import RetryState, Settings
 from sideeffect.interpreter.shapes import FIXED_SHAPES, Shape
 from sideeffect.record.logs import Cache, Descriptor, DictLog, read_member
 from sideeffect.record.record import Record
+from sideeffect.rules.stubs import code_of
 
 BUILTINS: dict[str, object] = vars(builtins)
 LOCAL, QUIET, INSERTS, DONE, PLAIN = map(int, Trait)
@@ -77,14 +78,15 @@ class Memory(Refusals):
 
     # With more attributes than CPython's shared keys hold, only slots keep their loads fast.
     __slots__ = (
-        "builtins functions held instances nodes record retry_state shapes space_logs spaces "
-        "traits unread walked"
+        "builtins functions held instances nodes record registry retry_state shapes space_logs "
+        "spaces traits unread walked"
     ).split()
 
     def __init__(self, settings: Settings, retry_state: RetryState) -> None:
         super().__init__(settings)
         self.retry_state = retry_state
-        self.record = Record()
+        self.registry = settings.catalog.registry()
+        self.record = Record(self.registry)
         self.nodes = self.record.nodes
         self.shapes: dict[int, Shape] = {}
         self.functions: dict[int, Node] = {}

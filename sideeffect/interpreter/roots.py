@@ -14,7 +14,7 @@ from sideeffect.graph.preview import dict_of_type, full_name, mro_of, name_of_ty
 from sideeffect.graph.printer import METHOD_TYPES
 from sideeffect.interpreter.frames import program_of
 from sideeffect.interpreter.process.loans import first_outside
-from sideeffect.interpreter.process.patches import code_of
+from sideeffect.rules.stubs import code_of
 
 if TYPE_CHECKING:
     from sideeffect.interpreter.machine import Machine

@@ -12,7 +12,7 @@ from typing import Any, TypeVar
 from sideeffect.graph.diagnostics import Code, Diagnostic
 from sideeffect.graph.nodes import Node
 from sideeffect.graph.preview import name_of_type, preview
-from sideeffect.interpreter import handlers, models
+from sideeffect.interpreter import handlers
 from sideeffect.interpreter.boundary.callback_detection import RUNNING, from_signal
 from sideeffect.interpreter.boundary.callbacks import expect, is_quiet
 from sideeffect.interpreter.fast_paths.calls import call_simply
@@ -49,7 +49,6 @@ def trace_call(
     Raises Barrier for a refusal, and passes an interrupt on. The garbage collector is paused until
     the end, so it never has to walk the graph of a dry run that is dropped at once.
     """
-    models.load()
     retry_state, outer, thread = RetryState(), exception(), get_ident()
     if thread in RUNNING:
         RUNNING[thread].refuse(Code.NESTED_CAPTURE, "a capture is started while another is running")

@@ -3,10 +3,13 @@
 from collections.abc import Mapping
 from dataclasses import dataclass, fields
 from types import CodeType, FunctionType
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
+from sideeffect import libraries
 from sideeffect.graph.location import Location
 from sideeffect.graph.nodes import Site
+from sideeffect.interpreter import models
+from sideeffect.rules.catalog import Catalog
 from sideeffect.rules.rule import Rule
 
 
@@ -35,11 +38,15 @@ class Limits:
                 raise ValueError(f"Limits.{field.name} must be at least 1, not {value}")
 
 
+DEFAULT_CATALOG = Catalog(lambda: [*models.SOURCES, *libraries.sources()])
+
+
 class Settings(NamedTuple):
     """`rules` is keyed by the `id` of a callable, which its entry keeps alive."""
 
     limits: Limits
     rules: Mapping[int, tuple[object, Rule]]
+    catalog: Catalog = DEFAULT_CATALOG
 
 
 class RetryState:
@@ -52,8 +59,10 @@ class RetryState:
         self.surprises: dict[CodeType, int] = {}
         self.watched: set[CodeType] = set()
         """Of generators that are dropped while they have clean-up to do."""
-        self.notes: dict[object, Any] = {}
-        """For models to keep their own findings in."""
+        self.states: dict[object, object] = {}
+        """What models have found, by its class."""
+        self.warns: set[Location] = set()
+        """Where C code has issued a warning."""
         self.made_classes = False
         self.written: set[int] = set()
         """The standard streams that the call reads back."""

@@ -5,15 +5,9 @@ catch a refusal or a Ctrl-C, and a fault of ours is never taken for one of its e
 """
 
 from sideeffect.graph.diagnostics import Diagnostic
-from sideeffect.graph.nodes import Node
+from sideeffect.rules.context import Thrown
 
-
-class Thrown(BaseException):
-    """The traced program raises `node`. If it only passes it on, the traceback does not grow."""
-
-    def __init__(self, node: Node, passed_on: bool = False) -> None:
-        self.node = node
-        self.passed_on = passed_on
+__all__ = ["Barrier", "Retry", "Thrown"]
 
 
 class Barrier(BaseException):

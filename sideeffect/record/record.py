@@ -10,11 +10,11 @@ from typing import Any
 from sideeffect.graph.graph import with_inputs
 from sideeffect.graph.location import Location
 from sideeffect.graph.nodes import ATOMS, Node, Op, Trait, Write
-from sideeffect.graph.preview import full_name, mro_of
+from sideeffect.graph.preview import mro_of
 from sideeffect.record.containers import ListLog, SetLog
 from sideeffect.record.journal import Journal
 from sideeffect.record.logs import Cache, ClassLog, DictLog, MemberLog
-from sideeffect.record.states import STATES
+from sideeffect.rules import Registry
 from sideeffect.rules.log import Log, StateLog
 
 _LOGS: dict[int, type[Log]] = {id(dict): DictLog, id(list): ListLog, id(set): SetLog}
@@ -52,12 +52,14 @@ class Record:
         "members",
         "new",
         "nodes",
+        "registry",
         "replaced",
         "slots",
         "writes",
     )
 
-    def __init__(self) -> None:
+    def __init__(self, registry: Registry) -> None:
+        self.registry = registry
         self.nodes: list[Node] = []
         self.writes: list[Write] = []
         self.journal = Journal()
@@ -125,13 +127,12 @@ class Record:
             if kind := _LOGS.get(id(base)):
                 log = kind(target, node, old)
                 break
-            if state := STATES.get(full_name(base)):
-                if state.root is not None and (root := state.root(target)) is not target:
-                    return self.log_of(root, node)
-                log = StateLog(target, node, old, state)
-                break
         else:
-            return None
+            if (state := self.registry.state_of(type(target))) is None:
+                return None
+            if state.root is not None and (root := state.root(target)) is not target:
+                return self.log_of(root, node)
+            log = StateLog(target, node, old, state)
         self.logs[id(target)] = log
         self.keep(log)
         return log

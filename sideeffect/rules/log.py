@@ -8,10 +8,12 @@ from collections import deque
 from collections.abc import Callable, Iterable, Sequence
 from itertools import starmap
 from operator import call
-from typing import Any
+from typing import Any, NoReturn
 
-from sideeffect.graph.nodes import Node
+from sideeffect.graph.nodes import Node, Trait
 
+QUIET = int(Trait.QUIET)
+"""The trait of a write that is undone and committed, but not listed as an effect."""
 Replay = tuple[tuple[Any, ...], ...]
 """Calls, each a callable followed by its arguments."""
 
@@ -69,7 +71,8 @@ class State:
 
     `get` gives a flat sequence of values, and `put` the calls that put them back. A type is
     `replayed` if running its methods again is sure to do the same; otherwise a commit puts its
-    last state. `root` leads from a view to the object that owns the memory.
+    last state. `root` leads from a view to the object that owns the memory. `is_buffer`
+    says that `get` gives the bytes first, and that their number cannot change under a view.
     """
 
     def __init__(
@@ -79,11 +82,22 @@ class State:
         *,
         replayed: bool = True,
         root: Callable[[Any], object] | None = None,
+        is_buffer: bool = False,
     ) -> None:
         self.get = get
         self.put = put
         self.replayed = replayed
         self.root = root
+        self.is_buffer = is_buffer
+
+
+def view_of(root: Callable[[Any], object]) -> State:
+    """The state of a type that has no memory of its own, and only shows another object's."""
+
+    def unreachable(*_: object) -> NoReturn:
+        raise TypeError("a view is logged through the object that it shows")
+
+    return State(unreachable, unreachable, root=root)
 
 
 class StateLog(Log):

@@ -1,6 +1,6 @@
 """What a rule can say about a callable that is not traced."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping, Sequence
 from enum import Enum, auto
 from types import MappingProxyType
 from typing import NamedTuple
@@ -55,7 +55,8 @@ class Use(Enum):
 
 
 class Result(Enum):
-    """How the result relates to the arguments. Only the static analyser needs to be told."""
+    """How the result relates to the arguments. The analyser follows aliases by it, and `jit`
+    learns from it which results are new, and when a copy may stand in for an argument."""
 
     ANY = auto()
     """May be an argument, something inside one, or a new object that holds such things."""
@@ -83,6 +84,10 @@ class Rule(NamedTuple):
     """Modules whose Python code the call may run untraced, as it only fills private caches."""
     reason: str = ""
     """For a barrier: what it does, to follow "it"."""
+    sharper: "Callable[[Sequence[object]], Rule] | None" = None
+    """Gives the rule for one call, from its positional arguments. It runs no code of theirs."""
+    replayed: bool = True
+    """Whether a commit may make the call again. If not, it puts the last state of the target."""
 
     def use(self, key: int | str) -> Use:
         """How the argument at a position, or with a keyword, is used."""
@@ -90,8 +95,18 @@ class Rule(NamedTuple):
             return self.named.get(key, self.rest)
         return self.uses[key] if key < len(self.uses) else self.rest
 
+    def using(self, position: int, use: Use) -> "Rule":
+        """This rule, with another use of one argument."""
+        uses = [self.use(at) for at in range(max(position + 1, len(self.uses)))]
+        uses[position] = use
+        return self._replace(uses=tuple(uses))
 
-Table = dict[str, dict[str, Rule]]
+    def unless(self, test: Callable[[Sequence[object]], bool], special: "Rule") -> "Rule":
+        """This rule, but `special` for a call whose positional arguments pass `test`."""
+        return self._replace(sharper=lambda arguments: special if test(arguments) else self)
+
+
+Table = Mapping[str, Mapping[str, Rule]]
 """Owner (`builtins.list`, `_heapq`) to space-separated names to their rule."""
 
 

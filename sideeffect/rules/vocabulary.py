@@ -1,6 +1,6 @@
 """The words that the tables are written in."""
 
-from sideeffect.rules.rule import Action, Result, Rule, Table, Use, mutates, pure
+from sideeffect.rules.rule import Action, Result, Rule, Use, mutates, pure
 
 KEEP, READ, SHOW, PEEK = Use.KEEP, Use.READ, Use.SHOW, Use.PEEK
 WRITE, REORDER, CALL = Use.WRITE, Use.REORDER, Use.CALL
@@ -29,7 +29,7 @@ def observes(*uses: Use, result: Result = Result.VALUE, trusts: tuple[str, ...] 
     return Rule(Action.OBSERVES, uses, result=result, trusts=trusts)
 
 
-def alike(owners: str, rules: dict[str, Rule], prefix: str = "") -> Table:
+def alike(owners: str, rules: dict[str, Rule], prefix: str = "") -> dict[str, dict[str, Rule]]:
     """The same rules for each of some space-separated owners."""
     return {prefix + owner: rules for owner in owners.split()}
 
@@ -74,3 +74,9 @@ ITERATOR = {
     "__reduce__": builds(),
 }
 BUFFER = {"__buffer__": pure(PEEK), "__release_buffer__": changes(KEEP, WRITE)}
+PICKLES = builds(SHOW, trusts=COPYREG)
+
+
+def iterator_of(*uses: Use, rest: Use = READ, **named: Use) -> dict[str, Rule]:
+    """The rules of an iterator type whose constructor uses its arguments so."""
+    return {**ITERATOR, "__new__": builds(KEEP, *uses, rest=rest, trusts=(), **named)}

@@ -147,7 +147,7 @@ def test_an_interrupt_at_any_line_gives_the_lock_back(kind):
             pass
 
     def interrupter(frame, event, _):
-        if not frame.f_code.co_filename.endswith("models/locks.py"):
+        if not frame.f_code.co_filename.endswith("libraries/threading.py"):
             return None
         lines.append(frame.f_lineno)
         if len(lines) == moment:

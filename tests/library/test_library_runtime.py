@@ -20,11 +20,6 @@ from library_checks import agrees, refusal
 
 import sideeffect
 from sideeffect.graph.diagnostics import Code
-from sideeffect.interpreter import models
-from sideeffect.interpreter.boundary.callees import MODELS
-from sideeffect.rules import Action, index
-
-TABLES = index.BUILTIN_TABLES + index.LIBRARY_TABLES + index.NUMPY_TABLES
 
 
 class Thing(list):
@@ -34,28 +29,10 @@ class Thing(list):
         self.append("called")
 
 
-def test_every_modelled_rule_has_a_model():
-    models.load()
-    modelled = [
-        (owner, name)
-        for table in TABLES
-        for owner in index.table(table)
-        for name, rule in index.rules_of(owner).items()
-        if rule.action is Action.MODELLED
-    ]
-    assert len(modelled) > 100
-    missing = [
-        (owner, name)
-        for owner, name in modelled
-        if not MODELS.keys() & {(owner, name), ("*", name), (f"{owner.partition('.')[0]}.*", "*")}
-    ]
-    assert missing == []
-
-
 def test_a_first_capture_reports_no_import_and_loads_no_library():
     program = """
 import sys, math, sideeffect
-assert not any(name.endswith((".models.locks", ".rules.outside")) for name in sys.modules)
+assert not any(name.endswith((".models.scopes", ".libraries.os")) for name in sys.modules)
 before = set(sys.modules)
 effects = sideeffect.capture(lambda: max([math.sqrt(4)])).effects
 print(effects, {"json", "logging", "decimal", "numpy", "pickle"} & (set(sys.modules) - before))

@@ -179,7 +179,7 @@ def replay_in_reverse(patch):
 
 def cache_the_first_store_only(patch):
     def load(m, op, owner, space, name, original=Memory.load):
-        first = m.notes.setdefault("first loads", {})
+        first = m.state(dict)
         if (id(space), name) not in first:
             first[id(space), name] = original(m, op, owner, space, name)
         return first[id(space), name]

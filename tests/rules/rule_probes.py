@@ -7,7 +7,9 @@ import sys
 import traceback
 import warnings
 
-from sideeffect.rules import Action, Result, Use, chooser_for, rule_for
+from described import chooser_for, rule_for
+
+from sideeffect.rules import Action, Result, Use
 
 WRITES = {Use.WRITE, Use.REORDER}
 ITERATES = {Use.COPY, Use.CONSUME, Use.PAIRS, Use.LAZY, Use.LAZY_READ, Use.LAZY_NESTED}

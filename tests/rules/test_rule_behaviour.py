@@ -15,9 +15,10 @@ import struct
 import types
 
 import pytest
+from described import chooser_for, name_of, rule_for
 from rule_probes import RUN_NATIVELY, Function, Spy, Stream, faults, quiet
 
-from sideeffect.rules import Use, chooser_for, name_of, rule_for
+from sideeffect.rules import Use
 from sideeffect.rules.rule import VALUE, pure
 
 SPIES = [Stream, Function, lambda: [Spy(), Spy()], lambda: 1]

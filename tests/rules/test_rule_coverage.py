@@ -8,14 +8,13 @@ import types
 from pathlib import Path
 
 import pytest
+from described import REGISTRY, name_of, rule_for
 
 import sideeffect
-from sideeffect.rules import Action, Use, index, name_of, rule_for, rule_named
-from sideeffect.rules.choosers import CHOOSERS
-from sideeffect.rules.names import is_c_type, owner_of
+from sideeffect.rules import Action, Use
+from sideeffect.rules.names import is_c_type
 
-TABLES = index.BUILTIN_TABLES + index.LIBRARY_TABLES + index.NUMPY_TABLES
-OWNERS = [owner for module in TABLES for owner in index.table(module)]
+OWNERS = list(REGISTRY.rules)
 C_METHODS = (
     types.MethodDescriptorType,
     types.WrapperDescriptorType,
@@ -59,7 +58,7 @@ def test_every_method_of_a_covered_type_has_a_rule():
     covered = [
         cls
         for cls in c_types()
-        if owner_of(cls) in OWNERS
+        if REGISTRY.owner_of(cls) in OWNERS
         or (issubclass(cls, BaseException) and cls.__module__ == "builtins")
     ]
     assert {list, KeyError, type(iter({})), re.Pattern} <= set(covered)
@@ -91,27 +90,49 @@ def test_every_c_callable_that_numpy_exports_has_a_rule():
 
 
 def test_the_tables_are_consistent():
-    assert len(OWNERS) == len(set(OWNERS))
+    described = [owner for library in REGISTRY.libraries for owner in library.rules]
+    assert sorted(described) == sorted(OWNERS)  # each in one description
     for owner in OWNERS:
-        for name, rule in index.rules_of(owner).items():
+        for name, rule in REGISTRY.rules[owner].items():
             uses = {*rule.uses, rule.rest, *rule.named.values()}
             writes = bool(uses & {Use.WRITE, Use.REORDER})
             assert writes == (rule.action is Action.MUTATES), (owner, name)
             assert bool(rule.reason) == (rule.action is Action.BARRIER), (owner, name)
             assert name != "*" or rule.action in NEVER_RUN, owner
-    assert all(rule_named(*name) for name in CHOOSERS)
 
 
-def test_the_tables_import_none_of_what_they_describe():
+def test_the_descriptions_import_no_library_that_a_program_may_not_use():
     program = """
 import sys
-from sideeffect.rules import rule_named
+from sideeffect.libraries import CATALOG
+from sideeffect.rules.catalog import installed
+installed()
 before = set(sys.modules)
-assert "sideeffect.rules.outside" not in before
-assert rule_named("builtins.list", "append") and "sideeffect.rules.outside" not in sys.modules
-assert rule_named("numpy.ndarray", "fill") and rule_named("sqlite3.Cursor", "execute")
-print([name for name in set(sys.modules) - before if not name.startswith("sideeffect.")])
+assert CATALOG.registry().rule_named("numpy.ndarray", "fill") is None
+registry = CATALOG.complete()
+assert registry.rule_named("numpy.ndarray", "fill") and registry.rule_named("_sqlite3", "connect")
+print([
+    name for name in set(sys.modules) - before
+    if not name.startswith(("sideeffect.", "_"))
+])
 """
     root = Path(sideeffect.__file__).parent.parent
     done = subprocess.run([sys.executable, "-c", program], cwd=root, capture_output=True, text=True)
     assert done.stdout == "[]\n", done.stderr
+
+
+def test_every_modelled_rule_has_a_model():
+    modelled = [
+        (owner, name)
+        for owner in OWNERS
+        for name, rule in REGISTRY.rules[owner].items()
+        if rule.action is Action.MODELLED
+    ]
+    assert len(modelled) > 100
+    missing = [
+        (owner, name)
+        for owner, name in modelled
+        if not REGISTRY.models.keys()
+        & {(owner, name), ("*", name), (f"{owner.partition('.')[0]}.*", "*")}
+    ]
+    assert missing == []

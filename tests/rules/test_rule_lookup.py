@@ -20,8 +20,9 @@ import types
 import weakref
 
 import pytest
+from described import chooser_for, name_of, rule_for, rule_named
 
-from sideeffect.rules import Action, Result, Use, chooser_for, name_of, rule_for, rule_named
+from sideeffect.rules import Action, Result, Use
 
 
 class Stack(list):
@@ -62,7 +63,6 @@ NAMES = [
     (re.compile("a").match, "re.Pattern match"),
     (random.random, "_random.Random random"),
     (heapq.heappush, "_heapq heappush"),
-    (getattr(heapq, "heapify_max", None) or heapq._heapify_max, "_heapq heapify_max"),
     (decimal.getcontext, "_decimal getcontext"),
     (iter(collections.deque()).__next__, "collections._deque_iterator __next__"),
     ((int | str).__or__, "types.UnionType __or__"),

@@ -4,9 +4,10 @@ import itertools
 import types
 
 import pytest
+from described import name_of, rule_for
 from rule_probes import faults, quiet
 
-from sideeffect.rules import Action, Use, name_of, rule_for
+from sideeffect.rules import Action, Use
 
 np = pytest.importorskip("numpy")
 

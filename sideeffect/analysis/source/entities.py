@@ -15,7 +15,8 @@ from sideeffect.analysis.source.terms import OPAQUE, Bindings, Body, Term, pairs
 from sideeffect.analysis.source.values import SCALARS, Atom, Hint, Old, Place, Value
 from sideeffect.graph.location import Location
 from sideeffect.graph.lowering.decode import has_opcode
-from sideeffect.rules import Rule, rule_for
+from sideeffect.libraries import CATALOG
+from sideeffect.rules import Rule
 
 if TYPE_CHECKING:
     from sideeffect.analysis.source.program import Program
@@ -366,7 +367,7 @@ class Class(Scope):
     @cached_property
     def rule(self) -> Rule | None:
         """The rule for calling the class, if it is written in C."""
-        return rule_for(self.live)
+        return CATALOG.complete().rule_for(self.live)
 
     @cached_property
     def shares_data(self) -> bool:

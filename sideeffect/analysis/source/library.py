@@ -12,7 +12,8 @@ from functools import cache
 from sideeffect.analysis.source.entities import Function, Native
 from sideeffect.analysis.source.stdlib import import_library
 from sideeffect.analysis.source.values import words
-from sideeffect.rules import Action, Result, Rule, Use, rule_named
+from sideeffect.libraries import CATALOG
+from sideeffect.rules import Action, Result, Rule, Use
 from sideeffect.rules.rule import MODELLED, OUTPUT, barrier, mutates, pure
 
 _VALUE = pure(result=Result.VALUE)
@@ -171,7 +172,10 @@ def duck(name: str, is_native: bool) -> Native | None:
     if name in _NOT_TELLING and not is_native:
         return None
     for owner in (*_DUCKS.split(), *(_NATIVE_DUCKS if is_native else ())):
-        if _defines(owner, name) and (rule := rule_named(owner, name)) is not None:
+        if (
+            _defines(owner, name)
+            and (rule := CATALOG.complete().rule_named(owner, name)) is not None
+        ):
             return Native(f"{owner}.{name}", rule, binds=True)
     return None
 

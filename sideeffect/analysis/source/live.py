@@ -25,8 +25,9 @@ from sideeffect.analysis.source.entities import (
 from sideeffect.analysis.source.stdlib import is_library_file
 from sideeffect.analysis.source.terms import OPAQUE, Term
 from sideeffect.analysis.source.values import Bound, Hint, Place, Value
-from sideeffect.rules import name_of, rule_for
-from sideeffect.rules.names import is_c_type, mro_of, namespace_of
+from sideeffect.graph.preview import dict_of_type, mro_of
+from sideeffect.libraries import CATALOG
+from sideeffect.rules.names import is_c_type
 
 if TYPE_CHECKING:
     from sideeffect.analysis.source.program import Program
@@ -76,13 +77,13 @@ class Live:
     def cls(self, live: type) -> Class:
         if id(live) not in self._classes:
             native = is_c_type(live)
-            home = live.__module__ if native else namespace_of(live).get("__module__")
+            home = live.__module__ if native else dict_of_type(live).get("__module__")
             module = sys.modules.get(home) if type(home) is str else None
             is_module = issubclass(type(module), types.ModuleType)
             scope = self.module(module_namespace(module) if is_module else {"__name__": home})
             cls = Class(self.program, _qualname_of(live), None, scope)
             cls.live, cls.is_native = live, native
-            members = namespace_of(live).items()
+            members = dict_of_type(live).items()
             cls.namespace = {name: each for name, each in members if not is_generated(each)}
             self._classes[id(live)] = (live, cls)
         return self._classes[id(live)][1]
@@ -126,10 +127,10 @@ class Live:
             namespace: Any = live.__globals__
             for name in function.name.split(".")[:-1]:
                 owner = namespace.get(name)
-                namespace = namespace_of(owner) if issubclass(type(owner), type) else {}
+                namespace = dict_of_type(owner) if issubclass(type(owner), type) else {}
         if not issubclass(type(owner), type):
             return None
-        if type(namespace_of(owner).get(live.__name__)) is staticmethod:  # type: ignore[arg-type]
+        if type(dict_of_type(owner).get(live.__name__)) is staticmethod:  # type: ignore[arg-type]
             function.decorators.append("builtins.staticmethod")
         return self.cls(owner)  # type: ignore[arg-type]
 
@@ -142,7 +143,7 @@ class Live:
             self.cls(each)
             for each in found
             if _qualname_of(each).startswith(prefix)
-            and namespace_of(each).get("__module__") == home
+            and dict_of_type(each).get("__module__") == home
         ]
 
     @functools.cached_property
@@ -160,14 +161,14 @@ class Live:
         members = list((module.namespace or {}).values())
         for member in members[:]:
             if issubclass(type(member), type) and not is_c_type(member):
-                members += namespace_of(member).values()
+                members += dict_of_type(member).values()
         for member in members:
             if type(member) is types.FunctionType and member.__globals__ is module.namespace:
                 yield member.__code__
                 yield from nested_code(member.__code__)
 
     def fields(self, cls: Class) -> list[Field] | None:
-        members = namespace_of(cls.live or object)
+        members = dict_of_type(cls.live or object)
         if type(names := members.get("_fields")) is tuple and cls.base_type is tuple:
             return [Field(name) for name in names]
         if not is_generated(members.get("__init__")):
@@ -219,7 +220,7 @@ class Live:
             return memoised(self.value(live.__wrapped__, place))
         if any(kind is each for each in _SLOTS) or _qualname_of(kind) == "_tuplegetter":
             return (Wrapped("slot"),)
-        if (name := name_of(live)) is not None:
+        if (name := CATALOG.complete().name_of(live)) is not None:
             return self._native(live, ".".join(name), place)
         return (place.old(self.hint(live)),)
 
@@ -241,7 +242,9 @@ class Live:
 
     def _native(self, live: Any, name: str, place: Place) -> Value:
         kind = type(live)
-        native = Native(name, rule_for(live), any(kind is each for each in _BINDING))
+        native = Native(
+            name, CATALOG.complete().rule_for(live), any(kind is each for each in _BINDING)
+        )
         if kind is types.ClassMethodDescriptorType:
             return (Wrapped("class", (native,)),)
         if kind is not types.BuiltinFunctionType and kind is not types.MethodWrapperType:

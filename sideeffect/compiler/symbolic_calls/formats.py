@@ -26,6 +26,10 @@ def encode(value: object, level: int, *options: object) -> object:
     return _ENCODER({}, _no_default, *options)(value, level)
 
 
+class _Encoders(dict[Node, tuple[Node, ...]]):
+    """The options of each encoder that the trace has made."""
+
+
 @substitutes(_ENCODER)
 def _new_encoder(m: "JitMachine", _: object, /, *args: Node) -> Node:
     box = m.evaluate(_ENCODER, args)[0]
@@ -33,16 +37,18 @@ def _new_encoder(m: "JitMachine", _: object, /, *args: Node) -> Node:
     if not (is_plain and m.pin(args[2]) in _QUOTES and ATOMS.issuperset(map(m.type_of, args[3:]))):
         m.unguarded("makes an unusual encoder of JSON")
     encoder = m.foreign(box[0], "encoder")
-    m.notes[encoder] = args[2:]
+    m.state(_Encoders)[encoder] = args[2:]
     return encoder
 
 
 @substitutes(_ENCODER.__call__)
 def _encode(m: "JitMachine", _: object, encoder: Node, value: Node, level: Node, /) -> Node:
-    if encoder not in m.notes or m.type_of(level) is not int:
+    if encoder not in m.state(_Encoders) or m.type_of(level) is not int:
         m.unguarded("uses an encoder of JSON that it did not make")
     checked = Inspection(m, value, _ENCODING_HOOKS).guarded(copies_do=True)
-    return m.check("encodes a value that is not JSON", encode, checked, level, *m.notes[encoder])
+    return m.check(
+        "encodes a value that is not JSON", encode, checked, level, *m.state(_Encoders)[encoder]
+    )
 
 
 @substitutes(_json.make_scanner.__call__)

@@ -78,7 +78,7 @@ def _over_atom(m: "JitMachine", function: CMethod, source: Node, /) -> Node | No
 def _natively(m: "JitMachine", place: Place, function: CMethod, source: Node) -> Steps:
     """Generated code advances a real iterator, over the object as it was or over its copy."""
     iterator, moves = m.make(function, source), place.moves
-    is_old = m.is_old(source)
+    is_old = m.is_input(source)
     if is_old:
         m.old_nodes.add(iterator)
     is_original = source is place.own and not place.is_new

@@ -12,7 +12,7 @@ from sideeffect.compiler.runtime import CFunction, CMethod
 from sideeffect.compiler.sequences import ListPlace
 from sideeffect.compiler.symbolic_calls.iterators import items_of
 from sideeffect.graph.nodes import ATOMS, NONE, Node, const
-from sideeffect.interpreter.boundary.callees import traced
+from sideeffect.interpreter.frames import traced
 from sideeffect.interpreter.language.stand_ins import copy_mapping
 from sideeffect.interpreter.shapes import is_subclass
 

@@ -31,13 +31,17 @@ _ZERO = const(0)
 _NO_MATCHES = "searches in a way that fails"
 
 
+class _Showing(set[int]):
+    """The ids of the containers whose `repr` is being made."""
+
+
 @follows(repr, str)
 def _show(m: "JitMachine", _: object, container: Node, /) -> Node | None:
     """A namespace, or a list, tuple or dict of objects that have a `__repr__` in Python."""
     kind = m.type_of(container)
     if kind is not SimpleNamespace and not (kind in _BRACKETS and _has_texts(m, (container,))):
         return None
-    showing: set[int] = m.notes.setdefault("showing", set())
+    showing = m.state(_Showing)
     if id(container.value) in showing:
         m.unguarded("shows a container that is inside itself")
     showing.add(id(container.value))

@@ -15,8 +15,9 @@ from typing import TYPE_CHECKING, Any
 from sideeffect.graph.diagnostics import Code
 from sideeffect.graph.preview import dict_of_type, mro_of
 from sideeffect.interpreter.own_code import OUR_FILES
-from sideeffect.interpreter.process.patches import code_of, functions_of
+from sideeffect.interpreter.process.patches import functions_of
 from sideeffect.interpreter.signals import Barrier, Retry
+from sideeffect.rules.stubs import code_of
 
 if TYPE_CHECKING:
     from sideeffect.interpreter.machine import Machine

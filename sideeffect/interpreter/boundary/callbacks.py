@@ -14,6 +14,7 @@ from sideeffect.interpreter.memory import LOCAL
 from sideeffect.interpreter.process import patches, warning_interception
 from sideeffect.interpreter.signals import Barrier, Thrown
 from sideeffect.rules.rule import EVERYTHING
+from sideeffect.rules.stubs import code_of, unpatched
 
 if TYPE_CHECKING:
     from sideeffect.interpreter.machine import Machine
@@ -40,7 +41,7 @@ def guarded(
     box: list[Any] = []
     error = None
     try:
-        if (trusts or m.retry_state.notes) and trusts is not FORBIDDEN:
+        if (trusts or m.retry_state.warns) and trusts is not FORBIDDEN:
             m.listening = warning_interception.listen(m, trusts)
         hooks.arm()
         m.trusts = trusts
@@ -146,11 +147,11 @@ def _is_being_made(m: "Machine", hook: str, receiver: object) -> bool:
 def _enter_patched(function: FunctionType, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
     m = tracing()
     if m is None or callback_detection.excused(_getframe(2).f_back):
-        return patches.unpatched(function)(*args, **kwargs)
+        return unpatched(function)(*args, **kwargs)
 
     def work() -> Any:
         m.hooks_run += 1
-        name = patches.code_of(function).co_name
+        name = code_of(function).co_name
         if m.creating and len(args) > _NEW_CLASS_AT.get(name, len(args)):
             m.class_made(args[_NEW_CLASS_AT[name]])
         if args and _is_being_made(m, name, args[0]):

@@ -1,116 +1,40 @@
-"""What to do about a callable that has no bytecode: follow its rule, or use a model of it.
+"""Calling what has no bytecode: by its models, else as its rule allows, else not at all."""
 
-A model is a function `(m, function, *arguments)` that does the callable's work on nodes. A
-stand-in is ordinary Python that does the same as the callable, and is traced in its place.
-"""
-
-from collections.abc import Callable, Mapping, Sequence
-from inspect import CO_VARARGS, CO_VARKEYWORDS
-from types import BuiltinFunctionType, FunctionType, ModuleType
-from typing import TYPE_CHECKING, Any, NoReturn, TypeVar
+from collections.abc import Mapping, Sequence
+from types import BuiltinFunctionType, FunctionType
+from typing import TYPE_CHECKING, Any, NoReturn
+from weakref import WeakKeyDictionary
 
 from sideeffect.graph.diagnostics import Code
-from sideeffect.graph.nodes import NONE, Node, Op, const
-from sideeffect.graph.preview import IMMUTABLE_TYPE, flags_of, full_name
+from sideeffect.graph.nodes import NONE, Node, Op
+from sideeffect.graph.preview import full_name
 from sideeffect.graph.printer import METHOD_TYPES
-from sideeffect.interpreter.frames import STAND_INS
 from sideeffect.interpreter.memory import BUILTINS
 from sideeffect.interpreter.shapes import is_subclass
 from sideeffect.interpreter.signals import Thrown
-from sideeffect.rules import Action, Rule, chooser_for, name_of, rule_for
+from sideeffect.rules import Action, Registry, Rule
 from sideeffect.rules.names import spelling_of
+from sideeffect.rules.registry import Resolution
 
 if TYPE_CHECKING:
     from sideeffect.interpreter.machine import Machine
 
-F = TypeVar("F", bound=Callable[..., Any])
-Name = tuple[str, str]
 _STATEMENTS = (Op.SET_ITEM, Op.DEL_ITEM)
 """A call of `__setitem__` or `__delitem__` is recorded as one of these, which have no value."""
 
 
-class Model:
-    """`guardable`: it learns about values only through the machine's primitives."""
-
-    __slots__ = ("body", "guardable", "keywords", "least", "most")
-
-    def __init__(self, body: Any, guardable: bool) -> None:
-        code = body.__code__
-        count = code.co_argcount - 2
-        self.body = body
-        self.guardable = guardable
-        self.most = 1 << 30 if code.co_flags & CO_VARARGS else count
-        self.least = count - len(body.__defaults__ or ())
-        named = code.co_varnames[
-            max(2, code.co_posonlyargcount) : count + 2 + code.co_kwonlyargcount
-        ]
-        self.keywords = None if code.co_flags & CO_VARKEYWORDS else frozenset(named)
-
-
-MODELS: dict[Name, Model] = {}
-"""By the names of the rule tables. The owner `*` is any type whose rule says MODELLED, and
-`("package.*", "*")` is all of a package."""
-OVERRIDES: dict[str, dict[str, Callable[..., Node | None]]] = {}
-"""For Python functions, by qualified name and then module. One that gives None declines."""
-
-
-def model(owners: str, names: str, *, guardable: bool = False) -> Callable[[F], F]:
-    def register(body: F) -> F:
-        entry = Model(body, guardable)
-        MODELS.update({(owner, name): entry for owner in owners.split() for name in names.split()})
-        return body
-
-    return register
-
-
-def traced(function: F) -> Node:
-    """The node to call for a function of ours that is written to be traced."""
-    STAND_INS.add(function.__code__.co_filename)
-    return const(function)
-
-
-def stand_in(owners: str, names: str) -> Callable[[F], F]:
-    def register(function: F) -> F:
-        node = traced(function)
-
-        def body(m: "Machine", _: object, /, *args: Node, **kwargs: Node) -> Node:
-            return m.call(node, args, kwargs)
-
-        model(owners, names, guardable=True)(body)
-        return function
-
-    return register
-
-
-def override(modules: str, names: str) -> Callable[[F], F]:
-    """Register `(m, function node, args, kwargs)` to take over calls of Python functions."""
-
-    def register(body: F) -> F:
-        for name in names.split():
-            OVERRIDES.setdefault(name, {}).update(dict.fromkeys(modules.split(), body))
-        return body
-
-    return register
-
-
 class Callee:
-    """A C function, unbound method or type, with all that the tables say about it."""
+    """A C function, unbound method or type, with all that the registry says about it."""
 
-    __slots__ = ("chooser", "function", "model", "name", "receiver", "rule")
+    __slots__ = ("allocates", "function", "models", "name", "receiver", "rule")
 
-    def __init__(self, function: Any, rule: Rule | None = None) -> None:
+    def __init__(self, function: Any, resolution: Resolution) -> None:
         self.function = function
-        self.name = name = name_of(function)
-        self.rule = rule or rule_for(function)
-        self.chooser = None if rule else chooser_for(function)
+        self.name, self.rule, self.models = resolution
         self.receiver: type | None = (
             function.__objclass__ if type(function) in METHOD_TYPES else None
         )
-        self.model = None
-        if name is not None and not rule:
-            self.model = MODELS.get(name) or MODELS.get((f"{name[0].partition('.')[0]}.*", "*"))
-        if self.model is None and name and self.rule and self.rule.action is Action.MODELLED:
-            self.model = MODELS.get(("*", name[1]))
+        self.allocates = type(function) is BuiltinFunctionType and function.__name__ == "__new__"
 
     def __str__(self) -> str:
         if self.name is None:
@@ -127,7 +51,7 @@ class Callee:
             self.refuse(m, self.rule)
 
     def refuse(self, m: "Machine", rule: Rule | None) -> NoReturn:
-        spelling = spelling_of(self.function) or "the_function"
+        spelling = spelling_of(self.function, self.name) or "the_function"
         if rule is not None and rule.action is Action.BARRIER:
             m.refuse(
                 Code.BARRIER,
@@ -143,12 +67,14 @@ class Callee:
         )
 
     def call(self, m: "Machine", args: Sequence[Node], kwargs: Mapping[str, Node]) -> Node:
-        function, entry, rule = self.function, self.model, self.rule
+        function, rule = self.function, self.rule
         if self.receiver is not None and not (
             args and is_subclass(m.type_of(args[0]), self.receiver)
         ):
             m.fail(function, *args, **kwargs)
-        if entry is not None:
+        if self.allocates and args:
+            m.check_finalizer(args[0])
+        for entry in self.models:
             if len(args) > entry.most or len(args) + len(kwargs) < entry.least:
                 m.fail(function, *args, **kwargs)
             if kwargs and not (entry.keywords is None or entry.keywords.issuperset(kwargs)):
@@ -160,16 +86,10 @@ class Callee:
             result: Node | None = entry.body(m, function, *args, **kwargs)
             if result is not None:
                 return result
-        if self.chooser is not None:
-            rule = self.chooser([node.value for node in args])
+        if rule is not None and rule.sharper is not None:
+            rule = rule.sharper([node.value for node in args])
         if rule is None or rule.action is Action.BARRIER or rule.action is Action.MODELLED:
             self.refuse(m, rule)
-        if (
-            self.name is not None
-            and self.name[1] == "__new__"
-            and type(function) is BuiltinFunctionType
-        ):
-            m.check_finalizer(args[0] if args else const(function))
         if self.name is not None and self.name[1] == "__next__" and len(args) == 1:
             m.last_stop = None
             if (item := m.step(args[0], function)) is None:
@@ -184,29 +104,39 @@ class Callee:
         return NONE if result.op in _STATEMENTS else result
 
 
-_callees: dict[int, Callee] = {}
+_lasting: WeakKeyDictionary[Registry, dict[int, Callee]] = WeakKeyDictionary()
+
+
+def cache_for(registry: Registry) -> dict[int, Callee]:
+    """By the `id` of their functions, the callees that all runs with this registry share."""
+    cache = _lasting.get(registry)
+    return _lasting.setdefault(registry, {}) if cache is None else cache
+
+
+class _OfThisRun(dict[int, Callee]):
+    """The methods of C types that may not outlive the run, by `id`."""
 
 
 def resolve(m: "Machine", function: Any) -> Callee:
     if m.settings.rules and (given := m.settings.rules.get(id(function))):
         return m.declared(function, given[1])
-    callee: Callee | None = _callees.get(id(function)) or m.notes.get(("callee", id(function)))
+    callee = m.callees.get(id(function)) or m.state(_OfThisRun).get(id(function))
     if callee is None:
-        callee = Callee(function)
-        if _lasts(function):
-            _callees[id(function)] = callee
+        callee = Callee(function, m.registry.resolve(function))
+        if m.registry.lasts(function):
+            m.callees[id(function)] = callee
         elif type(function) in METHOD_TYPES:
-            m.notes["callee", id(function)] = callee
+            m.state(_OfThisRun)[id(function)] = callee
     return callee
 
 
-def _lasts(function: Any) -> bool:
-    """Whether caching it keeps nothing alive that would otherwise go."""
-    kind = type(function)
-    if kind is BuiltinFunctionType:
-        owner = function.__self__
-        return type(owner) is ModuleType or (type(owner) is type and _lasts(owner))
-    if issubclass(kind, type):
-        return bool(flags_of(function) & IMMUTABLE_TYPE)
-    home = getattr(function, "__objclass__", None) if flags_of(kind) & IMMUTABLE_TYPE else None
-    return (type(home) is type and _lasts(home)) or full_name(kind) == "numpy.ufunc"
+class _Declared(dict[int, Callee]):
+    """By the `id` of their functions."""
+
+
+def declared(m: "Machine", function: Any, rule: Rule) -> Callee:
+    """How to call something that is taken at its rule's word, whatever else is known of it."""
+    known = m.state(_Declared)
+    if id(function) not in known:
+        known[id(function)] = Callee(function, Resolution(m.registry.name_of(function), rule, ()))
+    return known[id(function)]

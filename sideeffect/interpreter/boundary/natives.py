@@ -16,7 +16,6 @@ from sideeffect.interpreter.boundary.reads import GENERATORS, VIEWS, admit, c_ba
 from sideeffect.interpreter.memory import BUILTINS, INSERTS, LOCAL, PLAIN, QUIET, is_immutable
 from sideeffect.record.containers import SetLog
 from sideeffect.record.logs import DictLog
-from sideeffect.record.states import is_view
 from sideeffect.rules import Action, Rule, Use
 from sideeffect.rules.log import Log, StateLog
 
@@ -105,7 +104,8 @@ class NativeCall:
         self.keywords = tuple(kwargs)
         self.targets: list[tuple[Node, Log | None]] = []
         self.feeds: list[tuple[int, Feed]] = []
-        self.by_state = self.keyed = self.idle = False
+        self.by_state = not rule.replayed
+        self.keyed = self.idle = False
         self.old: object = MISSING
 
     def run(self) -> Node:
@@ -270,7 +270,7 @@ class NativeCall:
     def write(self, index: int, node: Node) -> Any:
         m, value = self.m, node.value
         log = m.record.log_of(value, node)
-        if log is None and (id(value) not in m.record.new or is_view(value)):
+        if log is None and (id(value) not in m.record.new or m.registry.is_view(value)):
             self._refuse_write(node)
         if value is BUILTINS:
             if index or log is None or not self._is_keyed(log):

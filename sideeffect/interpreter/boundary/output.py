@@ -2,21 +2,23 @@
 
 import sys
 from collections import deque
-from io import StringIO, TextIOWrapper
+from io import BytesIO, StringIO, TextIOWrapper
 from types import FunctionType
 from typing import TYPE_CHECKING, Any
 
 from sideeffect.graph.diagnostics import Code
 from sideeffect.graph.nodes import ATOMS, NONE, Node, Op, Write, const
-from sideeffect.interpreter.boundary.callees import model
-from sideeffect.interpreter.language.calls import Args, Kwargs
 from sideeffect.interpreter.language.iteration import drain
 from sideeffect.interpreter.memory import QUIET
 from sideeffect.interpreter.shapes import is_subclass
 from sideeffect.record.redirects import STREAM
+from sideeffect.rules import Args, Kwargs, Library, Models
+from sideeffect.rules.vocabulary import builds
 
 if TYPE_CHECKING:
     from sideeffect.interpreter.machine import Machine
+
+models = Models()
 
 _SYS = const(sys, "sys")
 _STR = const(str)
@@ -93,7 +95,7 @@ def _check_encoding(m: "Machine", stream: Any, text: str) -> None:
             m.refuse(Code.BARRIER, f"the stream could not take this text: {error}")
 
 
-@model("builtins", "print", guardable=True)
+@models.of("builtins", "print", guardable=True)
 def print_(
     m: "Machine",
     function: Any,
@@ -172,3 +174,30 @@ def _frozen(m: "Machine", value: Any, copies: dict[int, Any]) -> Any:
     else:
         copy = m.held[id(value)] = value
     return copy
+
+
+@models.of("_io.BufferedWriter", "write flush")
+def _write_bytes(m: "Machine", function: Any, buffer: Node, /, *args: Node) -> Node | None:
+    """`sys.stdout.buffer` is as much a standard stream as `sys.stdout`."""
+    wrappers: list[Any] = [
+        stream for stream in m.streams if is_subclass(type(stream), TextIOWrapper)
+    ]
+    if not any(buffer.value is wrapper.buffer for wrapper in wrappers) or buffer.value.closed:
+        return None
+    if len(args) != (function.__name__ == "write"):
+        m.fail(function, buffer, *args)
+    if not args:
+        emit(m, buffer, (const(function), buffer), traits=QUIET)
+        return NONE
+    data = m.native(_as_bytes, builds(), args, {})
+    emit(m, buffer, (const(function), buffer, data))
+    return m.make(len, data)
+
+
+def _as_bytes(data: Any) -> bytes:
+    scratch = BytesIO()
+    scratch.write(data)
+    return scratch.getvalue()
+
+
+LIBRARY = Library(models=models)

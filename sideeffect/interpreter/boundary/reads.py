@@ -4,23 +4,27 @@ The walk logs the containers in it, so that a commit can tell if they have chang
 the special methods that C may call on what they hold. Each object is walked once in a run.
 """
 
-from collections.abc import Callable
+from collections.abc import Sequence
 from gc import get_referents
 from types import (
     AsyncGeneratorType,
     BuiltinFunctionType,
     CoroutineType,
+    FunctionType,
     GeneratorType,
+    MemberDescriptorType,
     MethodWrapperType,
+    ModuleType,
 )
 from typing import TYPE_CHECKING, Any
 
 from sideeffect.graph.diagnostics import Code
-from sideeffect.graph.nodes import ATOMS, Node
+from sideeffect.graph.nodes import ATOMS, NONE, Node, Op
 from sideeffect.graph.preview import full_name, name_of_type
+from sideeffect.graph.printer import METHOD_TYPES
 from sideeffect.interpreter.boundary.callbacks import expect
-from sideeffect.interpreter.shapes import Shape
-from sideeffect.rules import Action, rule_for
+from sideeffect.interpreter.shapes import Shape, is_subclass
+from sideeffect.rules import Action
 
 if TYPE_CHECKING:
     from sideeffect.interpreter.machine import Machine
@@ -81,10 +85,6 @@ _HOLDERS = VIEWS | {
 }
 
 
-SIGHTINGS: dict[str, Callable[["Machine", Any], None]] = {}
-"""By the full name of a C type: what a model does when C code may reach an instance of it."""
-
-
 def c_bases(shape: Shape) -> frozenset[str]:
     names = shape.plans.get("<c bases>")
     if names is None:
@@ -109,7 +109,12 @@ def admit(m: "Machine", shape: Shape) -> None:
             if name in _USUAL_HOOKS:
                 m.lookup(shape, name)
                 expect(m, hook)
-            if type(name) is str and name[:2] == "__" and name != "__new__" and _hides_write(hook):
+            if (
+                type(name) is str
+                and name[:2] == "__"
+                and name != "__new__"
+                and _hides_write(m, hook)
+            ):
                 m.refuse(
                     Code.UNTRACED_CALLBACK,
                     f"{name_of_type(base)}.{name} is C code that may write, and C code may call it",
@@ -117,11 +122,11 @@ def admit(m: "Machine", shape: Shape) -> None:
                 )
 
 
-def _hides_write(hook: Any) -> bool:
+def _hides_write(m: "Machine", hook: Any) -> bool:
     if type(hook) is staticmethod:
         hook = hook.__func__
     if type(hook) in (BuiltinFunctionType, MethodWrapperType):
-        rule = rule_for(hook)
+        rule = m.registry.rule_for(hook)
         return rule is None or rule.action is not Action.PURE
     return full_name(type(hook)) == "functools.partial"
 
@@ -151,8 +156,9 @@ def read_all(m: "Machine", node: Node, iterates: bool = False) -> None:
                 m.refuse_iterator(value)
             continue
         walked[id(value)] = value
-        for name in SIGHTINGS.keys() & bases:
-            SIGHTINGS[name](m, value)
+        for c_type in m.registry.c_types(type(value)):
+            if c_type.sighted is not None:
+                c_type.sighted(m, value)
         if (log := record.log_of(value, node)) is not None:
             log.whole = True
         if not _HOLDERS.isdisjoint(bases) or (iterator and type(value) not in GENERATORS):
@@ -167,3 +173,38 @@ def read_all(m: "Machine", node: Node, iterates: bool = False) -> None:
 
 def _has_own_metaclass(item: object, holder: object) -> bool:
     return type(item) is not type and issubclass(type(item), type) and item is not type(holder)
+
+
+def read_attributes(m: "Machine", owner: Node) -> None:
+    """Log that C code reads all of an instance's attributes, in its dict and in its slots."""
+    shape = m.shape_of(owner)
+    if not is_subclass(shape.target, type) and (space := m.space_of(owner, shape)) is not None:
+        m.attribute_log(Op.ATTR, owner, space).whole = True
+    for _, members, fixed in shape.bases:
+        for name, slot in () if fixed else list(members.items()):
+            if type(slot) is MemberDescriptorType:
+                m.load_member(owner, slot, name)
+
+
+def read_deeply(m: "Machine", node: Node, hooks: Sequence[str]) -> None:
+    """As `read_all`, for C code that also reads the attributes of ordinary instances."""
+    pending, seen = [node.value], set()
+    while pending:
+        item = pending.pop()
+        kind = type(item)
+        if kind in ATOMS or id(item) in seen or kind is FunctionType or kind is ModuleType:
+            continue
+        seen.add(id(item))
+        if is_subclass(kind, type):
+            continue
+        holder = m.foreign(item, "read", node)
+        read_all(m, holder)
+        for name in hooks:
+            hook = (m.special(kind, name) or NONE).value
+            expect(m, hook)
+            if type(hook) in METHOD_TYPES:
+                m.resolve(hook).require(m)
+        read_attributes(m, holder)
+        if not m.is_c_iterator(item) and kind not in GENERATORS:
+            pending += get_referents(item)
+        m.spend(0)

@@ -6,13 +6,12 @@ from typing import TYPE_CHECKING
 from sideeffect.graph import instructions as ins
 from sideeffect.graph.nodes import Node, Op
 from sideeffect.interpreter import handlers
-from sideeffect.interpreter.boundary.callees import OVERRIDES
 from sideeffect.interpreter.fast_paths.containers import FUNCTIONS
 from sideeffect.interpreter.frames import FAST_PATHS, Entrance, Frame, handles, program_of, run
 from sideeffect.interpreter.language.calls import COMPILED, SUSPENDS
 from sideeffect.interpreter.own_code import OUR_FILES
-from sideeffect.interpreter.process.patches import code_of
 from sideeffect.record.redirects import STREAM_METHODS
+from sideeffect.rules.stubs import code_of
 
 if TYPE_CHECKING:
     from sideeffect.interpreter.machine import Machine
@@ -30,8 +29,8 @@ def _prepare(m: "Machine", callee: Node) -> Entrance | None:
     program = program_of(code)
     if program.is_ordinary is None:
         special = code.co_flags & SUSPENDS or code.co_filename.startswith(_SPECIAL_FILES)
-        program.is_ordinary = not (special or code.co_qualname in OVERRIDES)
-    if not program.is_ordinary:
+        program.is_ordinary = not special
+    if not program.is_ordinary or code.co_qualname in m.registry.overrides:
         return None
     m.functions.setdefault(id(function), callee)
     rest = program.past_arguments

@@ -1,6 +1,6 @@
 """Calls: Python functions are entered, and the rest go to their rule or model."""
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable
 from inspect import CO_ASYNC_GENERATOR, CO_COROUTINE, CO_GENERATOR, CO_VARARGS, CO_VARKEYWORDS
 from types import (
     BuiltinFunctionType,
@@ -18,21 +18,18 @@ from typing import TYPE_CHECKING, Any, NoReturn
 from sideeffect.graph.diagnostics import Code
 from sideeffect.graph.nodes import Node, Op, const
 from sideeffect.graph.preview import dict_of_type, name_of_type
-from sideeffect.interpreter.boundary.callees import OVERRIDES
 from sideeffect.interpreter.frames import Frame, Program, program_of, run
 from sideeffect.interpreter.memory import DEFAULTS, KWDEFAULTS
 from sideeffect.interpreter.own_code import ENTRY_POINTS
-from sideeffect.interpreter.process.patches import unpatched
 from sideeffect.interpreter.shapes import is_subclass
 from sideeffect.record.redirects import STREAM_METHODS
-from sideeffect.rules import name_of
+from sideeffect.rules import Args, Kwargs
 from sideeffect.rules.names import locate
+from sideeffect.rules.stubs import unpatched
 
 if TYPE_CHECKING:
     from sideeffect.interpreter.machine import Machine
 
-Args = Sequence[Node]
-Kwargs = Mapping[str, Node]
 NO_KWARGS: Kwargs = {}
 SUSPENDS = CO_GENERATOR | CO_COROUTINE | CO_ASYNC_GENERATOR
 COMPILED = "<sideeffect.jit>"
@@ -54,8 +51,8 @@ def call_function(m: "Machine", callee: Node, args: Args, kwargs: Kwargs) -> Nod
     if m.settings.rules and id(function) in m.settings.rules:
         return m.resolve(m.pin(callee)).call(m, args, kwargs)
     code = m.open(callee)
-    if code.co_qualname in OVERRIDES:
-        takeover = OVERRIDES[code.co_qualname].get(function.__globals__.get("__name__"))
+    if code.co_qualname in m.registry.overrides:
+        takeover = m.registry.overrides[code.co_qualname].get(function.__globals__.get("__name__"))
         if takeover is not None and (result := takeover(m, callee, args, kwargs)) is not None:
             return result
     if code.co_filename == COMPILED:
@@ -182,7 +179,9 @@ def _call_object(m: "Machine", callee: Node, args: Args, kwargs: Kwargs) -> Node
         return _call_bound_c(m, callee, args, kwargs)
     shape = m.shape(type(value))
     is_class = is_subclass(type(value), type)
-    if id(value) in m.settings.rules or (shape.fixed and not is_class and name_of(value)):
+    if id(value) in m.settings.rules or (
+        shape.fixed and not is_class and m.registry.name_of(value)
+    ):
         return _call_c(m, callee, args, kwargs)
     method = m.lookup(shape, "__call__")
     if method is None:

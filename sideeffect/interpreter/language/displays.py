@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING, Any
 
 from sideeffect.graph.diagnostics import Code
 from sideeffect.graph.nodes import ATOMS, Node, const
-from sideeffect.interpreter.boundary.callees import traced
+from sideeffect.interpreter.frames import traced
 from sideeffect.interpreter.language import stand_ins
 from sideeffect.interpreter.language.iteration import drain, is_iterable
 from sideeffect.interpreter.shapes import c_name, is_subclass

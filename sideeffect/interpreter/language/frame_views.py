@@ -38,6 +38,15 @@ class FrameVariables(dict[str, Any]):
     __delitem__ = __ior__ = pop = setdefault = update = __setitem__
 
 
+class _Viewed(dict[int, tuple[FrameView, Frame]]):
+    """Each view with its frame, by the `id` of the view."""
+
+
+def frame_of(m: "Machine", view: object) -> Frame | None:
+    """The traced frame that a view shows."""
+    return m.state(_Viewed).get(id(view), (None, None))[1]
+
+
 def _offset(frame: Frame, at: Location) -> int:
     return next((op.offset for op in frame.program.routine.instructions if op.location is at), 0)
 
@@ -47,7 +56,7 @@ def _view(m: "Machine", frame: Frame, at: Location, below: object) -> FrameView:
     values = (below, frame.builtins, code, frame.globals.value, _offset(frame, at), at.line)
     for name, value in zip(FrameView.__slots__, values, strict=True):
         object.__setattr__(view, name, value)
-    m.notes.setdefault("views", {})[id(view)] = (view, frame)
+    m.state(_Viewed)[id(view)] = (view, frame)
     m.record.new[id(view)] = view
     return view
 
@@ -94,7 +103,7 @@ def inspect(m: "Machine", owner: Node, descriptor: Any) -> Node | None:
 
 def _progress(m: "Machine", view: FrameView, name: str) -> Node | None:
     """The frame may have moved on since the view was made."""
-    frame = m.notes.get("views", {}).get(id(view), (None, None))[1]
+    frame = frame_of(m, view)
     if frame is None:
         return None
     at = next((at for running, at in _stack(m) if running is frame), None)

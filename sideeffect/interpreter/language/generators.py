@@ -17,9 +17,9 @@ from sideeffect.interpreter.boundary.callbacks import reenter, tracing
 from sideeffect.interpreter.frames import SUSPENDED, Frame, handles, run
 from sideeffect.interpreter.language import exceptions
 from sideeffect.interpreter.language.caller_iterators import INERT_ITERATORS
-from sideeffect.interpreter.language.calls import Args, Kwargs
 from sideeffect.interpreter.language.handover import Parked
 from sideeffect.interpreter.signals import Thrown
+from sideeffect.rules import Args, Kwargs
 
 if TYPE_CHECKING:
     from sideeffect.interpreter.machine import Machine

@@ -7,17 +7,18 @@ from typing import TYPE_CHECKING, Any
 
 from sideeffect.graph.diagnostics import Code
 from sideeffect.graph.nodes import NONE, Node, Op, Write, const
-from sideeffect.interpreter.boundary.callees import model, override
 from sideeffect.interpreter.frames import Frame
 from sideeffect.interpreter.language import names
-from sideeffect.interpreter.language.calls import Args, Kwargs
 from sideeffect.interpreter.language.iteration import drain
 from sideeffect.interpreter.memory import DONE
-from sideeffect.interpreter.process.patches import unpatched
+from sideeffect.rules import Args, Kwargs, Library, Models
 from sideeffect.rules.rule import EVERYTHING, Use, pure
+from sideeffect.rules.stubs import unpatched
 
 if TYPE_CHECKING:
     from sideeffect.interpreter.machine import Machine
+
+models = Models()
 
 _IMPORTS = pure(rest=Use.KEEP, trusts=EVERYTHING)
 _IMPORT = const(builtins.__import__)
@@ -45,7 +46,7 @@ def _loaded(m: "Machine", name: str, fromlist: tuple[str, ...] | None) -> Node |
     return module if all(m.load(Op.ATTR, module, space, item) for item in fromlist) else None
 
 
-@model("builtins", "__import__")
+@models.of("builtins", "__import__")
 def _import(m: "Machine", function: Any, /, *args: Node, **kwargs: Node) -> Node:
     return m.native(_from_this_line(m), _IMPORTS, (const(function), *args), kwargs)
 
@@ -59,7 +60,7 @@ def _from_this_line(m: "Machine") -> FunctionType:
     return FunctionType(code, m.frame.globals.value if m.frame else {})
 
 
-@override("importlib._bootstrap _frozen_importlib", "_find_and_load")
+@models.override("importlib._bootstrap _frozen_importlib", "_find_and_load")
 def _find_and_load(m: "Machine", function: Node, args: Args, kwargs: Kwargs) -> Node:
     m.unguarded("imports a module")
     if args[0].value in sys.modules and (module := m.dict_item(_MODULES, args[0])) is not None:
@@ -85,6 +86,8 @@ def report_imports(m: "Machine") -> None:
         m.retry_state.imported[name] = (m.at, m.site)
         m.write(import_effect(m, name))
     m.forget_shapes()
+    if m.settings.catalog.is_behind():
+        m.retry(Code.NO_RULE, "a package is imported whose description has not been loaded")
 
 
 def import_effect(m: "Machine", name: str) -> Write:
@@ -114,3 +117,6 @@ def import_star(m: "Machine", frame: Frame, module: Node) -> Node:
         if listed is not None or not name.startswith("_"):
             names.store_name(m, frame, name, m.get_attr(module, name))
     return NONE
+
+
+LIBRARY = Library(models=models)

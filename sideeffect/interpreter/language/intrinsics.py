@@ -7,8 +7,7 @@ from typing import TYPE_CHECKING, Any
 
 from sideeffect.graph.nodes import FALSE, NONE, TRUE, Node, const
 from sideeffect.graph.preview import flags_of
-from sideeffect.interpreter.boundary.callees import traced
-from sideeffect.interpreter.frames import Frame
+from sideeffect.interpreter.frames import Frame, traced
 from sideeffect.interpreter.language import displays, exceptions, imports, names, stand_ins
 from sideeffect.interpreter.shapes import c_name, is_subclass
 from sideeffect.interpreter.signals import Thrown

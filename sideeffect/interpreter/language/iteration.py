@@ -74,7 +74,7 @@ def advance(m: "Machine", iterator: Node) -> Node | None:
     method = m.lookup(m.shape_of(iterator), "__next__")
     if method is None:
         m.fail(next, iterator)
-    if type(method.value) is WrapperDescriptorType and m.resolve(method.value).model is None:
+    if type(method.value) is WrapperDescriptorType and not m.resolve(method.value).models:
         m.resolve(method.value).require(m)
         return m.step(iterator, method.value)
     try:

@@ -22,14 +22,14 @@ from sideeffect.interpreter.frames import Frame
 from sideeffect.interpreter.language.caller_iterators import arguments_of
 from sideeffect.interpreter.language.generators import Activation
 from sideeffect.interpreter.language.handover import Parked
-from sideeffect.interpreter.process.patches import unpatched
 from sideeffect.interpreter.signals import Thrown
+from sideeffect.rules.stubs import unpatched
 
 if TYPE_CHECKING:
     from sideeffect.interpreter.machine import Machine
 
 ReferencePath = tuple[object, Any]
-"""An object, and the trail to what holds it: None for a variable, or `_LASTING` if it is old."""
+"""An object, and the path to what holds it: None for a variable, or `_LASTING` if it is old."""
 _LASTING: Any = object()
 _CARRIERS: tuple[type, ...] = (
     tuple,
@@ -98,7 +98,11 @@ def _held_by(m: "Machine", value: Any) -> Iterable[object]:
     return get_referents(value)
 
 
-def _trails(m: "Machine", roots: Iterable[object], wanted: set[int]) -> dict[int, ReferencePath]:
+class _KnownPaths(dict[int, ReferencePath]):
+    """How each watched generator was last reached, by its `id`."""
+
+
+def _paths_to(m: "Machine", roots: Iterable[object], wanted: set[int]) -> dict[int, ReferencePath]:
     """A way to each wanted object that has one. Older objects hold new ones only if written to."""
     record = m.record
     written = {abs(write.place) for write in record.writes}
@@ -111,34 +115,34 @@ def _trails(m: "Machine", roots: Iterable[object], wanted: set[int]) -> dict[int
     seen: set[int] = set()
     found: dict[int, ReferencePath] = {}
     while pending and len(found) < len(wanted):
-        trail = pending.pop()
-        value = trail[0]
+        path = pending.pop()
+        value = path[0]
         key = id(value)
         if key in seen:
             continue
         seen.add(key)
         if key in wanted:
-            found[key] = trail
+            found[key] = path
         if key in record.new or key in written or key in m.traced_back or type(value) in _CARRIERS:
-            pending += [(held, trail) for held in _held_by(m, value) if type(held) not in ATOMS]
+            pending += [(held, path) for held in _held_by(m, value) if type(held) not in ATOMS]
     m.fuel -= (len(seen) + len(record.writes)) >> 2
     return found
 
 
 def in_reach(m: "Machine", roots: Iterable[object], wanted: set[int]) -> set[int]:
     """Which of some objects, given by their ids, the program can still reach."""
-    return set(_trails(m, roots, wanted))
+    return set(_paths_to(m, roots, wanted))
 
 
-def _still_leads(m: "Machine", trail: ReferencePath | None, roots: set[int]) -> bool:
+def _still_leads(m: "Machine", path: ReferencePath | None, roots: set[int]) -> bool:
     """Following a known way is far cheaper than a new search."""
-    while trail is not None:
-        value, before = trail
+    while path is not None:
+        value, before = path
         if id(value) in roots or before is _LASTING:
             return True
         if before is None or id(value) not in map(id, _held_by(m, before[0])):
             return False
-        trail = before
+        path = before
     return False
 
 
@@ -152,11 +156,11 @@ def close_dropped(m: "Machine", frame: Frame | None, roots: Iterable[Node] = ())
     while frame is not None:
         values += _variables(frame, frame.op.live if frame.op else ())
         frame = frame.parent
-    held, trails = set(map(id, values)), m.notes.setdefault("trails", {})
-    dropped = {key for key in pending.keys() - held if not _still_leads(m, trails.get(key), held)}
+    held, paths = set(map(id, values)), m.state(_KnownPaths)
+    dropped = {key for key in pending.keys() - held if not _still_leads(m, paths.get(key), held)}
     if dropped:
-        found = _trails(m, values, dropped)
-        trails |= found
+        found = _paths_to(m, values, dropped)
+        paths |= found
         dropped -= found.keys()
     m.closing = True
     try:

@@ -4,7 +4,6 @@ The builtins that it uses are bound here, as the traced program may have rebound
 """
 
 from builtins import (  # noqa: UP029
-    callable,
     dict,
     getattr,
     id,
@@ -17,15 +16,9 @@ from builtins import (  # noqa: UP029
     tuple,
     type,
 )
-from collections import defaultdict
 from typing import Any
 
-from sideeffect.interpreter.boundary.callees import stand_in
-
 _ABSENT = object()
-_FACTORY = defaultdict.__dict__["default_factory"]
-_MISSING_STORES = defaultdict(bool, {0: True}).__missing__(0) is False
-"""Later CPythons keep a value that is there by then, and pass over a subclass's `__setitem__`."""
 
 
 def match_keys(subject: Any, keys: tuple[Any, ...]) -> tuple[Any, ...] | None:
@@ -127,32 +120,6 @@ def add_note(error: Any, note: str) -> None:
     elif not isinstance(notes, list):
         raise TypeError("Cannot add note: __notes__ is not a list")
     list.append(notes, note)
-
-
-@stand_in("collections.defaultdict", "__missing__")
-def missing(mapping: Any, key: Any, /) -> Any:
-    factory = _FACTORY.__get__(mapping)
-    if factory is None:
-        raise KeyError(key)
-    value = factory()
-    if _MISSING_STORES:
-        mapping[key] = value
-        return value
-    return dict.setdefault(mapping, key, value)
-
-
-def reset_default_dict(mapping: Any, factory: Any = None, /, *args: Any, **kwargs: Any) -> None:
-    if factory is not None and not callable(factory):
-        raise TypeError("first argument must be callable or None")
-    _FACTORY.__set__(mapping, factory)
-    dict.__init__(mapping, *args, **kwargs)
-
-
-@stand_in("_collections", "_count_elements")
-def count_elements(mapping: Any, items: Any, /) -> None:
-    get = mapping.get
-    for item in items:
-        mapping[item] = get(item, 0) + 1
 
 
 def copy_mapping(into: dict[Any, Any], source: Any) -> None:

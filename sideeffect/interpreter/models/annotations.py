@@ -8,13 +8,12 @@ from typing import Any
 from sideeffect.codegen.emitter.intrinsics import intrinsic_function
 from sideeffect.graph.nodes import Node, const
 from sideeffect.graph.preview import dict_of_type
-from sideeffect.interpreter.boundary.callees import model, override
 from sideeffect.interpreter.frames import Frame
-from sideeffect.interpreter.language.calls import Args, Kwargs
 from sideeffect.interpreter.language.intrinsics import INTRINSICS
 from sideeffect.interpreter.machine import Machine
 from sideeffect.interpreter.models.scopes import as_if_from_the_program
 from sideeffect.interpreter.shapes import is_subclass
+from sideeffect.rules import Args, Kwargs, Library, Models
 from sideeffect.rules.vocabulary import (
     ABCS,
     HOLDS,
@@ -26,6 +25,8 @@ from sideeffect.rules.vocabulary import (
     changes,
     value,
 )
+
+models = Models()
 
 _MAKES = builds(KEEP, rest=SHOW, trusts=TYPING)
 _CHECKS = value(rest=KEEP, trusts=ABCS)
@@ -47,7 +48,7 @@ def _call(function: Any, /, *args: Any, **kwargs: Any) -> Any:
     return function(*args, **kwargs)
 
 
-@model("typing.TypeVar typing.TypeVarTuple typing.ParamSpec typing.TypeAliasType", "__new__")
+@models.of("typing.TypeVar typing.TypeVarTuple typing.ParamSpec typing.TypeAliasType", "__new__")
 def _new(m: Machine, function: Any, /, *args: Node, **kwargs: Node) -> Node:
     """These take their `__module__` from the frame that makes them."""
     return m.native(as_if_from_the_program(m, _call), _MAKES, (const(function), *args), kwargs)
@@ -87,7 +88,7 @@ _CALL_FROM_ABC = FunctionType(_call.__code__, vars(abc), "check")
 _REGISTER_FROM_ABC = FunctionType(_call.__code__, vars(abc), "register")
 
 
-@model("_abc", "_abc_instancecheck _abc_subclasscheck _abc_register", guardable=True)
+@models.of("_abc", "_abc_instancecheck _abc_subclasscheck _abc_register", guardable=True)
 def _check(m: Machine, function: Any, cls: Node, subject: Node, /) -> Node:
     """Any of these may ask a protocol, which behaves differently unless `abc` is its caller."""
     args = (const(function), cls, subject)
@@ -96,9 +97,12 @@ def _check(m: Machine, function: Any, cls: Node, subject: Node, /) -> Node:
     return m.native(_CALL_FROM_ABC, _CHECKS, args, {})
 
 
-@override("typing", "_generic_init_subclass")
+@models.override("typing", "_generic_init_subclass")
 def _new_generic(m: Machine, _: Node, args: Args, kwargs: Kwargs) -> None:
     """C calls this while it makes the class. Every older generic class has been through it."""
     cls: Any = args[0].value if args else None
     if is_subclass(type(cls), type) and "__parameters__" not in dict_of_type(cls):
         m.class_made(cls)
+
+
+LIBRARY = Library(models=models)

@@ -7,16 +7,18 @@ from sideeffect.graph.diagnostics import Code
 from sideeffect.graph.nodes import ATOMS, FALSE, NONE, TRUE, Node, Op, const
 from sideeffect.graph.preview import flags_of
 from sideeffect.interpreter.boundary.callbacks import expect
-from sideeffect.interpreter.boundary.callees import model
-from sideeffect.interpreter.frames import program_of, run
+from sideeffect.interpreter.frames import program_frame, program_of, run
 from sideeffect.interpreter.language import calls
 from sideeffect.interpreter.language.displays import hashes_as_str
 from sideeffect.interpreter.machine import Machine
-from sideeffect.interpreter.models.scopes import as_if_from_the_program, program_frame
+from sideeffect.interpreter.models.scopes import as_if_from_the_program
 from sideeffect.interpreter.shapes import c_name, is_subclass
 from sideeffect.record.record import CELL_CONTENTS
+from sideeffect.rules import Library, Models
 from sideeffect.rules.names import is_c_type
 from sideeffect.rules.rule import Use, pure
+
+models = Models()
 
 _ABSTRACT = 1 << 20
 _OBJECT_NEW, _OBJECT_INIT = object.__new__, object.__init__
@@ -24,7 +26,7 @@ _MAKES_CLASS = pure(Use.KEEP, Use.KEEP, Use.KEEP, Use.KEEP, Use.PEEK, rest=Use.K
 _KEEPS = pure(rest=Use.KEEP)
 
 
-@model("builtins.type", "__call__", guardable=True)
+@models.of("builtins.type", "__call__", guardable=True)
 def _instantiate(m: Machine, _: Any, node: Node, /, *args: Node, **kwargs: Node) -> Node:
     cls = m.pin(node)
     if cls is type and len(args) == 1 and not kwargs:
@@ -49,7 +51,7 @@ def _instantiate(m: Machine, _: Any, node: Node, /, *args: Node, **kwargs: Node)
     return instance
 
 
-@model("builtins.object", "__new__", guardable=True)
+@models.of("builtins.object", "__new__", guardable=True)
 def _allocate(m: Machine, function: Any, /, *args: Node, **kwargs: Node) -> Node | None:
     if function is not _OBJECT_NEW or len(args) != 1 or kwargs:
         return None
@@ -66,7 +68,7 @@ def _new_class(make: Any, *args: Any, **kwargs: Any) -> Any:
     return make(*args, **kwargs)
 
 
-@model("builtins.type", "__new__")
+@models.of("builtins.type", "__new__")
 def _make_class(m: Machine, function: Any, /, *args: Node, **kwargs: Node) -> Node:
     if len(args) == 4 and type(args[2].value) is tuple and is_subclass(type(args[3].value), dict):
         for base in args[2].value:
@@ -93,7 +95,7 @@ def _make_class(m: Machine, function: Any, /, *args: Node, **kwargs: Node) -> No
     return made
 
 
-@model("sys", "_clear_type_descriptors")
+@models.of("sys", "_clear_type_descriptors")
 def _clear_descriptors(m: Machine, function: Any, cls: Node, /) -> Node | None:
     """`dataclass(slots=True)` does this to the class that it replaces."""
     if id(cls.value) not in m.record.new:
@@ -133,7 +135,7 @@ def _most_derived(m: Machine, meta: Node, bases: list[Node]) -> Node:
     return const(winner)
 
 
-@model("builtins", "__build_class__")
+@models.of("builtins", "__build_class__")
 def _build_class(
     m: Machine, function: Any, body: Node, name: Node, /, *given: Node, **kwargs: Node
 ) -> Node:
@@ -187,19 +189,19 @@ def _check(m: Machine, function: Any, subject: Node, classes: Node, hook: str) -
     return m.unary("bool", m.call_special(method, classes, (subject,)))
 
 
-@model("builtins", "isinstance", guardable=True)
+@models.of("builtins", "isinstance", guardable=True)
 def _isinstance(m: Machine, function: Any, subject: Node, classes: Node, /) -> Node:
     if is_subclass(m.type_of(classes), type) and m.type_of(subject) is m.pin(classes):
         return TRUE
     return _check(m, function, subject, classes, "__instancecheck__")
 
 
-@model("builtins", "issubclass", guardable=True)
+@models.of("builtins", "issubclass", guardable=True)
 def _issubclass(m: Machine, function: Any, subject: Node, classes: Node, /) -> Node:
     return _check(m, function, subject, classes, "__subclasscheck__")
 
 
-@model("builtins.type", "__instancecheck__", guardable=True)
+@models.of("builtins.type", "__instancecheck__", guardable=True)
 def _instancecheck(m: Machine, _: Any, node: Node, subject: Node, /) -> Node:
     cls, shape = m.pin(node), m.shape_of(subject)
     if any(base is cls for base, _, _ in shape.bases):
@@ -210,7 +212,7 @@ def _instancecheck(m: Machine, _: Any, node: Node, subject: Node, /) -> Node:
     return TRUE if any(base is cls for base, _, _ in m.shape(m.pin(claimed)).bases) else FALSE
 
 
-@model("builtins.super", "__new__", guardable=True)
+@models.of("builtins.super", "__new__", guardable=True)
 def _super(m: Machine, function: Any, /, *args: Node) -> Node:
     if function is not super:
         return m.native(function, _KEEPS, args, {})
@@ -224,7 +226,7 @@ def _super(m: Machine, function: Any, /, *args: Node) -> Node:
     return m.native(super, _KEEPS, args, {})
 
 
-@model("builtins.super", "__init__")
+@models.of("builtins.super", "__init__")
 def _init_super(m: Machine, function: Any, instance: Node, /, *args: Node) -> Node:
     if id(instance.value) not in m.record.new or instance.op is Op.MAKE:
         m.refuse(Code.INTROSPECTION, "a `super` object is set up a second time")
@@ -250,3 +252,6 @@ def _implicit_arguments(m: Machine) -> tuple[Node, ...]:
     if not is_subclass(m.type_of(cls), type):
         raise m.error(RuntimeError, f"super(): __class__ is not a type ({c_name(cls.value)})")
     return cls, first
+
+
+LIBRARY = Library(models=models)

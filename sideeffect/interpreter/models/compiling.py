@@ -6,16 +6,18 @@ from operator import index
 from typing import Any
 
 from sideeffect.graph.nodes import Node, const
-from sideeffect.interpreter.boundary.callees import model
+from sideeffect.interpreter.frames import program_frame
 from sideeffect.interpreter.machine import Machine
-from sideeffect.interpreter.models.scopes import program_frame
+from sideeffect.rules import Library, Models
 from sideeffect.rules.vocabulary import CODECS, value
+
+models = Models()
 
 _FUTURES = __future__.annotations.compiler_flag | __future__.barry_as_FLUFL.compiler_flag
 _PARAMETERS = ("source", "filename", "mode", "flags", "dont_inherit", "optimize")
 
 
-@model("builtins", "compile")
+@models.of("builtins", "compile")
 def _compile(m: Machine, function: Any, /, *args: Node, **kwargs: Node) -> Node | None:
     frame = program_frame(m)
     inherited = 0 if frame is None else frame.program.code.co_flags & _FUTURES
@@ -28,3 +30,6 @@ def _compile(m: Machine, function: Any, /, *args: Node, **kwargs: Node) -> Node 
     flags = m.call(const(index), (named.get("flags", const(0)),))
     named["flags"] = m.binary("|", flags, const(inherited))
     return m.native(function, value(trusts=CODECS), (), named)
+
+
+LIBRARY = Library(models=models)

@@ -5,14 +5,16 @@ from typing import Any
 
 from sideeffect.graph.nodes import NONE, Node
 from sideeffect.interpreter.boundary.callback_detection import surprise
-from sideeffect.interpreter.boundary.callees import model
 from sideeffect.interpreter.language import exceptions
 from sideeffect.interpreter.language.caller_iterators import twin_of
 from sideeffect.interpreter.language.generators import Activation, Step
 from sideeffect.interpreter.machine import Machine
 from sideeffect.interpreter.shapes import is_subclass
 from sideeffect.interpreter.signals import Thrown
+from sideeffect.rules import Library, Models
 from sideeffect.rules.rule import Use, pure
+
+models = Models()
 
 _OWNERS = "builtins.generator builtins.coroutine"
 _DRIVEN = pure(rest=Use.KEEP)
@@ -37,17 +39,17 @@ def _yielded(m: Machine, step: Step) -> Node:
     return value
 
 
-@model("builtins.generator", "__next__", guardable=True)
+@models.of("builtins.generator", "__next__", guardable=True)
 def _next(m: Machine, _: Any, generator: Node, /) -> Node:
     return _yielded(m, _own(m, generator).resume(m, NONE))
 
 
-@model(_OWNERS, "send", guardable=True)
+@models.of(_OWNERS, "send", guardable=True)
 def _send(m: Machine, _: Any, generator: Node, value: Node, /) -> Node:
     return _yielded(m, _own(m, generator).resume(m, value))
 
 
-@model(_OWNERS, "close", guardable=True)
+@models.of(_OWNERS, "close", guardable=True)
 def _close(m: Machine, _: Any, generator: Node, /) -> Node:
     return _own(m, generator).close(m)
 
@@ -60,7 +62,7 @@ def _throw_in_parts() -> None:
         pass
 
 
-@model(_OWNERS, "throw", guardable=True)
+@models.of(_OWNERS, "throw", guardable=True)
 def _throw(
     m: Machine,
     function: Any,
@@ -94,9 +96,9 @@ def _throw(
     return _yielded(m, state.resume(m, NONE, error))
 
 
-@model("builtins.coroutine", "__await__")
-@model("builtins.async_generator", "__aiter__ __anext__ asend athrow aclose")
-@model(
+@models.of("builtins.coroutine", "__await__")
+@models.of("builtins.async_generator", "__aiter__ __anext__ asend athrow aclose")
+@models.of(
     "builtins.coroutine_wrapper builtins.async_generator_asend builtins.async_generator_athrow",
     "__await__ __iter__ __next__ send throw close",
 )
@@ -107,3 +109,6 @@ def _drive_natively(m: Machine, function: Any, receiver: Node, /, *args: Node) -
         m.known[id(node.value)] = node
     result = m.native(function, _DRIVEN, (receiver, *args), {})
     return receiver if result.value is receiver.value else result
+
+
+LIBRARY = Library(models=models)

@@ -7,12 +7,15 @@ from typing import Any
 from sideeffect.graph.nodes import NONE, Node, Op, const
 from sideeffect.graph.operators import ARITHMETIC, COMPARISONS
 from sideeffect.graph.preview import full_name
-from sideeffect.interpreter.boundary.callees import model, traced
+from sideeffect.interpreter.frames import traced
 from sideeffect.interpreter.language import displays, stand_ins
 from sideeffect.interpreter.language.caller_iterators import INERT_ITERATORS, progress_of
 from sideeffect.interpreter.language.operators import judged
 from sideeffect.interpreter.machine import Machine
+from sideeffect.rules import Library, Models
 from sideeffect.rules.rule import Use, pure
+
+models = Models()
 
 _SYMBOLS = {name: symbol for symbol, name in ARITHMETIC.items()}
 _SYMBOLS |= {f"i{name}": f"{symbol}=" for name, symbol in _SYMBOLS.items()}
@@ -21,50 +24,50 @@ _COMPARED = {name: symbol for symbol, name in COMPARISONS.items()}
 _PREFIXES = {"neg": "-", "pos": "+", "inv": "~", "invert": "~", "not_": "not", "truth": "bool"}
 
 
-@model("_operator", " ".join(_SYMBOLS), guardable=True)
+@models.of("_operator", " ".join(_SYMBOLS), guardable=True)
 def _binary(m: Machine, function: Any, left: Node, right: Node, /) -> Node:
     return m.binary(_SYMBOLS[function.__name__], left, right)
 
 
-@model("_operator", "concat iconcat", guardable=True)
+@models.of("_operator", "concat iconcat", guardable=True)
 def _concat(m: Machine, function: Any, left: Node, right: Node, /) -> Node | None:
     if m.type_of(left) is m.type_of(right) and type(left.value) in (list, tuple, str, bytes):
         return m.binary("+" if function is operator.concat else "+=", left, right)
     return None
 
 
-@model("_operator", " ".join(_COMPARED), guardable=True)
+@models.of("_operator", " ".join(_COMPARED), guardable=True)
 def _compare(m: Machine, function: Any, left: Node, right: Node, /) -> Node:
     return m.compare(_COMPARED[function.__name__], left, right)
 
 
-@model("_operator", " ".join(_PREFIXES), guardable=True)
+@models.of("_operator", " ".join(_PREFIXES), guardable=True)
 def _unary(m: Machine, function: Any, operand: Node, /) -> Node:
     return m.unary(_PREFIXES[function.__name__], operand)
 
 
-@model("_operator", "abs", guardable=True)
+@models.of("_operator", "abs", guardable=True)
 def _abs(m: Machine, _: Any, operand: Node, /) -> Node:
     return m.call(const(abs), (operand,))
 
 
-@model("_operator", "contains", guardable=True)
+@models.of("_operator", "contains", guardable=True)
 def _contains(m: Machine, _: Any, container: Node, item: Node, /) -> Node:
     return m.contains(container, item)
 
 
-@model("_operator", "getitem", guardable=True)
+@models.of("_operator", "getitem", guardable=True)
 def _getitem(m: Machine, _: Any, owner: Node, key: Node, /) -> Node:
     return m.get_item(owner, key)
 
 
-@model("_operator", "setitem", guardable=True)
+@models.of("_operator", "setitem", guardable=True)
 def _setitem(m: Machine, _: Any, owner: Node, key: Node, value: Node, /) -> Node:
     m.set_item(owner, key, value)
     return NONE
 
 
-@model("_operator", "delitem", guardable=True)
+@models.of("_operator", "delitem", guardable=True)
 def _delitem(m: Machine, _: Any, owner: Node, key: Node, /) -> Node:
     m.set_item(owner, key, None)
     return NONE
@@ -76,23 +79,23 @@ _FUNCTIONS = (
 )
 
 
-@model("_operator", "call", guardable=True)
-@model(" ".join(f"builtins.{name}" for name in _FUNCTIONS.split()), "__call__", guardable=True)
+@models.of("_operator", "call", guardable=True)
+@models.of(" ".join(f"builtins.{name}" for name in _FUNCTIONS.split()), "__call__", guardable=True)
 def _call(m: Machine, _: Any, callee: Node, /, *args: Node, **kwargs: Node) -> Node:
     return m.call(callee, args, kwargs)
 
 
-@model("builtins.staticmethod builtins.instancemethod", "__call__", guardable=True)
+@models.of("builtins.staticmethod builtins.instancemethod", "__call__", guardable=True)
 def _call_wrapped(m: Machine, _: Any, wrapper: Node, /, *args: Node, **kwargs: Node) -> Node:
     return m.call(m.get_attr(wrapper, "__func__"), args, kwargs)
 
 
-@model("types.GenericAlias", "__call__")
+@models.of("types.GenericAlias", "__call__")
 def _call_alias(m: Machine, _: Any, alias: Node, /, *args: Node, **kwargs: Node) -> Node:
     return m.call(traced(stand_ins.call_alias), (alias, *args), kwargs)
 
 
-@model("functools.partial", "__call__", guardable=True)
+@models.of("functools.partial", "__call__", guardable=True)
 def _call_partial(m: Machine, function: Any, partial: Node, /, *args: Node, **kwargs: Node) -> Node:
     fields = [function.__objclass__.__dict__[name] for name in ("func", "args", "keywords")]
     callee, held, named = (
@@ -116,17 +119,17 @@ def _recipe(m: Machine, getter: Node) -> Node:
     return const(m.pin(getter).__reduce__()[1])
 
 
-@model("operator.itemgetter", "__call__", guardable=True)
+@models.of("operator.itemgetter", "__call__", guardable=True)
 def _call_itemgetter(m: Machine, _: Any, getter: Node, owner: Node, /) -> Node:
     return m.call(traced(stand_ins.get_items), (owner, _recipe(m, getter)))
 
 
-@model("operator.attrgetter", "__call__", guardable=True)
+@models.of("operator.attrgetter", "__call__", guardable=True)
 def _call_attrgetter(m: Machine, _: Any, getter: Node, owner: Node, /) -> Node:
     return m.call(traced(stand_ins.get_attributes), (owner, _recipe(m, getter)))
 
 
-@model("operator.methodcaller", "__call__")
+@models.of("operator.methodcaller", "__call__")
 def _call_methodcaller(m: Machine, _: Any, caller: Node, owner: Node, /) -> Node:
     make, args = caller.value.__reduce__()
     name, *args = (*make.args, *args) if type(make) is functools.partial else args
@@ -135,24 +138,24 @@ def _call_methodcaller(m: Machine, _: Any, caller: Node, owner: Node, /) -> Node
     return m.call(m.get_attr(owner, name), [m.from_c(value) for value in args], kwargs)
 
 
-@model("builtins", "len", guardable=True)
+@models.of("builtins", "len", guardable=True)
 def _len(m: Machine, _: Any, owner: Node, /) -> Node:
     return m.length(owner)
 
 
-@model("builtins.bool", "__new__", guardable=True)
+@models.of("builtins.bool", "__new__", guardable=True)
 def _bool(m: Machine, function: Any, /, *args: Node) -> Node | None:
     return m.unary("bool", args[0]) if function is bool and len(args) == 1 else None
 
 
-@model("builtins", "iter", guardable=True)
+@models.of("builtins", "iter", guardable=True)
 def _iter(m: Machine, function: Any, source: Node, sentinel: Node | None = None, /) -> Node:
     if sentinel is None:
         return m.iterate(source)
     return m.native(function, pure(Use.CALL, Use.SHOW), (source, sentinel), {})
 
 
-@model("builtins", "next", guardable=True)
+@models.of("builtins", "next", guardable=True)
 def _next(m: Machine, function: Any, iterator: Node, default: Node | None = None, /) -> Node:
     if default is not None:
         return m.advance(iterator) or default
@@ -160,14 +163,14 @@ def _next(m: Machine, function: Any, iterator: Node, default: Node | None = None
     return m.fail(function, iterator) if method is None else m.call_special(method, iterator)
 
 
-@model("_operator", "length_hint", guardable=True)
-@model(" ".join(map(full_name, INERT_ITERATORS)), "__length_hint__", guardable=True)
+@models.of("_operator", "length_hint", guardable=True)
+@models.of(" ".join(map(full_name, INERT_ITERATORS)), "__length_hint__", guardable=True)
 def _length_hint(m: Machine, function: Any, source: Node, /, *default: Node) -> Node | None:
     copy = progress_of(m, source)
     return None if copy is source else m.call(const(operator.length_hint), (copy, *default))
 
 
-@model("builtins", "aiter")
+@models.of("builtins", "aiter")
 def _aiter(m: Machine, function: Any, source: Node, /) -> Node:
     method = m.lookup(m.shape_of(source), "__aiter__")
     if method is None:
@@ -176,10 +179,13 @@ def _aiter(m: Machine, function: Any, source: Node, /) -> Node:
     return iterator if m.lookup(m.shape_of(iterator), "__anext__") else judged(m, aiter, iterator)
 
 
-@model("builtins", "anext")
+@models.of("builtins", "anext")
 def _anext(m: Machine, function: Any, iterator: Node, default: Node | None = None, /) -> Node:
     method = m.lookup(m.shape_of(iterator), "__anext__")
     if method is None:
         m.fail(function, iterator)
     step = m.call_special(method, iterator)
     return step if default is None else m.call(traced(stand_ins.await_or), (step, default))
+
+
+LIBRARY = Library(models=models)

@@ -1,24 +1,25 @@
 """The attribute functions, descriptors, and the slots that every object has."""
 
-from collections import OrderedDict
 from gc import get_referents
-from types import MappingProxyType, MemberDescriptorType, MethodType
+from types import MappingProxyType, MethodType
 from typing import Any
 
 from sideeffect.graph.diagnostics import Code
-from sideeffect.graph.nodes import FALSE, NONE, TRUE, Node, Op, const
+from sideeffect.graph.nodes import FALSE, NONE, TRUE, Node, const
 from sideeffect.graph.preview import full_name
-from sideeffect.interpreter.boundary.callbacks import expect
-from sideeffect.interpreter.boundary.callees import model, traced
+from sideeffect.interpreter.boundary.reads import read_attributes
+from sideeffect.interpreter.frames import traced
 from sideeffect.interpreter.language import attributes, exceptions, stand_ins, stores
 from sideeffect.interpreter.language.displays import hashes_as_str
 from sideeffect.interpreter.language.operators import NOT_IMPLEMENTED, is_implemented
 from sideeffect.interpreter.machine import Machine
 from sideeffect.interpreter.shapes import is_subclass
+from sideeffect.rules import Library, Models
 from sideeffect.rules.rule import Use, pure
 
+models = Models()
+
 _KEEPS = pure(rest=Use.KEEP)
-_BINDS_LIKE_A_FUNCTION = ("functools._lru_cache_wrapper",)
 
 
 def _name(m: Machine, function: Any, name: Node, *others: Node, storing: bool = False) -> str:
@@ -30,7 +31,7 @@ def _name(m: Machine, function: Any, name: Node, *others: Node, storing: bool = 
     return str.__str__(m.pin(name))
 
 
-@model("builtins", "getattr", guardable=True)
+@models.of("builtins", "getattr", guardable=True)
 def _getattr(
     m: Machine, function: Any, owner: Node, name: Node, default: Node | None = None, /
 ) -> Node:
@@ -38,24 +39,24 @@ def _getattr(
     return found or default or NONE
 
 
-@model("builtins", "hasattr", guardable=True)
+@models.of("builtins", "hasattr", guardable=True)
 def _hasattr(m: Machine, function: Any, owner: Node, name: Node, /) -> Node:
     return FALSE if m.find_attr(owner, _name(m, function, name, owner)) is None else TRUE
 
 
-@model("builtins", "setattr", guardable=True)
+@models.of("builtins", "setattr", guardable=True)
 def _setattr(m: Machine, function: Any, owner: Node, name: Node, value: Node, /) -> Node:
     m.set_attr(owner, _name(m, function, name, owner, value, storing=True), value)
     return NONE
 
 
-@model("builtins", "delattr", guardable=True)
+@models.of("builtins", "delattr", guardable=True)
 def _delattr(m: Machine, function: Any, owner: Node, name: Node, /) -> Node:
     m.set_attr(owner, _name(m, function, name, owner), None)
     return NONE
 
 
-@model("*", "__getattribute__", guardable=True)
+@models.of("*", "__getattribute__", guardable=True)
 def _getattribute(m: Machine, function: Any, owner: Node, name: Node, /) -> Node | None:
     finder = attributes.finder_for(function)
     if finder is None:
@@ -64,7 +65,7 @@ def _getattribute(m: Machine, function: Any, owner: Node, name: Node, /) -> Node
     return found or m.fail(function, owner, name)
 
 
-@model("*", "__setattr__ __delattr__", guardable=True)
+@models.of("*", "__setattr__ __delattr__", guardable=True)
 def _store(m: Machine, function: Any, owner: Node, name: Node, /, *value: Node) -> Node | None:
     if not stores.is_ordinary(function, m.type_of(owner)):
         return None
@@ -75,13 +76,13 @@ def _store(m: Machine, function: Any, owner: Node, name: Node, /, *value: Node) 
     return NONE
 
 
-@model("*", "__get__", guardable=True)
+@models.of("*", "__get__", guardable=True)
 def _get(m: Machine, function: Any, descriptor: Node, owner: Node, cls: Node = NONE, /) -> Node:
     instance = None if m.type_of(owner) is type(None) else owner
     kind = m.pin(cls) if m.type_of(cls) is not type(None) else m.type_of(owner)
     home = function.__objclass__
     binder = attributes.BINDERS.get(id(home))
-    if full_name(home) in _BINDS_LIKE_A_FUNCTION:
+    if any(c_type.binds for c_type in m.registry.c_types(home)):
         binder = attributes.bind_function
     if (instance is None and cls.value is None) or not is_subclass(type(kind), type):
         binder = None
@@ -90,15 +91,7 @@ def _get(m: Machine, function: Any, descriptor: Node, owner: Node, cls: Node = N
     return binder(m, descriptor, instance, kind, "method")
 
 
-@model("collections._tuplegetter", "__get__", guardable=True)
-def _field(m: Machine, function: Any, getter: Node, owner: Node, cls: Node = NONE, /) -> Node:
-    index = m.pin(getter).__reduce__()[1][0]
-    if is_subclass(m.type_of(owner), tuple):
-        return m.resolve(tuple.__getitem__).call(m, (owner, const(index)), {})
-    return m.native(function, _KEEPS, (getter, owner, cls), {})
-
-
-@model("*", "__set__ __delete__", guardable=True)
+@models.of("*", "__set__ __delete__", guardable=True)
 def _set(m: Machine, function: Any, descriptor: Node, owner: Node, /, *value: Node) -> Node | None:
     home = function.__objclass__
     if (
@@ -119,12 +112,12 @@ def _set(m: Machine, function: Any, descriptor: Node, owner: Node, /, *value: No
     return NONE
 
 
-@model("builtins.object", "__eq__", guardable=True)
+@models.of("builtins.object", "__eq__", guardable=True)
 def _equal(m: Machine, _: Any, left: Node, right: Node, /) -> Node:
     return TRUE if m.is_(left, right) else NOT_IMPLEMENTED
 
 
-@model("builtins.object", "__ne__", guardable=True)
+@models.of("builtins.object", "__ne__", guardable=True)
 def _unequal(m: Machine, _: Any, left: Node, right: Node, /) -> Node:
     method = m.lookup(m.shape_of(left), "__eq__")
     assert method is not None
@@ -132,24 +125,17 @@ def _unequal(m: Machine, _: Any, left: Node, right: Node, /) -> Node:
     return m.unary("not", equal) if is_implemented(m, equal) else equal
 
 
-@model("builtins.object", "__reduce__ __reduce_ex__ __getstate__")
+@models.of("builtins.object", "__reduce__ __reduce_ex__ __getstate__")
 def _reduce(m: Machine, _: Any, owner: Node, /, *args: Node) -> None:
     """C reads all of the instance's attributes. Log that, and leave the call to the rule."""
-    shape = m.shape_of(owner)
-    if not is_subclass(shape.target, type) and (space := m.space_of(owner, shape)) is not None:
-        m.attribute_log(Op.ATTR, owner, space).whole = True
-    for _, space, fixed in shape.bases:
-        for name, slot in () if fixed else list(space.items()):
-            if type(slot) is MemberDescriptorType:
-                m.load_member(owner, slot, name)
-            elif name in _PICKLING:
-                expect(m, slot)
+    read_attributes(m, owner)
+    m.expect(m.type_of(owner), *_PICKLING)
 
 
 _PICKLING = ("__reduce__", "__getstate__", "__getnewargs__", "__getnewargs_ex__", "items")
 
 
-@model("builtins.dict", "__getitem__", guardable=True)
+@models.of("builtins.dict", "__getitem__", guardable=True)
 def _subscript(m: Machine, function: Any, mapping: Node, key: Node, /) -> Node:
     missing = m.lookup(m.shape_of(mapping), "__missing__")
     if missing is None:
@@ -158,16 +144,9 @@ def _subscript(m: Machine, function: Any, mapping: Node, key: Node, /) -> Node:
 
 
 _SUBSCRIPT = pure(Use.PEEK, Use.SHOW)
-_RESET = traced(stand_ins.reset_default_dict)
 
 
-@model("collections.defaultdict", "__init__", guardable=True)
-def _reset(m: Machine, function: Any, mapping: Node, /, *args: Node, **kwargs: Node) -> Node | None:
-    """An older one has a factory to put back, besides its contents."""
-    return None if id(mapping.value) in m.record.new else m.call(_RESET, (mapping, *args), kwargs)
-
-
-@model(
+@models.of(
     "builtins.mappingproxy",
     "__getitem__ __contains__ __len__ get keys values items copy",
     guardable=True,
@@ -183,36 +162,30 @@ def _referent(proxy: MappingProxyType[Any, Any]) -> Any:
     return get_referents(proxy)[0]
 
 
-@model("builtins.list", "__iter__", guardable=True)
+@models.of("builtins.list", "__iter__", guardable=True)
 def _iterate_list(m: Machine, _: Any, items: Node, /) -> Node:
     return m.iterate_list(items)
 
 
-@model("collections.OrderedDict", "__init__ update __ior__ setdefault")
-def _ordered(m: Machine, _: Any, mapping: Node, /, *args: Node, **kwargs: Node) -> None:
-    """Unlike a dict's, these call a subclass's own methods."""
-    if type(mapping.value) is not OrderedDict:
-        shape = m.shape_of(mapping)
-        for name in ("__setitem__", "__getitem__", "__contains__"):
-            expect(m, (m.lookup(shape, name) or NONE).value)
-
-
-@model("builtins.BaseException", "with_traceback", guardable=True)
+@models.of("builtins.BaseException", "with_traceback", guardable=True)
 def _with_traceback(m: Machine, _: Any, error: Node, traceback: Node, /) -> Node:
     stores.set_through(m, const(exceptions.TRACEBACK), error, traceback)
     return error
 
 
-@model("builtins.BaseException", "add_note", guardable=True)
+@models.of("builtins.BaseException", "add_note", guardable=True)
 def _add_note(m: Machine, function: Any, error: Node, note: Node, /) -> Node:
     if not is_subclass(m.type_of(note), str):
         m.fail(function, error, note)
     return m.call(traced(stand_ins.add_note), (error, note))
 
 
-@model("builtins.method", "__new__", guardable=True)
+@models.of("builtins.method", "__new__", guardable=True)
 def _new_method(m: Machine, function: Any, /, *args: Node) -> Node | None:
     if function is MethodType and len(args) == 2 and callable(args[0].value):
         if m.type_of(args[0]) and m.type_of(args[1]) is not type(None):
             return attributes.bind_function(m, args[0], args[1], None, "method")
     return None
+
+
+LIBRARY = Library(models=models)

@@ -9,29 +9,28 @@ from typing import Any
 
 from sideeffect.graph.diagnostics import Code
 from sideeffect.graph.nodes import NONE, Node, Op, Write, const
-from sideeffect.interpreter.boundary.callees import model, override
-from sideeffect.interpreter.frames import Frame, program_of, run
+from sideeffect.interpreter.frames import Frame, program_frame, program_of, run
 from sideeffect.interpreter.language import exceptions, names
-from sideeffect.interpreter.language.calls import SUSPENDS, Args, Kwargs
-from sideeffect.interpreter.language.frame_views import FrameVariables, FrameView, stack_views
+from sideeffect.interpreter.language.calls import SUSPENDS
+from sideeffect.interpreter.language.frame_views import (
+    FrameVariables,
+    FrameView,
+    frame_of,
+    stack_views,
+)
 from sideeffect.interpreter.machine import Machine
 from sideeffect.interpreter.memory import BUILTINS
 from sideeffect.interpreter.process import loans
 from sideeffect.interpreter.shapes import is_subclass
+from sideeffect.rules import Args, Kwargs, Library, Models
 from sideeffect.rules.log import Log
 from sideeffect.rules.rule import Use, pure
+
+models = Models()
 
 _FUTURES = __future__.annotations.compiler_flag | __future__.barry_as_FLUFL.compiler_flag
 _STARS = CO_VARARGS | CO_VARKEYWORDS
 _ONE_DICT_PER_FRAME = (lambda: locals() is locals())()
-
-
-def program_frame(m: Machine) -> Frame | None:
-    """The innermost frame of the traced program, past any stand-ins."""
-    frame = m.frame
-    while frame is not None and frame.program.hidden:
-        frame = frame.parent
-    return frame
 
 
 def _frame(m: Machine) -> Frame:
@@ -47,10 +46,14 @@ def as_if_from_the_program(m: Machine, function: Any) -> FunctionType:
     return FunctionType(function.__code__, frame.globals.value if frame else {}, function.__name__)
 
 
-@model("builtins", "globals", guardable=True)
+@models.of("builtins", "globals", guardable=True)
 def _globals(m: Machine, _: Any, /) -> Node:
     space = _frame(m).globals
     return const(space.value, f"vars({space.detail})" if space.detail else "globals()")
+
+
+class _Locals(dict[Frame, Node]):
+    """What `locals()` has given each frame."""
 
 
 def locals_of(m: Machine, frame: Frame) -> Node:
@@ -58,7 +61,7 @@ def locals_of(m: Machine, frame: Frame) -> Node:
         if any(node is not None for node in frame.registers[: frame.program.code.co_nlocals]):
             m.refuse(Code.INTROSPECTION, "`locals()` is called in an inlined comprehension")
         return frame.namespace
-    shared = m.notes.setdefault("locals", {}) if _ONE_DICT_PER_FRAME else {}
+    shared = m.state(_Locals) if _ONE_DICT_PER_FRAME else {}
     mapping: Node = shared.setdefault(frame, m.build(dict, ()))
     for name, node in names.variables(m, frame):
         if node is not None or name in mapping.value:
@@ -66,12 +69,12 @@ def locals_of(m: Machine, frame: Frame) -> Node:
     return mapping
 
 
-@model("builtins", "locals")
+@models.of("builtins", "locals")
 def _locals(m: Machine, _: Any, /) -> Node:
     return locals_of(m, _frame(m))
 
 
-@model("builtins", "vars", guardable=True)
+@models.of("builtins", "vars", guardable=True)
 def _vars(m: Machine, function: Any, owner: Node | None = None, /) -> Node:
     if owner is None:
         return m.call(const(locals))
@@ -81,7 +84,7 @@ def _vars(m: Machine, function: Any, owner: Node | None = None, /) -> Node:
     return found
 
 
-@model("builtins", "dir")
+@models.of("builtins", "dir")
 def _dir(m: Machine, function: Any, owner: Node | None = None, /) -> Node:
     if owner is None:
         return m.call(const(sorted), (m.call(m.get_attr(locals_of(m, _frame(m)), "keys")),))
@@ -117,7 +120,7 @@ def _rehearse(function: Any, source: Any, *scopes: Any, **named: Any) -> None:
 _NOTHING = compile("0", __file__, "eval")
 
 
-@model("builtins", "exec eval")
+@models.of("builtins", "exec eval")
 def _execute(m: Machine, function: Any, source: Node, /, *scopes: Node, **named: Node) -> Node:
     if type(source.value) is memoryview:
         m.refuse(Code.BARRIER, f"`{function.__name__}` is given a memoryview")
@@ -155,12 +158,12 @@ _KEEPS = pure(rest=Use.KEEP)
 _COMPILES = pure(trusts=("encodings*", "codecs"))
 
 
-@model("sys", "exception", guardable=True)
+@models.of("sys", "exception", guardable=True)
 def _exception(m: Machine, _: Any, /) -> Node:
     return exceptions.handled(m)
 
 
-@model("sys", "exc_info", guardable=True)
+@models.of("sys", "exc_info", guardable=True)
 def _exc_info(m: Machine, _: Any, /) -> Node:
     error = exceptions.handled(m)
     if m.type_of(error) is type(None):
@@ -169,7 +172,7 @@ def _exc_info(m: Machine, _: Any, /) -> Node:
     return m.build(tuple, (const(m.type_of(error)), error, traceback))
 
 
-@model("sys", "getrecursionlimit")
+@models.of("sys", "getrecursionlimit")
 def _recursion_limit(m: Machine, _: Any, /) -> Node:
     return const(m.recursion_limit or loans.real_recursion_limit())
 
@@ -186,7 +189,7 @@ class _RecursionLimit(Log):
         return [loans.real_recursion_limit()]
 
 
-@model("sys", "setrecursionlimit")
+@models.of("sys", "setrecursionlimit")
 def _set_recursion_limit(m: Machine, function: Any, limit: Node, /) -> Node | None:
     if type(limit.value) is not int or not m.depth + loans.stack_depth() < limit.value < 1 << 31:
         return None
@@ -199,15 +202,15 @@ def _set_recursion_limit(m: Machine, function: Any, limit: Node, /) -> Node | No
     return NONE
 
 
-@model("builtins.frame", "clear", guardable=True)
+@models.of("builtins.frame", "clear", guardable=True)
 def _clear_frame(m: Machine, _: Any, frame: Node, /) -> Node | None:
     """A traceback's stand-in has no variables to clear."""
     return NONE if any(m.pin(frame) is own for own in m.stand_in_frames.values()) else None
 
 
-@override(FrameView.__module__, "FrameView.__getattr__ FrameView.__setattr__")
+@models.override(FrameView.__module__, "FrameView.__getattr__ FrameView.__setattr__")
 def _look_further(m: Machine, _: Node, args: Args, kwargs: Kwargs) -> Node:
-    frame = m.notes.get("views", {}).get(id(args[0].value), (None, None))[1]
+    frame = frame_of(m, args[0].value)
     if frame is not None and len(args) == 2 and args[1].value == "f_locals":
         if frame.namespace is not None or _ONE_DICT_PER_FRAME:
             return locals_of(m, frame)
@@ -215,12 +218,12 @@ def _look_further(m: Machine, _: Node, args: Args, kwargs: Kwargs) -> Node:
     m.refuse(Code.INTROSPECTION, f"`{args[1].value}` of a traced frame is used")
 
 
-@override(FrameView.__module__, "FrameVariables.__setitem__")
+@models.override(FrameView.__module__, "FrameVariables.__setitem__")
 def _write_variable(m: Machine, _: Node, args: Args, kwargs: Kwargs) -> Node:
     m.refuse(Code.INTROSPECTION, "a variable of a traced frame is changed through `f_locals`")
 
 
-@model("sys", "_getframe _getframemodulename")
+@models.of("sys", "_getframe _getframemodulename")
 def _getframe(m: Machine, function: Any, /, depth: Node | None = None) -> Node:
     views = stack_views(m)
     index = max(0, depth.value if depth is not None and type(depth.value) is int else 0)
@@ -229,3 +232,6 @@ def _getframe(m: Machine, function: Any, /, depth: Node | None = None) -> Node:
     if index >= len(views):
         raise m.error(ValueError, "call stack is not deep enough")
     return m.foreign(views[index], "frame")
+
+
+LIBRARY = Library(models=models)

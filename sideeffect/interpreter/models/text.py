@@ -7,11 +7,13 @@ from typing import Any
 
 from sideeffect.graph.nodes import ATOMS, Node, const
 from sideeffect.interpreter.boundary.callbacks import Trampoline
-from sideeffect.interpreter.boundary.callees import model
 from sideeffect.interpreter.language.operators import judged
 from sideeffect.interpreter.machine import Machine
 from sideeffect.interpreter.shapes import is_subclass
+from sideeffect.rules import Library, Models
 from sideeffect.rules.rule import Result, Use, pure
+
+models = Models()
 
 _SHOWS = pure(rest=Use.SHOW, result=Result.VALUE)
 _OBJECT_STR, _OBJECT_FORMAT = object.__dict__["__str__"], object.__dict__["__format__"]
@@ -27,13 +29,13 @@ def _checked(m: Machine, check: Any, result: Node, kind: type) -> Node:
     return result if m.type_of(result) is kind else judged(m, check, result)
 
 
-@model("builtins", "repr", guardable=True)
+@models.of("builtins", "repr", guardable=True)
 def _repr(m: Machine, function: Any, value: Node, /) -> Node | None:
     method = _own_method(m, value, "__repr__")
     return method and _checked(m, function, m.call_special(method, value), str)
 
 
-@model("builtins.str", "__new__", guardable=True)
+@models.of("builtins.str", "__new__", guardable=True)
 def _str(m: Machine, function: Any, /, *args: Node, **kwargs: Node) -> Node | None:
     if function is not str or len(args) != 1 or kwargs:
         return None
@@ -46,7 +48,7 @@ def _str(m: Machine, function: Any, /, *args: Node, **kwargs: Node) -> Node | No
     return _checked(m, str, m.call_special(method, value), str)
 
 
-@model("builtins", "format", guardable=True)
+@models.of("builtins", "format", guardable=True)
 def _format(m: Machine, function: Any, value: Node, spec: Node = const(""), /) -> Node | None:  # noqa: B008
     if m.type_of(value) in ATOMS or m.type_of(spec) is not str:
         return None
@@ -56,7 +58,7 @@ def _format(m: Machine, function: Any, value: Node, spec: Node = const(""), /) -
     return m.call(const(str), (value,)) if inherited and not m.truth(spec) else None
 
 
-@model("builtins", "hash", guardable=True)
+@models.of("builtins", "hash", guardable=True)
 def _hash(m: Machine, function: Any, value: Node, /) -> Node | None:
     method = _own_method(m, value, "__hash__")
     if method is None:
@@ -91,8 +93,8 @@ def _may_write_when_read(m: Machine, mapping: Node) -> bool:
     return home not in (tuple, list, str, bytes, bytearray, range)
 
 
-@model("builtins.str builtins.bytes builtins.bytearray", "__mod__", guardable=True)
-@model("builtins.str", "translate", guardable=True)
+@models.of("builtins.str builtins.bytes builtins.bytearray", "__mod__", guardable=True)
+@models.of("builtins.str", "translate", guardable=True)
 def _with_mapping(m: Machine, function: Any, text: Node, values: Node, /) -> Node:
     if _may_write_when_read(m, values):
         m.unguarded("formats with a mapping")
@@ -115,7 +117,7 @@ def _reaches_inside(template: str) -> bool:
     return inside or any(_reaches_inside(spec) for _, spec in fields if "{" in spec)
 
 
-@model("builtins.str", "format format_map", guardable=True)
+@models.of("builtins.str", "format format_map", guardable=True)
 def _format_fields(m: Machine, function: Any, text: Node, /, *args: Node, **kwargs: Node) -> Node:
     template = str.__str__(m.pin(text))
     by_map = function.__name__ == "format_map" and len(args) == 1
@@ -163,3 +165,6 @@ def _fill(template: str, fields: Any) -> str:
     if type(fields) is _Field:
         return template.format_map(fields)
     return template.format(*fields[0], **fields[1])
+
+
+LIBRARY = Library(models=models)

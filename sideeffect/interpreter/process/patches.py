@@ -5,73 +5,16 @@ in its place. For the length of a capture, such a function's code is swapped for
 enters the tracer on the thread that is tracing, and runs the real code everywhere else.
 """
 
-from collections.abc import Callable
 from gc import get_referrers
-from inspect import CO_ASYNC_GENERATOR, CO_COROUTINE, CO_GENERATOR
 from threading import RLock
 from types import CodeType, FunctionType
-from typing import Any
-from weakref import ref
 
 from sideeffect.graph.nodes import Node
 from sideeffect.rules.log import Log
+from sideeffect.rules.stubs import Entry, Patch, code_of
 
-_KIND = CO_GENERATOR | CO_COROUTINE | CO_ASYNC_GENERATOR
-_HOLE = "the patch goes here"
-
-Entry = Callable[[FunctionType, tuple[Any, ...], dict[str, Any]], Any]
-
-
-class Patch:
-    __slots__ = ("code", "entry", "function", "stub", "users")
-
-    def __init__(self, function: FunctionType, entry: Entry) -> None:
-        # Code objects are hidden from the garbage collector, so a stub must not close a cycle.
-        self.function = ref(function)
-        self.entry = entry
-        self.code = code = function.__code__
-        self.users: set[int] = set()
-        template = _template(len(code.co_freevars))
-        self.stub = template.replace(
-            co_consts=tuple(self if item == _HOLE else item for item in template.co_consts),
-            co_name=code.co_name,
-            co_qualname=code.co_qualname,
-            # Only an instruction makes a generator. The flag keeps CPython from warning.
-            co_flags=template.co_flags | code.co_flags & _KIND,
-        )
-
-    def enter(self, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
-        return self.entry(self.function(), args, kwargs)  # type: ignore[arg-type]
-
-
-_templates: dict[int, CodeType] = {}
 _patches: dict[int, Patch] = {}
 _lock = RLock()
-
-
-def _template(free: int) -> CodeType:
-    """A stub for a function that has so many free variables, which new code must match."""
-    if free not in _templates:
-        names = ", ".join(f"free{number}" for number in range(free))
-        source = (
-            f"def outer({names}):\n"
-            f"    def stub(*args, **kwargs):\n"
-            f"        return {_HOLE!r}.enter(args, kwargs)\n"
-            f"        [{names}]\n"
-            f"    return stub"
-        )
-        space: dict[str, Any] = {}
-        exec(compile(source, __file__, "exec"), space)
-        _templates[free] = space["outer"](*range(free)).__code__
-    return _templates[free]
-
-
-def code_of(function: FunctionType) -> CodeType:
-    """A function's own code, whether or not it is patched."""
-    code = function.__code__
-    if code.co_filename == __file__:
-        return next((item.code for item in code.co_consts if type(item) is Patch), code)
-    return code
 
 
 def functions_of(code: CodeType) -> list[FunctionType]:
@@ -106,20 +49,6 @@ class CodeLog(Log):
 
     def node_at(self, index: int) -> Node:
         return list(self.target.values())[index]  # type: ignore[no-any-return]
-
-
-def unpatched(function: FunctionType) -> FunctionType:
-    """A twin of a function that runs its own code."""
-    twin = FunctionType(
-        code_of(function),
-        function.__globals__,
-        function.__name__,
-        function.__defaults__,
-        function.__closure__,
-    )
-    twin.__kwdefaults__ = function.__kwdefaults__
-    twin.__qualname__ = function.__qualname__
-    return twin
 
 
 def patch(function: FunctionType, user: object, entry: Entry) -> None:

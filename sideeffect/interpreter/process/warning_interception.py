@@ -40,7 +40,7 @@ class _Field:
 
 class _Hearing(type):
     def __subclasscheck__(cls, category: type) -> bool:
-        from sideeffect.interpreter.models.warning import overheard
+        from sideeffect.interpreter.models.warnings import overheard
 
         return overheard(category, _seen.text, _seen.module)
 
@@ -53,7 +53,7 @@ def listen(m: "Machine", trusts: tuple[str, ...]) -> list[Any] | None:
 
     The program could see the filter, so most calls go without it until they have warned once.
     """
-    if trusts == EVERYTHING or not (trusts or m.at in m.retry_state.notes.get("warns", ())):
+    if trusts == EVERYTHING or not (trusts or m.at in m.retry_state.warns):
         return None
     filters = settings().get("filters")
     if type(filters) is not list:
@@ -73,7 +73,7 @@ def missed(m: "Machine") -> None:
     for name, module in list(sys.modules.items()):
         if name.startswith("sideeffect."):
             vars(module).get("__warningregistry__", {}).clear()
-    places = m.retry_state.notes.setdefault("warns", set())
+    places = m.retry_state.warns
     if m.at not in places:
         places.add(m.at)
         m.retry(Code.UNTRACED_CALLBACK, "C code issues a warning")

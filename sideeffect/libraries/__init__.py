@@ -1,0 +1,31 @@
+"""The descriptions that come with sideeffect: one module or folder for each library.
+
+A description imports only `sideeffect.rules`, `sideeffect.graph` and other descriptions. It never
+imports a library that a program might not use.
+"""
+
+from sideeffect.rules.catalog import Catalog, Source, in_modules, installed
+
+_STANDARD = """
+    builtins.buffers builtins.containers builtins.iterators builtins.objects builtins.scalars
+    array ast asyncio codecs collections compression contextvars csv cython datetime decimal
+    elementtree enum functools hashlib heapq io itertools json linecache logging math operator os
+    pickle queue random re socket sqlite3 string struct sys system threading time typing weakref
+"""
+"""Always loaded: CPython has objects of these whether or not their modules are in `sys.modules`."""
+
+_PACKAGES = """
+    markupsafe
+    numpy
+"""
+"""Each is loaded once the package of its name has been imported."""
+
+
+def sources() -> list[Source]:
+    """Ours, and then those that other packages supply."""
+    standard: dict[str, str | None] = {f"{__name__}.{name}": None for name in _STANDARD.split()}
+    packages = {f"{__name__}.{name}": name for name in _PACKAGES.split()}
+    return [*in_modules(standard | packages), *installed()]
+
+
+CATALOG = Catalog(sources)

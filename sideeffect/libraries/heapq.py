@@ -1,0 +1,19 @@
+"""`heapq` and `bisect`, which keep a list in order."""
+
+from sideeffect.rules import Library
+from sideeffect.rules.rule import Table, mutates
+from sideeffect.rules.vocabulary import CALL, ITEM, REORDER, SHOW, changes, value
+
+_RULES: Table = {
+    "_heapq": {
+        "heapify heapify_max _heapify_max heappush heappush_max": changes(REORDER, SHOW),
+        "heappop heappop_max _heappop_max heappushpop heappushpop_max heapreplace heapreplace_max "
+        "_heapreplace_max": mutates(REORDER, SHOW, result=ITEM),
+    },
+    "_bisect": {
+        "bisect_left bisect_right": value(SHOW, SHOW, a=SHOW, x=SHOW, key=CALL),
+        "insort_left insort_right": changes(REORDER, SHOW, a=REORDER, x=SHOW, key=CALL),
+    },
+}
+
+LIBRARY = Library(rules=_RULES)

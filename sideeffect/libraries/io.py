@@ -1,0 +1,188 @@
+"""`io`: streams in memory, text layers over them, and the real files that may be written late."""
+
+from io import BufferedWriter, BytesIO, StringIO, TextIOWrapper
+from typing import Any
+
+from sideeffect.graph.diagnostics import Code
+from sideeffect.graph.nodes import NONE, Node, Op, const
+from sideeffect.libraries.logging import Handling
+from sideeffect.rules import Context, CType, Library, Models, State
+from sideeffect.rules.log import Replay
+from sideeffect.rules.rule import MODELLED, VALUE, Table, barrier, pure
+from sideeffect.rules.vocabulary import (
+    ADVANCES,
+    BUFFER,
+    CODECS,
+    CONSUME,
+    HOLDS,
+    KEEP,
+    MEASURES,
+    PEEK,
+    VIEWS,
+    WRITE,
+    alike,
+    builds,
+    changes,
+    observes,
+)
+
+models = Models()
+_ASKS = "readable writable seekable isatty fileno"
+_IN_MEMORY = {
+    "__new__": HOLDS,
+    # Reading moves the position.
+    "__init__ read read1 readline readlines write seek truncate close __setstate__": changes(),
+    "readinto": changes(WRITE, WRITE),
+    "writelines": changes(WRITE, CONSUME),
+    "__next__": ADVANCES,
+    "__iter__": pure(KEEP),
+    f"{_ASKS} getvalue tell flush": MEASURES,
+    "__getstate__": VIEWS,
+}
+_FILE = {_ASKS: observes(KEEP), "*": barrier("uses a file")}
+
+
+def _stream_state(base: Any, mode: str) -> State:
+    def get(target: Any) -> list[object]:
+        if base.closed.__get__(target):
+            return []
+        return [base.getvalue(target), base.tell(target), *newline(target)]
+
+    def newline(target: Any) -> list[object]:
+        return [base.__getstate__(target)[1]] if mode == "text" else []
+
+    def put(target: Any, state: list[Any]) -> Replay:
+        if not state:
+            return ((base.close, target),)
+        # `__init__` opens a closed stream again, and `__setstate__` translates no newline.
+        if mode == "text":
+            whole = (state[0], state[2], state[1], None)
+            return (base.__init__, target), (base.__setstate__, target, whole)
+        return (_refill_bytes, target, state[0]), (base.seek, target, state[1])
+
+    return State(get, put, is_buffer=mode == "binary")
+
+
+def _refill_bytes(target: BytesIO, data: bytes) -> None:
+    """`__init__` opens a closed stream again, but fails while there is a view of it."""
+    if BytesIO.closed.__get__(target) or len(BytesIO.getvalue(target)) != len(data):
+        BytesIO.__init__(target, data)
+    else:
+        with BytesIO.getbuffer(target) as view:
+            view[:] = data
+
+
+_CODED = builds(KEEP, KEEP, trusts=(*CODECS, "locale"), buffer=KEEP)
+
+
+@models.of("_io.StringIO _io.BytesIO _io._IOBase", "__next__", guardable=True)
+def _next_line(cx: Context, function: Any, stream: Node, /) -> Node:
+    if function.__objclass__ is BytesIO:  # it alone ignores a subclass's `readline`
+        line = cx.call(const(BytesIO.readline), (stream,))
+    else:
+        line = cx.call(cx.get_attr(stream, "readline"))
+    if not cx.truth(cx.call(const(len), (line,))):
+        raise cx.error(StopIteration)
+    return line
+
+
+@models.of("_io._IOBase", "writelines")
+def _write_lines(cx: Context, function: Any, stream: Node, lines: Node, /) -> Node:
+    if cx.truth(cx.find_attr(stream, "closed") or NONE):
+        raise cx.error(ValueError, "I/O operation on closed file.")
+    for line in cx.each(lines):
+        cx.call(cx.get_attr(stream, "write"), (line,))
+    return NONE
+
+
+@models.of("_io._IOBase", "__exit__")
+def _exit(cx: Context, _: Any, stream: Node, /, *args: Node) -> Node:
+    return cx.call(cx.get_attr(stream, "close"))
+
+
+def _is_scratch(cx: Context, buffer: object) -> bool:
+    return type(buffer) is BytesIO and not cx.is_old(buffer)
+
+
+@models.of("_io.TextIOWrapper", "__new__ __init__")
+def _wrap(cx: Context, function: Any, /, *args: Node, **kwargs: Node) -> Node | None:
+    """A text layer closes its buffer when it is dropped, so the buffer must be new as well."""
+    given = args if function is TextIOWrapper else args[1:]
+    buffer = given[0] if given else kwargs.get("buffer", NONE)
+    if function is not TextIOWrapper and function.__name__ == "__new__":
+        return cx.native(function, builds(rest=KEEP), args, kwargs)
+    if type(buffer.value) is BytesIO and cx.is_old(buffer.value):
+        cx.refuse(
+            Code.FINALIZER,
+            "a new TextIOWrapper would close the caller's BytesIO when the capture is dropped",
+            "Wrap a new BytesIO, and copy its contents over.",
+        )
+    if not _is_scratch(cx, buffer.value) or (given is not args and cx.is_old(args[0].value)):
+        return None
+    return cx.native(function, _CODED, args, kwargs)
+
+
+@models.of(
+    "_io.TextIOWrapper",
+    "read readline write flush seek tell truncate close detach reconfigure __next__",
+)
+def _use_text(
+    cx: Context, function: Any, stream: Node, /, *args: Node, **kwargs: Node
+) -> Node | None:
+    buffer = TextIOWrapper.__dict__["buffer"].__get__(stream.value)
+    if not cx.is_old(stream.value) and (buffer is None or _is_scratch(cx, buffer)):
+        return cx.native(function, _CODED, (stream, *args), kwargs)
+    name = function.__name__
+    if name in ("write", "flush") and (cx.is_deferred_stream(stream) or _is_log_file(cx, buffer)):
+        method = Node(Op.METHOD, None, (const(function), stream), name, cx.at)
+        return cx.write_to_stream(method, args, kwargs)
+    return None
+
+
+def _is_log_file(cx: Context, buffer: object) -> bool:
+    """What a log handler writes to its file is output, as the program cannot read that file."""
+    return cx.state(Handling).depth > 0 and type(buffer) is BufferedWriter
+
+
+_RULES: Table = {
+    "_io": {"open open_code": barrier("opens a file"), "text_encoding": VALUE},
+    "_io.StringIO": _IN_MEMORY,
+    "_io.BytesIO": {**_IN_MEMORY, "getbuffer": pure(PEEK)},
+    "_io._BytesIOBuffer": BUFFER,
+    # Real files inherit these too. They can only predate a capture, so a write to one is refused.
+    "_io._IOBase": {
+        "__new__": HOLDS,
+        "__enter__ __iter__": pure(PEEK),
+        "__next__": ADVANCES,
+        "close __exit__ __del__": changes(WRITE, rest=KEEP),
+        "readline readlines seek tell truncate": changes(),
+        "writelines": MODELLED,
+        f"{_ASKS} flush _checkClosed _checkReadable _checkSeekable _checkWritable": MEASURES,
+    },
+    **alike(
+        "_RawIOBase _BufferedIOBase _TextIOBase",
+        {
+            "detach read read1 readall readline write": changes(),
+            "readinto readinto1": changes(WRITE, WRITE),
+        },
+        "_io.",
+    ),
+    **alike("FileIO BufferedReader BufferedWriter BufferedRandom BufferedRWPair", _FILE, "_io."),
+    "_io.TextIOWrapper": _FILE,  # It has models for standard streams and for a new BytesIO.
+    "_io.IncrementalNewlineDecoder": {
+        "__new__": HOLDS,
+        "__init__": changes(WRITE, KEEP, decoder=KEEP),
+        "decode reset setstate": changes(),
+        "getstate": MEASURES,
+    },
+}
+
+LIBRARY = Library(
+    rules=_RULES,
+    models=models,
+    types={
+        "_io.StringIO": CType(_stream_state(StringIO, "text")),
+        "_io.BytesIO": CType(_stream_state(BytesIO, "binary")),
+    },
+    aliases={"io": "_io"},
+)

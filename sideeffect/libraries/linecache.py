@@ -1,0 +1,21 @@
+"""`linecache`."""
+
+from sideeffect.graph.nodes import Node
+from sideeffect.rules import Args, Context, Kwargs, Library, Models, Result
+from sideeffect.rules.rule import EVERYTHING
+from sideeffect.rules.vocabulary import KEEP, observes
+
+models = Models()
+_READS_SOURCE = observes(result=Result.ANY, trusts=EVERYTHING)._replace(rest=KEEP)
+
+
+@models.override("linecache", "getlines updatecache checkcache lazycache")
+def _source_lines(cx: Context, function: Node, args: Args, kwargs: Kwargs) -> Node:
+    """Source files are read for real, as an import reads them, and their lines stay cached."""
+    cx.unguarded("reads source lines")
+    return cx.untraced(function, _READS_SOURCE, args, kwargs)
+
+
+LIBRARY = Library(
+    models=models,
+)

@@ -1,0 +1,113 @@
+"""NumPy's calls. Its Python functions are traced, and the memory that C writes is saved first."""
+
+from gc import get_referents
+from sys import getrefcount, modules
+from types import FunctionType
+from typing import Any
+
+from sideeffect.graph.diagnostics import Code
+from sideeffect.graph.nodes import ATOMS, NONE, Node, const
+from sideeffect.graph.preview import full_name, mro_of, name_of_type
+from sideeffect.libraries.builtins.buffers import refuse_if_resized
+from sideeffect.libraries.numpy.rules import DISPATCHER, PRINTS, UFUNC, ufunc_rule
+from sideeffect.rules import Action, Args, Context, Kwargs, Models
+from sideeffect.rules.names import c_base
+
+models = Models()
+
+
+@models.of("numpy.*", "*", guardable=True)
+def _call(cx: Context, function: Any, /, *args: Node, **kwargs: Node) -> Node | None:
+    kind = full_name(type(function))
+    if kind == DISPATCHER:
+        _refuse_overrides(cx, (*args, *kwargs.values()))
+        if type(function._implementation) is FunctionType:
+            return cx.call(const(function._implementation), args, kwargs)
+    rule, name = cx.registry.rule_for(function), cx.registry.name_of(function) or ("", "")
+    if rule is None and kind == UFUNC and _calls_python(cx, function):
+        rule = ufunc_rule(function.nin, function.nout)
+    if rule is None or rule.action not in _RUN or name[1] == "__next__":
+        return None
+    if name == ("numpy.flatiter", "__getitem__") and cx.is_old(args[0].value):
+        cx.refuse(
+            Code.FOREIGN_ITERATOR,
+            "indexing would rewind a `flatiter` that was made before the call",
+            "Pass the array, and take `.flat` in the call.",
+        )
+    if name[0] == "numpy.nditer" and name[1] in ("__new__", "__init__"):
+        flags = (*args[2:], kwargs.get("op_flags", NONE))
+        if any(_allows_writes(node.value) for node in flags):
+            cx.refuse(Code.OPAQUE_STORE, "an `nditer` may write through buffers of its own")
+    if "out" in kwargs and cx.type_of(kwargs["out"]) is tuple:
+        outputs = cx.elements(kwargs.pop("out"))
+        if len(outputs) == 1:
+            kwargs["out"] = outputs[0]
+        elif kind == UFUNC and len(args) == function.nin:
+            args = (*args, *outputs)
+        else:
+            cx.refuse(Code.NO_RULE, f"`{'.'.join(name)}` is not modelled with this `out`")
+    refuse_if_resized(cx, function, *args, **kwargs)
+    result = cx.native(function, rule, args, kwargs)
+    if not cx.is_old(result.value):
+        _adopt_bases(cx, result.value)
+    return result
+
+
+_RUN = (Action.PURE, Action.OBSERVES, Action.MUTATES)
+
+
+def _allows_writes(flags: object) -> bool:
+    if isinstance(flags, list | tuple):
+        return any(map(_allows_writes, flags))
+    return isinstance(flags, str | bytes) and "write" in str(flags)
+
+
+def _calls_python(cx: Context, ufunc: object) -> bool:
+    """Of one from `frompyfunc`: whether its function is one whose calls the tracer will see."""
+    callables = [item for item in get_referents(ufunc) if callable(item)]
+    traced = (FunctionType, type(cx.callback(ufunc)))
+    return bool(callables) and all(type(item) in traced for item in callables)
+
+
+@models.override(
+    "numpy._core.arrayprint numpy.core.arrayprint",
+    "_array_repr_implementation _array_str_implementation array2string",
+)
+def _print(cx: Context, function: Node, args: Args, kwargs: Kwargs) -> Node | None:
+    """These write only to their own guard against recursion, and are slow to trace."""
+    if "formatter" in kwargs:
+        return None
+    return cx.untraced(function, PRINTS, args, kwargs)
+
+
+def _adopt_bases(cx: Context, result: Any) -> None:
+    """The collector cannot see the base of a view, which is new if nothing else holds it."""
+    if any(full_name(base) == "numpy.ndarray" for base in mro_of(type(result))):
+        box = [c_base(result, "numpy.ndarray").base.__get__(result)]
+        if full_name(type(box[0])) == "numpy.ndarray" and getrefcount(box[0]) == 3:
+            cx.adopt(box[0])
+
+
+def _refuse_overrides(cx: Context, nodes: tuple[Node, ...]) -> None:
+    for node in nodes:
+        sequence = cx.type_of(node) in (list, tuple)
+        for value in node.value if sequence else (node.value,):
+            if type(value) in ATOMS:
+                continue
+            hook = cx.special(type(value), "__array_function__")
+            home = None if hook is None else getattr(hook.value, "__objclass__", object)
+            if home is not None and full_name(home) != "numpy.ndarray":
+                cx.refuse(
+                    Code.UNTRACED_CALLBACK,
+                    f"a {name_of_type(type(value))} takes over NumPy's functions "
+                    "through `__array_function__`",
+                    "Convert it with `numpy.asarray` first.",
+                )
+
+
+@models.of("numpy.random", "seed ranf sample")
+def _on_shared_state(cx: Context, function: Any, /, *args: Node, **kwargs: Node) -> Node:
+    """The module's other functions are this object's bound methods already."""
+    shared = const(modules["numpy.random.mtrand"]._rand, "numpy.random")
+    name = "seed" if function.__name__ == "seed" else "random_sample"
+    return cx.call(cx.get_attr(shared, name), args, kwargs)

@@ -1,0 +1,145 @@
+"""`os`, with `stat`, `pwd` and `grp`."""
+
+import os
+from functools import partial
+from typing import Any
+
+from sideeffect.graph.diagnostics import Code
+from sideeffect.graph.nodes import NONE, Node, const
+from sideeffect.rules import Context, Library, Log, Models
+from sideeffect.rules.rule import MODELLED, OBSERVES, VALUE, Table, barrier, pure
+from sideeffect.rules.vocabulary import ADVANCES, CODECS, IGNORES, KEEP, observes
+
+models = Models()
+
+_PROCESS = barrier("starts, signals, waits for or ends a process")
+
+
+class _Closer(Log):
+    __slots__ = ()
+
+    def undo(self) -> None:
+        self.target.close()
+
+    def observe(self) -> list[object]:
+        return []
+
+
+def _check_dropped(cx: Context, entries: Node) -> None:
+    if cx.outliving([entries.value]):
+        cx.at = entries.location
+        cx.refuse(
+            Code.NOT_RESTORABLE,
+            "the iterator of `os.scandir` outlives the call",
+            "Make a list of it.",
+        )
+
+
+@models.of("posix", "scandir")
+def _scan(cx: Context, function: Any, /, *args: Node, **kwargs: Node) -> Node:
+    entries = cx.native(function, observes(trusts=CODECS), args, kwargs)
+    cx.keep(_Closer(entries.value, entries, old=True))
+    cx.at_end(partial(_check_dropped, cx, entries))
+    return entries
+
+
+@models.of("posix.ScandirIterator", "close __exit__")
+def _close(cx: Context, function: Any, entries: Node, /, *args: Node) -> Node | None:
+    return None if cx.is_old(entries.value) else cx.native(function, IGNORES, (entries, *args), {})
+
+
+class _VariableLog(Log):
+    """One variable of the C library's environment, which only the commit changes."""
+
+    __slots__ = ("first", "written")
+
+    def __init__(self, name: bytes, first: bytes | None) -> None:
+        super().__init__(name, const(os.environ, "os.environ"), old=True)
+        self.first = first
+        self.written = False
+
+    def put(self, value: bytes | None) -> None:
+        self.written = True
+        if value is None:
+            os.unsetenv(self.target)
+        else:
+            os.putenv(self.target, value)
+
+    def undo(self) -> None:
+        if self.written:
+            self.put(self.first)
+
+    def observe(self) -> list[object]:
+        return []
+
+
+class _Environment(dict[bytes, _VariableLog]):
+    """The logs of the variables that the call has set, by name."""
+
+
+@models.of("posix", "putenv unsetenv")
+def _environment(cx: Context, function: Any, name: Node, value: Node = NONE, /) -> Node | None:
+    """Only for `os.environ`, whose own dict shows the change and holds the old value."""
+    key, text = name.value, value.value
+    if cx.caller_globals() is not vars(os) or type(key) is not bytes:
+        return None
+    if not key or b"=" in key or b"\0" in key + (text or b""):
+        return None
+    logs = cx.state(_Environment)
+    if key not in logs:
+        logs[key] = _VariableLog(key, vars(os.environ)["_data"].get(key))
+        cx.keep(logs[key])
+    log = logs[key]
+    cx.record_call(log, (const(function), name), (log.put, text))
+    return NONE
+
+
+_RULES: Table = {
+    "_stat": {
+        "S_IFMT S_IMODE S_ISBLK S_ISCHR S_ISDIR S_ISDOOR S_ISFIFO S_ISLNK S_ISPORT S_ISREG "
+        "S_ISSOCK S_ISWHT filemode": VALUE
+    },
+    "posix": {
+        "fspath": pure(),
+        "_path_normpath _path_splitroot_ex major minor makedev strerror waitstatus_to_exitcode "
+        "WCOREDUMP WEXITSTATUS WIFCONTINUED WIFEXITED WIFSIGNALED WIFSTOPPED WSTOPSIG "
+        "WTERMSIG": VALUE,
+        "stat lstat fstat statvfs fstatvfs access listdir readlink getcwd getcwdb getpid getppid "
+        "getuid geteuid getgid getegid getgroups getpgid getpgrp getsid getlogin getloadavg "
+        "cpu_count sched_getaffinity sysconf confstr pathconf fpathconf uname times isatty ttyname "
+        "get_terminal_size get_blocking get_inheritable device_encoding urandom "
+        "getrandom": observes(trusts=CODECS),
+        "scandir": MODELLED,
+        "open pipe pipe2 dup dup2 openpty memfd_create": barrier("opens a file"),
+        "read readv readinto pread preadv write writev pwrite pwritev lseek close closerange fsync "
+        "fdatasync ftruncate sendfile": barrier("uses a file"),
+        "mkdir rmdir remove unlink rename replace link symlink chmod fchmod chown fchown lchown "
+        "utime truncate mkfifo mknod": barrier("changes the file system"),
+        "system fork forkpty execv execve posix_spawn posix_spawnp kill killpg wait wait3 wait4 "
+        "waitid waitpid abort _exit": _PROCESS,
+        "putenv unsetenv": barrier("changes the process's environment"),
+        "chdir fchdir chroot": barrier("changes the process's working directory"),
+        "*": barrier("calls the operating system"),
+    },
+    "posix.DirEntry": {
+        "inode is_dir is_file is_junction is_symlink stat": observes(KEEP),
+        "__fspath__": IGNORES,
+    },
+    "posix.ScandirIterator": {
+        "__iter__ __enter__": pure(KEEP),
+        "__next__": ADVANCES,
+        "*": barrier("closes a directory that the caller opened"),
+    },
+    "pwd": {"getpwall getpwnam getpwuid": OBSERVES},
+    "grp": {"getgrall getgrgid getgrnam": OBSERVES},
+}
+
+LIBRARY = Library(
+    rules=_RULES,
+    models=models,
+    aliases={
+        "nt": "posix",
+        "nt.DirEntry": "posix.DirEntry",
+        "nt.ScandirIterator": "posix.ScandirIterator",
+    },
+)

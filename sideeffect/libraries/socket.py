@@ -1,0 +1,20 @@
+"""`socket`, `ssl` and `select`."""
+
+from sideeffect.rules import Library
+from sideeffect.rules.rule import OBSERVES, VALUE, Table, barrier
+from sideeffect.rules.vocabulary import alike
+
+_NETWORK = barrier("uses the network")
+
+
+_RULES: Table = {
+    "_socket": {
+        "htonl htons ntohl ntohs inet_aton inet_ntoa inet_ntop inet_pton": VALUE,
+        "gethostname getdefaulttimeout": OBSERVES,
+        "*": _NETWORK,
+    },
+    **alike("_socket.socket _ssl _ssl._SSLContext _ssl._SSLSocket", {"*": _NETWORK}),
+    **alike("select select.poll select.epoll", {"*": barrier("waits for files or sockets")}),
+}
+
+LIBRARY = Library(rules=_RULES)

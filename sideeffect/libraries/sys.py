@@ -1,0 +1,60 @@
+"""The interpreter's own services: `sys`, `gc`, `signal`, `atexit` and the import system.
+
+Those that look at frames are modelled by the interpreter, in `interpreter/models/`.
+"""
+
+import sys
+
+from sideeffect.rules import Library, Models, Result
+from sideeffect.rules.helpers import setting
+from sideeffect.rules.rule import MODELLED, OBSERVES, VALUE, Table, barrier, pure
+from sideeffect.rules.vocabulary import IGNORES, KEEP, PEEK, observes
+
+models = Models()
+
+_FINDS = observes(KEEP, result=Result.ANY)
+_SEES_THE_TRACER = barrier("would see the tracer's own objects")
+
+models.of("sys", "set_int_max_str_digits")(setting(lambda _: sys.get_int_max_str_digits()))
+
+
+_RULES: Table = {
+    "_signal": {
+        "getsignal strsignal valid_signals": observes(result=Result.ANY),
+        "*": barrier("sends or handles signals"),
+    },
+    "atexit": {"*": barrier("changes what runs when the process ends")},
+    "sys": {
+        "exc_info exception _getframe _getframemodulename": MODELLED,
+        "intern getdefaultencoding getfilesystemencoding getfilesystemencodeerrors": VALUE,
+        "exit audit": IGNORES,
+        "getsizeof": pure(PEEK, KEEP, default=KEEP),
+        "getrecursionlimit getswitchinterval get_int_max_str_digits getdlopenflags is_finalizing "
+        "get_coroutine_origin_tracking_depth _is_gil_enabled": OBSERVES,
+        "gettrace get_asyncgen_hooks": _FINDS,
+        "getprofile getrefcount getallocatedblocks _current_frames "
+        "_current_exceptions": _SEES_THE_TRACER,
+        "settrace setprofile _settraceallthreads _setprofileallthreads call_tracing "
+        "addaudithook": barrier("changes the interpreter's hooks"),
+        "breakpointhook": barrier("starts a debugger"),
+        "displayhook excepthook unraisablehook": barrier("writes to the terminal"),
+        "*": barrier("reaches into the interpreter's own state"),
+    },
+    "sys.monitoring": {"*": barrier("reaches into the interpreter's hooks")},
+    "gc": {
+        "isenabled get_threshold get_debug": OBSERVES,
+        "is_tracked is_finalized": observes(KEEP),
+        "get_objects get_referrers get_referents get_count get_stats": _SEES_THE_TRACER,
+        "*": barrier("controls the garbage collector"),
+    },
+    "_imp": {
+        "is_builtin is_frozen is_frozen_package extension_suffixes source_hash": VALUE,
+        "*": barrier("drives the import system"),
+    },
+    "_warnings": {
+        "warn warn_explicit _filters_mutated _filters_mutated_lock_held _acquire_lock "
+        "_release_lock": MODELLED
+    },
+}
+
+LIBRARY = Library(rules=_RULES, models=models)

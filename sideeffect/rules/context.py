@@ -1,0 +1,208 @@
+"""What a model may do. The tracer implements it, and a library's description sees no more."""
+
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from contextlib import AbstractContextManager
+from typing import TYPE_CHECKING, Any, NoReturn, Protocol, TypeVar
+
+from sideeffect.graph.diagnostics import Code
+from sideeffect.graph.location import Location
+from sideeffect.graph.nodes import Node, Write
+from sideeffect.rules.log import Log
+from sideeffect.rules.rule import Rule
+
+if TYPE_CHECKING:
+    from sideeffect.rules.registry import Registry
+
+Args = Sequence[Node]
+Kwargs = Mapping[str, Node]
+T = TypeVar("T")
+L = TypeVar("L", bound=Log)
+
+
+class Thrown(BaseException):
+    """The traced program raises `node`. If it only passes it on, the traceback does not grow."""
+
+    def __init__(self, node: Node, passed_on: bool = False) -> None:
+        self.node = node
+        self.passed_on = passed_on
+
+
+class Operations(Protocol):
+    """Python's operations, on nodes. Each is traced, and under `jit` guarded."""
+
+    def type_of(self, node: Node, /) -> Any: ...
+
+    def pin(self, node: Node, /) -> Any:
+        """The value, which the trace now depends on."""
+
+    def truth(self, node: Node, /) -> bool: ...
+
+    def compare(self, symbol: str, left: Node, right: Node, /) -> Node: ...
+
+    def call(self, callee: Node, args: Args = ..., kwargs: Kwargs = ..., /) -> Node: ...
+
+    def get_attr(self, owner: Node, name: str, /) -> Node: ...
+
+    def find_attr(self, owner: Node, name: str, /) -> Node | None:
+        """As `get_attr`, with None in place of AttributeError."""
+
+    def field(self, owner: Node, name: str, /) -> Node:
+        """An attribute of a C type that is fixed when the object is made."""
+
+    def special(self, cls: type, name: str, /) -> Node | None:
+        """A name in a class or its bases, as it is stored there."""
+
+    def plain_attribute(self, slot: Any, owner: Node, name: Node, /, *value: Node) -> Node:
+        """Do for a C type's `__getattribute__` or `__setattr__` what `object`'s would."""
+
+    def elements(self, node: Node, /) -> Sequence[Node]:
+        """The items of an exact tuple or list."""
+
+    def each(self, iterable: Node, /) -> Iterator[Node]:
+        """The items of any iterable, one at a time."""
+
+    def trace(self, function: Node, args: Args, kwargs: Kwargs, /) -> Node:
+        """For an override: trace the function that it has taken over."""
+
+    def stand_in(self, function: Callable[..., object], /) -> Node:
+        """The node to call for Python that stands in for C. Its file is left out of stacks."""
+
+    def caller_globals(self) -> Mapping[str, object]:
+        """Those of the traced function that is making the call."""
+
+
+class Boundary(Protocol):
+    """Calling C code, and being called back by it."""
+
+    @property
+    def registry(self) -> "Registry": ...
+
+    def native(self, function: Any, rule: Rule, args: Args, kwargs: Kwargs, /) -> Node:
+        """Really call something, as a rule allows. Python code that it calls is traced."""
+
+    def untraced(self, function: Node, rule: Rule, args: Args, kwargs: Kwargs, /) -> Node:
+        """As `native`, for a Python function."""
+
+    def foreign(self, value: object, what: str, /, *inputs: Node) -> Node:
+        """A node for a value that the model has computed itself."""
+
+    def to_c(self, node: Node, /) -> None:
+        """Note an object that C code will keep, so that `from_c` finds its node again."""
+
+    def from_c(self, value: object, /) -> Node: ...
+
+    def callback(self, function: object, /) -> Callable[..., Any]:
+        """What to give C code in place of a callable, so that each call of it is traced."""
+
+    def reenter(self, work: Callable[[], T], /) -> T:
+        """Trace some work from inside a `native` call."""
+
+    def expect(self, cls: type, /, *names: str) -> None:
+        """Get ready for C code to call these methods of a class, which saves a fresh start."""
+
+    def read_deeply(self, node: Node, hooks: Sequence[str], /) -> None:
+        """Get ready for C code to read an object, its attributes and theirs, and to call hooks."""
+
+    def is_deferred_stream(self, stream: Node, /) -> bool:
+        """Whether this is a standard stream, so that writing to it is output."""
+
+    def write_to_stream(self, method: Node, args: Args, kwargs: Kwargs, /) -> Node:
+        """Put off a call of a text stream's `write` or `flush` until the commit."""
+
+
+class Recording(Protocol):
+    """Writes that a model makes itself: a log undoes each, and a recorded call commits it."""
+
+    def is_old(self, value: object, /) -> bool:
+        """Whether an object existed before the call, or may have."""
+
+    def adopt(self, value: object, /) -> None:
+        """Declare that the call made this object, so that changing it is no effect."""
+
+    @property
+    def new_objects(self) -> Mapping[int, object]:
+        """By `id`, in the order of their making."""
+
+    @property
+    def writes(self) -> Sequence[Write]: ...
+
+    def log_of(self, node: Node, /) -> Log | None:
+        """The log of an object's contents, started now if need be. None if it can have none."""
+
+    def logged(self, value: object, /) -> Log | None:
+        """The log of an object's contents, if the call has touched those."""
+
+    def attach(self, value: object, log: Log, /) -> None:
+        """Make `log` that of an object's contents."""
+
+    def log_as_cache(self, mapping: Node, /) -> None:
+        """Log a dict so that what others put into it does not make a commit stale."""
+
+    def keep(self, log: Log, /) -> None:
+        """Have a log undone with the rest, and checked before a commit."""
+
+    def own_log(self, kind: Callable[[Any, Node, bool], L], node: Node, /) -> L:
+        """The log of this kind for an object, which is made and kept at its first use."""
+
+    def record_call(
+        self, log: Log, shown: Args, replay: Sequence[object], traits: int = ..., /
+    ) -> Write:
+        """Record a change to `log.target`: listed as the call `shown`, committed by `replay`.
+
+        It is not listed unless `traits` is given without `QUIET`.
+        """
+
+    def record_output(
+        self, owner: Node, text: str, replay: Sequence[object] = ..., traits: int = ..., /
+    ) -> Write:
+        """Record output that is listed as `text`. With no `replay`, quiet writes carry it out."""
+
+    def quietly(self) -> AbstractContextManager[None]:
+        """What is written meanwhile is undone and replayed, but not listed as an effect."""
+
+    def tell(
+        self, listener: Node, trace: Callable[[], object], defer: Callable[[], object], /
+    ) -> bool:
+        """Tell a log handler or the like, now or at the commit. True if that has any effect."""
+
+    def forbid_undo(self, message: str, /) -> None:
+        """Say why `undo()` could not take the commit back."""
+
+
+class Context(Operations, Boundary, Recording, Protocol):
+    """The first argument of every model."""
+
+    at: Location
+    """The program's line that is running. A refusal names it."""
+
+    def state(self, kind: Callable[[], T], /) -> T:
+        """This run's one instance of a class, for a library to keep its own state in."""
+
+    def learnt(self, kind: Callable[[], T], /) -> T:
+        """As `state`, for what must survive a `retry`."""
+
+    def at_end(self, check: Callable[[], None], /) -> None:
+        """Run this when the call has ended, before its writes are undone. It may refuse."""
+
+    def outliving(self, objects: Iterable[object], /) -> set[int]:
+        """For `at_end`: the ids of those new objects that can be reached after the call."""
+
+    def unguarded(self, what: str, /) -> None:
+        """What follows looks at values directly. Under `jit` it is a break, as "it `what`"."""
+
+    def error(self, kind: type[BaseException], /, *args: Any) -> BaseException:
+        """What to raise, for the program to get this exception."""
+
+    def fail(self, function: Any, /, *args: Node, **kwargs: Node) -> NoReturn:
+        """Make a call that is bound to fail, for CPython to word the program's error."""
+
+    def refuse(self, code: Code, message: str, hint: str = ..., /) -> NoReturn: ...
+
+    def retry(self, code: Code, message: str, /) -> NoReturn:
+        """Undo everything and start the call again. If that never helps, this is the refusal."""
+
+
+class Warned:
+    """State that counts the warnings that the call has issued so far."""
+
+    count = 0

@@ -1,0 +1,65 @@
+"""A library's description: all that sideeffect knows of it, as one value."""
+
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, field
+from typing import TYPE_CHECKING, Any, NamedTuple
+
+from sideeffect.rules.context import Context
+from sideeffect.rules.log import State
+from sideeffect.rules.models import Models
+from sideeffect.rules.names import Name
+from sideeffect.rules.rule import Rule, Table
+
+if TYPE_CHECKING:
+    from sideeffect.rules.registry import Registry
+
+
+class CType(NamedTuple):
+    """What is known of the instances of one C type, and of its subclasses."""
+
+    state: State | None = None
+    """How to save one and put it back. Without it, only a new one may be written to."""
+    sighted: Callable[[Context, Any], None] | None = None
+    """Called with an instance before C code that can reach it runs."""
+    binds: bool = False
+    """Whether its `__get__` makes a method, as a function's does."""
+
+
+class CallableType(NamedTuple):
+    """A C type whose instances are functions, each with a name of its own: NumPy's `ufunc`."""
+
+    name: Callable[[Any], Name | None]
+    rule: Callable[["Registry", Any], Rule | None] | None = None
+    """For an instance whose name is in no table."""
+    lasts: bool = False
+    """Whether instances live as long as their module, so that look-ups may be cached."""
+
+
+@dataclass(frozen=True, kw_only=True, eq=False)
+class Library:
+    """Everything is keyed by name, so a description need not import what it describes.
+
+    An owner is a module (`_heapq`) or a type (`collections.deque`).
+    """
+
+    rules: Table = field(default_factory=dict)
+    """For C callables: by owner, and then by space-separated names. `*` is every other name."""
+    python_rules: Table = field(default_factory=dict)
+    """For Python functions that are taken at their word, and run without being traced."""
+    models: Models = field(default_factory=Models)
+    types: Mapping[str, CType] = field(default_factory=dict)
+    callable_types: Mapping[str, CallableType] = field(default_factory=dict)
+    aliases: Mapping[str, str] = field(default_factory=dict)
+    """From what some versions call an owner to the name that the tables use."""
+
+    def __post_init__(self) -> None:
+        for table in (self.rules, self.python_rules):
+            for owner, rows in table.items():
+                if not isinstance(owner, str) or not isinstance(rows, Mapping):
+                    raise TypeError(
+                        f'rules go by owner and then by name, as in {{"math": {{"sqrt": pure()}}}}'
+                        f", not as in {{{owner!r}: {rows!r}}}"
+                    )
+                for names, rule in rows.items():
+                    if not isinstance(rule, Rule):
+                        raise TypeError(f"the rule for {owner}.{names} is {rule!r}, not a Rule")
