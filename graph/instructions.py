@@ -6,70 +6,20 @@ A register holds a value or is unbound. `Routine` gives the layout.
 
 from dataclasses import dataclass
 from types import CodeType
-from typing import NamedTuple, TypeVar, dataclass_transform
+from typing import TypeVar, dataclass_transform
 
-from sideeffect.graph.location import Location
+from sideeffect.graph.routine import Handler as Handler
+from sideeffect.graph.routine import Instruction as Instruction
+from sideeffect.graph.routine import ResumePoint as ResumePoint
+from sideeffect.graph.routine import Routine as Routine
 
 T = TypeVar("T")
-
-
-class Handler(NamedTuple):
-    """Where an exception goes: it is put in register `caught`, and `target` runs next."""
-
-    target: int
-    caught: int
-
-
-class ResumePoint(NamedTuple):
-    """How CPython itself can take over: build `stack`, then jump to `offset`.
-
-    `stack` lists registers from the bottom up. None, or an unbound register, is CPython's NULL.
-    """
-
-    offset: int
-    stack: tuple[int | None, ...]
-
-
-class Instruction:
-    """What every instruction carries besides its operands."""
-
-    __slots__ = ("handler", "live", "location", "offset", "resume")
-
-    location: Location
-    offset: int
-    """Of the CPython instruction that this came from, as in `tb_lasti`."""
-    handler: Handler | None
-    """None outside any `try`, and on what cannot raise: `Move`, `Swap`, `Clear`, `MakeCell`,
-    `Jump`, `Return`, `EnterExcept` and `LeaveExcept`."""
-    live: tuple[int, ...]
-    """The temporaries that hold a value just before this runs, its own operands included.
-    One in which a comprehension has saved an outer variable may be unbound."""
-    resume: ResumePoint | None
-    """The state just before this runs. None in the middle of one CPython instruction, and
-    while an exception is being handled. From 3.13 on, a `Compare` and the `Branch` on its result
-    count as one instruction."""
 
 
 @dataclass_transform()
 def _instruction(cls: type[T]) -> type[T]:
     cls.__doc__ = cls.__doc__ or cls.__name__  # or `dataclass` makes one, slowly, at every import
     return dataclass(slots=True, eq=False, repr=False)(cls)
-
-
-class Routine(NamedTuple):
-    """A lowered code object.
-
-    Registers start with `names`, which are CPython's own slots: locals, then the other
-    cells, then free variables. The caller fills the parameters and the free variables' cells.
-    The rest are temporaries, and `constants`, which are filled on entry and never written.
-    A generator's instructions start where its first `next()` starts.
-    """
-
-    code: CodeType
-    instructions: tuple[Instruction, ...]
-    names: tuple[str, ...]
-    constants: dict[int, object]
-    size: int
 
 
 # Registers and cells
@@ -449,7 +399,7 @@ class Yield(Instruction):
     """Yield `src` (in an asynchronous generator, unwrapped); `dst` gets what is sent.
 
     Resuming at `parked` with one more value on the stack yields that value, and leaves a
-    native generator suspended at this place.
+    native generator suspended here.
     """
 
     dst: int
@@ -461,7 +411,7 @@ class Yield(Instruction):
 class YieldFrom(Instruction):
     """The whole loop of a `yield from` or `await`; `dst` gets what `src` returns.
 
-    `parked` is as for `Yield`, and has `src` on top.
+    Resuming at `parked`, which has `src` on top, leaves a native generator suspended here.
     """
 
     dst: int

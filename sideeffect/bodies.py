@@ -79,7 +79,9 @@ class Body(NamedTuple):
 _BODIES = {
     id(GeneratorType): Body("generator", _collect),
     id(CoroutineType): Body("coroutine", _await),
-    id(AsyncGeneratorType): Body("generator", lambda made: _await(_collect_asynchronously(made))),
+    id(AsyncGeneratorType): Body(
+        "generator", lambda result: _await(_collect_asynchronously(result))
+    ),
 }
 
 
@@ -87,22 +89,22 @@ def body_left(function: Callable[..., object], capture: Capture[object]) -> Body
     """The body that a call has made and not run: a generator, `map(...)`, a `@contextmanager`."""
     if not result_is_new(capture):
         return None
-    made = capture.result
-    if body := _BODIES.get(id(type(made))):
+    result = capture.result
+    if body := _BODIES.get(id(type(result))):
         return body
     if is_lazy(unwrap(function)):
-        if issubclass(type(made), AbstractContextManager):
+        if issubclass(type(result), AbstractContextManager):
             return Body("context manager", _enter)
-        if issubclass(type(made), AbstractAsyncContextManager):
-            return Body("context manager", lambda made: _await(_enter_asynchronously(made)))
-    steps = any("__next__" in dict_of_type(base) for base in mro_of(type(made)))
-    return Body("iterator", _collect) if steps and not issubclass(type(made), IOBase) else None
+        if issubclass(type(result), AbstractAsyncContextManager):
+            return Body("context manager", lambda result: _await(_enter_asynchronously(result)))
+    steps = any("__next__" in dict_of_type(base) for base in mro_of(type(result)))
+    return Body("iterator", _collect) if steps and not issubclass(type(result), IOBase) else None
 
 
 def drop_unstarted(capture: Capture[object]) -> None:
     """A coroutine that nobody will await would warn as it goes."""
-    if type(made := capture.result) is CoroutineType:
-        made.close()
+    if type(result := capture.result) is CoroutineType:
+        result.close()
 
 
 def capture_whole(

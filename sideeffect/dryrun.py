@@ -102,7 +102,7 @@ class Capture(Generic[R]):
         return run_passes(graph, self._passes)
 
     def _replayable(self, nodes: Sequence[N]) -> Sequence[N | Write]:
-        """`nodes`, with each settled object's writes replaced by a store of its last state."""
+        """`nodes`, with one store of the last state for all writes to an object logged by state."""
         if not self._final:
             return nodes
         last = {write.place: write for write in self._record.writes if write.place in self._final}
@@ -120,7 +120,7 @@ class Capture(Generic[R]):
         return self._generate({})
 
     def _generate(self, streams: dict[str, Node]) -> tuple[FunctionType, list[Node]]:
-        """The restore function, and what its cells hold. `streams` have been replaced since."""
+        """The restore function, and what its cells hold. `streams` have been rebound since."""
         from sideeffect.codegen.restore import generate_restore
         from sideeffect.passes.merging import net_runs
 

@@ -15,6 +15,10 @@ _STEPS_PER_SECOND = 1_000_000
 _LEAST_SECONDS = 8.0
 _INTERVAL = 0.05
 _DIGIT = sys.int_info.bits_per_digit
+_BYTE = 8
+_KARATSUBA = 0.585
+"""Multiplying n digits by m takes about `n * m ** _KARATSUBA` products of digits."""
+_PRODUCTS_PER_STEP = 200
 _LARGE = 1 << 16
 _IMPOSSIBLE = 1 << 47
 """CPython fails at once to make a value of so many bytes, which is the program's to see."""
@@ -98,6 +102,7 @@ def forecast(symbol: object, left: Any, right: Any) -> tuple[int, int]:
         shorter = total // 2
     else:
         total, shorter = bits and bits + right, 0
-    if not _LARGE < total <= 8 * _IMPOSSIBLE:
+    if not _LARGE < total <= _BYTE * _IMPOSSIBLE:
         return 0, 0
-    return total // 8, int(total / _DIGIT * (shorter / _DIGIT) ** 0.585) // 200  # Karatsuba
+    products = total / _DIGIT * (shorter / _DIGIT) ** _KARATSUBA
+    return total // _BYTE, int(products) // _PRODUCTS_PER_STEP

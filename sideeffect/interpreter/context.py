@@ -5,7 +5,7 @@
 
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
-from types import FunctionType
+from types import FunctionType, WrapperDescriptorType
 from typing import TYPE_CHECKING, Any, TypeVar, cast
 
 from sideeffect.graph.diagnostics import Code
@@ -32,7 +32,9 @@ def special(m: "Machine", cls: type, name: str) -> Node | None:
     return m.lookup(m.shape(cls), name)
 
 
-def plain_attribute(m: "Machine", slot: Any, owner: Node, name: Node, *value: Node) -> Node:
+def plain_attribute(
+    m: "Machine", slot: WrapperDescriptorType, owner: Node, name: Node, *value: Node
+) -> Node:
     shape = m.shape_of(owner)
     if not value:
         found = attributes.find_in_instance(m, owner, shape, m.pin(name))
@@ -75,7 +77,7 @@ def to_c(m: "Machine", node: Node) -> None:
     m.known[id(node.value)] = node
 
 
-def callback(m: "Machine", function: object) -> Callable[..., Any]:
+def callback(m: "Machine", function: object) -> Callable[..., object]:
     return callbacks.Trampoline(function)
 
 

@@ -3,6 +3,7 @@
 from collections.abc import Callable
 from copy import copy
 from functools import cache
+from inspect import CO_VARARGS, CO_VARKEYWORDS
 from types import CodeType
 from typing import TYPE_CHECKING, Any, TypeVar
 
@@ -29,6 +30,7 @@ STAND_INS: set[str] = set()
 """Our files whose functions are traced in place of C code. Their frames show nowhere."""
 
 FAST, OBSERVED = 1, 2
+_MODES = (FAST | OBSERVED) + 1
 _CALL_COST = 6
 _MOST_PROGRAMS = 4096
 
@@ -43,8 +45,11 @@ def handles(
     return register
 
 
-Steps = list[tuple[Handler, Instruction, Location, int, Any]]
-"""For each instruction: its handler, itself, its place, its index, and the step after it."""
+Step = tuple[Handler, Instruction, Location, int, Any]
+"""An instruction ready to run: its handler, itself, its location, its index, and the next step.
+
+The last step has None after it, which the loop never reaches and so does not test for.
+"""
 
 
 class Program:
@@ -71,19 +76,19 @@ class Program:
         self.is_ordinary: bool | None = None
         """Whether the fast paths may enter it, once they have asked."""
         self.first_free = len(routine.names) - len(code.co_freevars)
-        plain = not (code.co_flags & 0x0C or code.co_kwonlyargcount)  # no *args or **kwargs
+        plain = not (code.co_flags & (CO_VARARGS | CO_VARKEYWORDS) or code.co_kwonlyargcount)
         self.simple = code.co_argcount if plain else -1
         """How many positional arguments fill the parameters with nothing more to do."""
         self.registers: list[Any] = [None] * routine.size
         for register, value in routine.constants.items():
             self.registers[register] = const(value)
         self.past_arguments = self.registers[code.co_argcount :]
-        self.variants: list[Steps | None] = [None] * 4
-        """By whether they are FAST, and OBSERVED."""
+        self.variants: list[list[Step] | None] = [None] * _MODES
+        """The steps for each mode: any combination of FAST and OBSERVED."""
 
-    def steps(self, mode: int) -> Steps:
+    def steps(self, mode: int) -> list[Step]:
         table = _table(mode, self.hidden)
-        steps: Steps = []
+        steps: list[Step] = []
         step: Any = None
         for pc, op in reversed(list(enumerate(self.routine.instructions))):
             if mode == FAST and type(op) is Binary and self._only_moved(op.dst, step):
@@ -94,7 +99,7 @@ class Program:
         self.variants[mode] = steps
         return steps
 
-    def _only_moved(self, register: int, step: Any) -> bool:
+    def _only_moved(self, register: int, step: Step) -> bool:
         """Whether a step moves this temporary, which is then dead. `a.b += c` has such a move."""
         _, op, _, _, after = step
         if type(op) is not Move or op.src != register or register < len(self.routine.names):
@@ -102,7 +107,7 @@ class Program:
         return register in op.live and register not in after[1].live
 
 
-Entrance = tuple[Program, list[Any], Node, dict[str, Any]]
+Entrance = tuple[Program, list[Any], Node, dict[str, object]]
 """A function's program, its registers past the arguments, its globals and its builtins."""
 
 
@@ -169,7 +174,7 @@ class Frame:
         self.globals = space
         self.builtins = builtins
         self.namespace: Node | None = None
-        """Of a class body or module; a function's variables are in its registers."""
+        """The variables of a class body or module. A function's are in its registers."""
         self.pc = 0
         self.result = NONE
         self.op: Instruction | None = None

@@ -1,9 +1,9 @@
 """One run of the tracer: its state, and Python's operations on nodes as methods."""
 
 import sys
-from collections.abc import Callable, Mapping, Sequence
-from types import FrameType, FunctionType
-from typing import Any, TypeVar, cast
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from types import FrameType, FunctionType, TracebackType
+from typing import TypeVar, cast
 
 from sideeffect.graph.diagnostics import Code, Diagnostic
 from sideeffect.graph.instructions import Instruction
@@ -75,7 +75,8 @@ class Machine(Memory):
         self.handling: list[Node] = [NONE]
         """The exception being handled by the call, and by each generator that is running."""
         self.raised: dict[int, Node] = {}
-        self.in_flight: dict[int, tuple[Node, Any, Any]] = {}
+        self.in_flight: dict[int, tuple[Node, BaseException | None, TracebackType | None]] = {}
+        """Exceptions on their way through C code, each with its context and traceback before."""
         self.stand_in_frames: dict[tuple[int, int], FrameType] = {}
         self.traced_back: dict[int, Frame] = {}
         self.known: dict[int, Node] = {}
@@ -86,12 +87,12 @@ class Machine(Memory):
         self.watched: list[generators.Activation] = []
         self.ticket = Ticket()
         self.cursors: dict[int, iteration.Cursor] = {}
-        self.copies: dict[int, Any] = {}
+        self.copies: dict[int, Iterator[object]] = {}
         """The copies that are advanced in place of the caller's iterators."""
         self.iterated: list[tuple[object, object]] = []
         """The containers that those run over, each with the caller's iterator."""
         self.exposed: dict[int, object] = {}
-        """Older objects that deferred calls will look at."""
+        """Old objects that deferred calls will look at."""
         self.streams = (sys.stdout, sys.stderr, sys.__stdout__, sys.__stderr__)
         self.written_streams: dict[int, Node] = {}
         self.states: dict[object, object] = {}
@@ -106,7 +107,7 @@ class Machine(Memory):
         """While C code runs: the modules whose Python code it may run untraced."""
         self.aborted: BaseException | None = None
         """A refusal or an interrupt that has passed into C code, which might swallow it."""
-        self.listening: list[Any] | None = None
+        self.listening: list[object] | None = None
         """While C code runs: the list of warning filters that the tracer has put its own into."""
         self.hooks_run = 0
         self.reentries = 0
@@ -236,13 +237,17 @@ class Machine(Memory):
         return diagnostic._replace(operation=next(names, ""))
 
     def native(
-        self, function: Any, rule: Rule, args: Sequence[Node], kwargs: Mapping[str, Node]
+        self, function: object, rule: Rule, args: Sequence[Node], kwargs: Mapping[str, Node]
     ) -> Node:
         """Call C code under a rule."""
         return natives.NativeCall(self, function, rule, args, kwargs).run()
 
     def failure(
-        self, error: BaseException, function: Any, args: Sequence[Node], kwargs: Mapping[str, Node]
+        self,
+        error: BaseException,
+        function: object,
+        args: Sequence[Node],
+        kwargs: Mapping[str, Node],
     ) -> Node:
         """The node for what a call that was bound to fail has raised."""
         return self.foreign(error, "exception", *args, *kwargs.values())
@@ -252,7 +257,7 @@ class Machine(Memory):
         found = self.resolve(_GET).call(self, (mapping, key, _NOT_THERE), {})
         return None if self.is_(found, _NOT_THERE) else found
 
-    def receiver_of(self, method: Node, descriptor: Any) -> Node:
+    def receiver_of(self, method: Node, descriptor: object) -> Node:
         return self.field(method, "__self__")
 
     def outer_exception(self) -> Node:
@@ -263,9 +268,9 @@ class Machine(Memory):
             return const(value)
         return self.known.get(id(value)) or self.foreign(value, "from_c")
 
-    def class_made(self, cls: type) -> None:
+    def note_new_class(self, cls: type) -> None:
         self.record.new[id(cls)] = cls
-        self.retry_state.made_classes = True
+        self.retry_state.has_new_classes = True
 
     def forget_shapes(self) -> None:
         """Classes may have changed in ways that were not seen one by one."""

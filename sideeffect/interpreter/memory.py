@@ -40,6 +40,14 @@ CODE, DEFAULTS, KWDEFAULTS = (
     FunctionType.__dict__[name] for name in ("__code__", "__defaults__", "__kwdefaults__")
 )
 SETTER_ERRORS = (AttributeError, TypeError, ValueError, OverflowError, RuntimeError)
+_LONG_TEXT = 256
+"""A string longer than this counts towards the memory limit."""
+_CLOSURE = 5
+"""Where the closure is among the inputs of a node that makes a function."""
+_ONE_OWNER = 3
+"""The references to a dict that one instance has: that, a box, and `getrefcount`'s argument."""
+_PREVIEW_STEPS = 8
+"""What it costs to keep the text of a write's mutable values."""
 _BUILDERS: dict[type, Callable[[list[Any]], object]] = {
     tuple: tuple,
     list: lambda values: values,
@@ -193,7 +201,7 @@ class Memory(Refusals):
         value = _BUILDERS[kind]([item.value for item in items])
         if kind in (list, dict, set):
             self.record.new[id(value)] = value
-        elif kind is str and len(value) > 256:  # type: ignore[arg-type]
+        elif kind is str and len(value) > _LONG_TEXT:  # type: ignore[arg-type]
             self.weigh(len(value))  # type: ignore[arg-type]
         return self.node(Op.BUILD, value, tuple(items), kind)
 
@@ -235,7 +243,7 @@ class Memory(Refusals):
 
     def cells(self, function: Node) -> Sequence[Node]:
         if function.op is Op.MAKE and function.inputs[0].value is FunctionType:
-            return self.elements(function.inputs[5])
+            return self.elements(function.inputs[_CLOSURE])
         names = code_of(function.value).co_freevars
         return list(map(const, function.value.__closure__, names))
 
@@ -257,7 +265,7 @@ class Memory(Refusals):
             return None
         box = [get_dict(owner.value)]
         new = self.record.new
-        if id(owner.value) in new and getrefcount(box[0]) == 3:
+        if id(owner.value) in new and getrefcount(box[0]) == _ONE_OWNER:
             new[id(box[0])] = box[0]
         return box[0]  # type: ignore[no-any-return]
 
@@ -408,7 +416,7 @@ class Memory(Refusals):
         old: object,
         traits: int,
     ) -> Write:
-        """As `write`, but quicker. Of the inputs, only the owner and the last may be mutable."""
+        """Make and record a write quickly. Only the owner and the last input may be mutable."""
         write: Write = _BlankWrite()
         write.op = op
         write.inputs = inputs
@@ -433,7 +441,7 @@ class Memory(Refusals):
         return write
 
     def write(self, write: Write) -> None:
-        """Give a write that has been carried out its place in the record."""
+        """Add a write that has been carried out to the record."""
         write.traits |= self.traits
         self.record.add(write)
         self.fuel -= 1
@@ -449,5 +457,5 @@ class Memory(Refusals):
             shown = write.inputs[1:]
             values = [MISSING if node is write.owner else node.value for node in shown]
             if not (is_immutable(write.old) and all(map(is_immutable, values))):
-                self.fuel -= 8
+                self.fuel -= _PREVIEW_STEPS
                 write.texts = (preview(write.old), *map(preview, values))

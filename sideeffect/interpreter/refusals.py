@@ -9,6 +9,9 @@ from sideeffect.interpreter.budget import PORTION, Budget, forecast
 from sideeffect.interpreter.settings import Limits, Settings
 from sideeffect.interpreter.signals import Barrier, Retry
 
+_BYTES_PER_STEP = 1024
+"""Making a large value costs one step for so many bytes."""
+
 
 class Refusals:
     """The base of every machine: where in the source it is, and what it may still spend."""
@@ -62,7 +65,7 @@ class Refusals:
     def weigh(self, size: int) -> None:
         """Account for a large value."""
         self.room -= size
-        self.fuel -= size >> 10
+        self.fuel -= size // _BYTES_PER_STEP
         if self.room < 0:
             self._refuse_memory()
 

@@ -30,7 +30,7 @@ def _method(cls: type, name: str) -> FunctionType | None:
     return found if type(found) is FunctionType else None
 
 
-def _inside(function: Any) -> tuple[Any, int]:
+def _inside(function: Any) -> tuple[object, int]:
     """What a callable passes its arguments on to, and how many of its own it puts before them."""
     kind = type(function)
     if kind is FunctionType or full_name(kind) == "functools._lru_cache_wrapper":
@@ -48,7 +48,7 @@ def _inside(function: Any) -> tuple[Any, int]:
     return call, 1
 
 
-def _functions(function: Any) -> list[tuple[FunctionType, int]]:
+def _functions(function: object) -> list[tuple[FunctionType, int]]:
     """The functions behind a callable, from the outside in, each with its count of those."""
     found, before = [], 0
     for _ in range(_MOST_WRAPPERS):
@@ -99,7 +99,7 @@ def _names(functions: list[tuple[FunctionType, int]], count: int) -> list[str]:
     return [*names[:count], *(f"{spare}[{index}]" for index in range(count - len(names)))]
 
 
-def holds_placeholder(function: partial[Any]) -> bool:
+def holds_placeholder(function: partial[object]) -> bool:
     return any(full_name(type(arg)) == "functools._PlaceholderType" for arg in function.args)
 
 

@@ -67,7 +67,7 @@ def trace_call(
             else:
                 return then(m, done)
             del m
-            if retry_state.made_classes:  # their bases list them until they are collected
+            if retry_state.has_new_classes:  # their bases list them until they are collected
                 gc.collect(0)
 
     return _finally(until_learnt, (), loans.give_back, (retry_state,))
@@ -75,11 +75,11 @@ def trace_call(
 
 def _finally(
     work: Callable[..., T],
-    args: tuple[Any, ...],
+    args: tuple[object, ...],
     clean_up: Callable[..., None],
-    clean_up_args: tuple[Any, ...],
+    clean_up_args: tuple[object, ...],
 ) -> T:
-    """As `try` and `finally`, but an interrupt cannot cut the clean-up short."""
+    """Call `work`, then `clean_up` whatever happens. An interrupt cannot cut that short."""
     done = False
     try:
         try:
@@ -110,7 +110,7 @@ def _attempt(m: M, thread: int, work: Callable[[M], T]) -> T:
 
 def _fault(m: Machine, error: Exception) -> Diagnostic:
     traceback = error.__traceback__
-    while traceback is not None:  # the machine has left the place by now, but its frames tell
+    while traceback is not None:  # the machine has left the line by now, but its frames tell
         if traceback.tb_frame.f_code is run.__code__ and "op" in traceback.tb_frame.f_locals:
             m.at = traceback.tb_frame.f_locals["op"].location
         traceback = traceback.tb_next
@@ -148,7 +148,7 @@ def _close(m: Machine, thread: int) -> None:
 
 
 def call_root(
-    m: Machine, function: Any, args: Sequence[object], kwargs: Mapping[str, object]
+    m: Machine, function: object, args: Sequence[object], kwargs: Mapping[str, object]
 ) -> tuple[Node, bool]:
     """Trace the user's call. Gives what it returned or raised, and whether it raised."""
     callee, inputs, named = name_inputs(m, function, args, kwargs)
@@ -177,7 +177,7 @@ def finish(m: Machine, outcome: Node) -> None:
     """Check that a commit can do what the call did."""
     m.outcome = outcome
     if m.generators:
-        lifetimes.settle(m, outcome)
+        lifetimes.close_or_park(m, outcome)
     for finisher in m.finishers:
         finisher()
     record = m.record

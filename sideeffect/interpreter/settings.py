@@ -55,15 +55,15 @@ class RetryState:
     def __init__(self) -> None:
         self.called_from_c: set[CodeType] = set()
         self.functions: list[FunctionType] = []
-        """The functions, older than the call, that have such code."""
+        """The old functions that have such code."""
         self.surprises: dict[CodeType, int] = {}
         self.watched: set[CodeType] = set()
-        """Of generators that are dropped while they have clean-up to do."""
+        """The code of generators that are dropped while they have clean-up to do."""
         self.states: dict[object, object] = {}
         """What models have found, by its class."""
         self.warns: set[Location] = set()
         """Where C code has issued a warning."""
-        self.made_classes = False
+        self.has_new_classes = False
         self.written: set[int] = set()
         """The standard streams that the call reads back."""
         self.imported: dict[str, tuple[Location, Site]] = {}

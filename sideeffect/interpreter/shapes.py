@@ -99,12 +99,12 @@ class Shape(Log):
 _OBJECT = (object, real_dict(object), True)
 
 
-def _dict_of_this_thread(local: Any, instance: object) -> Any:
+def _dict_of_this_thread(local: Any, instance: object) -> object:
     return local.__getattribute__(instance, "__dict__")
 
 
-def _unlisted_dict(instance: object) -> Any:
-    """Of a type variable, which has no `__dict__`. Its state is that dict, unless it is empty."""
+def _unlisted_dict(instance: object) -> object:
+    """The dict of a type variable, which hides it. Its state is that dict, unless it is empty."""
     object.__setattr__(instance, " ", None)
     try:
         return object.__getstate__(instance)

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import AbstractContextManager
+from types import WrapperDescriptorType
 from typing import TYPE_CHECKING, Any, NoReturn, Protocol, TypeVar
 
 from sideeffect.graph.diagnostics import Code
@@ -44,7 +45,7 @@ class Operations(Protocol):
     def get_attr(self, owner: Node, name: str, /) -> Node: ...
 
     def find_attr(self, owner: Node, name: str, /) -> Node | None:
-        """As `get_attr`, with None in place of AttributeError."""
+        """Look an attribute up as Python does. Gives None where that raises AttributeError."""
 
     def field(self, owner: Node, name: str, /) -> Node:
         """An attribute of a C type that is fixed when the object is made."""
@@ -52,7 +53,9 @@ class Operations(Protocol):
     def special(self, cls: type, name: str, /) -> Node | None:
         """A name in a class or its bases, as it is stored there."""
 
-    def plain_attribute(self, slot: Any, owner: Node, name: Node, /, *value: Node) -> Node:
+    def plain_attribute(
+        self, slot: WrapperDescriptorType, owner: Node, name: Node, /, *value: Node
+    ) -> Node:
         """Do for a C type's `__getattribute__` or `__setattr__` what `object`'s would."""
 
     def elements(self, node: Node, /) -> Sequence[Node]:
@@ -77,11 +80,11 @@ class Boundary(Protocol):
     @property
     def registry(self) -> "Registry": ...
 
-    def native(self, function: Any, rule: Rule, args: Args, kwargs: Kwargs, /) -> Node:
+    def native(self, function: object, rule: Rule, args: Args, kwargs: Kwargs, /) -> Node:
         """Really call something, as a rule allows. Python code that it calls is traced."""
 
     def untraced(self, function: Node, rule: Rule, args: Args, kwargs: Kwargs, /) -> Node:
-        """As `native`, for a Python function."""
+        """Really call a Python function, as a rule allows, without tracing its body."""
 
     def foreign(self, value: object, what: str, /, *inputs: Node) -> Node:
         """A node for a value that the model has computed itself."""
@@ -91,14 +94,14 @@ class Boundary(Protocol):
 
     def from_c(self, value: object, /) -> Node: ...
 
-    def callback(self, function: object, /) -> Callable[..., Any]:
+    def callback(self, function: object, /) -> Callable[..., object]:
         """What to give C code in place of a callable, so that each call of it is traced."""
 
     def reenter(self, work: Callable[[], T], /) -> T:
         """Trace some work from inside a `native` call."""
 
     def expect(self, cls: type, /, *names: str) -> None:
-        """Get ready for C code to call these methods of a class, which saves a fresh start."""
+        """Get ready for C code to call these methods of a class, which saves a retry."""
 
     def read_deeply(self, node: Node, hooks: Sequence[str], /) -> None:
         """Get ready for C code to read an object, its attributes and theirs, and to call hooks."""
@@ -179,7 +182,7 @@ class Context(Operations, Boundary, Recording, Protocol):
         """This run's one instance of a class, for a library to keep its own state in."""
 
     def learnt(self, kind: Callable[[], T], /) -> T:
-        """As `state`, for what must survive a `retry`."""
+        """The one instance of a class that all attempts at this call share: it survives `retry`."""
 
     def at_end(self, check: Callable[[], None], /) -> None:
         """Run this when the call has ended, before its writes are undone. It may refuse."""
@@ -190,10 +193,10 @@ class Context(Operations, Boundary, Recording, Protocol):
     def unguarded(self, what: str, /) -> None:
         """What follows looks at values directly. Under `jit` it is a break, as "it `what`"."""
 
-    def error(self, kind: type[BaseException], /, *args: Any) -> BaseException:
+    def error(self, kind: type[BaseException], /, *args: object) -> BaseException:
         """What to raise, for the program to get this exception."""
 
-    def fail(self, function: Any, /, *args: Node, **kwargs: Node) -> NoReturn:
+    def fail(self, function: Callable[..., object], /, *args: Node, **kwargs: Node) -> NoReturn:
         """Make a call that is bound to fail, for CPython to word the program's error."""
 
     def refuse(self, code: Code, message: str, hint: str = ..., /) -> NoReturn: ...

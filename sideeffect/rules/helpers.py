@@ -43,7 +43,7 @@ class _Settings(dict[object, _SettingLog]):
 def setting(get: Callable[[Any], object]) -> Body:
     """The model for a function that sets one value of the process. `get(setter)` reads that."""
 
-    def set_it(cx: Context, setter: Any, /, *args: Node, **kwargs: Node) -> Node:
+    def set_it(cx: Context, setter: Callable[..., object], /, *args: Node, **kwargs: Node) -> Node:
         logs = cx.state(_Settings)
         if setter not in logs:
             logs[setter] = _SettingLog(setter, get)

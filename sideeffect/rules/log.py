@@ -30,11 +30,11 @@ class Log:
         self.old = old
         self.whole = False
 
-    def read(self, method: str, args: Sequence[Any]) -> None:
+    def read(self, method: str, args: Sequence[object]) -> None:
         """Note what a method of the target is about to read."""
         self.whole = True
 
-    def save(self, method: str, args: Sequence[Any]) -> None:
+    def save(self, method: str, args: Sequence[object]) -> None:
         """Save what a method of the target is about to change."""
         raise NotImplementedError
 
@@ -110,7 +110,7 @@ class StateLog(Log):
         self.state = state
         self.copy: list[object] | None = None
 
-    def save(self, method: str, args: Sequence[Any]) -> None:
+    def save(self, method: str, args: Sequence[object]) -> None:
         if self.old and self.copy is None:
             self.copy = self.observe()
 

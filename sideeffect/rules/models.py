@@ -13,6 +13,8 @@ Override = Callable[[Any, Node, Sequence[Node], Mapping[str, Node]], Node | None
 B = TypeVar("B", bound=Body)
 F = TypeVar("F", bound=Callable[..., object])
 V = TypeVar("V", bound=Override)
+_ANY_NUMBER = 1 << 30
+"""The most arguments that a body with `*args` accepts."""
 
 
 class Model:
@@ -29,7 +31,7 @@ class Model:
         count = code.co_argcount - 2
         self.body = body
         self.guardable = guardable
-        self.most = 1 << 30 if code.co_flags & CO_VARARGS else count
+        self.most = _ANY_NUMBER if code.co_flags & CO_VARARGS else count
         self.least = count - len(body.__defaults__ or ())
         named = code.co_varnames[
             max(2, code.co_posonlyargcount) : count + 2 + code.co_kwonlyargcount

@@ -32,7 +32,7 @@ Name = tuple[str, str]
 """An owner, which is a module or a type, and a name in it."""
 
 _module_of: Callable[[type], object] = vars(type)["__module__"].__get__
-_globals_of: Callable[[ModuleType], dict[str, Any]] = vars(ModuleType)["__dict__"].__get__
+_globals_of: Callable[[ModuleType], dict[str, object]] = vars(ModuleType)["__dict__"].__get__
 
 _HEAP_TYPE = 1 << 9
 

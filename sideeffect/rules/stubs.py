@@ -9,7 +9,7 @@ from weakref import ref
 _KIND = CO_GENERATOR | CO_COROUTINE | CO_ASYNC_GENERATOR
 _HOLE = "the patch goes here"
 
-Entry = Callable[[FunctionType, tuple[Any, ...], dict[str, Any]], Any]
+Entry = Callable[[FunctionType, tuple[object, ...], dict[str, object]], object]
 
 
 class Patch:
@@ -30,7 +30,7 @@ class Patch:
             co_flags=template.co_flags | code.co_flags & _KIND,
         )
 
-    def enter(self, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
+    def enter(self, args: tuple[object, ...], kwargs: dict[str, object]) -> object:
         return self.entry(self.function(), args, kwargs)  # type: ignore[arg-type]
 
 

@@ -27,6 +27,8 @@ RUNNING: dict[int, "Machine"] = {}
 
 FORBIDDEN = ("",)
 """In place of the modules that a call is trusted to run: not even a patched function may."""
+_TOOL_IDS = (4, 3, 5, 2)
+"""The `sys.monitoring` ids to try: those with no set use, then optimizer and profiler."""
 
 
 class Disturbed(BaseException):
@@ -164,7 +166,7 @@ class _Monitoring:
         with cls._lock:
             cls._users.add(id(self))
             if cls._tool is None:
-                free = [tool for tool in (4, 3, 5, 2) if api.get_tool(tool) in (None, "sideeffect")]
+                free = [tool for tool in _TOOL_IDS if api.get_tool(tool) in (None, "sideeffect")]
                 if not free:
                     self.m.refuse(Code.PROFILER_ACTIVE, "all of sys.monitoring's tools are taken")
                 if api.get_tool(free[0]) is None:

@@ -21,24 +21,26 @@ if TYPE_CHECKING:
 
 __warningregistry__ = warning_interception.REGISTRY
 T = TypeVar("T")
-NO_KEYWORDS: Mapping[str, Any] = {}
+NO_KEYWORDS: Mapping[str, object] = {}
 _MOST_REENTRIES = 500
 """Each takes kilobytes of the C stack, which some CPythons overrun without a check."""
+_REENTRY_STEPS = 8
+"""What a call from C code back into the tracer costs, in steps."""
 _NEW_CLASS_AT = {"__init_subclass__": 0, "mro": 0, "__set_name__": 1}
 
 
 def guarded(
     m: "Machine",
-    function: Callable[..., Any],
-    args: Sequence[Any],
-    kwargs: Mapping[str, Any] = NO_KEYWORDS,
+    function: Callable[..., object],
+    args: Sequence[object],
+    kwargs: Mapping[str, object] = NO_KEYWORDS,
     trusts: tuple[str, ...] = (),
-) -> tuple[list[Any], BaseException | None]:
+) -> tuple[list[object], BaseException | None]:
     """Call natively. Gives the result, in a list that alone holds it, or what the call raised."""
     hooks = m.hooks
     if hooks is None:
         hooks = m.hooks = callback_detection.hooks_for(m)
-    box: list[Any] = []
+    box: list[object] = []
     error = None
     try:
         if (trusts or m.retry_state.warns) and trusts is not FORBIDDEN:
@@ -66,7 +68,7 @@ def guarded(
     return box, error
 
 
-def is_quiet(m: "Machine", function: Callable[..., Any], *args: object) -> bool:
+def is_quiet(m: "Machine", function: Callable[..., object], *args: object) -> bool:
     """Whether a pure C call succeeds without running Python code. None does run."""
     error = guarded(m, function, args, NO_KEYWORDS, FORBIDDEN)[1]
     if error is None:
@@ -98,7 +100,7 @@ def reenter(m: "Machine", work: Callable[[], T]) -> T:
         m.hooks.disarm()
         if listening is not None:
             warning_interception.stop(listening)
-        m.spend(8)
+        m.spend(_REENTRY_STEPS)
         if m.reentries > _MOST_REENTRIES:
             message = f"calls from C code nest more than {_MOST_REENTRIES} deep"
             m.refuse(Code.DEPTH_LIMIT, message, "Call from Python instead, or use a loop.")
@@ -122,7 +124,9 @@ def _is_step(node: Node) -> bool:
     return node.op is Op.CALL and node.inputs[0].value is next
 
 
-def _call_for_c(m: "Machine", callee: Node, args: Sequence[Any], kwargs: Mapping[str, Any]) -> Any:
+def _call_for_c(
+    m: "Machine", callee: Node, args: Sequence[object], kwargs: Mapping[str, object]
+) -> Node:
     if callee.value is id and args and type(args[0]) is tuple and _is_step(m.from_c(args[0])):
         # `zip` and its kin give one tuple again and again, but only while nothing else holds it.
         m.refuse(Code.INTROSPECTION, "C code asks for the address of a tuple that it may reuse")
@@ -136,7 +140,7 @@ def _call_for_c(m: "Machine", callee: Node, args: Sequence[Any], kwargs: Mapping
     return result
 
 
-def _is_being_made(m: "Machine", hook: str, receiver: object) -> bool:
+def _is_under_construction(m: "Machine", hook: str, receiver: object) -> bool:
     """Whether C code calls this hook only on an object that it has just allocated."""
     if hook != "__init__":
         return hook == "__array_finalize__"
@@ -144,17 +148,19 @@ def _is_being_made(m: "Machine", hook: str, receiver: object) -> bool:
     return allocate is not None and type(allocate.value) is BuiltinFunctionType
 
 
-def _enter_patched(function: FunctionType, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
+def _enter_patched(
+    function: FunctionType, args: tuple[Any, ...], kwargs: dict[str, object]
+) -> object:
     m = tracing()
     if m is None or callback_detection.excused(_getframe(2).f_back):
         return unpatched(function)(*args, **kwargs)
 
-    def work() -> Any:
+    def work() -> object:
         m.hooks_run += 1
         name = code_of(function).co_name
         if m.creating and len(args) > _NEW_CLASS_AT.get(name, len(args)):
-            m.class_made(args[_NEW_CLASS_AT[name]])
-        if args and _is_being_made(m, name, args[0]):
+            m.note_new_class(args[_NEW_CLASS_AT[name]])
+        if args and _is_under_construction(m, name, args[0]):
             m.record.new[id(args[0])] = args[0]
         if name == "mro":  # C code is changing the bases of classes
             m.forget_shapes()
@@ -197,13 +203,13 @@ class Trampoline:
     def __init__(self, target: Any) -> None:
         self.target = target
 
-    def __call__(self, /, *args: Any, **kwargs: Any) -> Any:
+    def __call__(self, /, *args: Any, **kwargs: Any) -> object:
         m = tracing()
         if m is None:
             return self.target(*args, **kwargs)
         return reenter(m, lambda: _call_for_c(m, m.from_c(self.target), args, kwargs).value)
 
-    def __reduce__(self) -> tuple[Any, ...]:
+    def __reduce__(self) -> tuple[object, ...]:
         return next, (iter([self.target]),)
 
 
@@ -231,7 +237,7 @@ class Feed:
     def __iter__(self) -> Self:
         return self
 
-    def __next__(self) -> Any:
+    def __next__(self) -> object:
         m = tracing()
         if m is None:
             return next(self.source)
@@ -240,11 +246,11 @@ class Feed:
             raise StopIteration
         return box[0]
 
-    def __length_hint__(self) -> Any:
+    def __length_hint__(self) -> object:
         """Only these iterators ask the program for it, which the program can tell."""
         return self.source.__length_hint__() if type(self.source) in _ASKING else NotImplemented
 
-    def _step(self, m: "Machine") -> list[Any]:
+    def _step(self, m: "Machine") -> list[object]:
         item = m.advance(m.from_c(self.source))
         if item is None:
             return []
@@ -259,5 +265,5 @@ class Feed:
             m.read_all(item)
         return [item.value]
 
-    def __reduce__(self) -> tuple[Any, ...]:
+    def __reduce__(self) -> tuple[object, ...]:
         return iter, (self.source,)

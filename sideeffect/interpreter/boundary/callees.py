@@ -117,7 +117,7 @@ class _OfThisRun(dict[int, Callee]):
     """The methods of C types that may not outlive the run, by `id`."""
 
 
-def resolve(m: "Machine", function: Any) -> Callee:
+def resolve(m: "Machine", function: object) -> Callee:
     if m.settings.rules and (given := m.settings.rules.get(id(function))):
         return m.declared(function, given[1])
     callee = m.callees.get(id(function)) or m.state(_OfThisRun).get(id(function))
@@ -134,7 +134,7 @@ class _Declared(dict[int, Callee]):
     """By the `id` of their functions."""
 
 
-def declared(m: "Machine", function: Any, rule: Rule) -> Callee:
+def declared(m: "Machine", function: object, rule: Rule) -> Callee:
     """How to call something that is taken at its rule's word, whatever else is known of it."""
     known = m.state(_Declared)
     if id(function) not in known:

@@ -27,7 +27,7 @@ class _Habits:
     def __init__(self, listener: object) -> None:
         self.listener = listener
         self.places: set[int] = set()
-        """Of the older objects that it writes to."""
+        """The places of the old objects that the listener writes to."""
         self.deferred = False
         self.decided = False
 
@@ -78,7 +78,7 @@ def _trace(m: "Machine", habits: _Habits, trace: Callable[[], object]) -> None:
 
 
 def has_told(m: "Machine", count: int) -> bool:
-    """Whether any write but the first `count` is output, or changes an older object."""
+    """Whether any write but the first `count` is output, or changes an old object."""
     return any(
         write.op is Op.OUTPUT or (not write.traits & LOCAL and _is_logged(m, write.place))
         for write in m.record.writes[count:]

@@ -2,6 +2,7 @@
 
 import sys
 from collections import deque
+from collections.abc import Callable
 from io import BytesIO, StringIO, TextIOWrapper
 from types import FunctionType
 from typing import TYPE_CHECKING, Any
@@ -98,7 +99,7 @@ def _check_encoding(m: "Machine", stream: Any, text: str) -> None:
 @models.of("builtins", "print", guardable=True)
 def print_(
     m: "Machine",
-    function: Any,
+    function: Callable[..., object],
     /,
     *values: Node,
     sep: Node = NONE,
@@ -139,7 +140,7 @@ def _text_of(m: "Machine", node: Node) -> Node:
     return node if m.type_of(node) is str else m.call(_STR, (node,))
 
 
-def defer(m: "Machine", function: Any, args: Args, kwargs: Kwargs) -> Node:
+def defer(m: "Machine", function: object, args: Args, kwargs: Kwargs) -> Node:
     """Put off a call whose result nobody needs. It is given its arguments as they are now."""
     callee = const(function)
     frozen = [m.freeze(node) for node in (*args, *kwargs.values())]
@@ -152,8 +153,8 @@ def freeze(m: "Machine", node: Node) -> Node:
     return node if copy is node.value else m.foreign(copy, "copy", node)
 
 
-def _frozen(m: "Machine", value: Any, copies: dict[int, Any]) -> Any:
-    """An older object is in the right state when the commit gets here. A new one is in its last."""
+def _frozen(m: "Machine", value: Any, copies: dict[int, object]) -> object:
+    """An old object is in the right state when the commit gets here. A new one is in its last."""
     kind = type(value)
     if kind in ATOMS or id(value) in copies:
         return copies.get(id(value), value)
@@ -177,7 +178,9 @@ def _frozen(m: "Machine", value: Any, copies: dict[int, Any]) -> Any:
 
 
 @models.of("_io.BufferedWriter", "write flush")
-def _write_bytes(m: "Machine", function: Any, buffer: Node, /, *args: Node) -> Node | None:
+def _write_bytes(
+    m: "Machine", function: Callable[..., object], buffer: Node, /, *args: Node
+) -> Node | None:
     """`sys.stdout.buffer` is as much a standard stream as `sys.stdout`."""
     wrappers: list[Any] = [
         stream for stream in m.streams if is_subclass(type(stream), TextIOWrapper)

@@ -81,7 +81,7 @@ def _instance(m: "Machine", owner: Node) -> Instance | None:
 
 
 def _in_class(m: "Machine", shape: Shape, name: str) -> Node | None:
-    """As `lookup`, which takes longer to find that a name is absent or a method."""
+    """Find a name in a class or its bases. Quick where it is absent or a plain method."""
     found = None
     for _, space, _ in shape.bases:
         if name in space or shape.fixed:

@@ -1,7 +1,7 @@
 """The caller's iterators. A copy is advanced, and the commit advances the real one."""
 
 from collections import deque
-from collections.abc import Callable
+from collections.abc import Callable, Iterable, Iterator
 from gc import get_referents
 from inspect import CO_VARARGS, CO_VARKEYWORDS, GEN_CREATED, getgeneratorstate
 from itertools import chain, count, cycle, islice
@@ -20,7 +20,7 @@ if TYPE_CHECKING:
     from sideeffect.interpreter.machine import Machine
 
 
-def _iterators_of(*samples: Any) -> frozenset[type]:
+def _iterators_of(*samples: Iterable[object]) -> frozenset[type]:
     return frozenset(type(iter(sample)) for sample in samples)
 
 
@@ -31,20 +31,20 @@ INERT_ITERATORS = INDEXED | _HASHED
 _NEXT, _CLOSE = const(next), const(GeneratorType.close)
 
 
-def _parts_of_cycle(iterator: Any) -> tuple[list[Any], list[Any]]:
+def _parts_of_cycle(iterator: object) -> tuple[list[object], list[object]]:
     """The items that it has saved, and its source, unless that has run out."""
     parts = [part for part in get_referents(iterator) if part is not cycle]
     return parts[-1], parts[:-1]
 
 
-def _place_in_cycle(iterator: Any) -> list[object]:
+def _position_in_cycle(iterator: Any) -> list[object]:
     saved, source = _parts_of_cycle(iterator)
     return [None, *saved] if source else list(islice(iterator, len(saved)))  # a full turn
 
 
-_PLACES: dict[type, Callable[[Any], list[object]]] = {
+_POSITIONS: dict[type, Callable[[Any], list[object]]] = {
     count: lambda iterator: [repr(iterator)],
-    cycle: _place_in_cycle,
+    cycle: _position_in_cycle,
     enumerate: lambda iterator: [iterator.__reduce__()[1][1]],
     zip: lambda iterator: [],
     GeneratorType: lambda generator: [getgeneratorstate(generator)],
@@ -55,8 +55,8 @@ class _Position(Log):
     __slots__ = ()
 
     def observe(self) -> list[object]:
-        place = _PLACES.get(type(self.target))
-        return place(self.target) if place else [self.target.__length_hint__()]
+        position = _POSITIONS.get(type(self.target))
+        return position(self.target) if position else [self.target.__length_hint__()]
 
 
 def refuse_iterator(m: "Machine", value: object) -> NoReturn:
@@ -67,7 +67,7 @@ def refuse_iterator(m: "Machine", value: object) -> NoReturn:
     )
 
 
-def _copy_count(m: "Machine", iterator: Any, node: Node) -> Any:
+def _copy_count(m: "Machine", iterator: object, node: Node) -> Iterator[object]:
     if all(type(number) is int for number in get_referents(iterator)[1:]):
         numbers = repr(iterator).removeprefix("count(").removesuffix(")").split(", ")
         if all(number.lstrip("-").isdigit() for number in numbers):
@@ -75,21 +75,21 @@ def _copy_count(m: "Machine", iterator: Any, node: Node) -> Any:
     refuse_iterator(m, iterator)
 
 
-def _copy_cycle(m: "Machine", iterator: Any, node: Node) -> Any:
+def _copy_cycle(m: "Machine", iterator: object, node: Node) -> Iterator[object]:
     saved, source = _parts_of_cycle(iterator)
     if not source:
-        return cycle(_place_in_cycle(iterator))
+        return cycle(_position_in_cycle(iterator))
     copy = cycle(chain(saved.copy(), _copy_in_use(m, source[0], node)))
     deque(islice(copy, len(saved)), maxlen=0)
     return copy
 
 
-def _copy_enumerate(m: "Machine", iterator: Any, node: Node) -> Any:
+def _copy_enumerate(m: "Machine", iterator: Any, node: Node) -> Iterator[object]:
     source, start = iterator.__reduce__()[1]
     return enumerate(_copy_in_use(m, source, node), start)
 
 
-def _copy_zip(m: "Machine", iterator: Any, node: Node) -> Any:
+def _copy_zip(m: "Machine", iterator: Any, node: Node) -> Iterator[object]:
     _, sources, *strict = iterator.__reduce__()
     if strict:  # the commit's step would raise its error again
         refuse_iterator(m, iterator)
@@ -116,7 +116,8 @@ def _copy_inert(m: "Machine", iterator: Any, node: Node) -> Any:
     return copy
 
 
-_COPIERS: dict[type, Callable[["Machine", Any, Node], Any]] = {
+_Copier = Callable[["Machine", object, Node], Iterator[object]]
+_COPIERS: dict[type, _Copier] = {
     count: _copy_count,
     cycle: _copy_cycle,
     enumerate: _copy_enumerate,
@@ -124,12 +125,13 @@ _COPIERS: dict[type, Callable[["Machine", Any, Node], Any]] = {
 }
 
 
-def _copy_in_use(m: "Machine", iterator: Any, node: Node) -> Any:
+def _copy_in_use(m: "Machine", iterator: Any, node: Node) -> Iterator[object]:
     """`node` is the iterator, or one that holds it."""
     if type(iterator) is Feed:  # left by an earlier capture
         iterator = iterator.source
     if id(iterator) not in m.copies:
-        copy = _COPIERS.get(type(iterator), _copy_inert)(m, iterator, node)
+        copier: _Copier = _COPIERS.get(type(iterator), _copy_inert)
+        copy = copier(m, iterator, node)
         m.copies[id(iterator)] = m.record.new[id(copy)] = copy
         m.record.keep(_Position(iterator, node, old=True))
     return m.copies[id(iterator)]
@@ -142,7 +144,7 @@ def _advanced(m: "Machine", node: Node, *call: Node) -> None:
     m.write(Write(Op.MUTATE, call, (), m.at, m.site, node, id(node.value)))
 
 
-def stand_in_for(m: "Machine", node: Node) -> Any:
+def stand_in_for(m: "Machine", node: Node) -> Iterator[object]:
     """The copy to take one step of."""
     copy = _copy_in_use(m, node.value, node)
     _advanced(m, node, _NEXT, node, NONE)
@@ -157,7 +159,7 @@ def progress_of(m: "Machine", node: Node) -> Node:
     return m.foreign(_copy_in_use(m, node.value, node), "iterator", node)
 
 
-def arguments_of(code: CodeType, variables: Any) -> tuple[list[Any], dict[str, Any]]:
+def arguments_of(code: CodeType, variables: Any) -> tuple[list[object], dict[str, object]]:
     """A call that gives a function's parameters these values."""
     names = iter(code.co_varnames)
     args = [variables[name] for name in islice(names, code.co_argcount)]
@@ -169,7 +171,7 @@ def arguments_of(code: CodeType, variables: Any) -> tuple[list[Any], dict[str, A
     return args, kwargs
 
 
-def twin_of(m: "Machine", node: Node) -> Any:
+def twin_of(m: "Machine", node: Node) -> object:
     """For a generator that has not started: a new one like it, which the call must finish.
 
     Closing the real one then runs none of its code, and leaves it as the call would have.
@@ -199,5 +201,5 @@ def twin_of(m: "Machine", node: Node) -> Any:
             refuse_iterator(m, generator)
 
     m.finishers.insert(0, check)
-    state.borrowed = True
+    state.old = True
     return twin

@@ -15,7 +15,7 @@ if TYPE_CHECKING:
     from sideeffect.interpreter.machine import Machine
 
 
-def _method(function: Any) -> Callable[..., None]:
+def _method(function: object) -> Callable[..., None]:
     def call(m: "Machine", *args: Node) -> None:
         m.resolve(function).call(m, args, {})
 

@@ -1,8 +1,8 @@
 """Raising: making exceptions, their context and their tracebacks."""
 
 from collections.abc import Callable, Sequence
-from types import FrameType, FunctionType, TracebackType
-from typing import TYPE_CHECKING, Any, NoReturn
+from types import FrameType, FunctionType, GetSetDescriptorType, MemberDescriptorType, TracebackType
+from typing import TYPE_CHECKING, NoReturn
 
 from sideeffect.graph.diagnostics import Code
 from sideeffect.graph.instructions import Instruction
@@ -23,12 +23,14 @@ CONTEXT, CAUSE, SUPPRESS, TRACEBACK = (
 )
 
 
-def note(m: "Machine", error: Node, field: Any, value: Node) -> None:
+def note(
+    m: "Machine", error: Node, field: GetSetDescriptorType | MemberDescriptorType, value: Node
+) -> None:
     """Set a field of an exception, as raising it does."""
     m.store_member(error, field, value, field.__name__, traits=QUIET, direct=False)
 
 
-def field_of(m: "Machine", error: Node, field: Any) -> Node:
+def field_of(m: "Machine", error: Node, field: GetSetDescriptorType | MemberDescriptorType) -> Node:
     return m.load_member(error, field, field.__name__) or NONE
 
 
@@ -68,15 +70,15 @@ def error(m: "Machine", cls: type[BaseException], *args: object) -> Thrown:
 
 
 def instantiate(m: "Machine", cls: Node, args: Sequence[Node] = ()) -> Node:
-    made = m.call(cls, args)
-    if not is_a(m, made, BaseException):
+    instance = m.call(cls, args)
+    if not is_a(m, instance, BaseException):
         raise error(
             m,
             TypeError,
             f"calling {type.__repr__(cls.value)} should have returned an instance of "
-            f"BaseException, not {type.__repr__(type(made.value))}",
+            f"BaseException, not {type.__repr__(type(instance.value))}",
         )
-    return made
+    return instance
 
 
 def instance_of(m: "Machine", node: Node, complaint: str) -> Node:
@@ -167,7 +169,7 @@ def let_out(m: "Machine", node: Node) -> BaseException:
     return error
 
 
-def fail(m: "Machine", function: Callable[..., Any], /, *args: Node, **kwargs: Node) -> NoReturn:
+def fail(m: "Machine", function: Callable[..., object], /, *args: Node, **kwargs: Node) -> NoReturn:
     """Have CPython raise the error of an operation that is known to fail before it acts."""
     values = {name: node.value for name, node in kwargs.items()}
     error = guarded(m, function, [node.value for node in args], values)[1]
@@ -180,7 +182,7 @@ def fail(m: "Machine", function: Callable[..., Any], /, *args: Node, **kwargs: N
 # Tracebacks
 
 
-def _never_run() -> Any:
+def _never_run() -> object:
     yield
 
 
@@ -204,8 +206,8 @@ def frame_for(m: "Machine", frame: Frame) -> FrameType:
 
 
 def extend_traceback(m: "Machine", error: Node, frame: Frame, op: Instruction) -> None:
-    place = (const(frame_for(m, frame), "frame"), const(op.offset), const(op.location.line))
-    entry = m.make(TracebackType, field_of(m, error, TRACEBACK), *place)
+    position = (const(frame_for(m, frame), "frame"), const(op.offset), const(op.location.line))
+    entry = m.make(TracebackType, field_of(m, error, TRACEBACK), *position)
     note(m, error, TRACEBACK, entry)
     if m.observed:
         m.traced_back[id(entry.value)] = frame

@@ -1,6 +1,6 @@
 """What the program sees of its own frames and generators, which CPython is not running."""
 
-from types import FrameType
+from types import FrameType, GetSetDescriptorType, MemberDescriptorType
 from typing import TYPE_CHECKING, Any
 
 from sideeffect.graph.diagnostics import Code
@@ -22,17 +22,17 @@ class FrameView:
     __slots__ = ("f_back", "f_builtins", "f_code", "f_globals", "f_lasti", "f_lineno")
     __class__ = FrameType  # type: ignore[assignment]
 
-    def __getattr__(self, name: str) -> Any:
+    def __getattr__(self, name: str) -> object:
         raise AttributeError(name)
 
     def __setattr__(self, name: str, value: object) -> None:
         raise AttributeError(name)
 
 
-class FrameVariables(dict[str, Any]):
+class FrameVariables(dict[str, object]):
     """Given for `f_locals` where that is a live view. A write through it is refused."""
 
-    def __setitem__(self, *_: Any, **__: Any) -> Any:
+    def __setitem__(self, *_: object, **__: object) -> Any:
         raise NotImplementedError
 
     __delitem__ = __ior__ = pop = setdefault = update = __setitem__
@@ -86,7 +86,9 @@ def stack_views(m: "Machine") -> list[Any]:
     return views[::-1]
 
 
-def inspect(m: "Machine", owner: Node, descriptor: Any) -> Node | None:
+def inspect(
+    m: "Machine", owner: Node, descriptor: GetSetDescriptorType | MemberDescriptorType
+) -> Node | None:
     """A field that would show the tracer's driver or frame, and not the program's own."""
     name = descriptor.__name__
     state = m.generators.get(id(m.copies.get(id(owner.value), owner.value)))
@@ -116,7 +118,7 @@ def _progress(m: "Machine", view: FrameView, name: str) -> Node | None:
 
 def _generator_field(m: "Machine", state: Activation, name: str) -> Node | None:
     frame = state.frame
-    match name[3:]:
+    match name.partition("_")[2]:  # past `gi_`, `cr_` or `ag_`
         case "running":
             return const(state.running)
         case "suspended":

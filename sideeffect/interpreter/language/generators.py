@@ -42,13 +42,13 @@ class Activation:
     """The state behind one driver. `frame` is None once it has finished or been parked."""
 
     __slots__ = (
-        "borrowed",
         "code",
         "driver",
         "frame",
         "handling",
         "iterable",
         "kind",
+        "old",
         "parked",
         "priming",
         "running",
@@ -63,7 +63,7 @@ class Activation:
         self.driver: Any = None
         self.handling = NONE
         self.started = self.running = self.priming = False
-        self.borrowed = False
+        self.old = False
         """Whether it stands in for a generator of the caller's, who still has that."""
         self.parked: Parked | None = None
 
@@ -164,7 +164,7 @@ class Activation:
             raise m.error(RuntimeError, f"{_NOUNS[self.kind]} ignored GeneratorExit")
         return value if _CLOSE_RETURNS else NONE
 
-    def driven(self, sent: object, error: BaseException | None) -> tuple[bool, bool, Any]:
+    def driven(self, sent: object, error: BaseException | None) -> tuple[bool, bool, object]:
         """A step for the driver: whether it returned, whether it awaits, and the value."""
         if self.parked is not None:
             return self.parked.step(sent, error)
@@ -172,7 +172,7 @@ class Activation:
         if self.frame is None or m is None or m.generators.get(id(self.driver)) is not self:
             return True, False, None
 
-        def work() -> tuple[bool, bool, Any]:
+        def work() -> tuple[bool, bool, object]:
             if self.running:
                 raise m.error(ValueError, f"{_NOUNS[self.kind]} already executing")
             frame = self.frame
@@ -198,7 +198,7 @@ next(_probe)
 _CLOSE_RETURNS = bool(_probe.close())
 
 
-def _drive(state: Activation) -> Generator[Any, Any, Any]:
+def _drive(state: Activation) -> Generator[object, object, object]:
     sent = error = value = None
     while True:
         if not state.priming:
@@ -216,19 +216,19 @@ class _Awaitable:
     def __init__(self, steps: Generator[Any, Any, Any]) -> None:
         self.steps = steps
 
-    def __await__(self) -> Generator[Any, Any, Any]:
+    def __await__(self) -> Generator[object, object, object]:
         return self.steps
 
 
-async def _drive_coroutine(state: Activation) -> Any:
+async def _drive_coroutine(state: Activation) -> object:
     return await _Awaitable(_drive(state))
 
 
-def _pass_out(value: object) -> Generator[Any, Any, Any]:
+def _pass_out(value: object) -> Generator[object, object, object]:
     return (yield value)
 
 
-async def _drive_asynchronously(state: Activation) -> AsyncGenerator[Any, Any]:
+async def _drive_asynchronously(state: Activation) -> AsyncGenerator[object, object]:
     sent = error = None
     while True:
         returned, awaits, value = state.driven(sent, error)

@@ -18,7 +18,7 @@ class Ticket:
 class Parked:
     """A suspended frame as plain values, from which a native generator is made at its next step.
 
-    With no `point`, the frame has not started, and `call` makes the generator afresh.
+    With no `point`, the frame has not started, and `call` makes the generator again.
     """
 
     def __init__(
@@ -38,7 +38,7 @@ class Parked:
         self.slots = [node and node.value for node in slots]
         self.stack = [*(node.value for node in stack if node is not None), None]
 
-    def _revive(self) -> Any:
+    def _revive(self) -> object:
         if self.point is None:
             return self.call()
         from sideeffect.codegen.resume import Resumer
@@ -48,7 +48,7 @@ class Parked:
         native.send(None)  # yields the dummy on top of the stack, and so is suspended in place
         return native
 
-    def step(self, sent: object, error: BaseException | None) -> tuple[bool, bool, Any]:
+    def step(self, sent: object, error: BaseException | None) -> tuple[bool, bool, object]:
         if self.native is None:
             if isinstance(error, GeneratorExit) and not self.ticket.committed:
                 return True, False, None
@@ -67,7 +67,7 @@ class Parked:
 
     def _step_asynchronously(
         self, sent: object, error: BaseException | None
-    ) -> tuple[bool, bool, Any]:
+    ) -> tuple[bool, bool, object]:
         if self.inner is None:
             self.inner = self.native.asend(sent) if error is None else self.native.athrow(error)
             sent = error = None

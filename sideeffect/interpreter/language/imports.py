@@ -3,7 +3,7 @@
 import builtins
 import sys
 from types import FunctionType, ModuleType
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
 from sideeffect.graph.diagnostics import Code
 from sideeffect.graph.nodes import NONE, Node, Op, Write, const
@@ -47,7 +47,7 @@ def _loaded(m: "Machine", name: str, fromlist: tuple[str, ...] | None) -> Node |
 
 
 @models.of("builtins", "__import__")
-def _import(m: "Machine", function: Any, /, *args: Node, **kwargs: Node) -> Node:
+def _import(m: "Machine", function: object, /, *args: Node, **kwargs: Node) -> Node:
     return m.native(_from_this_line(m), _IMPORTS, (const(function), *args), kwargs)
 
 

@@ -1,6 +1,6 @@
 """Iterators: getting one, advancing it, and unpacking."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from types import WrapperDescriptorType
 from typing import TYPE_CHECKING, Any
 
@@ -85,7 +85,7 @@ def advance(m: "Machine", iterator: Node) -> Node | None:
     return None
 
 
-def step(m: "Machine", iterator: Node, function: Any) -> Node | None:
+def step(m: "Machine", iterator: Node, function: Callable[..., object]) -> Node | None:
     """Advance an iterator that is written in C."""
     source = iterator.value
     if id(source) not in m.record.new:
@@ -143,11 +143,11 @@ def drain(m: "Machine", node: Node) -> Sequence[Node]:
 
 
 def drain_as(m: "Machine", kind: type, node: Node) -> Sequence[Node]:
-    """As `drain`, where CPython makes a list or a tuple, which asks the object for its length."""
+    """All the items of an iterable, as `list` or `tuple` takes them: asking for its length too."""
     return drain(m, node if m.shape_of(node).fixed else m.call(const(kind), (node,)))
 
 
-def _unpack_natively(source: Any, count: int, star: int | None) -> None:
+def _unpack_natively(source: object, count: int, star: int | None) -> None:
     targets = ", ".join("*_" if index == star else "_" for index in range(count))
     exec(compile(f"[{targets}] = source", __file__, "exec"), {"source": source})
 

@@ -15,6 +15,7 @@ from types import AsyncGeneratorType, FunctionType, MethodType
 from typing import TYPE_CHECKING, Any
 
 from sideeffect.graph.diagnostics import Code
+from sideeffect.graph.instructions import Instruction, ResumePoint, Yield, YieldFrom
 from sideeffect.graph.nodes import ATOMS, Node
 from sideeffect.graph.preview import name_of_type
 from sideeffect.interpreter.boundary.callbacks import Feed, Trampoline
@@ -31,6 +32,9 @@ if TYPE_CHECKING:
 ReferencePath = tuple[object, Any]
 """An object, and the path to what holds it: None for a variable, or `_LASTING` if it is old."""
 _LASTING: Any = object()
+_ONLY_OURS = 4
+"""The references to an iterator that the program has dropped: the record, its node, the variable
+of the loop that looks, and the argument of `getrefcount`."""
 _CARRIERS: tuple[type, ...] = (
     tuple,
     frozenset,
@@ -42,12 +46,12 @@ _CARRIERS: tuple[type, ...] = (
 )
 
 
-def _kinds(*iterables: Any) -> frozenset[int]:
+def _kinds(*iterables: Iterable[object]) -> frozenset[int]:
     return frozenset(id(type(iter(iterable))) for iterable in iterables)
 
 
 _FROM_THE_START = _kinds({}, {}.values(), {}.items(), set())
-"""These hold a place in a hash table. Before their first step, it is the same in any table."""
+"""These hold a position in a hash table. Before their first step, it is the same in any table."""
 _FRAGILE = _FROM_THE_START | _kinds(
     reversed({}),
     reversed({}.values()),
@@ -62,7 +66,7 @@ def _size(container: Any) -> int:
     return (dict if issubclass(type(container), dict) else set).__len__(container)
 
 
-def _suspension(state: Activation) -> Any:
+def _suspension(state: Activation) -> Instruction:
     assert state.frame is not None
     return state.frame.program.routine.instructions[state.frame.pc]
 
@@ -103,7 +107,7 @@ class _KnownPaths(dict[int, ReferencePath]):
 
 
 def _paths_to(m: "Machine", roots: Iterable[object], wanted: set[int]) -> dict[int, ReferencePath]:
-    """A way to each wanted object that has one. Older objects hold new ones only if written to."""
+    """A way to each wanted object that has one. Old objects hold new ones only if written to."""
     record = m.record
     written = {abs(write.place) for write in record.writes}
     written |= {id(write.owner.value) for write in record.writes}
@@ -148,7 +152,7 @@ def _still_leads(m: "Machine", path: ReferencePath | None, roots: set[int]) -> b
 
 def close_dropped(m: "Machine", frame: Frame | None, roots: Iterable[Node] = ()) -> None:
     """Close the watched generators that the program no longer has."""
-    m.watched = [state for state in m.watched if state.frame and not state.borrowed]
+    m.watched = [state for state in m.watched if state.frame and not state.old]
     pending = {id(state.driver): state for state in m.watched if has_cleanup(m, state)}
     if not pending or m.closing:
         return
@@ -180,11 +184,11 @@ def _close(m: "Machine", state: Activation) -> None:
         m.refuse(Code.FINALIZER, "a generator raises an exception as it is dropped")
 
 
-def settle(m: "Machine", outcome: Node) -> None:
+def close_or_park(m: "Machine", outcome: Node) -> None:
     """At the end of a run: close the dropped generators, and park those that live on."""
     if m.watched:
         close_dropped(m, None, (outcome,))
-    unfinished = [state for state in m.generators.values() if state.frame and not state.borrowed]
+    unfinished = [state for state in m.generators.values() if state.frame and not state.old]
     doubtful = {
         id(state.driver): state
         for state in unfinished
@@ -218,10 +222,13 @@ def check_iterators(m: "Machine", outcome: Node) -> None:
     """Refuse an iterator that outlives the call, if undoing and redoing would throw it off."""
     record = m.record
     doubtful = {}
-    born = record.new.values()
-    for iterator in compress(born, map(_FRAGILE.__contains__, map(id, map(type, born)))):
-        # If only the record and one node hold it, the program does not.
-        if not m.generators and iterator is not outcome.value and getrefcount(iterator) == 4:
+    new = record.new.values()
+    for iterator in compress(new, map(_FRAGILE.__contains__, map(id, map(type, new)))):
+        if (
+            not m.generators
+            and iterator is not outcome.value
+            and getrefcount(iterator) == _ONLY_OURS
+        ):
             continue
         for source in get_referents(iterator):
             log = record.logs.get(id(source))
@@ -238,8 +245,12 @@ def check_iterators(m: "Machine", outcome: Node) -> None:
         )
 
 
-def _point(state: Activation) -> Any:
-    return None if state.kind is AsyncGeneratorType else _suspension(state).parked
+def _point(state: Activation) -> ResumePoint | None:
+    if state.kind is AsyncGeneratorType:
+        return None
+    op = _suspension(state)
+    assert isinstance(op, (Yield, YieldFrom))
+    return op.parked
 
 
 def _park_unstarted(m: "Machine", state: Activation) -> None:

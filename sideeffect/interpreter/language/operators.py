@@ -22,7 +22,7 @@ if TYPE_CHECKING:
 
 NOT_IMPLEMENTED = const(NotImplemented)
 _SIZES = const(range(maxsize + 1))
-FUNCTIONS: dict[str, Callable[..., Any]] = {
+FUNCTIONS: dict[str, Callable[..., object]] = {
     **{
         symbol: getattr(operator, f"__{name}__")
         for symbol, name in (ARITHMETIC | COMPARISONS).items()
@@ -47,16 +47,18 @@ class Returns:
     __await__ = __aiter__ = _give
 
 
-def judged(m: "Machine", check: Callable[..., Any], result: Node) -> Node:
+def judged(m: "Machine", check: Callable[..., object], result: Node) -> Node:
     m.unguarded("has a special method that returns an unusual type")
     return m.native(_judge, VALUE, (const(check), result), {})
 
 
-def _judge(check: Callable[..., Any], value: object) -> Any:
+def _judge(check: Callable[..., object], value: object) -> object:
     return check(Returns(value))
 
 
-def compute(m: "Machine", op: Op, function: Any, inputs: tuple[Node, ...], detail: object) -> Node:
+def compute(
+    m: "Machine", op: Op, function: Callable[..., object], inputs: tuple[Node, ...], detail: object
+) -> Node:
     """An operation on atoms."""
     if detail in _GROWING:
         m.foresee(detail, inputs[0].value, inputs[1].value)
@@ -251,7 +253,9 @@ def _not_a_container(name: str) -> str:
     raise AssertionError
 
 
-def _check_index(m: "Machine", function: Any, method: Node, args: tuple[Node, ...]) -> None:
+def _check_index(
+    m: "Machine", function: Callable[..., object], method: Node, args: tuple[Node, ...]
+) -> None:
     """A deque words this error differently when it is subscripted and when its method is called."""
     of_deque = type(method.value) is WrapperDescriptorType and method.value.__objclass__ is deque
     if of_deque and m.lookup(m.shape_of(args[1]), "__index__") is None:
@@ -277,7 +281,7 @@ def get_item(m: "Machine", owner: Node, key: Node) -> Node:
 
 def set_item(m: "Machine", owner: Node, key: Node, value: Node | None) -> None:
     """Store an item or, with no value, delete one."""
-    function: Any = operator.delitem if value is None else operator.setitem
+    function: Callable[..., None] = operator.delitem if value is None else operator.setitem
     args = (key,) if value is None else (key, value)
     method = m.lookup(m.shape_of(owner), f"__{function.__name__}__")
     if method is None:

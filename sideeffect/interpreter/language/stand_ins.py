@@ -16,14 +16,15 @@ from builtins import (  # noqa: UP029
     tuple,
     type,
 )
+from collections.abc import Awaitable
 from typing import Any
 
 _ABSENT = object()
 
 
-def match_keys(subject: Any, keys: tuple[Any, ...]) -> tuple[Any, ...] | None:
+def match_keys(subject: Any, keys: tuple[object, ...]) -> tuple[object, ...] | None:
     values = []
-    seen: list[Any] = []
+    seen: list[object] = []
     get = subject.get
     for key in keys:
         if key in seen:
@@ -37,8 +38,8 @@ def match_keys(subject: Any, keys: tuple[Any, ...]) -> tuple[Any, ...] | None:
 
 
 def match_attributes(
-    subject: Any, cls: type, title: str, count: int, keywords: tuple[str, ...], itself: bool
-) -> tuple[Any, ...] | None:
+    subject: object, cls: type, title: str, count: int, keywords: tuple[str, ...], itself: bool
+) -> tuple[object, ...] | None:
     values = []
     positional: Any = ()
     if count:
@@ -70,7 +71,7 @@ def match_attributes(
     return (*values,)
 
 
-def split_group(error: Any, classes: Any, matches_whole: bool) -> tuple[Any, Any]:
+def split_group(error: Any, classes: Any, matches_whole: bool) -> tuple[object, object]:
     """What an `except*` clause leaves, and what it takes."""
     is_group = isinstance(error, BaseExceptionGroup)
     if matches_whole:
@@ -81,7 +82,7 @@ def split_group(error: Any, classes: Any, matches_whole: bool) -> tuple[Any, Any
     return rest, match
 
 
-def _leaves(error: Any, found: set[int]) -> None:
+def _leaves(error: object, found: set[int]) -> None:
     if isinstance(error, BaseExceptionGroup):
         for inner in error.exceptions:
             _leaves(inner, found)
@@ -122,26 +123,26 @@ def add_note(error: Any, note: str) -> None:
     list.append(notes, note)
 
 
-def copy_mapping(into: dict[Any, Any], source: Any) -> None:
+def copy_mapping(into: dict[object, object], source: Any) -> None:
     for key in list(source.keys()):
         into[key] = source[key]
 
 
-def get_items(owner: Any, keys: tuple[Any, ...]) -> Any:
+def get_items(owner: Any, keys: tuple[object, ...]) -> object:
     return owner[keys[0]] if len(keys) == 1 else (*[owner[key] for key in keys],)
 
 
-def _follow(owner: Any, path: str) -> Any:
+def _follow(owner: object, path: str) -> object:
     for name in path.split("."):
         owner = getattr(owner, name)
     return owner
 
 
-def get_attributes(owner: Any, paths: tuple[str, ...]) -> Any:
+def get_attributes(owner: object, paths: tuple[str, ...]) -> object:
     return _follow(owner, paths[0]) if len(paths) == 1 else (*[_follow(owner, p) for p in paths],)
 
 
-def call_alias(alias: Any, /, *args: Any, **kwargs: Any) -> Any:
+def call_alias(alias: Any, /, *args: object, **kwargs: object) -> object:
     instance = alias.__origin__(*args, **kwargs)
     try:
         instance.__orig_class__ = alias
@@ -150,7 +151,7 @@ def call_alias(alias: Any, /, *args: Any, **kwargs: Any) -> Any:
     return instance
 
 
-async def await_or(step: Any, default: Any) -> Any:
+async def await_or(step: Awaitable[object], default: object) -> object:
     try:
         return await step
     except StopAsyncIteration:

@@ -44,12 +44,12 @@ _INSTRUCTIONS = {
 }
 
 
-def _call(function: Any, /, *args: Any, **kwargs: Any) -> Any:
+def _call(function: Callable[..., object], /, *args: object, **kwargs: object) -> object:
     return function(*args, **kwargs)
 
 
 @models.of("typing.TypeVar typing.TypeVarTuple typing.ParamSpec typing.TypeAliasType", "__new__")
-def _new(m: Machine, function: Any, /, *args: Node, **kwargs: Node) -> Node:
+def _new(m: Machine, function: object, /, *args: Node, **kwargs: Node) -> Node:
     """These take their `__module__` from the frame that makes them."""
     return m.native(as_if_from_the_program(m, _call), _MAKES, (const(function), *args), kwargs)
 
@@ -99,10 +99,10 @@ def _check(m: Machine, function: Any, cls: Node, subject: Node, /) -> Node:
 
 @models.override("typing", "_generic_init_subclass")
 def _new_generic(m: Machine, _: Node, args: Args, kwargs: Kwargs) -> None:
-    """C calls this while it makes the class. Every older generic class has been through it."""
+    """C calls this while it makes the class. Every old generic class has been through it."""
     cls: Any = args[0].value if args else None
     if is_subclass(type(cls), type) and "__parameters__" not in dict_of_type(cls):
-        m.class_made(cls)
+        m.note_new_class(cls)
 
 
 LIBRARY = Library(models=models)

@@ -1,5 +1,6 @@
 """Classes: making them, making instances, `isinstance` and `super`."""
 
+from collections.abc import Callable
 from types import CellType, FunctionType, UnionType
 from typing import Any
 
@@ -27,7 +28,7 @@ _KEEPS = pure(rest=Use.KEEP)
 
 
 @models.of("builtins.type", "__call__", guardable=True)
-def _instantiate(m: Machine, _: Any, node: Node, /, *args: Node, **kwargs: Node) -> Node:
+def _instantiate(m: Machine, _: object, node: Node, /, *args: Node, **kwargs: Node) -> Node:
     cls = m.pin(node)
     if cls is type and len(args) == 1 and not kwargs:
         return const(m.type_of(args[0]))
@@ -52,7 +53,7 @@ def _instantiate(m: Machine, _: Any, node: Node, /, *args: Node, **kwargs: Node)
 
 
 @models.of("builtins.object", "__new__", guardable=True)
-def _allocate(m: Machine, function: Any, /, *args: Node, **kwargs: Node) -> Node | None:
+def _allocate(m: Machine, function: object, /, *args: Node, **kwargs: Node) -> Node | None:
     if function is not _OBJECT_NEW or len(args) != 1 or kwargs:
         return None
     if not is_subclass(m.type_of(args[0]), type):
@@ -64,12 +65,12 @@ def _allocate(m: Machine, function: Any, /, *args: Node, **kwargs: Node) -> Node
     return m.make(_OBJECT_NEW, args[0])
 
 
-def _new_class(make: Any, *args: Any, **kwargs: Any) -> Any:
+def _new_class(make: Callable[..., object], *args: object, **kwargs: object) -> object:
     return make(*args, **kwargs)
 
 
 @models.of("builtins.type", "__new__")
-def _make_class(m: Machine, function: Any, /, *args: Node, **kwargs: Node) -> Node:
+def _make_class(m: Machine, function: object, /, *args: Node, **kwargs: Node) -> Node:
     if len(args) == 4 and type(args[2].value) is tuple and is_subclass(type(args[3].value), dict):
         for base in args[2].value:
             if is_subclass(type(base), type):
@@ -85,18 +86,18 @@ def _make_class(m: Machine, function: Any, /, *args: Node, **kwargs: Node) -> No
     creating, m.creating = m.creating, True
     try:
         # The class takes its `__module__` from the globals of the frame that asks for it.
-        made = m.native(
+        new = m.native(
             as_if_from_the_program(m, _new_class), _MAKES_CLASS, (const(function), *args), kwargs
         )
     finally:
         m.creating = creating
-    if made.value is not None and is_subclass(type(made.value), type):
-        m.class_made(made.value)
-    return made
+    if new.value is not None and is_subclass(type(new.value), type):
+        m.note_new_class(new.value)
+    return new
 
 
 @models.of("sys", "_clear_type_descriptors")
-def _clear_descriptors(m: Machine, function: Any, cls: Node, /) -> Node | None:
+def _clear_descriptors(m: Machine, function: object, cls: Node, /) -> Node | None:
     """`dataclass(slots=True)` does this to the class that it replaces."""
     if id(cls.value) not in m.record.new:
         return None
@@ -137,7 +138,13 @@ def _most_derived(m: Machine, meta: Node, bases: list[Node]) -> Node:
 
 @models.of("builtins", "__build_class__")
 def _build_class(
-    m: Machine, function: Any, body: Node, name: Node, /, *given: Node, **kwargs: Node
+    m: Machine,
+    function: Callable[..., object],
+    body: Node,
+    name: Node,
+    /,
+    *given: Node,
+    **kwargs: Node,
 ) -> Node:
     if type(body.value) is not FunctionType or not is_subclass(type(name.value), str):
         m.fail(function, body, name)
@@ -159,16 +166,16 @@ def _build_class(
     run(m, frame)
     if bases is not original:
         m.set_item(space, const("__orig_bases__"), original)
-    made = m.call(meta, (name, bases, space), kwargs)
-    if type(frame.result.value) is CellType and is_subclass(type(made.value), type):
+    new = m.call(meta, (name, bases, space), kwargs)
+    if type(frame.result.value) is CellType and is_subclass(type(new.value), type):
         held = m.load_member(frame.result, CELL_CONTENTS, "__class__", Op.CELL)
-        if held is None or held.value is not made.value:
-            _complain_about_cell(m, name, made, held)
-    return made
+        if held is None or held.value is not new.value:
+            _complain_about_cell(m, name, new, held)
+    return new
 
 
-def _complain_about_cell(m: Machine, name: Node, made: Node, held: Node | None) -> None:
-    defining = f"defining {name.value!r} as {m.call(const(repr), (made,)).value}"
+def _complain_about_cell(m: Machine, name: Node, new: Node, held: Node | None) -> None:
+    defining = f"defining {name.value!r} as {m.call(const(repr), (new,)).value}"
     if held is None:
         complaint = f"__class__ not set {defining}. Was __classcell__ propagated to type.__new__?"
         raise m.error(RuntimeError, complaint)
@@ -190,19 +197,19 @@ def _check(m: Machine, function: Any, subject: Node, classes: Node, hook: str) -
 
 
 @models.of("builtins", "isinstance", guardable=True)
-def _isinstance(m: Machine, function: Any, subject: Node, classes: Node, /) -> Node:
+def _isinstance(m: Machine, function: object, subject: Node, classes: Node, /) -> Node:
     if is_subclass(m.type_of(classes), type) and m.type_of(subject) is m.pin(classes):
         return TRUE
     return _check(m, function, subject, classes, "__instancecheck__")
 
 
 @models.of("builtins", "issubclass", guardable=True)
-def _issubclass(m: Machine, function: Any, subject: Node, classes: Node, /) -> Node:
+def _issubclass(m: Machine, function: object, subject: Node, classes: Node, /) -> Node:
     return _check(m, function, subject, classes, "__subclasscheck__")
 
 
 @models.of("builtins.type", "__instancecheck__", guardable=True)
-def _instancecheck(m: Machine, _: Any, node: Node, subject: Node, /) -> Node:
+def _instancecheck(m: Machine, _: object, node: Node, subject: Node, /) -> Node:
     cls, shape = m.pin(node), m.shape_of(subject)
     if any(base is cls for base, _, _ in shape.bases):
         return TRUE
@@ -213,7 +220,7 @@ def _instancecheck(m: Machine, _: Any, node: Node, subject: Node, /) -> Node:
 
 
 @models.of("builtins.super", "__new__", guardable=True)
-def _super(m: Machine, function: Any, /, *args: Node) -> Node:
+def _super(m: Machine, function: object, /, *args: Node) -> Node:
     if function is not super:
         return m.native(function, _KEEPS, args, {})
     args = args or _implicit_arguments(m)
@@ -227,7 +234,7 @@ def _super(m: Machine, function: Any, /, *args: Node) -> Node:
 
 
 @models.of("builtins.super", "__init__")
-def _init_super(m: Machine, function: Any, instance: Node, /, *args: Node) -> Node:
+def _init_super(m: Machine, function: object, instance: Node, /, *args: Node) -> Node:
     if id(instance.value) not in m.record.new or instance.op is Op.MAKE:
         m.refuse(Code.INTROSPECTION, "a `super` object is set up a second time")
     return m.native(function, _KEEPS, (instance, *(args or _implicit_arguments(m))), {})

@@ -3,7 +3,6 @@
 import __future__
 
 from operator import index
-from typing import Any
 
 from sideeffect.graph.nodes import Node, const
 from sideeffect.interpreter.frames import program_frame
@@ -18,7 +17,7 @@ _PARAMETERS = ("source", "filename", "mode", "flags", "dont_inherit", "optimize"
 
 
 @models.of("builtins", "compile")
-def _compile(m: Machine, function: Any, /, *args: Node, **kwargs: Node) -> Node | None:
+def _compile(m: Machine, function: object, /, *args: Node, **kwargs: Node) -> Node | None:
     frame = program_frame(m)
     inherited = 0 if frame is None else frame.program.code.co_flags & _FUTURES
     named = dict(zip(_PARAMETERS, args, strict=False))

@@ -40,17 +40,17 @@ def _yielded(m: Machine, step: Step) -> Node:
 
 
 @models.of("builtins.generator", "__next__", guardable=True)
-def _next(m: Machine, _: Any, generator: Node, /) -> Node:
+def _next(m: Machine, _: object, generator: Node, /) -> Node:
     return _yielded(m, _own(m, generator).resume(m, NONE))
 
 
 @models.of(_OWNERS, "send", guardable=True)
-def _send(m: Machine, _: Any, generator: Node, value: Node, /) -> Node:
+def _send(m: Machine, _: object, generator: Node, value: Node, /) -> Node:
     return _yielded(m, _own(m, generator).resume(m, value))
 
 
 @models.of(_OWNERS, "close", guardable=True)
-def _close(m: Machine, _: Any, generator: Node, /) -> Node:
+def _close(m: Machine, _: object, generator: Node, /) -> Node:
     return _own(m, generator).close(m)
 
 
@@ -102,7 +102,7 @@ def _throw(
     "builtins.coroutine_wrapper builtins.async_generator_asend builtins.async_generator_athrow",
     "__await__ __iter__ __next__ send throw close",
 )
-def _drive_natively(m: Machine, function: Any, receiver: Node, /, *args: Node) -> Node:
+def _drive_natively(m: Machine, function: object, receiver: Node, /, *args: Node) -> Node:
     if id(receiver.value) not in m.record.new:
         m.refuse_iterator(receiver.value)
     for node in args:

@@ -1,5 +1,6 @@
 """The attribute functions, descriptors, and the slots that every object has."""
 
+from collections.abc import Callable
 from gc import get_referents
 from types import MappingProxyType, MethodType
 from typing import Any
@@ -33,31 +34,33 @@ def _name(m: Machine, function: Any, name: Node, *others: Node, storing: bool = 
 
 @models.of("builtins", "getattr", guardable=True)
 def _getattr(
-    m: Machine, function: Any, owner: Node, name: Node, default: Node | None = None, /
+    m: Machine, function: object, owner: Node, name: Node, default: Node | None = None, /
 ) -> Node:
     found = m.find_attr(owner, _name(m, function, name, owner), required=default is None)
     return found or default or NONE
 
 
 @models.of("builtins", "hasattr", guardable=True)
-def _hasattr(m: Machine, function: Any, owner: Node, name: Node, /) -> Node:
+def _hasattr(m: Machine, function: object, owner: Node, name: Node, /) -> Node:
     return FALSE if m.find_attr(owner, _name(m, function, name, owner)) is None else TRUE
 
 
 @models.of("builtins", "setattr", guardable=True)
-def _setattr(m: Machine, function: Any, owner: Node, name: Node, value: Node, /) -> Node:
+def _setattr(m: Machine, function: object, owner: Node, name: Node, value: Node, /) -> Node:
     m.set_attr(owner, _name(m, function, name, owner, value, storing=True), value)
     return NONE
 
 
 @models.of("builtins", "delattr", guardable=True)
-def _delattr(m: Machine, function: Any, owner: Node, name: Node, /) -> Node:
+def _delattr(m: Machine, function: object, owner: Node, name: Node, /) -> Node:
     m.set_attr(owner, _name(m, function, name, owner), None)
     return NONE
 
 
 @models.of("*", "__getattribute__", guardable=True)
-def _getattribute(m: Machine, function: Any, owner: Node, name: Node, /) -> Node | None:
+def _getattribute(
+    m: Machine, function: Callable[..., object], owner: Node, name: Node, /
+) -> Node | None:
     finder = attributes.finder_for(function)
     if finder is None:
         return None
@@ -66,7 +69,9 @@ def _getattribute(m: Machine, function: Any, owner: Node, name: Node, /) -> Node
 
 
 @models.of("*", "__setattr__ __delattr__", guardable=True)
-def _store(m: Machine, function: Any, owner: Node, name: Node, /, *value: Node) -> Node | None:
+def _store(
+    m: Machine, function: Callable[..., object], owner: Node, name: Node, /, *value: Node
+) -> Node | None:
     if not stores.is_ordinary(function, m.type_of(owner)):
         return None
     if len(value) != (function.__name__ == "__setattr__"):
@@ -113,12 +118,12 @@ def _set(m: Machine, function: Any, descriptor: Node, owner: Node, /, *value: No
 
 
 @models.of("builtins.object", "__eq__", guardable=True)
-def _equal(m: Machine, _: Any, left: Node, right: Node, /) -> Node:
+def _equal(m: Machine, _: object, left: Node, right: Node, /) -> Node:
     return TRUE if m.is_(left, right) else NOT_IMPLEMENTED
 
 
 @models.of("builtins.object", "__ne__", guardable=True)
-def _unequal(m: Machine, _: Any, left: Node, right: Node, /) -> Node:
+def _unequal(m: Machine, _: object, left: Node, right: Node, /) -> Node:
     method = m.lookup(m.shape_of(left), "__eq__")
     assert method is not None
     equal = m.call_special(method, left, (right,))
@@ -126,7 +131,7 @@ def _unequal(m: Machine, _: Any, left: Node, right: Node, /) -> Node:
 
 
 @models.of("builtins.object", "__reduce__ __reduce_ex__ __getstate__")
-def _reduce(m: Machine, _: Any, owner: Node, /, *args: Node) -> None:
+def _reduce(m: Machine, _: object, owner: Node, /, *args: Node) -> None:
     """C reads all of the instance's attributes. Log that, and leave the call to the rule."""
     read_attributes(m, owner)
     m.expect(m.type_of(owner), *_PICKLING)
@@ -136,7 +141,7 @@ _PICKLING = ("__reduce__", "__getstate__", "__getnewargs__", "__getnewargs_ex__"
 
 
 @models.of("builtins.dict", "__getitem__", guardable=True)
-def _subscript(m: Machine, function: Any, mapping: Node, key: Node, /) -> Node:
+def _subscript(m: Machine, function: object, mapping: Node, key: Node, /) -> Node:
     missing = m.lookup(m.shape_of(mapping), "__missing__")
     if missing is None:
         return m.native(function, _SUBSCRIPT, (mapping, key), {})
@@ -151,37 +156,39 @@ _SUBSCRIPT = pure(Use.PEEK, Use.SHOW)
     "__getitem__ __contains__ __len__ get keys values items copy",
     guardable=True,
 )
-def _through_proxy(m: Machine, function: Any, proxy: Node, /, *args: Node) -> Node:
+def _through_proxy(
+    m: Machine, function: Callable[..., object], proxy: Node, /, *args: Node
+) -> Node:
     mapping = m.make(_referent, proxy)
     if function.__name__ == "get" and len(args) == 1:
         args += (NONE,)
     return m.call(m.get_attr(mapping, function.__name__), args)
 
 
-def _referent(proxy: MappingProxyType[Any, Any]) -> Any:
+def _referent(proxy: MappingProxyType[object, object]) -> object:
     return get_referents(proxy)[0]
 
 
 @models.of("builtins.list", "__iter__", guardable=True)
-def _iterate_list(m: Machine, _: Any, items: Node, /) -> Node:
+def _iterate_list(m: Machine, _: object, items: Node, /) -> Node:
     return m.iterate_list(items)
 
 
 @models.of("builtins.BaseException", "with_traceback", guardable=True)
-def _with_traceback(m: Machine, _: Any, error: Node, traceback: Node, /) -> Node:
+def _with_traceback(m: Machine, _: object, error: Node, traceback: Node, /) -> Node:
     stores.set_through(m, const(exceptions.TRACEBACK), error, traceback)
     return error
 
 
 @models.of("builtins.BaseException", "add_note", guardable=True)
-def _add_note(m: Machine, function: Any, error: Node, note: Node, /) -> Node:
+def _add_note(m: Machine, function: Callable[..., object], error: Node, note: Node, /) -> Node:
     if not is_subclass(m.type_of(note), str):
         m.fail(function, error, note)
     return m.call(traced(stand_ins.add_note), (error, note))
 
 
 @models.of("builtins.method", "__new__", guardable=True)
-def _new_method(m: Machine, function: Any, /, *args: Node) -> Node | None:
+def _new_method(m: Machine, function: object, /, *args: Node) -> Node | None:
     if function is MethodType and len(args) == 2 and callable(args[0].value):
         if m.type_of(args[0]) and m.type_of(args[1]) is not type(None):
             return attributes.bind_function(m, args[0], args[1], None, "method")

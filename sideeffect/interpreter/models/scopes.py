@@ -3,6 +3,7 @@
 import __future__
 
 import sys
+from collections.abc import Callable
 from inspect import CO_VARARGS, CO_VARKEYWORDS
 from types import CodeType, FunctionType
 from typing import Any
@@ -31,6 +32,7 @@ models = Models()
 _FUTURES = __future__.annotations.compiler_flag | __future__.barry_as_FLUFL.compiler_flag
 _STARS = CO_VARARGS | CO_VARKEYWORDS
 _ONE_DICT_PER_FRAME = (lambda: locals() is locals())()
+_C_INT_END = 1 << 31
 
 
 def _frame(m: Machine) -> Frame:
@@ -40,14 +42,14 @@ def _frame(m: Machine) -> Frame:
     return frame
 
 
-def as_if_from_the_program(m: Machine, function: Any) -> FunctionType:
+def as_if_from_the_program(m: Machine, function: Callable[..., object]) -> FunctionType:
     """A copy of a function of ours that has the globals of the traced frame, for C to see."""
     frame = program_frame(m)
     return FunctionType(function.__code__, frame.globals.value if frame else {}, function.__name__)
 
 
 @models.of("builtins", "globals", guardable=True)
-def _globals(m: Machine, _: Any, /) -> Node:
+def _globals(m: Machine, _: object, /) -> Node:
     space = _frame(m).globals
     return const(space.value, f"vars({space.detail})" if space.detail else "globals()")
 
@@ -70,12 +72,12 @@ def locals_of(m: Machine, frame: Frame) -> Node:
 
 
 @models.of("builtins", "locals")
-def _locals(m: Machine, _: Any, /) -> Node:
+def _locals(m: Machine, _: object, /) -> Node:
     return locals_of(m, _frame(m))
 
 
 @models.of("builtins", "vars", guardable=True)
-def _vars(m: Machine, function: Any, owner: Node | None = None, /) -> Node:
+def _vars(m: Machine, function: object, owner: Node | None = None, /) -> Node:
     if owner is None:
         return m.call(const(locals))
     found = m.find_attr(owner, "__dict__")
@@ -85,7 +87,7 @@ def _vars(m: Machine, function: Any, owner: Node | None = None, /) -> Node:
 
 
 @models.of("builtins", "dir")
-def _dir(m: Machine, function: Any, owner: Node | None = None, /) -> Node:
+def _dir(m: Machine, function: object, owner: Node | None = None, /) -> Node:
     if owner is None:
         return m.call(const(sorted), (m.call(m.get_attr(locals_of(m, _frame(m)), "keys")),))
     shape = m.shape_of(owner)
@@ -104,10 +106,12 @@ def _compile(source: Any, mode: str, flags: int) -> CodeType:
     return code
 
 
-def _rehearse(function: Any, source: Any, *scopes: Any, **named: Any) -> None:
+def _rehearse(
+    function: Callable[..., object], source: Any, *scopes: object, **named: object
+) -> None:
     """Have CPython check the arguments, on code that does nothing and in scopes of its own."""
 
-    def spare(scope: Any) -> Any:
+    def spare(scope: object) -> object:
         return {} if issubclass(type(scope), dict) else scope
 
     if type(source) is CodeType:
@@ -121,7 +125,9 @@ _NOTHING = compile("0", __file__, "eval")
 
 
 @models.of("builtins", "exec eval")
-def _execute(m: Machine, function: Any, source: Node, /, *scopes: Node, **named: Node) -> Node:
+def _execute(
+    m: Machine, function: Callable[..., object], source: Node, /, *scopes: Node, **named: Node
+) -> Node:
     if type(source.value) is memoryview:
         m.refuse(Code.BARRIER, f"`{function.__name__}` is given a memoryview")
     m.native(_rehearse, _KEEPS, (const(function), source, *scopes), named)
@@ -159,12 +165,12 @@ _COMPILES = pure(trusts=("encodings*", "codecs"))
 
 
 @models.of("sys", "exception", guardable=True)
-def _exception(m: Machine, _: Any, /) -> Node:
+def _exception(m: Machine, _: object, /) -> Node:
     return exceptions.handled(m)
 
 
 @models.of("sys", "exc_info", guardable=True)
-def _exc_info(m: Machine, _: Any, /) -> Node:
+def _exc_info(m: Machine, _: object, /) -> Node:
     error = exceptions.handled(m)
     if m.type_of(error) is type(None):
         return const((None, None, None))
@@ -173,7 +179,7 @@ def _exc_info(m: Machine, _: Any, /) -> Node:
 
 
 @models.of("sys", "getrecursionlimit")
-def _recursion_limit(m: Machine, _: Any, /) -> Node:
+def _recursion_limit(m: Machine, _: object, /) -> Node:
     return const(m.recursion_limit or loans.real_recursion_limit())
 
 
@@ -190,8 +196,8 @@ class _RecursionLimit(Log):
 
 
 @models.of("sys", "setrecursionlimit")
-def _set_recursion_limit(m: Machine, function: Any, limit: Node, /) -> Node | None:
-    if type(limit.value) is not int or not m.depth + loans.stack_depth() < limit.value < 1 << 31:
+def _set_recursion_limit(m: Machine, function: object, limit: Node, /) -> Node | None:
+    if type(limit.value) is not int or not m.depth + loans.stack_depth() < limit.value < _C_INT_END:
         return None
     owner = const(sys, "sys")
     if m.recursion_limit is None:
@@ -203,7 +209,7 @@ def _set_recursion_limit(m: Machine, function: Any, limit: Node, /) -> Node | No
 
 
 @models.of("builtins.frame", "clear", guardable=True)
-def _clear_frame(m: Machine, _: Any, frame: Node, /) -> Node | None:
+def _clear_frame(m: Machine, _: object, frame: Node, /) -> Node | None:
     """A traceback's stand-in has no variables to clear."""
     return NONE if any(m.pin(frame) is own for own in m.stand_in_frames.values()) else None
 
@@ -224,7 +230,7 @@ def _write_variable(m: Machine, _: Node, args: Args, kwargs: Kwargs) -> Node:
 
 
 @models.of("sys", "_getframe _getframemodulename")
-def _getframe(m: Machine, function: Any, /, depth: Node | None = None) -> Node:
+def _getframe(m: Machine, function: Callable[..., object], /, depth: Node | None = None) -> Node:
     views = stack_views(m)
     index = max(0, depth.value if depth is not None and type(depth.value) is int else 0)
     if function.__name__ == "_getframemodulename":

@@ -1,6 +1,7 @@
 """Turning values into text: `str`, `repr`, `format`, `%` and their kin."""
 
 from _string import formatter_field_name_split, formatter_parser  # type: ignore[import-not-found]
+from collections.abc import Callable
 from operator import getitem
 from types import FunctionType
 from typing import Any
@@ -17,6 +18,8 @@ models = Models()
 
 _SHOWS = pure(rest=Use.SHOW, result=Result.VALUE)
 _OBJECT_STR, _OBJECT_FORMAT = object.__dict__["__str__"], object.__dict__["__format__"]
+_NO_SPEC = const("")
+_HASH_END = 1 << 63
 
 
 def _own_method(m: Machine, value: Node, name: str) -> Node | None:
@@ -25,18 +28,18 @@ def _own_method(m: Machine, value: Node, name: str) -> Node | None:
     return method if method is not None and m.type_of(method) is FunctionType else None
 
 
-def _checked(m: Machine, check: Any, result: Node, kind: type) -> Node:
+def _checked(m: Machine, check: Callable[..., object], result: Node, kind: type) -> Node:
     return result if m.type_of(result) is kind else judged(m, check, result)
 
 
 @models.of("builtins", "repr", guardable=True)
-def _repr(m: Machine, function: Any, value: Node, /) -> Node | None:
+def _repr(m: Machine, function: Callable[..., object], value: Node, /) -> Node | None:
     method = _own_method(m, value, "__repr__")
     return method and _checked(m, function, m.call_special(method, value), str)
 
 
 @models.of("builtins.str", "__new__", guardable=True)
-def _str(m: Machine, function: Any, /, *args: Node, **kwargs: Node) -> Node | None:
+def _str(m: Machine, function: object, /, *args: Node, **kwargs: Node) -> Node | None:
     if function is not str or len(args) != 1 or kwargs:
         return None
     value = args[0]
@@ -49,7 +52,9 @@ def _str(m: Machine, function: Any, /, *args: Node, **kwargs: Node) -> Node | No
 
 
 @models.of("builtins", "format", guardable=True)
-def _format(m: Machine, function: Any, value: Node, spec: Node = const(""), /) -> Node | None:  # noqa: B008
+def _format(
+    m: Machine, function: Callable[..., object], value: Node, spec: Node = _NO_SPEC, /
+) -> Node | None:
     if m.type_of(value) in ATOMS or m.type_of(spec) is not str:
         return None
     if (method := _own_method(m, value, "__format__")) is not None:
@@ -59,7 +64,7 @@ def _format(m: Machine, function: Any, value: Node, spec: Node = const(""), /) -
 
 
 @models.of("builtins", "hash", guardable=True)
-def _hash(m: Machine, function: Any, value: Node, /) -> Node | None:
+def _hash(m: Machine, function: object, value: Node, /) -> Node | None:
     method = _own_method(m, value, "__hash__")
     if method is None:
         return None
@@ -68,7 +73,8 @@ def _hash(m: Machine, function: Any, value: Node, /) -> Node | None:
 
 
 def _as_hash(number: int) -> int:
-    return -2 if number == -1 else number if -(1 << 63) <= number < 1 << 63 else hash(number)
+    """What `hash` makes of the result of `__hash__`. In C, -1 means an error."""
+    return -2 if number == -1 else number if -_HASH_END <= number < _HASH_END else hash(number)
 
 
 class _Subscripted:
@@ -78,7 +84,7 @@ class _Subscripted:
         self.subscript = Trampoline(getitem)
         self.mapping = mapping
 
-    def __getitem__(self, key: object) -> Any:
+    def __getitem__(self, key: object) -> object:
         return self.subscript(self.mapping, key)
 
 
@@ -95,7 +101,7 @@ def _may_write_when_read(m: Machine, mapping: Node) -> bool:
 
 @models.of("builtins.str builtins.bytes builtins.bytearray", "__mod__", guardable=True)
 @models.of("builtins.str", "translate", guardable=True)
-def _with_mapping(m: Machine, function: Any, text: Node, values: Node, /) -> Node:
+def _with_mapping(m: Machine, function: Callable[..., object], text: Node, values: Node, /) -> Node:
     if _may_write_when_read(m, values):
         m.unguarded("formats with a mapping")
         marks = ("%(", b"%(")[not isinstance(text.value, str)]
@@ -118,7 +124,9 @@ def _reaches_inside(template: str) -> bool:
 
 
 @models.of("builtins.str", "format format_map", guardable=True)
-def _format_fields(m: Machine, function: Any, text: Node, /, *args: Node, **kwargs: Node) -> Node:
+def _format_fields(
+    m: Machine, function: Callable[..., object], text: Node, /, *args: Node, **kwargs: Node
+) -> Node:
     template = str.__str__(m.pin(text))
     by_map = function.__name__ == "format_map" and len(args) == 1
     if not (_reaches_inside(template) or (by_map and _may_write_when_read(m, args[0]))):
@@ -137,14 +145,14 @@ class _Field:
         object.__setattr__(self, "value", value)
 
     @staticmethod
-    def for_call(args: tuple[Node, ...], kwargs: dict[str, Node], by_map: bool) -> Any:
+    def for_call(args: tuple[Node, ...], kwargs: dict[str, Node], by_map: bool) -> object:
         named = {name: _Field(node.value) for name, node in kwargs.items()}
         return _Field(args[0].value) if by_map else ([_Field(node.value) for node in args], named)
 
-    def __getattribute__(self, name: str) -> Any:
+    def __getattribute__(self, name: str) -> object:
         return _Field(_apply(getattr, self, name))
 
-    def __getitem__(self, key: object) -> Any:
+    def __getitem__(self, key: object) -> object:
         return _Field(_apply(getitem, self, key))
 
     def __format__(self, spec: str) -> Any:
@@ -157,7 +165,7 @@ class _Field:
         return _apply(str, self)
 
 
-def _apply(function: Any, field: _Field, *args: object) -> Any:
+def _apply(function: object, field: _Field, *args: object) -> object:
     return Trampoline(function)(object.__getattribute__(field, "value"), *args)
 
 

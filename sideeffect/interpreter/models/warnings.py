@@ -54,7 +54,7 @@ class _State:
         self.changed_filters = False
         self.registries: dict[int, Node] = {}
         """The copies that are marked in place of modules' registries, by `id` of their globals."""
-        self.made_by_c: object = None
+        self.unshown: object = None
         """The last `WarningMessage` that C code made, until it is shown."""
         self.deferred: dict[object, tuple[Any, ...]] = {}
 
@@ -101,7 +101,9 @@ def _version() -> object:
     return registry["version"]
 
 
-def _decide(registry: dict[Any, Any] | None, text: str, category: type, origin: Origin) -> str:
+def _decide(
+    registry: dict[object, object] | None, text: str, category: type, origin: Origin
+) -> str:
     """Marks the registry as CPython would. The verdict "once" is left to the global registry."""
     key = (text, category, origin.line)
     if registry is not None and _is_marked(registry, key):
@@ -121,14 +123,14 @@ def _decide(registry: dict[Any, Any] | None, text: str, category: type, origin: 
     return _first_time(registry, text, category, *(() if action == "once" else (0,)))
 
 
-def _first_time(registry: dict[Any, Any], *key: object) -> str:
+def _first_time(registry: dict[object, object], *key: object) -> str:
     if _is_marked(registry, key):
         return "ignore"
     registry[key] = True
     return "show"
 
 
-def _is_marked(registry: dict[Any, Any], key: object) -> bool:
+def _is_marked(registry: dict[object, object], key: object) -> bool:
     if registry.get("version") != (version := _version()):
         registry.clear()
         registry["version"] = version
@@ -156,7 +158,7 @@ class _NoErrorLog(Log):
         return [_action(*warning) == "error" for warning in self.target.values()]
 
 
-def _rewritten(m: Machine, space: dict[str, Any], names: tuple[str, ...]) -> bool:
+def _rewritten(m: Machine, space: dict[str, object], names: tuple[str, ...]) -> bool:
     log = m.record.logs.get(id(space))
     saved = {} if log is None else log.saved
     return any(name in saved and saved[name] is not space.get(name, MISSING) for name in names)
@@ -250,7 +252,7 @@ def _show(
     category: Node,
     origin: Origin,
     source: Node,
-    warning: tuple[Any, ...],
+    warning: tuple[object, ...],
 ) -> None:
     _rely_on_filters(m)
     fields = (message, category, const(origin.file), const(origin.line), NONE, NONE, source)
@@ -267,15 +269,15 @@ def _new_message(m: Machine, _: Node, args: Args, kwargs: Kwargs) -> None:
         m.unguarded("issues a warning")
         if type(args[3].value) is str and args[3].value.startswith(OUR_FILES):
             warning_interception.missed(m)
-        m.record.new[id(args[0].value)] = m.state(_State).made_by_c = args[0].value
+        m.record.new[id(args[0].value)] = m.state(_State).unshown = args[0].value
 
 
 @models.override("warnings _py_warnings", "_showwarnmsg")
 def _show_for_c(m: Machine, function: Node, args: Args, kwargs: Kwargs) -> Node | None:
-    """A warning with a place of its own, as from `compile`, that CPython has let through."""
+    """A warning with a location of its own, as from `compile`, that CPython has let through."""
     state = m.state(_State)
-    shown: Any = state.made_by_c
-    state.made_by_c = None
+    shown: Any = state.unshown
+    state.unshown = None
     if len(args) != 1 or args[0].value is not shown:
         return None
     text = m.call(const(str), (m.get_attr(args[0], "message"),)).value
@@ -285,7 +287,7 @@ def _show_for_c(m: Machine, function: Node, args: Args, kwargs: Kwargs) -> Node 
     return NONE
 
 
-def _defer(m: Machine, arguments: tuple[Any, ...], warning: tuple[Any, ...]) -> None:
+def _defer(m: Machine, arguments: tuple[object, ...], warning: tuple[Any, ...]) -> None:
     deferred = m.state(_State).deferred
     if not deferred:
         m.keep(_NoErrorLog(deferred, const(None, "warnings.filters"), True))
@@ -294,7 +296,7 @@ def _defer(m: Machine, arguments: tuple[Any, ...], warning: tuple[Any, ...]) -> 
     m.record_output(_OWNER, "", (_issue_late, *arguments), QUIET)
 
 
-def _origin_of(frame: Any) -> Origin:
+def _origin_of(frame: FrameType | None) -> Origin:
     space = vars(sys) if frame is None else frame.f_globals
     name = space.get("__name__", "<string>")
     module = name if name is None or type(name) is str else "<string>"
@@ -306,7 +308,7 @@ def _origin_of(frame: Any) -> Origin:
 _NO_FRAME = ("<sys>", 0) if hasattr(warnings, "deprecated") else ("sys", 1)
 
 
-def _is_internal(frame: Any) -> bool:
+def _is_internal(frame: FrameType) -> bool:
     file = frame.f_code.co_filename
     return "importlib" in file and "_bootstrap" in file
 
@@ -325,7 +327,7 @@ def _caller(m: Machine, level: int, skipped: tuple[str, ...] = ()) -> Origin:
 @models.of("_warnings", "warn")
 def _warn(
     m: Machine,
-    function: Any,
+    function: Callable[..., object],
     /,
     message: Node,
     category: Node = NONE,
@@ -353,7 +355,7 @@ def _warn(
 @models.of("_warnings", "warn_explicit")
 def _warn_explicit(
     m: Machine,
-    function: Any,
+    function: Callable[..., object],
     /,
     message: Node,
     category: Node,
@@ -381,7 +383,7 @@ _REGISTRIES = (dict, type(None))
 
 
 @models.of("_warnings", "_filters_mutated _filters_mutated_lock_held")
-def _filters_mutated(m: Machine, _: Any, /) -> Node:
+def _filters_mutated(m: Machine, _: object, /) -> Node:
     """This only lets warnings show once more, and cannot be undone."""
     m.state(_State).changed_filters = True
     settings()["_filters_mutated"]()
@@ -390,7 +392,7 @@ def _filters_mutated(m: Machine, _: Any, /) -> Node:
 
 
 @models.of("_warnings", "_acquire_lock _release_lock")
-def _lock(m: Machine, _: Any, /) -> Node:
+def _lock(m: Machine, _: object, /) -> Node:
     return NONE
 
 

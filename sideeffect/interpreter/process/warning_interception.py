@@ -48,7 +48,7 @@ class _Hearing(type):
 FILTER = ("ignore", _Field("text"), _Hearing("Overheard", (Warning,), {}), _Field("module"), 0)
 
 
-def listen(m: "Machine", trusts: tuple[str, ...]) -> list[Any] | None:
+def listen(m: "Machine", trusts: tuple[str, ...]) -> list[object] | None:
     """Before C code runs. Gives the list that `FILTER` is now in, for `stop`.
 
     The program could see the filter, so most calls go without it until they have warned once.
@@ -62,7 +62,7 @@ def listen(m: "Machine", trusts: tuple[str, ...]) -> list[Any] | None:
     return filters
 
 
-def stop(filters: list[Any]) -> None:
+def stop(filters: list[object]) -> None:
     """Take the filter out again."""
     if FILTER in filters:
         filters.remove(FILTER)
@@ -73,7 +73,7 @@ def missed(m: "Machine") -> None:
     for name, module in list(sys.modules.items()):
         if name.startswith("sideeffect."):
             vars(module).get("__warningregistry__", {}).clear()
-    places = m.retry_state.warns
-    if m.at not in places:
-        places.add(m.at)
+    locations = m.retry_state.warns
+    if m.at not in locations:
+        locations.add(m.at)
         m.retry(Code.UNTRACED_CALLBACK, "C code issues a warning")
