@@ -45,7 +45,7 @@ def atomic(fn: Any = None, /, *, tracer: Tracer | None = None) -> Any:
         raise _too_late(fn, "generator or coroutine")
 
     @wraps(fn)
-    def all_or_nothing(*args: Any, **kwargs: Any) -> Any:
+    def all_or_nothing(*args: object, **kwargs: object) -> object:
         return _transact(tracer, all_or_nothing, fn, args, kwargs)
 
     return all_or_nothing
@@ -60,7 +60,7 @@ def checked_tracer(tracer: object) -> Tracer:
     return tracer or _DEFAULT
 
 
-def _too_late(fn: Callable[..., Any], noun: str) -> TypeError:
+def _too_late(fn: Callable[..., object], noun: str) -> TypeError:
     return TypeError(
         f"{name_of_callable(fn)} cannot be atomic: it makes a {noun}, whose body runs bit by bit "
         "after the call, with other code in between. Move the changes into a plain function, "
@@ -70,11 +70,11 @@ def _too_late(fn: Callable[..., Any], noun: str) -> TypeError:
 
 def _transact(
     tracer: Tracer,
-    wrapper: Callable[..., Any],
-    fn: Callable[..., Any],
-    args: Sequence[Any],
-    kwargs: Mapping[str, Any],
-) -> Any:
+    wrapper: Callable[..., object],
+    fn: Callable[..., object],
+    args: Sequence[object],
+    kwargs: Mapping[str, object],
+) -> object:
     capture = tracer.capture(wrapper, *args, **kwargs)  # which comes to `_traced_transaction`
     if capture.exception is not None:
         return return_or_raise(capture)

@@ -167,7 +167,7 @@ class Frame:
     )
 
     def __init__(
-        self, program: Program, registers: list[Any], space: Node, builtins: dict[str, Any]
+        self, program: Program, registers: list[Any], space: Node, builtins: dict[str, object]
     ) -> None:
         self.program = program
         self.registers = registers

@@ -1,7 +1,5 @@
 """`array`."""
 
-from typing import Any
-
 from sideeffect.rules import CType, Library, State
 from sideeffect.rules.choosers import iterating
 from sideeffect.rules.log import Replay
@@ -24,11 +22,11 @@ from sideeffect.rules.vocabulary import (
 _OPERAND = value(rest=SHOW)
 
 
-def _get(target: Any) -> list[object]:
+def _get(target: object) -> list[object]:
     return [c_base(target, "array.array").tobytes(target)]
 
 
-def _put(target: Any, state: list[Any]) -> Replay:
+def _put(target: object, state: list[object]) -> Replay:
     base = c_base(target, "array.array")
     items = base(base.typecode.__get__(target))
     items.frombytes(state[0])

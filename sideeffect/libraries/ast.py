@@ -1,7 +1,6 @@
 """`ast` and `tokenize`."""
 
 from sys import modules
-from typing import Any
 
 from sideeffect.graph.nodes import Node, const
 from sideeffect.rules import Context, Library, Models
@@ -12,7 +11,7 @@ models = Models()
 
 
 @models.of("ast.AST", "__deepcopy__")
-def _deep_copy(cx: Context, _: Any, tree: Node, memo: Node, /) -> Node | None:
+def _deep_copy(cx: Context, _: object, tree: Node, memo: Node, /) -> Node | None:
     """What `copy.deepcopy` would do if the type had no such method."""
     if "copy" not in modules:
         return None

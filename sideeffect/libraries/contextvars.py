@@ -47,7 +47,7 @@ class VariableLog(Log):
             return self.target.get(MISSING)
         return self.context.get(self.target, MISSING)
 
-    def set_here(self, value: object) -> list[Token[Any]]:
+    def set_here(self, value: object) -> list[Token[object]]:
         if value is MISSING:
             if self.blank:
                 self.target.reset(self.blank[0])
@@ -112,13 +112,13 @@ def _finish(cx: Context, log: VariableLog) -> None:
 
 
 @models.of("_contextvars.ContextVar", "get")
-def _get(cx: Context, function: Any, variable: Node, /, *args: Node) -> Node:
+def _get(cx: Context, function: object, variable: Node, /, *args: Node) -> Node:
     _log_of(cx, variable)
     return cx.native(function, _READS, (variable, *args), {})
 
 
 @models.of("_contextvars.ContextVar", "set")
-def _set(cx: Context, function: Any, variable: Node, value: Node, /) -> Node:
+def _set(cx: Context, function: object, variable: Node, value: Node, /) -> Node:
     log = _log_of(cx, variable)
     shown = (const(function), variable, value)
     log.writes.append(cx.record_call(log, shown, (log.put, value.value)))
@@ -128,7 +128,7 @@ def _set(cx: Context, function: Any, variable: Node, value: Node, /) -> Node:
 
 
 @models.of("_contextvars.ContextVar", "reset")
-def _reset(cx: Context, function: Any, variable: Node, token: Node, /) -> Node:
+def _reset(cx: Context, function: object, variable: Node, token: Node, /) -> Node:
     if type(token.value) is Token and cx.is_old(token.value):
         cx.refuse(
             Code.OPAQUE_STORE,
@@ -145,13 +145,13 @@ def _reset(cx: Context, function: Any, variable: Node, token: Node, /) -> Node:
 
 
 @models.of("_contextvars.Token", "__exit__")
-def _exit(cx: Context, _: Any, token: Node, kind: Node, error: Node, traceback: Node, /) -> Node:
+def _exit(cx: Context, _: object, token: Node, kind: Node, error: Node, traceback: Node, /) -> Node:
     return _reset(cx, ContextVar.reset, cx.field(token, "var"), token)
 
 
 @models.of("_contextvars.Context", "run")
 def _run(
-    cx: Context, function: Any, context: Node, callee: Node, /, *args: Node, **kw: Node
+    cx: Context, function: object, context: Node, callee: Node, /, *args: Node, **kw: Node
 ) -> Node:
     results: list[Node] = []
 

@@ -1,6 +1,6 @@
 """Functions that Cython has compiled. What each does is for its own library to say."""
 
-from typing import Any
+from collections.abc import Callable
 
 from sideeffect.rules import CallableType, CType, Library
 from sideeffect.rules.names import Name
@@ -8,7 +8,7 @@ from sideeffect.rules.rule import Table, barrier
 from sideeffect.rules.vocabulary import IGNORES
 
 
-def _name_of(function: Any) -> Name:
+def _name_of(function: Callable[..., object]) -> Name:
     module = function.__module__ if type(function.__module__) is str else "?"
     owner, _, name = f"{module}.{function.__qualname__}".rpartition(".")
     return owner, name

@@ -1,7 +1,7 @@
 """The C half of `xml.etree.ElementTree`. Attributes and searches are traced in Python."""
 
 from builtins import isinstance, list, str  # noqa: UP029 (the program may rebind them)
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from sys import modules
 from typing import Any
 
@@ -29,11 +29,11 @@ models = Models()
 _XML = barrier("calls the handlers of an XML parser")
 
 
-def _children(target: Any) -> Any:
+def _children(target: object) -> Any:
     return c_base(target, _ELEMENT).__getitem__(target, slice(None))
 
 
-def _put_children(target: Any, children: list[object]) -> Replay:
+def _put_children(target: object, children: list[object]) -> Replay:
     return ((c_base(target, _ELEMENT).__setitem__, target, slice(None), children),)
 
 
@@ -43,7 +43,7 @@ _PARSES = builds(KEEP, trusts=CODECS)
 
 
 @models.stand_in(_ELEMENT, "get")
-def _get(element: Any, /, key: Any, default: Any = None) -> Any:
+def _get(element: Any, /, key: Any, default: Any = None) -> object:
     return element.attrib.get(key, default)
 
 
@@ -53,12 +53,12 @@ def _set(element: Any, key: Any, value: Any, /) -> None:
 
 
 @models.stand_in(_ELEMENT, "keys")
-def _keys(element: Any, /) -> Any:
+def _keys(element: Any, /) -> object:
     return list(element.attrib)
 
 
 @models.stand_in(_ELEMENT, "items")
-def _items(element: Any, /) -> Any:
+def _items(element: Any, /) -> object:
     return list(element.attrib.items())
 
 
@@ -70,7 +70,7 @@ def _clear(element: Any, /) -> None:
 
 
 @models.stand_in(_ELEMENT, "iter")
-def _iter(element: Any, /, tag: Any = None) -> Iterator[Any]:
+def _iter(element: Any, /, tag: Any = None) -> Iterator[object]:
     if tag is None or tag == "*" or element.tag == tag:
         yield element
     for child in element:
@@ -78,7 +78,7 @@ def _iter(element: Any, /, tag: Any = None) -> Iterator[Any]:
 
 
 @models.stand_in(_ELEMENT, "itertext")
-def _itertext(element: Any, /) -> Iterator[Any]:
+def _itertext(element: Any, /) -> Iterator[object]:
     if element.text and (element.tag is None or isinstance(element.tag, str)):
         yield element.text
     for child in element:
@@ -87,14 +87,16 @@ def _itertext(element: Any, /) -> Iterator[Any]:
             yield child.tail
 
 
-def _adopt(cx: Context, element: Any) -> None:
+def _adopt(cx: Context, element: object) -> None:
     cx.adopt(element)
     cx.adopt(c_base(element, _ELEMENT).attrib.__get__(element))
 
 
 @models.of("_elementtree", "SubElement")
 @models.of(_ELEMENT, "__new__ makeelement")
-def _make(cx: Context, function: Any, /, *args: Node, **kwargs: Node) -> Node | None:
+def _make(
+    cx: Context, function: Callable[..., object], /, *args: Node, **kwargs: Node
+) -> Node | None:
     """A parent holds it too, and its dict is made on demand, so neither would look new."""
     rule = cx.registry.rule_for(function)
     if rule is None or function.__name__ == "__new__":
@@ -106,25 +108,27 @@ def _make(cx: Context, function: Any, /, *args: Node, **kwargs: Node) -> Node | 
 
 @models.of("sys", "getsizeof", guardable=True)
 @models.of(_ELEMENT, "__sizeof__", guardable=True)
-def _size(cx: Context, _: Any, /, *args: Node, **kwargs: Node) -> None:
+def _size(cx: Context, _: object, /, *args: Node, **kwargs: Node) -> None:
     if args and full_name(cx.type_of(args[0])) == _ELEMENT:
         cx.refuse(Code.INTROSPECTION, "an element's size would count a dict that tracing has made")
 
 
 @models.of(_ELEMENT, "find findall findtext iterfind")
-def _find(cx: Context, function: Any, /, *args: Node, **kwargs: Node) -> Node | None:
+def _find(
+    cx: Context, function: Callable[..., object], /, *args: Node, **kwargs: Node
+) -> Node | None:
     search = getattr(modules.get("xml.etree.ElementPath"), function.__name__, None)
     return search and cx.call(const(search), args, kwargs)
 
 
 @models.of(f"{_PACKAGE}.TreeBuilder", "__new__")
-def _new_builder(cx: Context, function: Any, /, *args: Node, **kwargs: Node) -> Node | None:
+def _new_builder(cx: Context, function: object, /, *args: Node, **kwargs: Node) -> Node | None:
     """With no arguments it has no factories to call."""
     return None if args or kwargs else cx.native(function, builds(), (), {})
 
 
 @models.of(f"{_PACKAGE}.XMLParser", "__new__")
-def _new_parser(cx: Context, function: Any, /, *args: Node, **kwargs: Node) -> Node | None:
+def _new_parser(cx: Context, function: object, /, *args: Node, **kwargs: Node) -> Node | None:
     """A parser calls the methods of its target, so that must be a plain `TreeBuilder`."""
     target = kwargs.get("target", NONE)
     plain = full_name(type(target.value)) == f"{_PACKAGE}.TreeBuilder" and not cx.is_old(
@@ -136,7 +140,7 @@ def _new_parser(cx: Context, function: Any, /, *args: Node, **kwargs: Node) -> N
 
 
 @models.of(f"{_PACKAGE}.XMLParser", "feed close flush")
-def _parse(cx: Context, function: Any, parser: Node, /, *args: Node) -> Node:
+def _parse(cx: Context, function: object, parser: Node, /, *args: Node) -> Node:
     if cx.is_old(parser.value):
         cx.refuse(Code.OPAQUE_STORE, "an XML parser that was made before the call is used")
     root = cx.native(function, _PARSES, (parser, *args), {})

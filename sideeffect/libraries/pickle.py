@@ -3,8 +3,8 @@
 Dumping stays in C. Loading calls whatever the data names, so it is traced.
 """
 
+from collections.abc import Callable
 from sys import modules
-from typing import Any
 
 from sideeffect.graph.diagnostics import Code
 from sideeffect.graph.nodes import NONE, Node, const
@@ -21,13 +21,13 @@ _HOOKS = ("__reduce_ex__", "__reduce__", "__getstate__", "__getnewargs__", "__ge
 
 
 @models.of("_pickle", "dumps")
-def _dumps(cx: Context, function: Any, /, *args: Node, **kwargs: Node) -> Node:
+def _dumps(cx: Context, function: object, /, *args: Node, **kwargs: Node) -> Node:
     cx.read_deeply(args[0] if args else kwargs.get("obj", NONE), _HOOKS)
     return cx.native(function, _DUMPS, args, kwargs)
 
 
 @models.of("_pickle", "dump")
-def _dump(cx: Context, _: Any, /, obj: Node, file: Node, *args: Node, **kwargs: Node) -> Node:
+def _dump(cx: Context, _: object, /, obj: Node, file: Node, *args: Node, **kwargs: Node) -> Node:
     write = cx.find_attr(file, "write")
     if write is None:
         raise cx.error(TypeError, "file must have a 'write' attribute")
@@ -36,7 +36,9 @@ def _dump(cx: Context, _: Any, /, obj: Node, file: Node, *args: Node, **kwargs: 
 
 
 @models.of("_pickle", "loads load")
-def _load(cx: Context, function: Any, /, *args: Node, **kwargs: Node) -> Node | None:
+def _load(
+    cx: Context, function: Callable[..., object], /, *args: Node, **kwargs: Node
+) -> Node | None:
     if "pickle" not in modules:
         return None
     space = vars(modules["pickle"])

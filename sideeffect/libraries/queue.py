@@ -13,7 +13,7 @@ from sideeffect.rules.vocabulary import IGNORES, ITEM, KEEP, MEASURES, WRITE, ch
 models = Models()
 
 
-def _queued(target: Any) -> list[object]:
+def _queued(target: object) -> list[object]:
     """The collector sees the items, or a list that ends in them, and then the type."""
     base = c_base(target, "_queue.SimpleQueue")
     inside = get_referents(target)[:-1]
@@ -21,7 +21,7 @@ def _queued(target: Any) -> list[object]:
     return items[len(items) - base.qsize(target) :]
 
 
-def _refill_queue(target: Any, items: list[object]) -> None:
+def _refill_queue(target: object, items: list[object]) -> None:
     base = c_base(target, "_queue.SimpleQueue")
     for _ in range(base.qsize(target)):
         base.get_nowait(target)

@@ -2,6 +2,7 @@
 
 import operator
 from _weakref import CallableProxyType, ProxyType, ReferenceType
+from collections.abc import Callable
 from types import MethodType
 from typing import Any
 
@@ -48,7 +49,7 @@ def _check_callback(cx: Context, callback: Node) -> None:
 
 @models.of("weakref.ReferenceType", "__new__")
 @models.of("_weakref", "proxy")
-def _refer(cx: Context, function: Any, /, *args: Node, **kwargs: Node) -> Node:
+def _refer(cx: Context, function: Callable[..., object], /, *args: Node, **kwargs: Node) -> Node:
     unbound = function is not ReferenceType and function.__name__ == "__new__"
     for callback in args[1 + unbound : 2 + unbound]:
         _check_callback(cx, callback)
@@ -56,12 +57,12 @@ def _refer(cx: Context, function: Any, /, *args: Node, **kwargs: Node) -> Node:
 
 
 @models.of("weakref.ReferenceType", "__init__")
-def _init(cx: Context, function: Any, /, *args: Node, **kwargs: Node) -> Node:
+def _init(cx: Context, function: object, /, *args: Node, **kwargs: Node) -> Node:
     return cx.native(function, IGNORES, args, kwargs)
 
 
 @models.of("weakref.ReferenceType", "__call__")
-def _follow(cx: Context, function: Any, reference: Node, /) -> Node:
+def _follow(cx: Context, function: object, reference: Node, /) -> Node:
     return cx.native(function, _FOLLOWS, (reference,), {})
 
 
@@ -70,7 +71,7 @@ class _Catcher:
         return [other]
 
 
-def _referent(proxy: Any) -> Any:
+def _referent(proxy: Any) -> object:
     """A proxy has no way to ask for this, but unwraps itself for any operator."""
     return type(proxy).__radd__(proxy, _Catcher())[0]
 
@@ -91,7 +92,9 @@ _REFLECTED = {
 
 
 @models.of("weakref.*", "*")
-def _through_proxy(cx: Context, function: Any, /, *args: Node, **kwargs: Node) -> Node | None:
+def _through_proxy(
+    cx: Context, function: Callable[..., object], /, *args: Node, **kwargs: Node
+) -> Node | None:
     home, name = getattr(function, "__objclass__", None), function.__name__
     if home is None or home is ReferenceType or name in ("__repr__", "__hash__"):
         return None

@@ -105,7 +105,7 @@ class StateLog(Log):
 
     __slots__ = ("copy", "state")
 
-    def __init__(self, target: Any, node: Node, old: bool, state: State) -> None:
+    def __init__(self, target: object, node: Node, old: bool, state: State) -> None:
         super().__init__(target, node, old)
         self.state = state
         self.copy: list[object] | None = None

@@ -1,7 +1,7 @@
 """The caller's iterators. A copy is advanced, and the commit advances the real one."""
 
 from collections import deque
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from gc import get_referents
 from inspect import CO_VARARGS, CO_VARKEYWORDS, GEN_CREATED, getgeneratorstate
 from itertools import chain, count, cycle, islice
@@ -159,7 +159,9 @@ def progress_of(m: "Machine", node: Node) -> Node:
     return m.foreign(_copy_in_use(m, node.value, node), "iterator", node)
 
 
-def arguments_of(code: CodeType, variables: Any) -> tuple[list[object], dict[str, object]]:
+def arguments_of(
+    code: CodeType, variables: Mapping[str, Any]
+) -> tuple[list[object], dict[str, object]]:
     """A call that gives a function's parameters these values."""
     names = iter(code.co_varnames)
     args = [variables[name] for name in islice(names, code.co_argcount)]

@@ -213,7 +213,7 @@ def _drive(state: Activation) -> Generator[object, object, object]:
 
 
 class _Awaitable:
-    def __init__(self, steps: Generator[Any, Any, Any]) -> None:
+    def __init__(self, steps: Generator[object, object, object]) -> None:
         self.steps = steps
 
     def __await__(self) -> Generator[object, object, object]:

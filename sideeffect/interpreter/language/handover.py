@@ -1,5 +1,6 @@
 """Lets CPython carry on with a traced generator that outlives its capture."""
 
+from collections.abc import Callable
 from typing import Any
 
 from sideeffect.graph.instructions import ResumePoint
@@ -22,7 +23,11 @@ class Parked:
     """
 
     def __init__(
-        self, frame: Frame, point: ResumePoint | None, ticket: Ticket, call: Any = None
+        self,
+        frame: Frame,
+        point: ResumePoint | None,
+        ticket: Ticket,
+        call: Callable[[], object] | None = None,
     ) -> None:
         self.ticket = ticket
         self.point = point
@@ -40,6 +45,7 @@ class Parked:
 
     def _revive(self) -> object:
         if self.point is None:
+            assert self.call is not None
             return self.call()
         from sideeffect.codegen.resume import Resumer
 

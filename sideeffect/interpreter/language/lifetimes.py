@@ -29,9 +29,9 @@ from sideeffect.rules.stubs import unpatched
 if TYPE_CHECKING:
     from sideeffect.interpreter.machine import Machine
 
-ReferencePath = tuple[object, Any]
+ReferencePath = tuple[object, "ReferencePath | None"]
 """An object, and the path to what holds it: None for a variable, or `_LASTING` if it is old."""
-_LASTING: Any = object()
+_LASTING: ReferencePath = (object(), None)
 _ONLY_OURS = 4
 """The references to an iterator that the program has dropped: the record, its node, the variable
 of the loop that looks, and the argument of `getrefcount`."""

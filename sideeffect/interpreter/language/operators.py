@@ -37,7 +37,7 @@ _SEQUENCE_SLOTS = frozenset(("__add__", "__iadd__", "__mul__", "__rmul__", "__im
 class Returns:
     """Lets CPython itself judge, and word the error about, what a special method returned."""
 
-    def __init__(self, value: Any) -> None:
+    def __init__(self, value: object) -> None:
         self.value = value
 
     def _give(self, *_: object) -> Any:

@@ -47,6 +47,10 @@ class Origin(NamedTuple):
     space: dict[str, Any] | None = None
 
 
+_Warning = tuple[str, type, Origin]
+"""The text, the category and the origin of a warning."""
+
+
 class _State:
     """What one run knows of its warnings."""
 
@@ -56,7 +60,7 @@ class _State:
         """The copies that are marked in place of modules' registries, by `id` of their globals."""
         self.unshown: object = None
         """The last `WarningMessage` that C code made, until it is shown."""
-        self.deferred: dict[object, tuple[Any, ...]] = {}
+        self.deferred: dict[object, _Warning] = {}
 
 
 def _module() -> Node:
@@ -252,7 +256,7 @@ def _show(
     category: Node,
     origin: Origin,
     source: Node,
-    warning: tuple[object, ...],
+    warning: _Warning,
 ) -> None:
     _rely_on_filters(m)
     fields = (message, category, const(origin.file), const(origin.line), NONE, NONE, source)
@@ -287,7 +291,7 @@ def _show_for_c(m: Machine, function: Node, args: Args, kwargs: Kwargs) -> Node 
     return NONE
 
 
-def _defer(m: Machine, arguments: tuple[object, ...], warning: tuple[Any, ...]) -> None:
+def _defer(m: Machine, arguments: tuple[object, ...], warning: _Warning) -> None:
     deferred = m.state(_State).deferred
     if not deferred:
         m.keep(_NoErrorLog(deferred, const(None, "warnings.filters"), True))

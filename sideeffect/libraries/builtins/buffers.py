@@ -1,6 +1,6 @@
 """Views of old buffers. While one lives, neither an undo nor the caller can resize it."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from contextlib import suppress
 from functools import partial
 from gc import get_referents
@@ -31,7 +31,7 @@ def _can_be_resized(log: Log | None) -> TypeGuard[StateLog]:
     return type(log) is StateLog and log.state.is_buffer
 
 
-def _is_resized(cx: Context, value: Any) -> bool:
+def _is_resized(cx: Context, value: object) -> bool:
     while type(value) is memoryview:
         value = viewed(value)
     log = cx.logged(value)
@@ -90,7 +90,7 @@ def _keep_views(cx: Context, log: _Views) -> None:
 @models.of("builtins.memoryview", "__new__")
 @models.of("_io.BytesIO", "getbuffer")
 @models.of("builtins.bytearray array.array", "__buffer__")
-def _view(cx: Context, _: Any, /, *args: Node, **kwargs: Node) -> None:
+def _view(cx: Context, _: object, /, *args: Node, **kwargs: Node) -> None:
     for node in (*args, *kwargs.values()):
         log, viewed_buffers = cx.log_of(node), cx.state(_Viewed)
         if _can_be_resized(log) and log.old and log.target is node.value:
@@ -103,14 +103,14 @@ def _view(cx: Context, _: Any, /, *args: Node, **kwargs: Node) -> None:
 
 @models.of("re.Pattern", "finditer scanner", guardable=True)
 @models.of("_struct _struct.Struct", "iter_unpack", guardable=True)
-def refuse_if_resized(cx: Context, _: Any, /, *args: Node, **kwargs: Node) -> None:
+def refuse_if_resized(cx: Context, _: object, /, *args: Node, **kwargs: Node) -> None:
     """For the callables that hold on to a buffer in a way that cannot be released."""
     if any(_is_resized(cx, node.value) for node in (*args, *kwargs.values())):
         _refuse(cx)
 
 
 @models.of("builtins.memoryview", "release __exit__")
-def _release(cx: Context, function: Any, view: Node, /, *args: Node) -> Node:
+def _release(cx: Context, function: object, view: Node, /, *args: Node) -> Node:
     if cx.is_old(view.value):
         cx.refuse(Code.OPAQUE_STORE, "a memoryview of the caller's would be released for good")
     return cx.native(function, IGNORES, (view, *args), {})
@@ -124,7 +124,7 @@ def _is_closed(view: memoryview) -> bool:
 
 
 @models.of("builtins.memoryview", "__setitem__ __delitem__")
-def _store(cx: Context, function: Any, view: Node, /, *args: Node) -> None:
+def _store(cx: Context, function: Callable[..., object], view: Node, /, *args: Node) -> None:
     if function.__name__ == "__delitem__" or _is_closed(view.value):
         cx.fail(function, view, *args)
 

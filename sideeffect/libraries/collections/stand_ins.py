@@ -9,7 +9,7 @@ _MISSING_STORES = defaultdict(bool, {0: True}).__missing__(0) is False
 """Later CPythons keep a value that is there by then, and pass over a subclass's `__setitem__`."""
 
 
-def missing(mapping: Any, key: Any, /) -> Any:
+def missing(mapping: Any, key: Any, /) -> object:
     factory = _FACTORY.__get__(mapping)
     if factory is None:
         raise KeyError(key)
@@ -20,7 +20,7 @@ def missing(mapping: Any, key: Any, /) -> Any:
     return dict.setdefault(mapping, key, value)
 
 
-def reset_default_dict(mapping: Any, factory: Any = None, /, *args: Any, **kwargs: Any) -> None:
+def reset_default_dict(mapping: Any, factory: object = None, /, *args: Any, **kwargs: Any) -> None:
     if factory is not None and not callable(factory):
         raise TypeError("first argument must be callable or None")
     _FACTORY.__set__(mapping, factory)

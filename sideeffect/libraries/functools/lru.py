@@ -1,6 +1,7 @@
 """`functools.lru_cache`. A dry run keeps its changes beside the cache, for the commit to make."""
 
 from collections import OrderedDict
+from collections.abc import Callable
 from itertools import islice
 from typing import Any
 
@@ -45,7 +46,7 @@ class CacheLog(Log):
     they make no commit stale and no undo has to empty them.
     """
 
-    def __init__(self, target: Any, node: Node, old: bool) -> None:
+    def __init__(self, target: object, node: Node, old: bool) -> None:
         super().__init__(target, node, old)
         self.parts = parts = parts_of(target)
         self.hits, self.misses, self.limit, _ = self.info = info_of(target)
@@ -125,9 +126,9 @@ def _find(cx: Context, log: CacheLog, value: object) -> tuple[_Key, Entry | None
     """The commit hashes the key again, so a `__hash__` may write only the first time."""
     arguments = (const(log, "cache"), const(value))
     for _ in range(2):
-        writes, made = len(cx.writes), len(cx.new_objects)
+        writes, count = len(cx.writes), len(cx.new_objects)
         found: tuple[_Key, Entry | None] = cx.native(CacheLog.find, _HASHES, arguments, {}).value
-        scratch = set(islice(reversed(cx.new_objects), len(cx.new_objects) - made))
+        scratch = set(islice(reversed(cx.new_objects), len(cx.new_objects) - count))
         changes = (write for write in cx.writes[writes:] if not write.traits & QUIET)
         if all(id(write.owner.value) in scratch for write in changes):
             return found
@@ -138,7 +139,7 @@ def _find(cx: Context, log: CacheLog, value: object) -> tuple[_Key, Entry | None
     )
 
 
-def _step(cx: Context, log: CacheLog, method: Any, *replay: Any, traits: int = QUIET) -> None:
+def _step(cx: Context, log: CacheLog, method: object, *replay: Any, traits: int = QUIET) -> None:
     if log.old:
         cx.record_call(log, (const(method), log.node), replay, traits)
     else:  # nothing will be undone, and the wrapper may outlive the call
@@ -146,7 +147,9 @@ def _step(cx: Context, log: CacheLog, method: Any, *replay: Any, traits: int = Q
 
 
 @models.of(_OWNER, "__call__")
-def _call(cx: Context, method: Any, wrapper: Node, /, *args: Node, **kwargs: Node) -> Node:
+def _call(
+    cx: Context, method: Callable[..., object], wrapper: Node, /, *args: Node, **kwargs: Node
+) -> Node:
     log = cx.own_log(CacheLog, wrapper)
     named = {name: node.value for name, node in kwargs.items()}
     value = key_of(log.parts.mark, log.typed, tuple(node.value for node in args), named)
@@ -192,7 +195,7 @@ def _refuse_filling(cx: Context) -> None:
 
 
 @models.of(_OWNER, "cache_info")
-def _info(cx: Context, _: Any, wrapper: Node, /) -> Node:
+def _info(cx: Context, _: object, wrapper: Node, /) -> Node:
     log = cx.own_log(CacheLog, wrapper)
     log.whole, log.private = True, False
     info = log.info._replace(hits=log.hits, misses=log.misses, currsize=log.size())
@@ -200,7 +203,7 @@ def _info(cx: Context, _: Any, wrapper: Node, /) -> Node:
 
 
 @models.of(_OWNER, "cache_clear")
-def _clear(cx: Context, method: Any, wrapper: Node, /) -> Node:
+def _clear(cx: Context, method: Callable[..., object], wrapper: Node, /) -> Node:
     log = cx.own_log(CacheLog, wrapper)
     log.cleared, log.hits, log.misses = True, 0, 0
     log.added.clear()

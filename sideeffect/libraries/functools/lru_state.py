@@ -15,18 +15,20 @@ from sideeffect.graph.nodes import MISSING
 from sideeffect.graph.preview import full_name
 from sideeffect.rules.stubs import Patch, unpatched
 
-Entry = tuple[Any, Any]
+Entry = tuple[object, object]
 """A key and its result."""
+_FIELDS = 3
+"""The collector lists the table, the function and the mark just before the class of the links."""
 _swapping = RLock()
 
 
 class Parts(NamedTuple):
     """`links` has a bounded cache's keys and results in turn, the least recently used first."""
 
-    table: dict[Any, Any]
-    function: Any
+    table: dict[object, object]
+    function: object
     mark: object
-    links: list[Any]
+    links: list[object]
 
 
 def parts_of(wrapper: object) -> Parts:
@@ -34,16 +36,17 @@ def parts_of(wrapper: object) -> Parts:
     end = len(inside) - 1
     while not (type(inside[end]) is type and full_name(inside[end]) == "functools._lru_list_elem"):
         end -= 1
-    links = inside[1 : end - 3]
+    links = inside[1 : end - _FIELDS]
     del links[2::3]
-    return Parts(inside[end - 3], inside[end - 2], inside[end - 1], links)
+    table, function, mark = inside[end - _FIELDS : end]
+    return Parts(table, function, mark, links)
 
 
 def info_of(wrapper: Any) -> Any:
     return type(wrapper).cache_info(wrapper)
 
 
-def key_of(mark: object, typed: bool, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
+def key_of(mark: object, typed: bool, args: tuple[object, ...], kwargs: dict[str, object]) -> Any:
     if not (typed or kwargs):
         return (
             args[0] if len(args) == 1 and (type(args[0]) is int or type(args[0]) is str) else args
@@ -52,7 +55,9 @@ def key_of(mark: object, typed: bool, args: tuple[Any, ...], kwargs: dict[str, A
     return (*args, *named, *(map(type, (*args, *kwargs.values())) if typed else ()))
 
 
-def _arguments_of(mark: object, typed: bool, key: Any) -> tuple[tuple[Any, ...], dict[str, Any]]:
+def _arguments_of(
+    mark: object, typed: bool, key: object
+) -> tuple[tuple[object, ...], dict[str, object]]:
     if type(key) is not tuple:
         return (key,), {}
     count = next((index for index, part in enumerate(key) if part is mark), None)
@@ -87,7 +92,9 @@ class Filler:
         self.patch: Patch | None = None
         self.answers: dict[int, object] = {}
 
-    def _enter(self, function: FunctionType, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
+    def _enter(
+        self, function: FunctionType, args: tuple[object, ...], kwargs: dict[str, object]
+    ) -> object:
         if get_ident() not in self.answers:
             return unpatched(function)(*args, **kwargs)
         answer = self.answers.pop(get_ident())

@@ -1,5 +1,6 @@
 """NumPy's calls. Its Python functions are traced, and the memory that C writes is saved first."""
 
+from collections.abc import Callable
 from gc import get_referents
 from sys import getrefcount, modules
 from types import FunctionType
@@ -14,6 +15,8 @@ from sideeffect.rules import Action, Args, Context, Kwargs, Models
 from sideeffect.rules.names import c_base
 
 models = Models()
+_ONE_VIEW = 3
+"""The references to a base that one view has: that, a box, and `getrefcount`'s argument."""
 
 
 @models.of("numpy.*", "*", guardable=True)
@@ -63,7 +66,7 @@ def _allows_writes(flags: object) -> bool:
 
 
 def _calls_python(cx: Context, ufunc: object) -> bool:
-    """Of one from `frompyfunc`: whether its function is one whose calls the tracer will see."""
+    """Whether the tracer will see the calls that a ufunc from `frompyfunc` makes."""
     callables = [item for item in get_referents(ufunc) if callable(item)]
     traced = (FunctionType, type(cx.callback(ufunc)))
     return bool(callables) and all(type(item) in traced for item in callables)
@@ -80,11 +83,11 @@ def _print(cx: Context, function: Node, args: Args, kwargs: Kwargs) -> Node | No
     return cx.untraced(function, PRINTS, args, kwargs)
 
 
-def _adopt_bases(cx: Context, result: Any) -> None:
+def _adopt_bases(cx: Context, result: object) -> None:
     """The collector cannot see the base of a view, which is new if nothing else holds it."""
     if any(full_name(base) == "numpy.ndarray" for base in mro_of(type(result))):
         box = [c_base(result, "numpy.ndarray").base.__get__(result)]
-        if full_name(type(box[0])) == "numpy.ndarray" and getrefcount(box[0]) == 3:
+        if full_name(type(box[0])) == "numpy.ndarray" and getrefcount(box[0]) == _ONE_VIEW:
             cx.adopt(box[0])
 
 
@@ -106,7 +109,9 @@ def _refuse_overrides(cx: Context, nodes: tuple[Node, ...]) -> None:
 
 
 @models.of("numpy.random", "seed ranf sample")
-def _on_shared_state(cx: Context, function: Any, /, *args: Node, **kwargs: Node) -> Node:
+def _on_shared_state(
+    cx: Context, function: Callable[..., object], /, *args: Node, **kwargs: Node
+) -> Node:
     """The module's other functions are this object's bound methods already."""
     shared = const(modules["numpy.random.mtrand"]._rand, "numpy.random")
     name = "seed" if function.__name__ == "seed" else "random_sample"

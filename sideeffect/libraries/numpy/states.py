@@ -13,7 +13,7 @@ from sideeffect.rules.names import c_base
 def _base_of(name: str) -> Callable[[Any], object]:
     """For NumPy's views: one step towards the object that owns the memory."""
 
-    def root(view: Any) -> object:
+    def root(view: object) -> object:
         owner = c_base(view, name).base.__get__(view)
         if full_name(type(owner)).endswith(".DummyArray"):
             owner = vars(owner).get("base")
@@ -22,17 +22,17 @@ def _base_of(name: str) -> Callable[[Any], object]:
     return root
 
 
-def _plain_array(target: Any) -> Any:
+def _plain_array(target: object) -> Any:
     base = c_base(target, "numpy.ndarray")
     return base.view(target, base)
 
 
-def _ndarray_get(target: Any) -> list[object]:
+def _ndarray_get(target: object) -> list[object]:
     array = _plain_array(target)
     return array.ravel().tolist() if array.dtype.hasobject else [array.tobytes()]
 
 
-def _fill_ndarray(target: Any, state: list[Any]) -> None:
+def _fill_ndarray(target: object, state: list[Any]) -> None:
     numpy, array = modules["numpy"], _plain_array(target)
     if array.dtype.hasobject:
         array.flat = numpy.fromiter(state, array.dtype, len(state))
@@ -40,13 +40,13 @@ def _fill_ndarray(target: Any, state: list[Any]) -> None:
         array[...] = numpy.frombuffer(state[0], array.dtype).reshape(array.shape)
 
 
-def _frozen(state: Any) -> object:
+def _frozen(state: object) -> object:
     if type(state) is dict:
         return ("dict", *((key, _frozen(item)) for key, item in state.items()))
     return ("array", *state.tolist()) if hasattr(state, "tolist") else state
 
 
-def _thawed(state: Any) -> Any:
+def _thawed(state: object) -> object:
     if type(state) is not tuple:
         return state
     if state[0] == "dict":
