@@ -30,6 +30,7 @@ from sideeffect.interpreter.memory import Memory
 from sideeffect.interpreter.process.loans import make_room, real_recursion_limit, stack_depth
 from sideeffect.interpreter.settings import RetryState, Settings
 from sideeffect.rules import Rule
+from sideeffect.rules.context import Escort
 
 T = TypeVar("T")
 _GET, _NOT_THERE = dict.get, const(MISSING, "MISSING")
@@ -55,7 +56,7 @@ class Machine(Memory):
         "exposed finishers frame generators handling hashing_writes hooks hooks_run imported "
         "in_flight irreversible iterated known last_stop listening mode open_line outcome outer "
         "patched raised recursion_limit reentries stand_in_frames states streams ticket "
-        "traced_back trusts watched written_streams"
+        "escort traced_back trusts watched written_streams"
     ).split()
 
     fast_paths = True
@@ -109,6 +110,8 @@ class Machine(Memory):
         """A refusal or an interrupt that has passed into C code, which might swallow it."""
         self.listening: list[object] | None = None
         """While C code runs: the list of warning filters that the tracer has put its own into."""
+        self.escort: Escort | None = None
+        """While C code runs: who is told when it calls the program back."""
         self.hooks_run = 0
         self.reentries = 0
         self.hashing_writes = False
@@ -187,6 +190,8 @@ class Machine(Memory):
     freeze = output.freeze
 
     reenter = callbacks.reenter
+    native_escorted = callbacks.native_escorted
+    expect_call = callbacks.expect
     read_deeply = reads.read_deeply
     tell = listeners.tell
     special = context.special

@@ -28,6 +28,16 @@ class Thrown(BaseException):
         self.passed_on = passed_on
 
 
+class Escort(Protocol):
+    """Goes along with one call of C code that may call the program back."""
+
+    def pause(self, values: Iterable[object], /) -> None:
+        """The C code has stopped, to call the program with these values or to return one."""
+
+    def resume(self, values: Iterable[object], /) -> None:
+        """The C code is about to go on, with what the program has returned to it."""
+
+
 class Operations(Protocol):
     """Python's operations, on nodes. Each is traced, and under `jit` guarded."""
 
@@ -83,6 +93,11 @@ class Boundary(Protocol):
     def native(self, function: object, rule: Rule, args: Args, kwargs: Kwargs, /) -> Node:
         """Really call something, as a rule allows. Python code that it calls is traced."""
 
+    def native_escorted(
+        self, escort: Escort, function: object, rule: Rule, args: Args, kwargs: Kwargs, /
+    ) -> Node:
+        """As `native`. The escort may use this context whenever it is called."""
+
     def untraced(self, function: Node, rule: Rule, args: Args, kwargs: Kwargs, /) -> Node:
         """Really call a Python function, as a rule allows, without tracing its body."""
 
@@ -102,6 +117,9 @@ class Boundary(Protocol):
 
     def expect(self, cls: type, /, *names: str) -> None:
         """Get ready for C code to call these methods of a class, which saves a retry."""
+
+    def expect_call(self, function: object, /) -> None:
+        """As `expect`, for a function that C code holds. Anything else is ignored."""
 
     def read_deeply(self, node: Node, hooks: Sequence[str], /) -> None:
         """Get ready for C code to read an object, its attributes and theirs, and to call hooks."""

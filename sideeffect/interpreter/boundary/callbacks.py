@@ -1,6 +1,6 @@
 """The border with C code: calling it under watch, and the ways in which it calls back."""
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from sys import _getframe
 from threading import get_ident
 from types import BuiltinFunctionType, FunctionType
@@ -13,7 +13,8 @@ from sideeffect.interpreter.boundary.callback_detection import FORBIDDEN, RUNNIN
 from sideeffect.interpreter.memory import LOCAL
 from sideeffect.interpreter.process import patches, warning_interception
 from sideeffect.interpreter.signals import Barrier, Thrown
-from sideeffect.rules.rule import EVERYTHING
+from sideeffect.rules.context import Args, Escort, Kwargs
+from sideeffect.rules.rule import EVERYTHING, Rule
 from sideeffect.rules.stubs import code_of, unpatched
 
 if TYPE_CHECKING:
@@ -88,12 +89,16 @@ def tracing() -> "Machine | None":
     return m
 
 
-def reenter(m: "Machine", work: Callable[[], T]) -> T:
-    """Trace some work for C code, and turn what the program raises back into an exception."""
+def reenter(m: "Machine", work: Callable[[], T], given: Iterable[object] = ()) -> T:
+    """Trace some work for C code, and turn what the program raises back into an exception.
+
+    `given` has the values that the C code passes to the program.
+    """
     if m.aborted is not None:
         raise m.aborted
     trusts, m.trusts = m.trusts, None
     listening, m.listening = m.listening, None
+    escort, m.escort = m.escort, None
     assert m.hooks is not None
     m.reentries += 1
     try:
@@ -104,7 +109,7 @@ def reenter(m: "Machine", work: Callable[[], T]) -> T:
         if m.reentries > _MOST_REENTRIES:
             message = f"calls from C code nest more than {_MOST_REENTRIES} deep"
             m.refuse(Code.DEPTH_LIMIT, message, "Call from Python instead, or use a loop.")
-        return work()
+        return work() if escort is None else _between_runs(escort, work, given)
     except Thrown as thrown:
         error = m.let_out(thrown.node)
     except BaseException as signal:
@@ -112,12 +117,40 @@ def reenter(m: "Machine", work: Callable[[], T]) -> T:
         raise
     finally:
         m.reentries -= 1
+        m.escort = escort
         if listening is not None:
             m.listening = listening
             listening.insert(0, warning_interception.FILTER)
         m.hooks.arm()
         m.trusts = trusts
     raise error
+
+
+def _between_runs(escort: Escort, work: Callable[[], T], given: Iterable[object]) -> T:
+    escort.pause(given)
+    try:
+        result = work()
+    except Thrown:
+        escort.resume(())
+        raise
+    escort.resume((result,))
+    return result
+
+
+def native_escorted(
+    m: "Machine", escort: Escort, function: object, rule: Rule, args: Args, kwargs: Kwargs
+) -> Node:
+    """Call C code under a rule, and tell `escort` each time that it stops or goes on."""
+    m.escort = escort
+    try:
+        result = m.native(function, rule, args, kwargs)
+    except Thrown:
+        m.escort = None
+        escort.pause(())
+        raise
+    m.escort = None
+    escort.pause((result.value,))
+    return result
 
 
 def _is_step(node: Node) -> bool:
@@ -179,7 +212,7 @@ def _enter_patched(
             else result.value
         )
 
-    return reenter(m, work)
+    return reenter(m, work, (*args, *kwargs.values()))
 
 
 _ITERS = ("__iter__", "__await__", "keys")
@@ -207,7 +240,8 @@ class Trampoline:
         m = tracing()
         if m is None:
             return self.target(*args, **kwargs)
-        return reenter(m, lambda: _call_for_c(m, m.from_c(self.target), args, kwargs).value)
+        given = (*args, *kwargs.values())
+        return reenter(m, lambda: _call_for_c(m, m.from_c(self.target), args, kwargs).value, given)
 
     def __reduce__(self) -> tuple[object, ...]:
         return next, (iter([self.target]),)
