@@ -26,7 +26,7 @@ models = Models()
 
 
 @models.of("_csv", "writer")
-def _new_writer(cx: Context, function: Any, file: Node, /, *args: Node, **kwargs: Node) -> Node:
+def _new_writer(cx: Context, function: object, file: Node, /, *args: Node, **kwargs: Node) -> Node:
     write = cx.find_attr(file, "write")
     if write is not None and type(write.value) not in ATOMS:
         cx.to_c(write)
@@ -34,19 +34,19 @@ def _new_writer(cx: Context, function: Any, file: Node, /, *args: Node, **kwargs
     return cx.native(function, builds(KEEP), (cx.foreign(holder, "file", file), *args), kwargs)
 
 
-def _line_of(dialect: Any, row: Any) -> Any:
+def _line_of(dialect: Any, row: Any) -> object:
     return csv_writer(SimpleNamespace(write=str), dialect).writerow(row)
 
 
 @models.of("_csv.writer", "writerow")
-def _write_row(cx: Context, _: Any, writer: Node, row: Node, /) -> Node:
+def _write_row(cx: Context, _: object, writer: Node, row: Node, /) -> Node:
     dialect = cx.field(writer, "dialect")
     line = cx.native(_line_of, value(KEEP, CONSUME), (dialect, row), {})
     return cx.call(cx.from_c(get_referents(writer.value)[1]), (line,))
 
 
 @models.of("_csv.writer", "writerows")
-def _write_rows(cx: Context, function: Any, writer: Node, rows: Node, /) -> Node:
+def _write_rows(cx: Context, function: object, writer: Node, rows: Node, /) -> Node:
     for row in cx.each(rows):
         _write_row(cx, function, writer, row)
     return NONE

@@ -1,6 +1,7 @@
 """`decimal`. Arithmetic that looks pure sets the flags of the thread's context, so that is logged
 as soon as C code is given a decimal."""
 
+from collections.abc import Callable
 from functools import cache, partial
 from gc import get_referents
 from importlib import import_module
@@ -55,12 +56,12 @@ _TYPES = ("decimal.Decimal", "decimal.Context")
 _GIVES_SIGNALS = builds(rest=KEEP)
 
 
-def _signals(context: Any, name: str) -> list[Any]:
+def _signals(context: object, name: str) -> list[object]:
     signals = c_base(context, "decimal.Context").__getattribute__(context, name)
     return [signal for signal in signals if signals[signal]]
 
 
-def _get(context: Any) -> list[object]:
+def _get(context: object) -> list[object]:
     base = c_base(context, "decimal.Context")
     settings = [vars(base)[name].__get__(context) for name in _SETTINGS]
     return [*settings, tuple(_signals(context, "flags")), tuple(_signals(context, "traps"))]
@@ -71,7 +72,7 @@ def _put(context: Any, state: list[Any]) -> Replay:
     return ((base.__init__, context, *state[:-2], list(state[-2]), list(state[-1])),)
 
 
-def _raise_flags(context: Any, flags: list[Any]) -> None:
+def _raise_flags(context: object, flags: list[object]) -> None:
     state = _get(context)
     function, *args = _put(context, [*state[:-2], {*state[-2], *flags}, state[-1]])[0]  # type: ignore[misc]
     function(*args)
@@ -82,12 +83,12 @@ class ContextLog(StateLog):
 
     __slots__ = ("raised",)
 
-    def __init__(self, target: Any, node: Node, old: bool) -> None:
+    def __init__(self, target: object, node: Node, old: bool) -> None:
         super().__init__(target, node, old, State(_get, _put, replayed=False))
         self.copy = _get(target) if old else None
         self.raised = _signals(target, "flags")
 
-    def save(self, method: str, args: Any) -> None:
+    def save(self, method: str, args: object) -> None:
         self.whole = True
 
     def observe(self) -> list[object]:
@@ -120,8 +121,8 @@ def _replay_flags(cx: Context, log: ContextLog) -> None:
         cx.record_call(log, (const(_raise_flags), log.node), (_raise_flags, log.target, flags))
 
 
-def _module_of(function: Any) -> Any:
-    """Of a function, method or type. Newer CPythons can load several, each with its own context."""
+def _module_of(function: Any) -> object:
+    """The `_decimal` of a callable. Newer CPythons can load several, each with its own context."""
     owner = function if issubclass(type(function), type) else None
     owner = owner or getattr(function, "__objclass__", None) or function.__self__
     if type(owner) is ModuleType:
@@ -141,7 +142,7 @@ def _current(module: Any) -> Node:
     return const(module.getcontext(), "decimal.getcontext()")
 
 
-def _watch(cx: Context, module: Any, *args: Node) -> None:
+def _watch(cx: Context, module: object, *args: Node) -> None:
     cx.unguarded("uses the decimal context")
     _log_context(cx, _current(module))
     for node in args:
@@ -154,7 +155,7 @@ def _sighted(cx: Context, number: object) -> None:
 
 
 @models.of("decimal.*", "*")
-def _any_method(cx: Context, function: Any, /, *args: Node, **kwargs: Node) -> None:
+def _any_method(cx: Context, function: object, /, *args: Node, **kwargs: Node) -> None:
     _watch(cx, _module_of(function), *args, *kwargs.values())
 
 
@@ -198,7 +199,7 @@ class CurrentLog(Log):
         return [self.target.getcontext()]
 
 
-def _current_log(cx: Context, module: Any) -> CurrentLog:
+def _current_log(cx: Context, module: object) -> CurrentLog:
     node = const(module, "decimal")
     if cx.state(Entered).context is None:
         return cx.own_log(CurrentLog, node)
@@ -206,7 +207,7 @@ def _current_log(cx: Context, module: Any) -> CurrentLog:
 
 
 @models.of("_decimal", "getcontext")
-def _getcontext(cx: Context, function: Any, /) -> Node:
+def _getcontext(cx: Context, function: object, /) -> Node:
     module = _module_of(function)
     _current_log(cx, module)
     return _log_context(cx, _current(module)).node
@@ -226,7 +227,7 @@ def _switch(cx: Context, module: Any, context: Node, traits: int) -> None:
 
 
 @models.of("_decimal", "setcontext")
-def _setcontext(cx: Context, function: Any, context: Node, /) -> Node:
+def _setcontext(cx: Context, function: object, context: Node, /) -> Node:
     _switch(cx, _module_of(function), context, 0)
     return NONE
 
@@ -236,7 +237,7 @@ class _Managers(dict[int, tuple[Node, Node]]):
 
 
 @models.of("_decimal", "localcontext")
-def _localcontext(cx: Context, function: Any, /, *args: Node, **kwargs: Node) -> Node:
+def _localcontext(cx: Context, function: object, /, *args: Node, **kwargs: Node) -> Node:
     module = _module_of(function)
     _watch(cx, module, *args, *kwargs.values())
     _current_log(cx, module)
@@ -252,7 +253,7 @@ def _localcontext(cx: Context, function: Any, /, *args: Node, **kwargs: Node) ->
 
 
 @models.of("decimal.ContextManager", "__enter__ __exit__")
-def _manage(cx: Context, function: Any, manager: Node, /, *_: Node) -> Node:
+def _manage(cx: Context, function: Callable[..., object], manager: Node, /, *_: Node) -> Node:
     contexts = cx.state(_Managers).get(id(manager.value))
     if contexts is None:
         cx.refuse(Code.OPAQUE_STORE, "a `localcontext()` that was made before the call is used")

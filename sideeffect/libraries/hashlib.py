@@ -1,5 +1,6 @@
 """`hashlib` and `hmac`. A copy of an old hash is updated, and the commit updates the real one."""
 
+from collections.abc import Callable
 from typing import Any
 
 from sideeffect.graph.nodes import NONE, Node, const
@@ -17,6 +18,8 @@ HASHES = (
 ) + " ".join(f"_sha3.{name}" for name in _SHA3.split())
 
 _USES = value(KEEP)
+_SHAKE_BYTES = 32
+"""How much to read of a digest that has no fixed size, to tell whether it has changed."""
 
 
 class HashLog(Log):
@@ -27,11 +30,15 @@ class HashLog(Log):
         self.twin = target.copy()
 
     def observe(self) -> list[object]:
-        return [self.target.digest() if self.target.digest_size else self.target.digest(32)]
+        return [
+            self.target.digest() if self.target.digest_size else self.target.digest(_SHAKE_BYTES)
+        ]
 
 
 @models.of(HASHES, "update copy digest hexdigest")
-def _use(cx: Context, function: Any, hashed: Node, /, *args: Node, **kwargs: Node) -> Node | None:
+def _use(
+    cx: Context, function: Callable[..., object], hashed: Node, /, *args: Node, **kwargs: Node
+) -> Node | None:
     if not cx.is_old(hashed.value):
         return None
     log = cx.own_log(HashLog, hashed)

@@ -1,5 +1,6 @@
 """`io`: streams in memory, text layers over them, and the real files that may be written late."""
 
+from collections.abc import Callable
 from io import BufferedWriter, BytesIO, StringIO, TextIOWrapper
 from typing import Any
 
@@ -87,7 +88,7 @@ def _next_line(cx: Context, function: Any, stream: Node, /) -> Node:
 
 
 @models.of("_io._IOBase", "writelines")
-def _write_lines(cx: Context, function: Any, stream: Node, lines: Node, /) -> Node:
+def _write_lines(cx: Context, function: object, stream: Node, lines: Node, /) -> Node:
     if cx.truth(cx.find_attr(stream, "closed") or NONE):
         raise cx.error(ValueError, "I/O operation on closed file.")
     for line in cx.each(lines):
@@ -96,7 +97,7 @@ def _write_lines(cx: Context, function: Any, stream: Node, lines: Node, /) -> No
 
 
 @models.of("_io._IOBase", "__exit__")
-def _exit(cx: Context, _: Any, stream: Node, /, *args: Node) -> Node:
+def _exit(cx: Context, _: object, stream: Node, /, *args: Node) -> Node:
     return cx.call(cx.get_attr(stream, "close"))
 
 
@@ -105,7 +106,9 @@ def _is_scratch(cx: Context, buffer: object) -> bool:
 
 
 @models.of("_io.TextIOWrapper", "__new__ __init__")
-def _wrap(cx: Context, function: Any, /, *args: Node, **kwargs: Node) -> Node | None:
+def _wrap(
+    cx: Context, function: Callable[..., object], /, *args: Node, **kwargs: Node
+) -> Node | None:
     """A text layer closes its buffer when it is dropped, so the buffer must be new as well."""
     given = args if function is TextIOWrapper else args[1:]
     buffer = given[0] if given else kwargs.get("buffer", NONE)
@@ -127,7 +130,7 @@ def _wrap(cx: Context, function: Any, /, *args: Node, **kwargs: Node) -> Node | 
     "read readline write flush seek tell truncate close detach reconfigure __next__",
 )
 def _use_text(
-    cx: Context, function: Any, stream: Node, /, *args: Node, **kwargs: Node
+    cx: Context, function: Callable[..., object], stream: Node, /, *args: Node, **kwargs: Node
 ) -> Node | None:
     buffer = TextIOWrapper.__dict__["buffer"].__get__(stream.value)
     if not cx.is_old(stream.value) and (buffer is None or _is_scratch(cx, buffer)):

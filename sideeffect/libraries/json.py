@@ -24,7 +24,7 @@ class _Hook:
         self.call = cx.callback(hook)
         self.returned = returned
 
-    def __call__(self, parsed: Any) -> Any:
+    def __call__(self, parsed: Any) -> object:
         pending = [parsed]
         while pending:
             item = pending.pop()
@@ -37,7 +37,7 @@ class _Hook:
 
 
 @models.of("_json.Scanner", "__call__")
-def _scan(cx: Context, function: Any, scanner: Node, /, *args: Node, **kwargs: Node) -> Node:
+def _scan(cx: Context, function: object, scanner: Node, /, *args: Node, **kwargs: Node) -> Node:
     """A twin of the scanner does the work, with hooks that lead back into the tracer."""
     real, returned = scanner.value, dict[int, object]()
     context = SimpleNamespace(strict=real.strict)
@@ -50,7 +50,7 @@ def _scan(cx: Context, function: Any, scanner: Node, /, *args: Node, **kwargs: N
 
 
 @models.of("_json.Encoder", "__new__")
-def _new_encoder(cx: Context, function: Any, /, *args: Node, **kwargs: Node) -> Node | None:
+def _new_encoder(cx: Context, function: object, /, *args: Node, **kwargs: Node) -> Node | None:
     """Only when json's own function quotes the strings can they stay in C."""
     quote = args[2].value if isinstance(function, type) and len(args) > 2 else None
     if type(quote) is BuiltinFunctionType and quote.__module__ == "_json":
@@ -59,7 +59,7 @@ def _new_encoder(cx: Context, function: Any, /, *args: Node, **kwargs: Node) -> 
 
 
 @models.of("_json.Encoder", "__call__")
-def _encode(cx: Context, function: Any, encoder: Node, /, *args: Node, **kwargs: Node) -> Node:
+def _encode(cx: Context, function: object, encoder: Node, /, *args: Node, **kwargs: Node) -> Node:
     markers = encoder.value.markers
     if cx.is_old(encoder.value) or (markers is not None and cx.is_old(markers)):
         cx.refuse(

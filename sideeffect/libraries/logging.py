@@ -107,7 +107,7 @@ def _handle(cx: Context, handler: Node, record: Node) -> None:
         cx.state(Handling).depth -= 1
 
 
-def _cannot_change(fields: dict[str, Any]) -> bool:
+def _cannot_change(fields: dict[str, object]) -> bool:
     args = fields.get("args")
     values = args if type(args) is tuple else (args,)
     return type(fields.get("msg")) is str and all(type(item) in ATOMS for item in values)

@@ -2,7 +2,6 @@
 
 import os
 from functools import partial
-from typing import Any
 
 from sideeffect.graph.diagnostics import Code
 from sideeffect.graph.nodes import NONE, Node, const
@@ -36,7 +35,7 @@ def _check_dropped(cx: Context, entries: Node) -> None:
 
 
 @models.of("posix", "scandir")
-def _scan(cx: Context, function: Any, /, *args: Node, **kwargs: Node) -> Node:
+def _scan(cx: Context, function: object, /, *args: Node, **kwargs: Node) -> Node:
     entries = cx.native(function, observes(trusts=CODECS), args, kwargs)
     cx.keep(_Closer(entries.value, entries, old=True))
     cx.at_end(partial(_check_dropped, cx, entries))
@@ -44,7 +43,7 @@ def _scan(cx: Context, function: Any, /, *args: Node, **kwargs: Node) -> Node:
 
 
 @models.of("posix.ScandirIterator", "close __exit__")
-def _close(cx: Context, function: Any, entries: Node, /, *args: Node) -> Node | None:
+def _close(cx: Context, function: object, entries: Node, /, *args: Node) -> Node | None:
     return None if cx.is_old(entries.value) else cx.native(function, IGNORES, (entries, *args), {})
 
 
@@ -78,7 +77,7 @@ class _Environment(dict[bytes, _VariableLog]):
 
 
 @models.of("posix", "putenv unsetenv")
-def _environment(cx: Context, function: Any, name: Node, value: Node = NONE, /) -> Node | None:
+def _environment(cx: Context, function: object, name: Node, value: Node = NONE, /) -> Node | None:
     """Only for `os.environ`, whose own dict shows the change and holds the old value."""
     key, text = name.value, value.value
     if cx.caller_globals() is not vars(os) or type(key) is not bytes:

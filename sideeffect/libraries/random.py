@@ -9,11 +9,11 @@ from sideeffect.rules.rule import Table
 from sideeffect.rules.vocabulary import KEEP, MEASURES, SHOW, WRITE, changes, observes
 
 
-def _get_state(target: Any) -> Any:
+def _get_state(target: object) -> Any:
     return c_base(target, "_random.Random").getstate(target)
 
 
-def _put_state(target: Any, state: list[Any]) -> Replay:
+def _put_state(target: object, state: list[object]) -> Replay:
     return ((c_base(target, "_random.Random").setstate, target, tuple(state)),)
 
 

@@ -1,6 +1,7 @@
 """`threading`. Locks are really taken, to keep other threads out, and the undo gives them back."""
 
 from _thread import LockType, RLock, allocate_lock, get_ident
+from collections.abc import Callable
 from functools import partial
 from itertools import starmap
 from typing import Any
@@ -34,7 +35,7 @@ class LockLog(Log):
 
     __slots__ = ("base", "depth", "given", "has_moved", "moves", "taken", "was_free")
 
-    def __init__(self, target: Any, node: Node, old: bool) -> None:
+    def __init__(self, target: object, node: Node, old: bool) -> None:
         super().__init__(target, node, old)
         self.base: Any = RLock if issubclass(type(target), RLock) else LockType
         self.depth = 0
@@ -53,7 +54,7 @@ class LockLog(Log):
         self.given.extend(map(self.base.release, [self.target]))
 
     def real_holds(self) -> int:
-        """Of an RLock, those of this thread."""
+        """How often the lock is held. For an RLock, only this thread's holds count."""
         if self.base is LockType:
             return int(LockType.locked(self.target))
         if not self.base._is_owned(self.target):
@@ -130,7 +131,7 @@ def _acquire(cx: Context, function: Any, lock: Node, /, *args: Node, **kwargs: N
 
 
 @models.of(_LOCKS, "release release_lock")
-def _release(cx: Context, _: Any, lock: Node, /) -> Node:
+def _release(cx: Context, _: object, lock: Node, /) -> Node:
     log = cx.own_log(LockLog, lock)
     if not log.holds():
         cx.fail(log.base.release, const(RLock() if log.base is RLock else allocate_lock()))
@@ -141,24 +142,24 @@ def _release(cx: Context, _: Any, lock: Node, /) -> Node:
 
 
 @models.of(_LOCKS, "__exit__")
-def _exit(cx: Context, function: Any, lock: Node, /, *_: Node) -> Node:
+def _exit(cx: Context, function: object, lock: Node, /, *_: Node) -> Node:
     return _release(cx, function, lock)
 
 
 @models.of(_LOCKS, "locked locked_lock")
-def _locked(cx: Context, function: Any, lock: Node, /) -> Node:
+def _locked(cx: Context, function: Callable[..., object], lock: Node, /) -> Node:
     log = cx.own_log(LockLog, lock)
     return const(bool(log.holds() if log.depth < 0 else function(lock.value)))
 
 
 @models.of("_thread.RLock", "_is_owned _recursion_count")
-def _owned(cx: Context, function: Any, lock: Node, /) -> Node:
+def _owned(cx: Context, function: Callable[..., object], lock: Node, /) -> Node:
     holds = cx.own_log(LockLog, lock).holds()
     return const(holds > 0 if function.__name__ == "_is_owned" else holds)
 
 
 @models.of("_thread.RLock", "_release_save")
-def _release_all(cx: Context, function: Any, lock: Node, /) -> Node:
+def _release_all(cx: Context, function: object, lock: Node, /) -> Node:
     holds = cx.own_log(LockLog, lock).holds()
     for _ in range(max(holds, 1)):
         _release(cx, function, lock)
@@ -166,7 +167,7 @@ def _release_all(cx: Context, function: Any, lock: Node, /) -> Node:
 
 
 @models.of("_thread.RLock", "_acquire_restore")
-def _acquire_again(cx: Context, function: Any, lock: Node, state: Node, /) -> Node | None:
+def _acquire_again(cx: Context, function: object, lock: Node, state: Node, /) -> Node | None:
     saved = state.value
     if type(saved) is not tuple or list(map(type, saved)) != [int, int] or saved[1] != get_ident():
         return None

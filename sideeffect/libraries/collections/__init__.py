@@ -1,7 +1,6 @@
 """`collections`."""
 
 from collections import OrderedDict, deque
-from typing import Any
 
 from sideeffect.graph.nodes import NONE, Node, const
 from sideeffect.libraries.collections.stand_ins import count_elements, missing, reset_default_dict
@@ -79,7 +78,7 @@ _MAXLEN = deque.__dict__["maxlen"].__get__
 
 
 @models.of("collections._tuplegetter", "__get__", guardable=True)
-def _field(cx: Context, function: Any, getter: Node, owner: Node, cls: Node = NONE, /) -> Node:
+def _field(cx: Context, function: object, getter: Node, owner: Node, cls: Node = NONE, /) -> Node:
     index = cx.pin(getter).__reduce__()[1][0]
     if issubclass(cx.type_of(owner), tuple):
         return cx.call(const(tuple.__getitem__), (owner, const(index)))
@@ -88,16 +87,16 @@ def _field(cx: Context, function: Any, getter: Node, owner: Node, cls: Node = NO
 
 @models.of("collections.defaultdict", "__init__", guardable=True)
 def _reset(
-    cx: Context, function: Any, mapping: Node, /, *args: Node, **kwargs: Node
+    cx: Context, function: object, mapping: Node, /, *args: Node, **kwargs: Node
 ) -> Node | None:
-    """An older one has a factory to put back, besides its contents."""
+    """An old `defaultdict` has a factory to put back, besides its contents."""
     if not cx.is_old(mapping.value):
         return None
     return cx.call(cx.stand_in(reset_default_dict), (mapping, *args), kwargs)
 
 
 @models.of("collections.OrderedDict", "__init__ update __ior__ setdefault")
-def _ordered(cx: Context, _: Any, mapping: Node, /, *args: Node, **kwargs: Node) -> None:
+def _ordered(cx: Context, _: object, mapping: Node, /, *args: Node, **kwargs: Node) -> None:
     """Unlike a dict's, these call a subclass's own methods."""
     if type(mapping.value) is not OrderedDict:
         cx.expect(cx.type_of(mapping), "__setitem__", "__getitem__", "__contains__")
