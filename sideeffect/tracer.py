@@ -13,12 +13,14 @@ from sideeffect.interpreter.own_code import entry_point
 from sideeffect.interpreter.session import call_root, name_of_callable, trace_call
 from sideeffect.interpreter.settings import DEFAULT_CATALOG, Limits, Settings
 from sideeffect.interpreter.signals import Barrier
+from sideeffect.libraries import CATALOG
 from sideeffect.rules import Library
 from sideeffect.rules.log import Replay
 from sideeffect.rules.rule import EVERYTHING, Action, Rule, Use
 
 if TYPE_CHECKING:
     from sideeffect.advisor.protocol import Advisor
+    from sideeffect.analysis import Summary
     from sideeffect.compiler import Jitted
     from sideeffect.compiler.segments import Backend
 
@@ -30,7 +32,7 @@ Declaration = str | tuple[str, int | str]
 
 
 class Tracer:
-    """`capture` and `jit` with options. A tracer holds no state of any run, and can be shared.
+    """`capture`, `jit` and `analyze` with options. It holds no state of a run, and can be shared.
 
     `rules` maps a callable to `"pure"`, `"deferred"`, `"mutates"` (its first argument) or
     `("mutates", position or keyword)`. `passes` replaces the default passes:
@@ -60,6 +62,7 @@ class Tracer:
         catalog = DEFAULT_CATALOG.extended(described) if described else DEFAULT_CATALOG
         by_id = {id(entry[0]): entry for entry in declared}
         self._settings = Settings(limits or Limits(), by_id, catalog)
+        self._static_catalog = CATALOG.extended(described) if described else CATALOG
         self._advisor = advisor
         self._passes = None if passes is None else tuple(passes)
         if not all(map(callable, self._passes or ())):
@@ -117,6 +120,15 @@ class Tracer:
         if fn is _DECORATING:
             return lambda decorated: compile_callable(decorated, options)
         return compile_callable(fn, options)
+
+    def analyze(self, fn: Callable[..., object]) -> "Summary":
+        """Say what a function or method may change, without running it.
+
+        Of the tracer's options, only `libraries` counts here.
+        """
+        from sideeffect.analysis import analyze_with
+
+        return analyze_with(self._static_catalog.complete(), fn)
 
 
 def _declare(function: Any, what: Declaration) -> tuple[object, Rule]:

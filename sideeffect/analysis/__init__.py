@@ -18,6 +18,8 @@ from sideeffect.analysis.results import PossibleEffect, Summary, Unknown
 from sideeffect.analysis.source.entities import Class, Function, Wrapped
 from sideeffect.analysis.source.program import Program
 from sideeffect.analysis.source.values import Bound, Hint, Old, Value
+from sideeffect.libraries import CATALOG
+from sideeffect.rules import Registry
 
 __all__ = ["PossibleEffect", "Summary", "Unknown", "analyze"]
 
@@ -28,8 +30,13 @@ def analyze(fn: Callable[..., object]) -> Summary:
     Globals, cells and callees are taken as they are now. Raises TypeError for anything that is
     not a function written in Python, a method or a decorator's wrapper of one.
     """
+    return analyze_with(CATALOG.complete(), fn)
+
+
+def analyze_with(registry: Registry, fn: Callable[..., object]) -> Summary:
+    """Say what a function or method may change, going by the descriptions in `registry`."""
     solver = Solver(find_model)
-    program = Program(partial(decorate, solver))
+    program = Program(registry, partial(decorate, solver))
     if type(fn) is types.FunctionType and "__wrapped__" not in vars(fn):
         return summarise(solver, program.live.function(fn))
     atom = program.live.value(fn, program.root("param", "self"))[0]

@@ -59,7 +59,7 @@ def run(options: argparse.Namespace) -> int:
         found = settings.load(options.config) if options.config else settings.find(start)
         with _no_collector():
             return _run(options, found)
-    except settings.SettingsError as error:
+    except (settings.SettingsError, ImportError) as error:  # The second: a broken description.
         print(f"sideeffect scan: {formats.printable(str(error))}", file=sys.stderr)
         return 2
 

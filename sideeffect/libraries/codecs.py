@@ -1,6 +1,6 @@
 """`codecs`, `binascii` and `unicodedata`."""
 
-from sideeffect.rules import Library, Result
+from sideeffect.rules import Library, Result, Static
 from sideeffect.rules.rule import VALUE, Table, barrier, pure
 from sideeffect.rules.vocabulary import CODECS, KEEP, alike, observes, value
 
@@ -33,4 +33,8 @@ _RULES: Table = {
     **alike("unicodedata unicodedata.UCD", _UNICODE),
 }
 
-LIBRARY = Library(rules=_RULES)
+_STATIC = Static(
+    rules={"base64": {"b64decode b64encode urlsafe_b64decode urlsafe_b64encode": VALUE}}
+)
+
+LIBRARY = Library(rules=_RULES, static=_STATIC)

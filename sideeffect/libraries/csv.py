@@ -6,7 +6,7 @@ from types import SimpleNamespace
 from typing import Any
 
 from sideeffect.graph.nodes import ATOMS, NONE, Node, const
-from sideeffect.rules import Context, Library, Models
+from sideeffect.rules import Context, Library, Models, Static
 from sideeffect.rules.helpers import setting
 from sideeffect.rules.rule import MODELLED, OBSERVES, Table
 from sideeffect.rules.vocabulary import (
@@ -78,4 +78,6 @@ _RULES: Table = {
     "_csv.reader": ITERATOR,
 }
 
-LIBRARY = Library(rules=_RULES, models=models)
+_STATIC = Static(give_iterators="_csv.reader")
+
+LIBRARY = Library(rules=_RULES, models=models, static=_STATIC)

@@ -1,6 +1,6 @@
 """`datetime` and `zoneinfo`."""
 
-from sideeffect.rules import Library, Result
+from sideeffect.rules import Library, Result, Static
 from sideeffect.rules.rule import EVERYTHING, VALUE, Table, barrier
 from sideeffect.rules.vocabulary import (
     ARITHMETIC,
@@ -66,4 +66,9 @@ _RULES: Table = {
     },
 }
 
-LIBRARY = Library(rules=_RULES)
+_STATIC = Static(
+    common_types="datetime.datetime datetime.date datetime.timedelta",
+    vague_methods="now today time date",
+)
+
+LIBRARY = Library(rules=_RULES, static=_STATIC)

@@ -12,7 +12,7 @@ from sideeffect.graph.diagnostics import Code
 from sideeffect.graph.nodes import NONE, Node, Op, const
 from sideeffect.graph.preview import full_name, mro_of
 from sideeffect.libraries.contextvars import Entered
-from sideeffect.rules import Context, CType, Library, Log, Models, State
+from sideeffect.rules import Context, CType, Library, Log, Models, State, Static
 from sideeffect.rules.log import QUIET, Replay, StateLog
 from sideeffect.rules.names import c_base
 from sideeffect.rules.rule import MODELLED, VALUE, Table, pure
@@ -298,9 +298,12 @@ _RULES: Table = {
     },
 }
 
+_STATIC = Static(result_types="decimal.Decimal", common_methods={"quantize": VALUE})
+
 LIBRARY = Library(
     rules=_RULES,
     models=models,
     types={"decimal.Decimal": CType(sighted=_sighted)},
     aliases={"decimal": "_decimal"},
+    static=_STATIC,
 )

@@ -1,12 +1,21 @@
 """`enum`."""
 
-from sideeffect.rules import Library, Models
+from sideeffect.rules import Library, Models, Static
 from sideeffect.rules.helpers import quiet
+from sideeffect.rules.rule import VALUE, pure
 
 models = Models()
 models.override("enum", "Flag._missing_")(quiet)
 
 
+_STATIC = Static(
+    rules={
+        "enum.Enum": {"__repr__ __str__ __format__ __hash__": VALUE},
+        "enum.EnumType": {"__iter__ __getitem__ __contains__ __len__": pure()},
+    }
+)
+
 LIBRARY = Library(
     models=models,
+    static=_STATIC,
 )

@@ -4,7 +4,7 @@ from collections.abc import Callable
 from typing import Any
 
 from sideeffect.graph.nodes import NONE, Node, const
-from sideeffect.rules import Context, Library, Log, Models
+from sideeffect.rules import Context, Library, Log, Models, Static
 from sideeffect.rules.rule import OBSERVES, VALUE, Table
 from sideeffect.rules.vocabulary import KEEP, MEASURES, alike, changes, value
 
@@ -67,6 +67,8 @@ _RULES: Table = {
     **alike(HASHES, _HASH),
 }
 
+_STATIC = Static(result_types="_hashlib.HASH")
+
 LIBRARY = Library(
     rules=_RULES,
     models=models,
@@ -78,4 +80,5 @@ LIBRARY = Library(
         "_sha512.sha384": "_sha2.SHA384Type",
         "_sha512.sha512": "_sha2.SHA512Type",
     },
+    static=_STATIC,
 )

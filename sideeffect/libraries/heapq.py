@@ -1,8 +1,8 @@
 """`heapq` and `bisect`, which keep a list in order."""
 
-from sideeffect.rules import Library
+from sideeffect.rules import Library, Static
 from sideeffect.rules.rule import Table, mutates
-from sideeffect.rules.vocabulary import CALL, ITEM, REORDER, SHOW, changes, value
+from sideeffect.rules.vocabulary import CALL, CONSUME, ITEM, REORDER, SHOW, builds, changes, value
 
 _RULES: Table = {
     "_heapq": {
@@ -16,4 +16,6 @@ _RULES: Table = {
     },
 }
 
-LIBRARY = Library(rules=_RULES)
+_STATIC = Static(rules={"heapq": {"nlargest nsmallest": builds(SHOW, CONSUME, key=CALL)}})
+
+LIBRARY = Library(rules=_RULES, static=_STATIC)

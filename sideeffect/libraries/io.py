@@ -7,7 +7,7 @@ from typing import Any
 from sideeffect.graph.diagnostics import Code
 from sideeffect.graph.nodes import NONE, Node, Op, const
 from sideeffect.libraries.logging import Handling
-from sideeffect.rules import Context, CType, Library, Models, State
+from sideeffect.rules import Context, CType, Library, Models, State, Static
 from sideeffect.rules.log import Replay
 from sideeffect.rules.rule import MODELLED, VALUE, Table, barrier, pure
 from sideeffect.rules.vocabulary import (
@@ -180,6 +180,14 @@ _RULES: Table = {
     },
 }
 
+_STATIC = Static(
+    give_iterators="io.open _io.open",
+    result_types="_io.StringIO",
+    common_methods={
+        "write writelines flush close read readline readlines seek truncate": changes()
+    },
+)
+
 LIBRARY = Library(
     rules=_RULES,
     models=models,
@@ -188,4 +196,5 @@ LIBRARY = Library(
         "_io.BytesIO": CType(_stream_state(BytesIO, "binary")),
     },
     aliases={"io": "_io"},
+    static=_STATIC,
 )

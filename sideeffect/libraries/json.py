@@ -5,9 +5,9 @@ from typing import Any
 
 from sideeffect.graph.diagnostics import Code
 from sideeffect.graph.nodes import Node
-from sideeffect.rules import Context, Library, Models
-from sideeffect.rules.rule import VALUE, Table
-from sideeffect.rules.vocabulary import CALL, IMPORTS, KEEP, SHOW, builds, value
+from sideeffect.rules import Context, Library, Models, Static
+from sideeffect.rules.rule import VALUE, Table, mutates
+from sideeffect.rules.vocabulary import CALL, IMPORTS, KEEP, SHOW, WRITE, builds, changes, value
 
 models = Models()
 
@@ -81,4 +81,15 @@ _RULES: Table = {
     },
 }
 
-LIBRARY = Library(rules=_RULES, models=models)
+_CALLBACKS = dict.fromkeys(("cls", "default", *_HOOKS), CALL)
+_STATIC = Static(
+    rules={
+        "json": {
+            "dumps loads": VALUE._replace(named=_CALLBACKS),
+            "dump": mutates(SHOW, WRITE, rest=SHOW)._replace(named={**_CALLBACKS, "fp": WRITE}),
+            "load": changes()._replace(named={**_CALLBACKS, "fp": WRITE}),
+        }
+    }
+)
+
+LIBRARY = Library(rules=_RULES, models=models, static=_STATIC)

@@ -7,10 +7,11 @@ from typing import Any
 from sideeffect.graph.diagnostics import Code
 from sideeffect.graph.nodes import ATOMS, NONE, Node, const
 from sideeffect.graph.preview import preview
-from sideeffect.rules import Args, Context, Kwargs, Library, Models
+from sideeffect.rules import Args, Context, Kwargs, Library, Models, Static
 from sideeffect.rules.context import Thrown
 from sideeffect.rules.helpers import quiet
 from sideeffect.rules.log import QUIET
+from sideeffect.rules.rule import MODELLED, OUTPUT, VALUE
 
 models = Models()
 
@@ -148,6 +149,17 @@ models.override("logging", "Manager.getLogger Manager._clear_cache _register_at_
 )
 
 
+_LEVELS = "debug info warning warn error exception critical fatal log"
+_STATIC = Static(
+    rules={
+        "logging": {_LEVELS: OUTPUT, "getLogger": MODELLED},
+        "logging.Logger": {_LEVELS: OUTPUT, "isEnabledFor getEffectiveLevel __repr__": VALUE},
+    },
+    factories={"logging.getLogger": "logging.Logger"},
+    named_outputs={"log logger": "logging.Logger"},
+)
+
 LIBRARY = Library(
     models=models,
+    static=_STATIC,
 )

@@ -5,9 +5,9 @@ from functools import partial
 
 from sideeffect.graph.diagnostics import Code
 from sideeffect.graph.nodes import NONE, Node, const
-from sideeffect.rules import Context, Library, Log, Models
+from sideeffect.rules import Context, Library, Log, Models, Static
 from sideeffect.rules.rule import MODELLED, OBSERVES, VALUE, Table, barrier, pure
-from sideeffect.rules.vocabulary import ADVANCES, CODECS, IGNORES, KEEP, observes
+from sideeffect.rules.vocabulary import ADVANCES, CODECS, IGNORES, KEEP, alike, observes
 
 models = Models()
 
@@ -133,6 +133,22 @@ _RULES: Table = {
     "grp": {"getgrall getgrgid getgrnam": OBSERVES},
 }
 
+_PATH_FUNCTIONS = (
+    "abspath basename commonpath commonprefix dirname exists expanduser getmtime getsize isabs "
+    "isdir isfile islink join normcase normpath realpath relpath split splitdrive splitext"
+)
+_STATIC = Static(
+    rules={
+        **alike("posixpath ntpath genericpath", {_PATH_FUNCTIONS: VALUE}),
+        "os": {"getenv": MODELLED},
+        "os._fscodec.<locals>": {"fsdecode fsencode": VALUE},
+        "os._Environ": {
+            "__getitem__ __iter__ __len__ __repr__ copy": VALUE,
+            "__setitem__ __delitem__": MODELLED,
+        },
+    }
+)
+
 LIBRARY = Library(
     rules=_RULES,
     models=models,
@@ -141,4 +157,5 @@ LIBRARY = Library(
         "nt.DirEntry": "posix.DirEntry",
         "nt.ScandirIterator": "posix.ScandirIterator",
     },
+    static=_STATIC,
 )

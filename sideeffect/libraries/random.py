@@ -2,10 +2,10 @@
 
 from typing import Any
 
-from sideeffect.rules import CType, Library, State
+from sideeffect.rules import CType, Library, State, Static
 from sideeffect.rules.log import Replay
 from sideeffect.rules.names import c_base
-from sideeffect.rules.rule import Table
+from sideeffect.rules.rule import MODELLED, Table
 from sideeffect.rules.vocabulary import KEEP, MEASURES, SHOW, WRITE, changes, observes
 
 
@@ -26,9 +26,19 @@ _RULES: Table = {
     },
 }
 
+_STATIC = Static(
+    rules={
+        "random.Random": {
+            "randint randrange uniform gauss seed": changes(),
+            "choice choices sample shuffle": MODELLED,
+        }
+    }
+)
+
 LIBRARY = Library(
     rules=_RULES,
     types={
         "_random.Random": CType(State(_get_state, _put_state, replayed=False)),
     },
+    static=_STATIC,
 )

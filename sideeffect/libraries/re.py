@@ -4,10 +4,10 @@ from typing import Any
 
 from sideeffect.graph.nodes import ATOMS, Node
 from sideeffect.graph.preview import full_name
-from sideeffect.rules import Args, Context, Kwargs, Library, Models, Result
+from sideeffect.rules import Args, Context, Kwargs, Library, Models, Result, Static
 from sideeffect.rules.context import Warned
 from sideeffect.rules.helpers import quiet
-from sideeffect.rules.rule import VALUE, Table, mutates, pure
+from sideeffect.rules.rule import MODELLED, VALUE, Table, mutates, pure
 from sideeffect.rules.vocabulary import CALL, IMPORTS, KEEP, MEASURES, PEEK, REGEX, builds, value
 
 models = Models()
@@ -66,4 +66,22 @@ _RULES: Table = {
     "_sre.SRE_Scanner": {"match search": mutates(result=Result.CONTAINER)},
 }
 
-LIBRARY = Library(rules=_RULES, models=models)
+_STATIC = Static(
+    rules={
+        "re": {
+            "compile escape findall finditer fullmatch match search split": VALUE,
+            "sub subn": MODELLED,
+        },
+        # A match holds its pattern and its text, and nothing can be changed through it.
+        "re.Pattern": {
+            "match fullmatch search finditer scanner": value(KEEP),
+            "__copy__ __deepcopy__": _IMMUTABLE._replace(result=Result.VALUE),
+        },
+    },
+    factories={"re.compile": "re.Pattern"},
+    give_iterators="re.finditer",
+    common_types="re.Match re.Pattern",
+    vague_methods="scanner start end expand",
+)
+
+LIBRARY = Library(rules=_RULES, models=models, static=_STATIC)

@@ -1,6 +1,6 @@
-"""`string`, with the templates that t-strings make."""
+"""`string`, with the templates that t-strings make, and `textwrap`."""
 
-from sideeffect.rules import Library
+from sideeffect.rules import Library, Static
 from sideeffect.rules.rule import VALUE, Table
 from sideeffect.rules.vocabulary import HOLDS, ITERATOR
 
@@ -11,4 +11,6 @@ _RULES: Table = {
     "string.templatelib.Interpolation": {"__new__ __reduce__": HOLDS},
 }
 
-LIBRARY = Library(rules=_RULES)
+_STATIC = Static(rules={"textwrap": {"dedent fill shorten wrap": VALUE}})
+
+LIBRARY = Library(rules=_RULES, static=_STATIC)

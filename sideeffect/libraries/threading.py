@@ -8,7 +8,7 @@ from typing import Any
 
 from sideeffect.graph.diagnostics import Code
 from sideeffect.graph.nodes import FALSE, NONE, TRUE, Node, Write, const
-from sideeffect.rules import Context, Library, Log, Models
+from sideeffect.rules import Context, Library, Log, Models, Static
 from sideeffect.rules.log import QUIET
 from sideeffect.rules.rule import MODELLED, OBSERVES, VALUE, Table, barrier
 from sideeffect.rules.vocabulary import HOLDS, IGNORES, KEEP, observes
@@ -197,4 +197,8 @@ _RULES: Table = {
     },
 }
 
-LIBRARY = Library(rules=_RULES, models=models)
+_STATIC = Static(
+    factories={"threading.Lock": "_thread.LockType", "threading.RLock": "_thread.RLock"}
+)
+
+LIBRARY = Library(rules=_RULES, models=models, static=_STATIC)

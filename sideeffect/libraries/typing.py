@@ -1,6 +1,6 @@
 """`typing` and `abc`."""
 
-from sideeffect.rules import Library, Result
+from sideeffect.rules import Library, Result, Static
 from sideeffect.rules.rule import MODELLED, Table, pure
 from sideeffect.rules.vocabulary import (
     ABCS,
@@ -45,7 +45,10 @@ _RULES: Table = {
     },
 }
 
+_STATIC = Static(rules={"typing": {"cast": MODELLED}})
+
 LIBRARY = Library(
     rules=_RULES,
     aliases={"typing.Union": "types.UnionType"},
+    static=_STATIC,
 )

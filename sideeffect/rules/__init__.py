@@ -9,6 +9,7 @@ from sideeffect.rules.log import Log, State
 from sideeffect.rules.models import Models
 from sideeffect.rules.registry import Registry
 from sideeffect.rules.rule import Action, Result, Rule, Use
+from sideeffect.rules.static import Static
 
 __all__ = [
     "Action",
@@ -24,5 +25,6 @@ __all__ = [
     "Result",
     "Rule",
     "State",
+    "Static",
     "Use",
 ]

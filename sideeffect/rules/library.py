@@ -9,6 +9,7 @@ from sideeffect.rules.log import State
 from sideeffect.rules.models import Models
 from sideeffect.rules.names import Name
 from sideeffect.rules.rule import Rule, Table
+from sideeffect.rules.static import Static
 
 if TYPE_CHECKING:
     from sideeffect.rules.registry import Registry
@@ -46,6 +47,8 @@ class Library:
     """For C callables: by owner, and then by space-separated names. `*` is every other name."""
     python_rules: Table = field(default_factory=dict)
     """For Python functions that are taken at their word, and run without being traced."""
+    static: Static = field(default_factory=Static)
+    """What only the static analyser is told."""
     models: Models = field(default_factory=Models)
     types: Mapping[str, CType] = field(default_factory=dict)
     callable_types: Mapping[str, CallableType] = field(default_factory=dict)
@@ -53,7 +56,9 @@ class Library:
     """From what some versions call an owner to the name that the tables use."""
 
     def __post_init__(self) -> None:
-        for table in (self.rules, self.python_rules):
+        if not isinstance(self.static, Static):
+            raise TypeError(f"static must be a sideeffect.rules.Static, not {self.static!r}")
+        for table in (self.rules, self.static.rules, self.python_rules):
             for owner, rows in table.items():
                 if not isinstance(owner, str) or not isinstance(rows, Mapping):
                     raise TypeError(

@@ -1,6 +1,7 @@
 """`sideeffect.analyze` on the kinds of callable that users have."""
 
 import functools
+import json
 import logging
 import os
 
@@ -151,3 +152,10 @@ def test_changes_to_the_process_and_beyond_are_effects(function, expected):
     summary = sideeffect.analyze(function)
     assert summary.verdict == "effects"
     assert [(effect.kind, effect.target) for effect in summary.effects] == [expected]
+
+
+def test_json_calls_its_hook_for_constants():
+    def read(text, seen):
+        return json.loads(text, parse_constant=lambda name: seen.append(name))
+
+    assert [effect.target for effect in sideeffect.analyze(read).effects] == ["seen"]

@@ -8,7 +8,7 @@ from typing import Any
 from sideeffect.analysis.engine import containers
 from sideeffect.analysis.engine.guesses import as_instance, members_in_sight
 from sideeffect.analysis.engine.state import Frame
-from sideeffect.analysis.source import definitions, library
+from sideeffect.analysis.source import definitions
 from sideeffect.analysis.source.entities import Class, Function, Module, Native, Unseen, Wrapped
 from sideeffect.analysis.source.values import (
     DATA,
@@ -41,6 +41,8 @@ _RESHAPING = words(
     "__class__ __code__ __defaults__ __dict__ __kwdefaults__ cell_contents default_factory"
 )
 _SLOT = Wrapped("slot")
+GENERATOR_METHODS = words("send throw close __next__ __iter__ __enter__ __exit__")
+"""Of generators, and of what `contextmanager` makes of them."""
 _TEXTS = frozenset({"__name__", "__qualname__", "__module__", "__doc__"})
 
 
@@ -151,9 +153,9 @@ def _from_new(f: Frame, owner: New, name: str, raw: bool) -> Value:
         return _from_instance(f, owner, owner.cls, name, raw)
     if name in _TEXTS:
         return TEXT
-    if owner.form in ("generator", "context") and name in library.GENERATOR_METHODS:
+    if owner.form in ("generator", "context") and name in GENERATOR_METHODS:
         return (Bound(name, owner),)
-    found = join(_beside_method(owner, name, fields(f, owner, name)), f.own(owner, "." + name))
+    found = join(_beside_method(f, owner, name, fields(f, owner, name)), f.own(owner, "." + name))
     if owner.form in ("", "native"):
         return found
     return (
@@ -163,9 +165,9 @@ def _from_new(f: Frame, owner: New, name: str, raw: bool) -> Value:
     )
 
 
-def _beside_method(owner: New, name: str, held: Value) -> Value:
+def _beside_method(f: Frame, owner: New, name: str, held: Value) -> Value:
     """A method, or else what the object holds. Under a builtin method's name, that is data."""
-    if library.duck(name, True) is not None:
+    if f.program.descriptions.duck(name, True) is not None:
         held = tuple([each.place.old(SHARED) if type(each) is Old else each for each in held])
     return join((Bound(name, owner),), held)
 
@@ -220,7 +222,7 @@ def _own(f: Frame, owner: Atom, cls: Class, name: str, expected: bool) -> Value:
     if type(owner) is New:
         found = fields(f, owner, name) if expected else f.own(owner, "." + name)
         if expected and cls.is_native:  # It may have been given to the constructor.
-            return join(found, _beside_method(owner, name, containers.stored(f, owner)))
+            return join(found, _beside_method(f, owner, name, containers.stored(f, owner)))
         return found
     if type(owner) is not Old:
         return SCALAR if expected else ()
@@ -369,7 +371,8 @@ def _from_super(f: Frame, proxy: Super, name: str, raw: bool) -> Value:
 
 def _from_other(f: Frame, owner: Atom, name: str, raw: bool) -> Value:
     if type(owner) is Unseen:
-        return (owner if owner.name.count(".") > 4 else Unseen(f"{owner.name}.{name}"),)
+        is_deep = owner.name.count(".") > 4
+        return (owner if is_deep else f.program.descriptions.unseen(f"{owner.name}.{name}"),)
     if name in _TEXTS:
         return TEXT
     if type(owner) is Function:

@@ -9,7 +9,7 @@ from sideeffect.analysis.engine import attributes, containers, function_calls, n
 from sideeffect.analysis.engine.binding import bind_arguments
 from sideeffect.analysis.engine.guesses import as_instance, guess_more_writes, methods_in_sight
 from sideeffect.analysis.engine.state import Frame
-from sideeffect.analysis.source import definitions, library
+from sideeffect.analysis.source import definitions
 from sideeffect.analysis.source.entities import Class, Field, Function, Native, Unseen, Wrapped
 from sideeffect.analysis.source.values import (
     DEEP,
@@ -31,6 +31,18 @@ from sideeffect.rules import Action
 CALLEE = "<callee>"
 MAX_CALLEES = 24
 _CALLEES_IF_UNKNOWN = 3
+_ARITY = {
+    "get": (1, 2),
+    "join": (1, 1),
+    "replace": (2, 3),
+    "count": (1, 3),
+    "index": (1, 3),
+    "find": (1, 3),
+    "center": (1, 2),
+    "translate": (1, 1),
+    **dict.fromkeys(["copy", "keys", "values", "items", "lower", "upper", "title"], (0, 0)),
+}
+"""Positional arguments of the builtin methods whose names are also in other use: `queue.get()`."""
 
 
 def call(f: Frame, callees: Value, arguments: Arguments) -> Value:
@@ -151,11 +163,11 @@ def _builtin_method(f: Frame, name: str, receiver: Atom, arguments: Arguments) -
     is_native = type(receiver) is Plain or (type(receiver) is New and receiver.form == "native")
     if name == "join" and any(containers.is_a(f, atom, NUMBERS) for atom in arguments.get(0)):
         return None  # a thread's
-    if name in library.ARITY and not is_native and not arguments.more:
-        fewest, most = library.ARITY[name]
+    if name in _ARITY and not is_native and not arguments.more:
+        fewest, most = _ARITY[name]
         if not fewest <= len(arguments.positional) <= most or arguments.named:
             return None
-    return library.duck(name, is_native)
+    return f.program.descriptions.duck(name, is_native)
 
 
 def _duck(f: Frame, receiver: Atom, name: str, arguments: Arguments) -> Value:
@@ -165,7 +177,7 @@ def _duck(f: Frame, receiver: Atom, name: str, arguments: Arguments) -> Value:
         return f.unknown(f"{f.spell(receiver)}.{name}()", reason, receiver)
 
     if type(receiver) is New and receiver.form in ("generator", "context"):
-        if name in library.GENERATOR_METHODS:
+        if name in attributes.GENERATOR_METHODS:
             return (receiver,) if name == "__iter__" else containers.stored(f, receiver)
         return give_up("there is no rule for it")
     native = _builtin_method(f, name, receiver, arguments)
@@ -174,7 +186,7 @@ def _duck(f: Frame, receiver: Atom, name: str, arguments: Arguments) -> Value:
         f.assume(receiver)
     methods = methods_in_sight(f, name, arguments) if is_ours else []
     if native is None and not methods and type(receiver) is Old:
-        native = library.as_logger(receiver.place.step, name)
+        native = f.program.descriptions.named_output(receiver.place.step, name)
     if native is None or native.rule is None:
         result: Value = ()
         if len(methods) <= MAX_CALLEES // 4 and type(receiver) is Old:

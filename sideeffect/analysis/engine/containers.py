@@ -6,7 +6,6 @@ from collections import defaultdict
 
 from sideeffect.analysis.engine.guesses import guess_more_writes
 from sideeffect.analysis.engine.state import Frame
-from sideeffect.analysis.source import library
 from sideeffect.analysis.source.entities import Class, Function, Module, Native, Unseen, Wrapped
 from sideeffect.analysis.source.values import (
     ADDED,
@@ -92,7 +91,7 @@ def may_be_subclass(atom: Atom) -> bool:
 
 def _is_hook(member: Atom) -> bool:
     if type(member) is Native:
-        return member.name in library.RULES
+        return member.is_hook
     if type(member) is Unseen:
         return bool(member.decorates)
     return type(member) is not Wrapped or member.how not in ("none", "slot")

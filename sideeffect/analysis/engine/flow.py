@@ -21,6 +21,7 @@ from sideeffect.analysis.engine.containers import RESULT, iterate, touch
 from sideeffect.analysis.engine.state import Frame
 from sideeffect.analysis.source.entities import SUSPENDS, Class, Function, Unseen, Variable
 from sideeffect.analysis.source.plans import Registers
+from sideeffect.analysis.source.stdlib import is_standard
 from sideeffect.analysis.source.values import (
     BOOL,
     DATA,
@@ -241,7 +242,7 @@ def _import(w: Walk, op: ins.Import, r: Registers) -> Value:
     assert isinstance(level, int)
     top = w.routine.constants.get(op.fromlist) is None
     found = w.f.program.import_module(op.name, level, top, w.function.module)
-    if type(found[0]) is Unseen and not w.f.program.is_standard(found[0].name):
+    if type(found[0]) is Unseen and not is_standard(found[0].name):
         w.f.unknown(f"import {op.name}", "it may run code that is not among the analysed files")
     return found
 

@@ -1,4 +1,4 @@
-"""Calls that are judged by a rule from the tracer's tables."""
+"""Calls that are judged by a rule from a library's description."""
 
 from __future__ import annotations
 
@@ -7,7 +7,6 @@ from io import IOBase
 from sideeffect.analysis.engine import attributes, containers, overwrites
 from sideeffect.analysis.engine.containers import class_of, is_a, iterate, touch
 from sideeffect.analysis.engine.state import Frame
-from sideeffect.analysis.source import library
 from sideeffect.analysis.source.entities import Class, Native
 from sideeffect.analysis.source.values import (
     BOOL,
@@ -67,12 +66,14 @@ def by_rule(f: Frame, native: Native, arguments: Arguments) -> Value:
         return f.unknown(f"{name}()", "it is written in C, and there is no static rule for it")
     if rule.action is Action.BARRIER:
         return f.unknown(f"{name}()", f"it {rule.reason}")
+    if not native.knows_keywords and _may_pass_by_keyword(rule, arguments):
+        return f.unknown(f"{name}()", "its rule goes by position, and this call has keywords")
     owner, _, method = native.name.rpartition(".")
     if rule.action is Action.OUTPUT:
         module = owner.partition(".")[0].lstrip("_")
         stream = "os" if module in ("posix", "nt") else module
         f.write(f.program.root("stream", stream).old(), Kind.OUTPUT, method=method)
-    is_value = rule.result is Result.VALUE or owner == "re.Pattern"
+    is_value = rule.result is Result.VALUE
     only_reads = is_value and rule.action is not Action.MUTATES
     if only_reads and (f.state.gaps or all(map(containers.is_scalar, arguments.everything()))):
         return _plain_result(f, native, arguments)
@@ -104,8 +105,14 @@ def by_rule(f: Frame, native: Native, arguments: Arguments) -> Value:
     return union([new, given, held])
 
 
+def _may_pass_by_keyword(rule: Rule, arguments: Arguments) -> bool:
+    """Whether a keyword may stand for a position that the rule has a use of its own for."""
+    has_others = arguments.more_named or any(key not in rule.named for key, _ in arguments.named)
+    return bool(has_others) and len(arguments.positional) < len(rule.uses)
+
+
 def _plain_result(f: Frame, native: Native, arguments: Arguments) -> Value:
-    if native.name in library.GIVE_THEIR_LIKE:
+    if native.name in f.program.descriptions.keep_class:
         return tuple([f.new(class_of(f, atom)) for atom in arguments.get(0)])
     return _PLAIN_RESULTS.get(native.name) or value(f)
 

@@ -17,6 +17,7 @@ from sideeffect.analysis.engine.solver import Solver
 from sideeffect.analysis.models import find_model
 from sideeffect.analysis.scan.files import MAX_FILE_SIZE, Exclusion, Problem, compile_file, discover
 from sideeffect.analysis.scan.tree import Entry, Tree
+from sideeffect.libraries import CATALOG
 
 T = TypeVar("T")
 
@@ -62,7 +63,7 @@ def scan(
                 compiled[file] = marshal.loads(code)
             progress("Compiling", done, len(files))
         folders = [path for path in paths if os.path.isdir(path)]
-        _tree = Tree(Solver(find_model), compiled, folders, max_size)
+        _tree = Tree(CATALOG.complete(), Solver(find_model), compiled, folders, max_size)
         entries: list[Entry] = []
         results: dict[str, list[Entry] | Problem] = {}
         for file, found in _analysed(_tree, jobs):

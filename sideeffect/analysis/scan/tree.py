@@ -28,11 +28,12 @@ from sideeffect.analysis.source.entities import (
     nested_code,
 )
 from sideeffect.analysis.source.program import Program
-from sideeffect.analysis.source.stdlib import is_harmless, is_library_file
+from sideeffect.analysis.source.stdlib import is_harmless, is_library_file, is_standard
 from sideeffect.analysis.source.terms import Term
 from sideeffect.analysis.source.values import Value
 from sideeffect.graph.instructions import Routine
 from sideeffect.graph.lowering import sketch
+from sideeffect.rules import Registry
 
 _INIT = "__init__.py"
 
@@ -50,9 +51,14 @@ class Tree(Program):
     is_patient = False
 
     def __init__(
-        self, solver: Solver, files: dict[str, CodeType], folders: Sequence[str], max_size: int
+        self,
+        registry: Registry,
+        solver: Solver,
+        files: dict[str, CodeType],
+        folders: Sequence[str],
+        max_size: int,
     ) -> None:
-        super().__init__(partial(decorate, solver))
+        super().__init__(registry, partial(decorate, solver))
         self._solver = solver
         self._max_size = max_size
         self._by_path: dict[str, Module | None] = {}
@@ -121,11 +127,9 @@ class Tree(Program):
             return super().find_module(name, importer)
         if (home, name) not in self._found:
             top, *rest = name.split(".")
-            is_standard = self.is_standard(name)
-            homes = [home] if is_standard else [home, *self._search_path]
-            tries = [(each, False) for each in homes] + [
-                (h, True) for h in homes if not is_standard
-            ]
+            standard = is_standard(name)
+            homes = [home] if standard else [home, *self._search_path]
+            tries = [(each, False) for each in homes] + [(h, True) for h in homes if not standard]
             packages = (self._at(os.path.join(each, top), loose) for each, loose in tries)
             found = next(filter(None, (self._descend(package, rest) for package in packages)), None)
             if found is None and is_harmless(name):

@@ -15,7 +15,6 @@ from sideeffect.analysis.source.terms import OPAQUE, Bindings, Body, Term, pairs
 from sideeffect.analysis.source.values import SCALARS, Atom, Hint, Old, Place, Value
 from sideeffect.graph.location import Location
 from sideeffect.graph.lowering.decode import has_opcode
-from sideeffect.libraries import CATALOG
 from sideeffect.rules import Rule
 
 if TYPE_CHECKING:
@@ -367,7 +366,7 @@ class Class(Scope):
     @cached_property
     def rule(self) -> Rule | None:
         """The rule for calling the class, if it is written in C."""
-        return CATALOG.complete().rule_for(self.live)
+        return self.program.descriptions.rule_for(self.live, f"{self.module.name}.{self.name}")
 
     @cached_property
     def shares_data(self) -> bool:
@@ -391,6 +390,10 @@ class Native(NamedTuple):
     rule: Rule | None
     binds: bool = False
     """As a class attribute, it takes the instance as its first argument."""
+    is_hook: bool = False
+    """It stands for Python code, which as a special method replaces what a builtin would do."""
+    knows_keywords: bool = True
+    """If not, a keyword that the rule does not name may stand for any of its positions."""
 
     def __hash__(self) -> int:
         return hash(self.name)

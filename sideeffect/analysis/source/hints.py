@@ -8,8 +8,8 @@ import warnings
 from inspect import CO_GENERATOR
 from typing import TYPE_CHECKING
 
-from sideeffect.analysis.source import library
 from sideeffect.analysis.source.entities import Class, Function, Native, Scope, Unseen
+from sideeffect.analysis.source.library import class_named
 from sideeffect.analysis.source.terms import Term, elements
 from sideeffect.analysis.source.values import FOREIGN, UNTYPED, Hint, Old
 
@@ -38,7 +38,6 @@ _FORMS = {
     **dict.fromkeys(["Mapping", "MutableMapping"], "mapping"),
     **dict.fromkeys(["MutableSequence", "MutableSet"], "mutable"),
 }
-_MAKE_ITERATORS = ("builtins.iter", "io.open", "_io.open", "re.finditer", "_csv.reader")
 _TRANSPARENT = ("Annotated", "Final", "ClassVar", "Required", "NotRequired")
 
 
@@ -172,8 +171,9 @@ def _of_parameter(program: Program, function: Function, name: str) -> Hints:
 
 def of_result(program: Program, callee: Term, scope: Scope) -> Hints:
     """What a call gives, as far as the callee's name or annotation says."""
-    if (known := library.RETURNS.get(program.dotted(callee, scope))) is not None:
-        return (Hint("exact", program.library_class(*known)),)
+    made = program.descriptions.factories.get(program.dotted(callee, scope))
+    if made is not None and (known := class_named(made)) is not None:
+        return (Hint("exact", program.live.cls(known)),)
     hints: list[Hint] = []
     for atom in program.resolve(callee, scope, program.lost):
         if isinstance(atom, Class):
@@ -182,7 +182,7 @@ def of_result(program: Program, callee: Term, scope: Scope) -> Hints:
             hints.append(Hint("exact", program.live.cls(types.GeneratorType)))
         elif isinstance(atom, Function) and "return" in atom.annotations:
             hints += annotated(program, atom.annotations["return"], atom.parent or atom)
-        elif isinstance(atom, Native) and atom.name in _MAKE_ITERATORS:
+        elif isinstance(atom, Native) and atom.name in program.descriptions.give_iterators:
             hints.append(Hint("iterator"))
         elif isinstance(atom, Native) and atom.name == "builtins.len":
             hints.append(Hint("exact", program.live.cls(int)))

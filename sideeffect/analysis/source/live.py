@@ -11,7 +11,7 @@ import types
 from collections.abc import Iterator
 from typing import TYPE_CHECKING, Any
 
-from sideeffect.analysis.source import hints, library
+from sideeffect.analysis.source import hints
 from sideeffect.analysis.source.entities import (
     Class,
     Field,
@@ -22,11 +22,10 @@ from sideeffect.analysis.source.entities import (
     memoised,
     nested_code,
 )
-from sideeffect.analysis.source.stdlib import is_library_file
+from sideeffect.analysis.source.stdlib import is_library_file, is_standard
 from sideeffect.analysis.source.terms import OPAQUE, Term
 from sideeffect.analysis.source.values import Bound, Hint, Place, Value
 from sideeffect.graph.preview import dict_of_type, mro_of
-from sideeffect.libraries import CATALOG
 from sideeffect.rules.names import is_c_type
 
 if TYPE_CHECKING:
@@ -68,7 +67,7 @@ class Live:
             module.namespace = self._namespaces[module.place] = namespace
             if type(package := namespace.get("__package__")) is str:
                 module.package = package
-            module.is_library = module.name.partition(".")[0] in sys.stdlib_module_names and (
+            module.is_library = is_standard(module.name) and (
                 type(file) is not str or is_library_file(file)
             )
             self._modules[id(namespace)] = (namespace, module)
@@ -220,8 +219,8 @@ class Live:
             return memoised(self.value(live.__wrapped__, place))
         if any(kind is each for each in _SLOTS) or _qualname_of(kind) == "_tuplegetter":
             return (Wrapped("slot"),)
-        if (name := CATALOG.complete().name_of(live)) is not None:
-            return self._native(live, ".".join(name), place)
+        if (name := self.program.descriptions.name_of(live)) is not None:
+            return self._native(live, name, place)
         return (place.old(self.hint(live)),)
 
     def _receiver(self, live: object, method: Place) -> Value:
@@ -238,13 +237,12 @@ class Live:
             "manager.<locals>.helper"
         ):
             return (Wrapped("context", self.value(vars(live)["__wrapped__"], function.place)),)
-        return (library.stand_in(function),)
+        return (self.program.descriptions.stand_in(function),)
 
     def _native(self, live: Any, name: str, place: Place) -> Value:
         kind = type(live)
-        native = Native(
-            name, CATALOG.complete().rule_for(live), any(kind is each for each in _BINDING)
-        )
+        rule = self.program.descriptions.rule_for(live, name)
+        native = Native(name, rule, any(kind is each for each in _BINDING))
         if kind is types.ClassMethodDescriptorType:
             return (Wrapped("class", (native,)),)
         if kind is not types.BuiltinFunctionType and kind is not types.MethodWrapperType:

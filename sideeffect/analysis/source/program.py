@@ -3,12 +3,11 @@
 from __future__ import annotations
 
 import builtins
-import sys
 import types
 from collections.abc import Sequence
 from inspect import CO_OPTIMIZED
 
-from sideeffect.analysis.source import definitions, hints, library
+from sideeffect.analysis.source import definitions, hints
 from sideeffect.analysis.source.entities import (
     Class,
     Field,
@@ -18,6 +17,7 @@ from sideeffect.analysis.source.entities import (
     Unseen,
     Wrapped,
 )
+from sideeffect.analysis.source.library import descriptions_in
 from sideeffect.analysis.source.live import Live, module_namespace
 from sideeffect.analysis.source.plans import Plan, make_plan
 from sideeffect.analysis.source.stdlib import import_library
@@ -37,6 +37,8 @@ from sideeffect.analysis.source.values import (
 )
 from sideeffect.graph.instructions import Routine
 from sideeffect.graph.lowering import lower
+from sideeffect.graph.operators import ARITHMETIC
+from sideeffect.rules import Registry
 
 _ROUTINES_KEPT = 400
 _MAX_ALIASES = 8
@@ -47,7 +49,8 @@ class Program:
 
     is_patient = True
 
-    def __init__(self, decorate: definitions.Decorate) -> None:
+    def __init__(self, registry: Registry, decorate: definitions.Decorate) -> None:
+        self.descriptions = descriptions_in(registry)
         self.decorate = decorate
         self.live = Live(self)
         self.lost = Place("lost", "an object of unknown origin")
@@ -94,10 +97,6 @@ class Program:
         return self._roots[kind, name]
 
     # Modules
-
-    @staticmethod
-    def is_standard(name: str) -> bool:
-        return name.partition(".")[0] in sys.stdlib_module_names
 
     def find_module(self, name: str, importer: Module) -> Module | None:
         module = import_library(name)
@@ -294,7 +293,7 @@ class Program:
         if kind == "build":
             return (place.old(Hint("exact", self.live.cls(value), self._held(term, scope))),)
         if kind == "function":
-            return (library.stand_in(definitions.function(scope, term)),)
+            return (self.descriptions.stand_in(definitions.function(scope, term)),)
         if kind == "class":
             return (definitions.cls(scope, term),)
         if kind == "call":
@@ -313,15 +312,21 @@ class Program:
         classes = [atom.hint.cls if type(atom) is Old else None for atom in operands]
         if classes and all(cls and cls.live in NUMBERS for cls in classes):
             return (place.old(Hint("exact", classes[0])),)
-        if classes and classes[0] and "pathlib.PurePath" in classes[0].ancestry:
+        if classes and classes[0] and self._keeps_class(classes[0], term.value):
             return (place.old(Hint("instance", classes[0])),)
         return (place.old(),)
+
+    def _keeps_class(self, cls: Class, operator: str) -> bool:
+        """Whether the operator is described as giving an instance of its left operand's class."""
+        method = f"__{ARITHMETIC.get(operator.removesuffix('='))}__"
+        names = [self.descriptions.dotted(b.module.name, f"{b.name}.{method}") for b in cls.mro]
+        return not self.descriptions.keep_class.isdisjoint(names)
 
     def _attribute(self, owner: Atom, name: str, place: Place) -> Value:
         if isinstance(owner, Module):
             return self.module_attribute(owner, name)
         if isinstance(owner, Unseen):
-            return (Unseen(f"{owner.name}.{name}"),)
+            return (self.descriptions.unseen(f"{owner.name}.{name}"),)
         if isinstance(owner, Class):
             found: list[Atom] = []
             for member in self.member(owner, name):

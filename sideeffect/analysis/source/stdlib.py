@@ -21,6 +21,11 @@ _HARMLESS = words(
 )
 
 
+def is_standard(name: str) -> bool:
+    """Whether a dotted name starts with that of a standard module."""
+    return name.partition(".")[0] in sys.stdlib_module_names
+
+
 def is_harmless(module: str) -> bool:
     """Whether importing this standard module does nothing that a user could notice."""
     return module in _HARMLESS or (module in sys.builtin_module_names and "test" not in module)

@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 
-from sideeffect.rules import Library, Rule
+from sideeffect.rules import Library, Rule, Static
 from sideeffect.rules.choosers import at, iterating, may_fill
 from sideeffect.rules.rule import MODELLED, Table, mutates, pure
 from sideeffect.rules.vocabulary import (
@@ -141,4 +141,6 @@ _RULES: Table = {
     ),
 }
 
-LIBRARY = Library(rules=_RULES)
+_STATIC = Static(common_types="builtins.dict builtins.list builtins.set")
+
+LIBRARY = Library(rules=_RULES, static=_STATIC)

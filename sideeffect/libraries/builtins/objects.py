@@ -1,6 +1,6 @@
 """The builtin functions, the object model and exceptions."""
 
-from sideeffect.rules import Library, Result
+from sideeffect.rules import Library, Result, Static
 from sideeffect.rules.choosers import at, is_class
 from sideeffect.rules.rule import MODELLED, VALUE, Table, barrier, mutates, pure
 from sideeffect.rules.vocabulary import (
@@ -140,4 +140,6 @@ _RULES: Table = {
     },
 }
 
-LIBRARY = Library(rules=_RULES)
+_STATIC = Static(give_iterators="builtins.iter", result_types="builtins.BaseException")
+
+LIBRARY = Library(rules=_RULES, static=_STATIC)

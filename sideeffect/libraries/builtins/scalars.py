@@ -1,6 +1,6 @@
 """Numbers, text and bytes."""
 
-from sideeffect.rules import Library
+from sideeffect.rules import Library, Static
 from sideeffect.rules.choosers import at, iterating, may_fill, peeking
 from sideeffect.rules.rule import MODELLED, VALUE, Table, mutates, pure
 from sideeffect.rules.vocabulary import (
@@ -106,4 +106,6 @@ _RULES: Table = {
     "builtins.EncodingMap": {"size": IGNORES},
 }
 
-LIBRARY = Library(rules=_RULES)
+_STATIC = Static(common_types="builtins.str builtins.bytes builtins.int builtins.float")
+
+LIBRARY = Library(rules=_RULES, static=_STATIC)

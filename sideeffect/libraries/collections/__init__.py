@@ -4,9 +4,9 @@ from collections import OrderedDict, deque
 
 from sideeffect.graph.nodes import NONE, Node, const
 from sideeffect.libraries.collections.stand_ins import count_elements, missing, reset_default_dict
-from sideeffect.rules import Context, CType, Library, Models, State
+from sideeffect.rules import Context, CType, Library, Models, State, Static
 from sideeffect.rules.choosers import at, may_fill
-from sideeffect.rules.rule import MODELLED, Table, mutates, pure
+from sideeffect.rules.rule import MODELLED, VALUE, Table, mutates, pure
 from sideeffect.rules.vocabulary import (
     COMPARES,
     CONSUME,
@@ -134,6 +134,21 @@ _RULES: Table = {
     **alike("_deque_iterator _deque_reverse_iterator", iterator_of(PEEK), "collections."),
 }
 
+_COUNTS = changes(WRITE, CONSUME)
+_STATIC = Static(
+    rules={
+        "collections.Counter": {
+            "__init__ update subtract": _COUNTS,
+            "__iadd__ __isub__ __ior__ __iand__": mutates(),
+            "__delitem__": changes(),
+            "most_common elements copy __add__ __sub__ __or__ __and__": builds(),
+            "total __repr__ __eq__ __ne__ __lt__ __le__ __gt__ __ge__": VALUE,
+        }
+    },
+    common_types="collections.deque collections.OrderedDict",
+    common_methods={"most_common": builds(), "subtract": _COUNTS},
+)
+
 LIBRARY = Library(
     rules=_RULES,
     models=models,
@@ -150,4 +165,5 @@ LIBRARY = Library(
         "_collections._deque_reverse_iterator": "collections._deque_reverse_iterator",
         "_collections._tuplegetter": "collections._tuplegetter",
     },
+    static=_STATIC,
 )

@@ -1,7 +1,7 @@
 """`functools`."""
 
 from sideeffect.libraries.functools.lru import models
-from sideeffect.rules import CType, Library
+from sideeffect.rules import CType, Library, Static
 from sideeffect.rules.helpers import quiet
 from sideeffect.rules.rule import MODELLED, Table, pure
 from sideeffect.rules.vocabulary import (
@@ -41,8 +41,11 @@ _RULES: Table = {
     },
 }
 
+_STATIC = Static(rules={"functools": {"cache lru_cache wraps update_wrapper": MODELLED}})
+
 LIBRARY = Library(
     rules=_RULES,
     models=models,
     types={"functools._lru_cache_wrapper": CType(binds=True)},
+    static=_STATIC,
 )
