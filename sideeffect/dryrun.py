@@ -99,7 +99,7 @@ class Capture(Generic[R]):
 
         graph = self.graph.with_nodes(self._replayable(self.graph.nodes))
         graph.evaluated = True
-        return run_passes(graph, self._passes)
+        return run_passes(graph, self._passes, registry=self._record.registry)
 
     def _replayable(self, nodes: Sequence[N]) -> Sequence[N | Write]:
         """`nodes`, with one store of the last state for all writes to an object logged by state."""
@@ -128,7 +128,7 @@ class Capture(Generic[R]):
         with Collector().stage("codegen", self.graph):
             if chosen is None:
                 # All that the default passes change in the restore, at a cost for each write alone.
-                runs = net_runs(self._replayable(self._record.writes))
+                runs = net_runs(self._replayable(self._record.writes), self._record.registry)
                 chosen = self._record.merge_stores(runs)
             writes = [write for write in chosen if not write.traits & _SKIPPED]
             writes = redirects.redirected(writes, streams)

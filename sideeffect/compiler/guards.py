@@ -18,6 +18,7 @@ from sideeffect.graph.diagnostics import Code
 from sideeffect.graph.nodes import ATOMS, NONE, Node, Op, const
 from sideeffect.graph.preview import name_of_type
 from sideeffect.graph.printer import METHOD_TYPES
+from sideeffect.graph.raising import SAFE_ON_NUMBERS, SAFE_OPERATORS
 from sideeffect.interpreter.boundary.callback_detection import from_signal
 from sideeffect.interpreter.language.calls import COMPILED
 from sideeffect.interpreter.machine import Machine
@@ -30,8 +31,7 @@ _LOADS = frozenset((Op.ATTR, Op.GLOBAL, Op.CELL, Op.ITEM))
 _SELF_TYPED = frozenset((Op.CONST, Op.BUILD, Op.METHOD, Op.UNARY, Op.FOREIGN))
 _BY_VALUE = frozenset((int, str, bytes))
 _ALLOCATORS = (CellType, FunctionType, TracebackType, super, object.__new__)
-_NEVER_RAISE = frozenset(("is", "is not", "not", "bool"))
-_TOTAL = frozenset(("+", "-", "*", "<", "<=", "==", "!=", ">=", ">"))
+_NEVER_RAISE = SAFE_OPERATORS | {"not", "bool"}
 """Operators that cannot fail on two ints, or on two floats."""
 _DESCRIPTORS = frozenset(
     (FunctionType, classmethod, staticmethod, property, MemberDescriptorType, GetSetDescriptorType)
@@ -118,7 +118,7 @@ class Guards(Machine):
         elif op in (Op.BINARY, Op.UNARY):
             if detail != "**":
                 self.typed.add(node)
-            if detail in _NEVER_RAISE or (detail in _TOTAL and _are_like_numbers(inputs)):
+            if detail in _NEVER_RAISE or (detail in SAFE_ON_NUMBERS and _are_like_numbers(inputs)):
                 self.sure.add(node)
         return node
 

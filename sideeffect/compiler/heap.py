@@ -98,7 +98,7 @@ class Heap(Guards):
             getter is not None
             and getter.op is Op.CONST
             and type(getter.value) is type(object.__getattribute__)
-            and finder_for(getter.value) is find_in_instance
+            and finder_for(self.registry, getter.value) is find_in_instance
         )
 
     def route_to_dict(self, owner: Node) -> object:

@@ -7,16 +7,14 @@ segment has not changed it.
 from collections import deque
 from collections.abc import Iterable
 from enum import Enum
-from gc import get_referents
-from itertools import chain
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
 from sideeffect.compiler import runtime
 from sideeffect.compiler.mappings import DictPlace, MemberPlace
-from sideeffect.compiler.runtime import Children
 from sideeffect.graph.nodes import ATOMS, Node, Op, const
 from sideeffect.graph.operators import ARITHMETIC, COMPARISONS
-from sideeffect.graph.preview import full_name, name_of_type
+from sideeffect.graph.preview import name_of_type
+from sideeffect.rules.c_types import Parts, no_parts
 
 if TYPE_CHECKING:
     from sideeffect.compiler.heap import Heap
@@ -36,54 +34,10 @@ WALKING_HOOKS = frozenset((*(f"__{name}__" for name in _WALKING.split()), "keys"
 COMPARING_HOOKS = WALKING_HOOKS | {f"__{name}__" for name in (*COMPARISONS.values(), "hash")}
 KEY_HOOKS = frozenset(("__hash__", "__eq__"))
 _CHANGED = "passes C code a structure that it has changed on the way"
-
-
-def _nothing(_: object) -> Iterable[object]:
-    return ()
-
-
-def _pairs(mapping: Any) -> Iterable[object]:
-    return chain(dict.keys(mapping), dict.values(mapping))
-
-
-def _fields(error: BaseException) -> Iterable[object]:
-    shown = (error.filename, error.filename2) if isinstance(error, OSError) else ()
-    return (*error.args, *shown)
-
-
-def _objects_in(array: Any) -> Iterable[object]:
-    return array.ravel().tolist() if array.dtype.hasobject else ()
-
-
-_IMMUTABLE: dict[str, Children] = {
-    "builtins.tuple": tuple.__iter__,
-    "builtins.frozenset": frozenset.__iter__,
-    "builtins.slice": get_referents,
-    "builtins.BaseException": _fields,
-    **dict.fromkeys(("datetime.datetime", "datetime.time"), lambda moment: (moment.tzinfo,)),
-    **dict.fromkeys(
-        "builtins.int builtins.float builtins.str builtins.bytes builtins.type "
-        "builtins.function builtins.builtin_function_or_method builtins.NotImplementedType "
-        "datetime.date datetime.timedelta datetime.timezone decimal.Decimal re.Pattern "
-        "re.Match _struct.Struct numpy.generic numpy.dtype".split(),
-        _nothing,
-    ),
-}
-_MUTABLE: dict[str, Children] = {
-    "builtins.list": list.__iter__,
-    "builtins.dict": _pairs,
-    "builtins.set": set.__iter__,
-    "collections.deque": deque.__iter__,
-    "numpy.ndarray": _objects_in,
-    **dict.fromkeys(
-        ("builtins.bytearray", "array.array", "_io.StringIO", "_io.BytesIO", "_random.Random"),
-        _nothing,
-    ),
-}
 _FLAT = frozenset((list, tuple, set, frozenset, deque))
 
 
-def children_of(m: "Heap", cls: type, hooks: frozenset[str] = HOOKS) -> tuple[Children, bool]:
+def children_of(m: "Heap", cls: type, hooks: frozenset[str] = HOOKS) -> tuple[Parts, bool]:
     """What C can reach from an instance of an inert class, and whether that can change."""
     bases = m.shape(cls).bases
     for base, space, fixed in bases:
@@ -92,13 +46,13 @@ def children_of(m: "Heap", cls: type, hooks: frozenset[str] = HOOKS) -> tuple[Ch
         if not fixed and not m.test(m.ask(hooks.isdisjoint, m.class_dict(base, space))):
             name = min(hooks.intersection(space))
             m.unguarded(f"lets C code call `{name_of_type(base)}.{name}`")
-    names = [full_name(base) for base, _, fixed in bases if fixed]
-    for name in names:
-        if name in _IMMUTABLE or name in _MUTABLE:
-            return _IMMUTABLE.get(name) or _MUTABLE[name], name in _MUTABLE
-    if len(names) > 1:
+    in_c = [base for base, _, fixed in bases if fixed]
+    for base in in_c:
+        if (inert := m.registry.c_type(base).inert) is not None:
+            return inert.parts, inert.mutable
+    if len(in_c) > 1:
         m.unguarded(f"passes C code a {name_of_type(cls)}")
-    return _nothing, False
+    return no_parts, False
 
 
 class Inspection:
@@ -109,7 +63,7 @@ class Inspection:
         self.hooks = hooks
         self.children, self.mutable = children_of(m, m.type_of(node), hooks)
         self.node = m.place(node).view() if self.mutable else node
-        self.kinds: dict[type, Children] = {}
+        self.kinds: dict[type, Parts] = {}
         self.holds_mutable = False
         self.changed: list[Place] = []
         """The places inside the value that the segment has written to."""
@@ -147,7 +101,7 @@ class Inspection:
                 m.unguarded(_CHANGED)
             pairs = [part for place in self.changed for part in (place.own, place.view())]
             node = m.check(_CHANGED, runtime.with_copies, node, *pairs)
-        if self.children is _nothing or (
+        if self.children is no_parts or (
             node.op is Op.CONST and not self.mutable and not self.kinds
         ):
             return node

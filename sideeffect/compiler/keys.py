@@ -5,13 +5,11 @@ from typing import TYPE_CHECKING
 
 from sideeffect.compiler.inert import KEY_HOOKS, Inspection
 from sideeffect.graph.nodes import ATOMS, NONE, Node
-from sideeffect.interpreter.boundary.reads import c_bases
 from sideeffect.interpreter.shapes import Shape
 
 if TYPE_CHECKING:
     from sideeffect.compiler.heap import Heap
 
-_HAVE_NANS = frozenset(("builtins.float", "builtins.complex", "decimal.Decimal", "numpy.generic"))
 _NOT_FIELDS = frozenset(("hash", "NotImplemented", "__class__"))
 
 
@@ -29,7 +27,7 @@ def require_key(m: "Heap", key: Node) -> bool:
             hash(key.value)
         except TypeError:
             return False
-    if _HAVE_NANS.isdisjoint(c_bases(shape)):
+    if not any(each.inert and each.inert.has_nans for each in m.registry.c_types(shape.target)):
         return True
     is_number = bool(key.value == key.value)  # a NaN is found only by its identity
     m.holds(key, "==", key, is_number)

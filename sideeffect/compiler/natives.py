@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Any
 from sideeffect.compiler.guards import can_fold
 from sideeffect.compiler.inert import COMPARING_HOOKS, HOOKS, WALKING_HOOKS, Inspection, children_of
 from sideeffect.compiler.places import Place, copier_of
-from sideeffect.compiler.runtime import is_array, is_new_array, is_of
+from sideeffect.compiler.runtime import is_of
 from sideeffect.graph.nodes import ATOMS, NONE, Node, Op, const
 from sideeffect.graph.preview import full_name, mro_of, name_of_type
 from sideeffect.graph.printer import METHOD_TYPES
@@ -17,59 +17,38 @@ from sideeffect.interpreter.boundary.natives import weigh_result
 from sideeffect.interpreter.boundary.reads import VIEWS
 from sideeffect.interpreter.memory import is_immutable
 from sideeffect.interpreter.signals import Thrown
-from sideeffect.rules import Action, Rule, Use
+from sideeffect.rules import Action, Fact, Rule, Use
 from sideeffect.rules.rule import Result
 
 if TYPE_CHECKING:
     from sideeffect.compiler.machine import JitMachine
 
 _CONTAINERS = (list, dict, set, deque)
-_DRAINS = frozenset(
-    "builtins.list builtins.tuple builtins.set builtins.frozenset builtins.dict "
-    "builtins.bytes collections.deque collections.OrderedDict sorted sum min max join "
-    "fsum prod __init__ fromkeys".split()
-)
-"""These iterate an argument to its end, and do nothing meanwhile that the iterator could see."""
-_LISTS_FIRST = frozenset(("sorted", "join"))
-"""These make a list of all the items before they look at any."""
-_ONLY_COMPARES = frozenset(
-    "__eq__ __ne__ __lt__ __le__ __gt__ __ge__ __contains__ count hash sort sorted min max "
-    "heapify heappush heappop heappushpop heapreplace bisect_left bisect_right insort_left "
-    "insort_right builtins.set builtins.frozenset builtins.dict update fromkeys".split()
-)
-_SEQUENCES = frozenset(f"builtins.{name}" for name in ("list", "tuple", "str", "bytes", "range"))
 _READS_ATTRIBUTES = frozenset("__dir__ __getstate__ __reduce__ __reduce_ex__ __replace__".split())
 _CHOOSES_ITS_TYPE = (OSError, BaseExceptionGroup)
 _FOLDED = (len, range, str, format, int, float, min, max, abs)
-_RESULT_TYPES = frozenset(("len", "__len__", "repr", "ascii", "format", "__contains__", "join"))
-"""The type of what these give follows from the types of their arguments."""
-_CANNOT_FAIL = frozenset(
-    "append appendleft extend extendleft __iadd__ clear reverse rotate insert".split()
-)
-_ALL_OR_NOTHING = frozenset(
-    "pop popleft popitem remove insert append __setitem__ __delitem__ move_to_end".split()
-)
-_DROPS_NOTHING = frozenset("reverse rotate sort insert heapify heappush move_to_end".split())
-_ON_ANY_SUBCLASS = ("builtins.list", "builtins.dict", "_random.Random")
-"""Types whose methods work on the object itself, and call nothing that a subclass defines."""
+_FIXED_BY_LANGUAGE = ("__len__", "__contains__")
+"""Special methods that have `Fact.FIXED_TYPE` whatever their class."""
 _OWNED = frozenset(
     ("builtins.BaseException", "types.SimpleNamespace", "functools.partial", "builtins.object")
 )
 
 
-def _hooks_of(owner: str, title: str) -> frozenset[str]:
+def _hooks_of(rule: Rule) -> frozenset[str]:
     """The special methods that a callable may use on what it reads."""
-    if owner in _SEQUENCES and title in ("__getitem__", "builtins.range"):
+    if Fact.ONLY_INDEXES in rule.facts:
         return WALKING_HOOKS
-    return COMPARING_HOOKS if title in _ONLY_COMPARES and not owner.startswith("numpy") else HOOKS
+    return COMPARING_HOOKS if Fact.ONLY_COMPARES in rule.facts else HOOKS
 
 
-def _adopt_array(m: "JitMachine", place: Place) -> None:
-    """Whether NumPy makes a new array depends on more than types, so the first write asks."""
-    node = place.node
-    if node.op is Op.CALL and id(node.value) in m.transient:
-        owner = (m.registry.name_of(node.inputs[0].value) or ("",))[0]
-        if owner.startswith("numpy") and m.test(m.ask(is_new_array, node, *node.inputs[1:])):
+def _adopt_if_new(m: "JitMachine", place: Place) -> None:
+    """Whether a library gives a new object may depend on more than types: the first write asks."""
+    node, cls = place.node, type(place.value)
+    inert = m.registry.c_type(cls).inert
+    if inert and inert.is_new and node.op is Op.CALL and id(node.value) in m.transient:
+        maker = (m.registry.name_of(node.inputs[0].value) or ("",))[0]
+        is_own = maker.partition(".")[0] == full_name(cls).partition(".")[0]
+        if is_own and m.test(m.ask(inert.is_new, node, *node.inputs[1:])):
             m.note_new(node)
             place.is_new = place.direct = True
 
@@ -96,10 +75,12 @@ class NativeCall:
         self.uses = [rule.use(key) for key in (*range(len(args)), *kwargs)]
         self.inputs = list(self.given)
         self.replay = list(self.given)
-        self.hooks = _hooks_of(owner, self.title)
+        self.hooks = _hooks_of(rule)
         self.target: Place | None = None
         self.contents: list[object] = []
         """What an old target held before the call."""
+        self.was_empty = False
+        """Whether the target is a list that had no item to give."""
         self.replayable = True
         self.ran_ahead = False
         """Whether an iterator has been advanced further than a call that fails would."""
@@ -124,7 +105,8 @@ class NativeCall:
                 self.inputs[index] = _PREPARE.get(use, NativeCall.refuse)(self, index, node)
         box, error = m.evaluate(self.function, self.inputs, self.keywords, self.rule.trusts)
         if error is not None:
-            is_whole = self.name in _ALL_OR_NOTHING or (self.name, self.contents) == ("heappop", [])
+            had_no_item = self.was_empty and self.rule.result is Result.ITEM
+            is_whole = had_no_item or Fact.ATOMIC in self.rule.facts
             if self.ran_ahead or (self.target is not None and not is_whole):
                 m.unguarded(f"calls `{self.title}`, which fails half way")
             raise m.raising(error, self.function, self.inputs, self.keywords)
@@ -141,9 +123,10 @@ class NativeCall:
             return node
         mutates = self.rule.action is Action.MUTATES
         is_mapping = use is Use.PAIRS and m.lookup(m.shape(cls), "keys") is not None
-        if self.title not in _DRAINS or is_mapping or (mutates and not m.is_new(self.given[0])):
+        drains, lists_first = Fact.DRAINS in self.rule.facts, Fact.LISTS_FIRST in self.rule.facts
+        if not drains or is_mapping or (mutates and not m.is_new(self.given[0])):
             m.unguarded(f"passes `{self.title}` a {name_of_type(cls)} to iterate")
-        looks = use is not Use.COPY and self.title not in _LISTS_FIRST
+        looks = use is not Use.COPY and not lists_first
         start = len(m.nodes)
         try:
             items = list(m.items_for_c(node))
@@ -154,7 +137,7 @@ class NativeCall:
         if looks and not all(is_immutable(item.value) for item in items):
             if m.has_written(start, own_too=True):
                 m.unguarded(f"changes things while `{self.title}` looks at them")
-        self.ran_ahead |= bool(items) and self.title not in _LISTS_FIRST
+        self.ran_ahead |= bool(items) and not lists_first
         return m.build(list, items)
 
     # One method for each use of an argument. Each gives what to pass in its place.
@@ -165,12 +148,10 @@ class NativeCall:
         )
 
     def _is_own_method(self, index: int) -> bool:
-        return (
-            index == 0
-            and self.home is not None
-            and full_name(self.home) in _ON_ANY_SUBCLASS
-            and self.name != "copy"
-        )
+        if index or self.home is None or self.name == "copy":
+            return False
+        inert = self.m.registry.c_type(self.home).inert
+        return inert is not None and inert.ignores_overrides
 
     def _current(self, index: int, node: Node) -> Node:
         """A container as it is now. What it holds is left alone."""
@@ -184,7 +165,7 @@ class NativeCall:
             if is_of(node.value, BaseException | slice):
                 return Inspection(m, node).guarded(copies_do=False)
             return node
-        if not m.is_new(node) and copier_of(type(node.value)) is None:
+        if not m.is_new(node) and copier_of(m.registry, type(node.value)) is None:
             return node
         view = m.place(node).view()
         if type(view.value) is not type(node.value) and not self._is_own_method(index):
@@ -240,7 +221,7 @@ class NativeCall:
             self.replay[index] = current
         elif full_name(kind) in VIEWS or (kind is set and not is_of(self.target.value, set)):
             self.replay[index] = self.m.build_from(list, current)
-        elif (copier := copier_of(kind)) is not None:
+        elif (copier := copier_of(self.m.registry, kind)) is not None:
             self.replay[index] = self.m.build_from(copier, current)
         else:
             self.replayable = False
@@ -250,17 +231,19 @@ class NativeCall:
         if self.target is not None or (self.name == "pop" and is_of(node.value, set)):
             m.unguarded(f"calls `{self.title}` on a {name_of_type(type(node.value))}")
         place = m.place(node)
-        if not place.is_new and is_array(node.value):
-            _adopt_array(m, place)
+        if not place.is_new:
+            _adopt_if_new(m, place)
         if not self._is_own_method(index) and self.name != "__init__":
             children_of(m, type(node.value))
-        if not place.is_new and self.name in ("__init__", "__setstate__", "seed"):
+        sets_up = self.name in ("__init__", "__setstate__") or not self.rule.replayed
+        if sets_up and not place.is_new:
             m.unguarded(f"sets up a {name_of_type(type(node.value))} that it did not make")
         self.target = place
         if place.is_new:
             m.forget_fields(node)
         target = place.for_any_change()
-        if self.name not in _DROPS_NOTHING and (not place.is_new or self.name == "heappop"):
+        self.was_empty = type(target.value) is list and not target.value
+        if not place.is_new and Fact.DROPS_NOTHING not in self.rule.facts:
             self.contents = get_referents(target.value)
         return target
 
@@ -287,7 +270,7 @@ class NativeCall:
             m.add(Op.CALL, value, (const(function), *inputs), self.keywords)
             return self.given[0]  # and not its copy
         elif (
-            (m.is_c_iterator(value) and copier_of(cls) is None)
+            (m.is_c_iterator(value) and copier_of(m.registry, cls) is None)
             or full_name(cls) in VIEWS
             or cls is memoryview
         ):
@@ -299,7 +282,8 @@ class NativeCall:
             node = m.in_order(const(function), inputs, self.keywords, value)
         else:
             node = m.add(Op.CALL, value, (const(function), *inputs), self.keywords)
-        if (function is cls and cls not in _CHOOSES_ITS_TYPE) or self.name in _RESULT_TYPES:
+        is_fixed = Fact.FIXED_TYPE in self.rule.facts or self.name in _FIXED_BY_LANGUAGE
+        if is_fixed or (function is cls and cls not in _CHOOSES_ITS_TYPE):
             m.typed.add(node)
         if is_new and cls not in ATOMS:
             m.transient.add(id(value))
@@ -317,14 +301,13 @@ class NativeCall:
             self.m.pin(self.inputs[0])
         first = next(base for base in mro_of(cls) if self.m.shape(base).fixed)
         owned = full_name(first) in _OWNED or issubclass(cls, BaseException)
-        return owned or copier_of(first) is not None
+        return owned or copier_of(self.m.registry, first) is not None
 
     def _write(self, place: Place, value: object) -> Node:
         m = self.m
         done = place.emit(self.function, self.inputs, self.keywords, local=True)
         done.value = value
-        bounded = self.home is deque and self.name == "insert"
-        if self.home in _CONTAINERS and self.name in _CANNOT_FAIL and not bounded:
+        if Fact.CANNOT_RAISE in self.rule.facts:
             if (
                 all(type(node.value) is not int or m.is_fixed(node) for node in self.inputs[1:2])
                 or self.uses[1] is Use.KEEP

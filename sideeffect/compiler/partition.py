@@ -3,7 +3,6 @@
 from collections.abc import Sequence
 from typing import NamedTuple
 
-from sideeffect.compiler.runtime import is_array
 from sideeffect.compiler.tracing import Tracing
 from sideeffect.graph.graph import Graph
 from sideeffect.graph.nodes import Node, Op, Write
@@ -23,6 +22,10 @@ def partition(m: Tracing, nodes: Sequence[Node]) -> Parts:
     def is_ordered(node: Node) -> bool:
         return not all(m.is_input(operand) or m.is_value(operand) for operand in node.inputs)
 
+    def has_views(node: Node) -> bool:
+        state = m.registry.state_of(type(node.value))
+        return state is not None and state.root is not None
+
     early: set[Node] = set()
     ordering = False
     for node in reversed(nodes):
@@ -33,7 +36,7 @@ def partition(m: Tracing, nodes: Sequence[Node]) -> Parts:
     parts = Parts([], [], [])
     stages: dict[Node, int] = {}
     # A backend's core may read an array, and must not see what is written to it afterwards.
-    last_writes = {n.owner: n for n in nodes if isinstance(n, Write) and is_array(n.owner.value)}
+    last_writes = {n.owner: n for n in nodes if isinstance(n, Write) and has_views(n.owner)}
     unfinished: set[Node] = set()
     ordering = False
     for node in nodes:

@@ -5,9 +5,8 @@ read is answered from what was written or, where that cannot tell, from a privat
 An object that the segment makes is simply changed, as nobody else can see it yet.
 """
 
-from collections import OrderedDict, defaultdict, deque
+from collections import OrderedDict
 from collections.abc import Callable, Hashable, Sequence
-from functools import partial
 from gc import get_referents
 from itertools import compress
 from sys import getrefcount
@@ -17,8 +16,9 @@ from sideeffect.compiler import runtime
 from sideeffect.compiler.runtime import CFunction
 from sideeffect.graph.diagnostics import Code
 from sideeffect.graph.nodes import ATOMS, Node, Op, Write, const
-from sideeffect.graph.preview import full_name, mro_of, name_of_type
+from sideeffect.graph.preview import mro_of, name_of_type
 from sideeffect.interpreter.memory import LOCAL
+from sideeffect.rules import Registry
 
 if TYPE_CHECKING:
     from sideeffect.compiler.heap import Heap
@@ -31,30 +31,16 @@ UNKNOWN: Final = const(None, "unknown")
 LARGEST_COPY = 1024
 _MOST_OWNED = 256
 _SUBSCRIPTS = {"__setitem__": Op.SET_ITEM, "__delitem__": Op.DEL_ITEM}
-_EXACT_COPIERS: dict[str, Callable[[Any], Any]] = {
-    "collections.OrderedDict": OrderedDict.copy,
-    "collections.defaultdict": defaultdict.copy,
-    "collections.deque": deque.copy,
-    "builtins.bytearray": bytearray.copy,
-    "array.array": lambda items: items[:],
-    "_io.StringIO": runtime.copy_of_stream,
-    "_io.BytesIO": runtime.copy_of_stream,
-}
 
 
-def copier_of(cls: type) -> Callable[[Any], Any] | None:
+def copier_of(registry: Registry, cls: type) -> Callable[[Any], object] | None:
     """For a subclass, the copy is of the base class."""
-    if (exact := _EXACT_COPIERS.get(full_name(cls))) is not None:
-        return exact
-    if issubclass(cls, OrderedDict):
-        return None
     for base in mro_of(cls):
-        if base is list or base is set:
-            return base.copy
-        if base is dict:
-            return dict.copy
-        if full_name(base) == "_random.Random":
-            return partial(runtime.copy_of_generator, base)
+        inert = registry.c_type(base).inert
+        if inert is not None and (base is cls or inert.ignores_overrides or base is set):
+            return inert.copy
+        if base is OrderedDict:  # a copy of the dict beneath it would lose the order
+            break
     return None
 
 
@@ -119,7 +105,7 @@ class Place:
     def copied(self) -> Node:
         m = self.m
         if self.copy is None:
-            copier = copier_of(type(self.value))
+            copier = copier_of(m.registry, type(self.value))
             complaint = f"changes a {name_of_type(type(self.value))} that cannot be copied"
             if copier is None:
                 m.unguarded(complaint)

@@ -11,10 +11,11 @@ from sideeffect.compiler.tracing import ABSENT, Tracing
 from sideeffect.graph.diagnostics import Code, Diagnostic
 from sideeffect.graph.graph import Graph
 from sideeffect.graph.nodes import Node, Op, Write, const
+from sideeffect.graph.raising import SAFE_OPS
 from sideeffect.interpreter.memory import LOCAL
 from sideeffect.record.record import Record
 
-_CANNOT_RAISE = frozenset((Op.BUILD, Op.MAKE, Op.METHOD, Op.FOREIGN))
+_CANNOT_RAISE = SAFE_OPS | {Op.FOREIGN}
 
 
 class Escapes(Exception):

@@ -7,13 +7,13 @@ import builtins
 from array import array
 from collections.abc import Callable, Iterable, Mapping
 from gc import get_referents
-from io import BytesIO, StringIO, TextIOWrapper
+from io import BytesIO, TextIOWrapper
 from types import MethodDescriptorType, WrapperDescriptorType
 from typing import Any
 
 from sideeffect.graph.nodes import ATOMS
-from sideeffect.graph.preview import full_name
 from sideeffect.interpreter.boundary.callback_detection import from_signal
+from sideeffect.rules.c_types import Parts
 
 globals()["__builtins__"] = vars(builtins).copy()  # The program may patch the real ones.
 
@@ -21,7 +21,6 @@ CFunction = Callable[..., object]
 """A function, method or type that is written in C."""
 CMethod = MethodDescriptorType | WrapperDescriptorType
 """A method of a C type, not bound to an object."""
-Children = Callable[[Any], Iterable[object]]
 BUFFERS = (bytearray, array, BytesIO)
 
 
@@ -60,18 +59,6 @@ def all_atoms(items: Iterable[object]) -> bool:
     return ATOMS.issuperset(map(type, items))
 
 
-def is_array(value: object) -> bool:
-    return full_name(type(value)) == "numpy.ndarray"
-
-
-def is_new_array(array: Any, *sources: Any) -> bool:
-    """Whether what NumPy has made of some arguments shares nothing with them."""
-    return array.base is None and not any(
-        source is array or (type(source) is type(array) and source.dtype.hasobject)
-        for source in sources
-    )
-
-
 def check_text(stream: TextIOWrapper, text: str) -> None:
     if not text.isascii():
         text.encode(stream.encoding, stream.errors or "strict")
@@ -88,9 +75,7 @@ def check_unshared(buffer: Any) -> None:
         del buffer[-1]
 
 
-def plain(
-    value: object, children: Children, kinds: Mapping[type, Children], *changed: object
-) -> object:
+def plain(value: object, children: Parts, kinds: Mapping[type, Parts], *changed: object) -> object:
     """The value, once all inside it is known to be of `kinds`, and none of it is `changed`."""
     forbidden = {*map(id, changed)}
     seen = set()
@@ -142,15 +127,3 @@ def all_matches(pattern: Any, *args: object) -> tuple[object, ...]:
 def subgroup_of(group: BaseExceptionGroup[Any], *kept: BaseException) -> object:
     wanted = {*map(id, kept)}
     return BaseExceptionGroup.subgroup(group, lambda error: id(error) in wanted)
-
-
-def copy_of_stream(stream: Any) -> StringIO | BytesIO:
-    copy = type(stream)()
-    copy.__setstate__((*stream.__getstate__()[:-1], None))
-    return copy  # type: ignore[no-any-return]
-
-
-def copy_of_generator(base: Any, source: Any) -> object:
-    copy = base(0)
-    copy.setstate(base.getstate(source))
-    return copy

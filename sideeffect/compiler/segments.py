@@ -199,7 +199,7 @@ def _generate(
     if options.passes is not None:
         from sideeffect.passes import run_passes
 
-        graph = run_passes(graph, options.passes, collector).graph
+        graph = run_passes(graph, options.passes, collector, registry=m.registry).graph
     restore = [node for node in graph.nodes if isinstance(node, Write) and is_restored(node)]
     nodes = [node for node in graph.nodes if not is_restored(node)]
     (result,) = graph.outputs

@@ -1,6 +1,6 @@
 """`array`."""
 
-from sideeffect.rules import CType, Library, State
+from sideeffect.rules import CType, Fact, Inert, Library, State
 from sideeffect.rules.choosers import iterating
 from sideeffect.rules.log import Replay
 from sideeffect.rules.names import c_base
@@ -43,10 +43,11 @@ _RULES: Table = {
         "__deepcopy__": value(PEEK, KEEP),
         "__iter__": VIEWS,
         "__add__ __mul__ __rmul__ tobytes tolist tounicode": VALUE,
-        "__contains__ count index": _OPERAND,
+        "__contains__ count": _OPERAND.that(Fact.ONLY_COMPARES),
+        "index": _OPERAND,
         "__reduce_ex__": builds(),
-        "append byteswap clear frombytes fromlist fromunicode insert pop remove reverse "
-        "__setitem__ __delitem__": changes(WRITE),
+        "byteswap clear frombytes fromlist fromunicode reverse": changes(WRITE),
+        "append insert pop remove __setitem__ __delitem__": changes(WRITE).that(Fact.ATOMIC),
         "__iadd__ __imul__": mutates(),
         "fromfile": barrier("reads from a file"),
         "tofile": barrier("writes to a file"),
@@ -57,6 +58,10 @@ _RULES: Table = {
 LIBRARY = Library(
     rules=_RULES,
     types={
-        "array.array": CType(State(_get, _put, is_buffer=True)),
+        "array.array": CType(
+            State(_get, _put, is_buffer=True),
+            sized=True,
+            inert=Inert(mutable=True, copy=lambda items: items[:]),
+        ),
     },
 )

@@ -1,6 +1,6 @@
 """`datetime` and `zoneinfo`."""
 
-from sideeffect.rules import Library, Result, Static
+from sideeffect.rules import CType, Inert, Library, Result, Static
 from sideeffect.rules.rule import EVERYTHING, VALUE, Table, barrier
 from sideeffect.rules.vocabulary import (
     ARITHMETIC,
@@ -71,4 +71,16 @@ _STATIC = Static(
     vague_methods="now today time date",
 )
 
-LIBRARY = Library(rules=_RULES, static=_STATIC)
+LIBRARY = Library(
+    rules=_RULES,
+    types={
+        **dict.fromkeys(
+            ("datetime.datetime", "datetime.time"),
+            CType(inert=Inert(lambda moment: (moment.tzinfo,))),
+        ),
+        **dict.fromkeys(
+            ("datetime.date", "datetime.timedelta", "datetime.timezone"), CType(inert=Inert())
+        ),
+    },
+    static=_STATIC,
+)

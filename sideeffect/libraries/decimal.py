@@ -12,7 +12,18 @@ from sideeffect.graph.diagnostics import Code
 from sideeffect.graph.nodes import NONE, Node, Op, const
 from sideeffect.graph.preview import full_name, mro_of
 from sideeffect.libraries.contextvars import Entered
-from sideeffect.rules import Context, CType, Library, Log, Models, State, Static
+from sideeffect.rules import (
+    Attributes,
+    Context,
+    CType,
+    Fact,
+    Inert,
+    Library,
+    Log,
+    Models,
+    State,
+    Static,
+)
 from sideeffect.rules.log import QUIET, Replay, StateLog
 from sideeffect.rules.names import c_base
 from sideeffect.rules.rule import MODELLED, VALUE, Table, pure
@@ -273,7 +284,9 @@ _RULES: Table = {
         "__reduce__": VALUE,
         "as_tuple": value(trusts=("namedtuple_DecimalTuple",)),
         "__format__": value(trusts=_FORMATS_DECIMAL),
-        "__eq__ __ne__ __lt__ __le__ __gt__ __ge__": value(rest=SHOW, trusts=ABCS),
+        "__eq__ __ne__ __lt__ __le__ __gt__ __ge__": value(rest=SHOW, trusts=ABCS).that(
+            Fact.ONLY_COMPARES
+        ),
         "__copy__ __deepcopy__": IGNORES,
         "from_float from_number": value(KEEP),
         "__new__": changes(KEEP, READ, WRITE, context=WRITE),
@@ -294,7 +307,8 @@ _RULES: Table = {
         "__getitem__": pure(PEEK, KEEP, result=ITEM),
         "__len__": MEASURES,
         "__iter__ copy": VIEWS,
-        "__init__ __setitem__ __delitem__": changes(WRITE, KEEP, SHOW),
+        "__init__": changes(WRITE, KEEP, SHOW),
+        "__setitem__ __delitem__": changes(WRITE, KEEP, SHOW).that(Fact.ATOMIC),
     },
 }
 
@@ -303,7 +317,12 @@ _STATIC = Static(result_types="decimal.Decimal", common_methods={"quantize": VAL
 LIBRARY = Library(
     rules=_RULES,
     models=models,
-    types={"decimal.Decimal": CType(sighted=_sighted)},
+    types={
+        "decimal.Decimal": CType(sighted=_sighted, inert=Inert(has_nans=True)),
+        "decimal.Context": CType(
+            attributes=Attributes(own_hooks=("__getattribute__", "__setattr__"))
+        ),
+    },
     aliases={"decimal": "_decimal"},
     static=_STATIC,
 )

@@ -8,7 +8,7 @@ from typing import Any
 from sideeffect.graph.diagnostics import Code
 from sideeffect.graph.nodes import NONE, Node, const
 from sideeffect.graph.preview import full_name
-from sideeffect.rules import Context, CType, Library, Models, State
+from sideeffect.rules import Attributes, Context, CType, Fact, Library, Models, State
 from sideeffect.rules.log import Replay
 from sideeffect.rules.names import c_base
 from sideeffect.rules.rule import MODELLED, Table, barrier, mutates, pure
@@ -162,10 +162,10 @@ _RULES: Table = {
         "__len__ __bool__": MEASURES,
         "__getitem__": pure(PEEK),
         "makeelement": builds(KEEP, KEEP, PEEK),
-        "append": changes(WRITE, KEEP),
-        "insert": changes(WRITE, READ, KEEP),
+        "append": changes(WRITE, KEEP).that(Fact.ATOMIC),
+        "insert": changes(WRITE, READ, KEEP).that(Fact.ATOMIC),
         "extend": changes(WRITE, COPY),
-        "remove __delitem__ __setitem__": changes(),
+        "remove __delitem__ __setitem__": changes().that(Fact.ATOMIC),
         "*": barrier("copies an element in C"),
     },
     "xml.etree.ElementTree.TreeBuilder": {"__new__": MODELLED, "*": _XML},
@@ -176,6 +176,8 @@ LIBRARY = Library(
     rules=_RULES,
     models=models,
     types={
-        "xml.etree.ElementTree.Element": CType(State(_children, _put_children, replayed=False)),
+        "xml.etree.ElementTree.Element": CType(
+            State(_children, _put_children, replayed=False), attributes=Attributes(stored=True)
+        ),
     },
 )

@@ -7,7 +7,7 @@ from typing import Any
 from sideeffect.graph.diagnostics import Code
 from sideeffect.graph.nodes import NONE, Node, Op, const
 from sideeffect.libraries.logging import Handling
-from sideeffect.rules import Context, CType, Library, Models, State, Static
+from sideeffect.rules import Context, CType, Inert, Library, Models, State, Static
 from sideeffect.rules.log import Replay
 from sideeffect.rules.rule import MODELLED, VALUE, Table, barrier, pure
 from sideeffect.rules.vocabulary import (
@@ -73,6 +73,13 @@ def _refill_bytes(target: BytesIO, data: bytes) -> None:
             view[:] = data
 
 
+def copy_of_stream(stream: Any) -> object:
+    copy = type(stream)()
+    copy.__setstate__((*stream.__getstate__()[:-1], None))
+    return copy
+
+
+_INERT = Inert(mutable=True, copy=copy_of_stream)
 _CODED = builds(KEEP, KEEP, trusts=(*CODECS, "locale"), buffer=KEEP)
 
 
@@ -192,8 +199,8 @@ LIBRARY = Library(
     rules=_RULES,
     models=models,
     types={
-        "_io.StringIO": CType(_stream_state(StringIO, "text")),
-        "_io.BytesIO": CType(_stream_state(BytesIO, "binary")),
+        "_io.StringIO": CType(_stream_state(StringIO, "text"), inert=_INERT),
+        "_io.BytesIO": CType(_stream_state(BytesIO, "binary"), inert=_INERT),
     },
     aliases={"io": "_io"},
     static=_STATIC,

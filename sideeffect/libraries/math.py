@@ -1,6 +1,6 @@
 """`math`, `cmath` and the C part of `statistics`."""
 
-from sideeffect.rules import Library
+from sideeffect.rules import Fact, Library
 from sideeffect.rules.rule import VALUE, Table, pure
 from sideeffect.rules.vocabulary import CONSUME, value
 
@@ -13,9 +13,9 @@ _RULES: Table = {
         "fma fmod frexp gamma gcd hypot isclose isfinite isinf isnan isqrt lcm ldexp lgamma log "
         "log10 log1p log2 modf nextafter perm pow radians remainder sqrt ulp": VALUE,
         "ceil floor trunc": pure(),
-        "fsum": value(CONSUME),
+        "fsum": value(CONSUME).that(Fact.DRAINS),
         "dist": value(CONSUME, CONSUME),
-        "prod": pure(CONSUME),
+        "prod": pure(CONSUME).that(Fact.DRAINS),
         "sumprod": pure(CONSUME, CONSUME),
     },
     "cmath": {

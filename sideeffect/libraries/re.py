@@ -4,7 +4,7 @@ from typing import Any
 
 from sideeffect.graph.nodes import ATOMS, Node
 from sideeffect.graph.preview import full_name
-from sideeffect.rules import Args, Context, Kwargs, Library, Models, Result, Static
+from sideeffect.rules import Args, Context, CType, Inert, Kwargs, Library, Models, Result, Static
 from sideeffect.rules.context import Warned
 from sideeffect.rules.helpers import quiet
 from sideeffect.rules.rule import MODELLED, VALUE, Table, mutates, pure
@@ -84,4 +84,9 @@ _STATIC = Static(
     vague_methods="scanner start end expand",
 )
 
-LIBRARY = Library(rules=_RULES, models=models, static=_STATIC)
+LIBRARY = Library(
+    rules=_RULES,
+    types=dict.fromkeys(("re.Pattern", "re.Match"), CType(inert=Inert())),
+    models=models,
+    static=_STATIC,
+)

@@ -1,6 +1,6 @@
 """`struct`."""
 
-from sideeffect.rules import Library
+from sideeffect.rules import CType, Inert, Library
 from sideeffect.rules.rule import VALUE, Table
 from sideeffect.rules.vocabulary import (
     HOLDS,
@@ -29,4 +29,4 @@ _RULES: Table = {
     "_struct.unpack_iterator": iterator_of(),
 }
 
-LIBRARY = Library(rules=_RULES)
+LIBRARY = Library(rules=_RULES, types={"_struct.Struct": CType(inert=Inert())})

@@ -1,6 +1,6 @@
 """`subprocess`, `multiprocessing`, `ctypes`, `mmap` and terminals, which are all barriers."""
 
-from sideeffect.rules import Library
+from sideeffect.rules import Attributes, CType, Library
 from sideeffect.rules.rule import Table, barrier
 from sideeffect.rules.vocabulary import alike
 
@@ -18,4 +18,9 @@ _RULES: Table = {
     **alike("_ctypes _ctypes.CFuncPtr", {"* __call__": _FOREIGN}),
 }
 
-LIBRARY = Library(rules=_RULES)
+LIBRARY = Library(
+    rules=_RULES,
+    types=dict.fromkeys(
+        ("ctypes.*", "_ctypes.*"), CType(attributes=Attributes(own_hooks=("__setattr__",)))
+    ),
+)

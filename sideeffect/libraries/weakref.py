@@ -8,7 +8,7 @@ from typing import Any
 
 from sideeffect.graph.diagnostics import Code
 from sideeffect.graph.nodes import Node, const
-from sideeffect.rules import Context, Library, Models, Result
+from sideeffect.rules import Attributes, Context, CType, Library, Models, Result
 from sideeffect.rules.helpers import cell_of, is_standard, quiet
 from sideeffect.rules.rule import MODELLED, Table
 from sideeffect.rules.vocabulary import (
@@ -127,4 +127,11 @@ _RULES: Table = {
     ),
 }
 
-LIBRARY = Library(rules=_RULES, models=models)
+LIBRARY = Library(
+    rules=_RULES,
+    types=dict.fromkeys(
+        ("weakref.ProxyType", "weakref.CallableProxyType"),
+        CType(attributes=Attributes(own_hooks=("__getattribute__", "__setattr__"))),
+    ),
+    models=models,
+)

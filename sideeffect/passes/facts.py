@@ -1,30 +1,19 @@
 """What is known of a write's replay. Finding out runs none of the program's code."""
 
-from collections import OrderedDict, deque
+from collections import OrderedDict
 from collections.abc import Container, Hashable
 from typing import Any, NamedTuple
 
 from sideeffect.graph.nodes import ATOMS, MISSING, Node, Op, Trait, Write
 from sideeffect.graph.preview import dict_of_type, mro_of
 from sideeffect.graph.printer import METHOD_TYPES
+from sideeffect.rules import Fact, Registry, Use
 
 _PLAIN = int(Trait.PLAIN)
 _ATOMS = frozenset(map(id, ATOMS))
 _DEEPEST_KEY = 4
 _ITEM_METHODS = {Op.SET_ITEM: "__setitem__", Op.DEL_ITEM: "__delitem__"}
-
-_ITEMS = {"__setitem__": "kv", "__delitem__": "k", "clear": ""}
-_SEQUENCE = {**_ITEMS, "append": "v", "insert": "kv", "pop": "k", "reverse": "", "extend": "s"}
-_MAPPING = {**_ITEMS, "pop": "kv", "setdefault": "kv", "popitem": "k"}
-_CONFINED = {
-    id(list): {**_SEQUENCE, "__iadd__": "s"},
-    id(deque): {**_SEQUENCE, "appendleft": "v", "popleft": "", "rotate": "k"},
-    id(set): {"add": "k", "discard": "k", "remove": "k", "clear": ""},
-    id(dict): {**_MAPPING, "update": "m"},
-    id(OrderedDict): {**_MAPPING, "move_to_end": "kk"},
-}
-"""Methods that touch nothing but their container, if each argument is what its letter says:
-any `v`alue, a plain `k`ey or index, or a `s`equence or `m`apping that no write changes."""
+_CONFINED, _KEEP = Fact.CONFINED, Use.KEEP
 
 
 class Call(NamedTuple):
@@ -67,7 +56,9 @@ def method_call(write: Write) -> Call | None:
     return None
 
 
-def is_confined(write: Write, call: Call | None, written: Container[int]) -> bool:
+def is_confined(
+    write: Write, call: Call | None, written: Container[int], registry: Registry
+) -> bool:
     """Whether a replay can neither see nor affect the replay of a write to another place.
 
     `written` holds the places of all the writes that are replayed.
@@ -80,30 +71,29 @@ def is_confined(write: Write, call: Call | None, written: Container[int]) -> boo
         return False
     if call.home is OrderedDict and type(write.owner.value) is not OrderedDict:
         return False  # its methods call those of a subclass
-    uses = _CONFINED.get(id(call.home), {}).get(call.method)
-    if call.home is list and call.method == "__setitem__" and _is_span(call.args):
-        uses = "vs"
-    if uses is None or len(call.args) > len(uses):
+    rule = registry.method_rule(call.home, call.method)
+    if rule is not None and rule.sharper is not None:
+        rule = rule.sharper([write.owner.value, *[node.value for node in call.args]])
+    if rule is None or _CONFINED not in rule.facts:
         return False
-    return all(
-        use == "v" or _fits(use, node.value, written)
-        for use, node in zip(uses, call.args, strict=False)
-    )
+    for position, node in enumerate(call.args, 1):
+        use = rule.use(position)
+        if use is not _KEEP and not _is_plain(use, node.value, written):
+            return False
+    return True
 
 
-def _is_span(args: tuple[Node, ...]) -> bool:
-    key = args[0].value if args else None
-    return type(key) is slice and all(map(is_atom, (key.start, key.stop, key.step)))
-
-
-def _fits(use: str, value: object, written: Container[int]) -> bool:
-    if use == "k":
+def _is_plain(use: Use, value: object, written: Container[int]) -> bool:
+    """Whether a method can use an argument so without running code, or seeing another write."""
+    if use is Use.READ and type(value) is slice:
+        return all(map(is_atom, (value.start, value.stop, value.step)))
+    if use is Use.READ or use is Use.SHOW:
         return key_of(value) is not MISSING
     if id(value) in written:
         return False
-    if use == "s":
+    if use is Use.COPY:
         return type(value) is list or type(value) is tuple
-    return type(value) is dict and all(map(is_atom, value))
+    return use is Use.PAIRS and type(value) is dict and all(map(is_atom, value))
 
 
 def _is_class_datum(write: Write) -> bool:

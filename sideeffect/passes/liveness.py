@@ -4,12 +4,10 @@ from collections import defaultdict
 
 from sideeffect.graph.graph import Graph, needed_by
 from sideeffect.graph.nodes import Node, Op, Trait, Write
+from sideeffect.graph.raising import SAFE_ON_NUMBERS, SAFE_OPERATORS, SAFE_OPS
 from sideeffect.passes.facts import is_atom
 
 _LOCAL = int(Trait.LOCAL)
-_INFALLIBLE = frozenset((Op.BUILD, Op.MAKE, Op.METHOD, Op.CHANGED))
-_EXACT = frozenset(["+", "-", "*", "+=", "-=", "*=", "<", "<=", "==", "!=", ">=", ">"])
-"""The operators that cannot fail on two ints or on two floats."""
 
 
 def liveness(graph: Graph) -> Graph:
@@ -60,10 +58,10 @@ def _is_value(node: Node) -> bool:
 
 def _cannot_raise(node: Node) -> bool:
     if node.op is not Op.BINARY:
-        return node.op in _INFALLIBLE
+        return node.op in SAFE_OPS
     left, right = (type(operand.value) for operand in node.inputs)
     numbers = left is right and (left is int or left is float)
-    return node.detail in ("is", "is not") or (numbers and node.detail in _EXACT)
+    return node.detail in SAFE_OPERATORS or (numbers and node.detail in SAFE_ON_NUMBERS)
 
 
 def _without(graph: Graph, spare: set[Node]) -> Graph:

@@ -12,10 +12,12 @@ from sideeffect.graph.nodes import Node
 from sideeffect.graph.preview import name_of_type, preview
 from sideeffect.passes.liveness import dead_nodes, liveness
 from sideeffect.passes.merging import dead_stores, merge_changes
+from sideeffect.rules import Registry
 
 Pass = Callable[[Graph], Graph]
 
 DEFAULT_PASSES: tuple[Pass, ...] = (liveness, merge_changes, dead_stores, dead_nodes)
+_READ_RULES = (merge_changes, dead_stores)
 
 
 class Step(NamedTuple):
@@ -34,10 +36,15 @@ class Pipeline(NamedTuple):
 
 
 def run_passes(
-    graph: Graph, passes: Sequence[Pass] | None = None, collector: Collector | None = None
+    graph: Graph,
+    passes: Sequence[Pass] | None = None,
+    collector: Collector | None = None,
+    *,
+    registry: Registry | None = None,
 ) -> Pipeline:
     """Run `passes`, or the default ones, and leave `graph` as it is.
 
+    Our own passes read `registry`, or else the installed descriptions, to learn what a call does.
     Raises CaptureError, which names the pass, if one fails or returns a malformed graph.
     """
     collector = collector or Collector()
@@ -46,7 +53,9 @@ def run_passes(
         name = _name_of(each)
         collector.before("passes", name, graph)
         try:
-            result = each(graph.with_nodes(graph.nodes))
+            copy = graph.with_nodes(graph.nodes)
+            informed = next((ours for ours in _READ_RULES if each is ours), None)
+            result = each(copy) if informed is None else informed(copy, registry)
             if not any(each is ours for ours in DEFAULT_PASSES):
                 _check(result, each, name)
         except Exception as error:

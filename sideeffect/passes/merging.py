@@ -12,7 +12,9 @@ from collections.abc import Hashable, Sequence
 from sideeffect.graph.graph import Graph, with_inputs
 from sideeffect.graph.nodes import MISSING, Node, Op, Trait, Write, const
 from sideeffect.graph.preview import preview
+from sideeffect.libraries import CATALOG
 from sideeffect.passes.facts import Call, is_confined, key_of, method_call
+from sideeffect.rules import Registry
 
 _LOCAL, _INSERTS, _DONE, _PLAIN = map(int, (Trait.LOCAL, Trait.INSERTS, Trait.DONE, Trait.PLAIN))
 _LISTING = int(Trait.QUIET | Trait.DONE)
@@ -30,23 +32,30 @@ _ADDS: dict[tuple[type, str], object] = {
 """Methods that add items, each with the one that adds many at once."""
 
 
-def merge_changes(graph: Graph) -> Graph:
+def merge_changes(graph: Graph, registry: Registry | None = None) -> Graph:
     """Make one `extend` of a run of appends, less those popped, and one store for each key."""
-    return graph.edit(_Merger(graph.writes, _ITEMS).changes()) if graph.evaluated else graph
+    return _merged(graph, _ITEMS, registry)
 
 
-def dead_stores(graph: Graph) -> Graph:
+def dead_stores(graph: Graph, registry: Registry | None = None) -> Graph:
     """Give the first store to a name the last value; leave nothing of a name that came and went."""
-    return graph.edit(_Merger(graph.writes, _NAMES).changes()) if graph.evaluated else graph
+    return _merged(graph, _NAMES, registry)
 
 
-def net_runs(writes: Sequence[Write]) -> dict[Write, Write]:
+def _merged(graph: Graph, ops: frozenset[Op], registry: Registry | None) -> Graph:
+    """A pass that is called by hand has no `registry`, and goes by the installed descriptions."""
+    if not graph.evaluated:
+        return graph
+    return graph.edit(_Merger(graph.writes, ops, registry or CATALOG.registry()).changes())
+
+
+def net_runs(writes: Sequence[Write], registry: Registry) -> dict[Write, Write]:
     """What both passes leave of the writes of an evaluated graph, found without its other nodes.
 
     Each leads to the last store of the run that it begins, or else to itself. The record gives
     the stores their values: see `Record.merge_stores`.
     """
-    merger = _Merger(writes, _ITEMS | _NAMES)
+    merger = _Merger(writes, _ITEMS | _NAMES, registry)
     runs = {}
     for write in writes:
         if write in merger.removed or write.traits & _LOCAL:
@@ -114,7 +123,7 @@ class _Merger:
     `additions` and `stores` hold, for each place, the runs that a later write may still join.
     """
 
-    def __init__(self, writes: Sequence[Write], ops: frozenset[Op]) -> None:
+    def __init__(self, writes: Sequence[Write], ops: frozenset[Op], registry: Registry) -> None:
         self.ops = ops
         self.removed: set[Write] = set()
         self.additions: dict[int, _Additions] = {}
@@ -125,7 +134,7 @@ class _Merger:
         written = {write.place for write in writes}
         for write in writes:
             call = method_call(write) if write.op in _ITEMS else None
-            if is_confined(write, call, written):
+            if is_confined(write, call, written, registry):
                 self.take(write, call)
             elif write.traits & _DONE:  # not replayed, so it sees nothing
                 self.end(write.place)

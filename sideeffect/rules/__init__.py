@@ -3,20 +3,24 @@
 This interface is provisional: it may change between releases. docs/describing.md is its manual.
 """
 
+from sideeffect.rules.c_types import Attributes, CType, Inert
 from sideeffect.rules.context import Args, Context, Kwargs
-from sideeffect.rules.library import CallableType, CType, Library
+from sideeffect.rules.library import CallableType, Library
 from sideeffect.rules.log import Log, State
 from sideeffect.rules.models import Models
 from sideeffect.rules.registry import Registry
-from sideeffect.rules.rule import Action, Result, Rule, Use
+from sideeffect.rules.rule import Action, Fact, Result, Rule, Use
 from sideeffect.rules.static import Static
 
 __all__ = [
     "Action",
     "Args",
+    "Attributes",
     "CType",
     "CallableType",
     "Context",
+    "Fact",
+    "Inert",
     "Kwargs",
     "Library",
     "Log",

@@ -4,8 +4,7 @@ from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Any, NamedTuple
 
-from sideeffect.rules.context import Context
-from sideeffect.rules.log import State
+from sideeffect.rules.c_types import CType
 from sideeffect.rules.models import Models
 from sideeffect.rules.names import Name
 from sideeffect.rules.rule import Rule, Table
@@ -13,17 +12,6 @@ from sideeffect.rules.static import Static
 
 if TYPE_CHECKING:
     from sideeffect.rules.registry import Registry
-
-
-class CType(NamedTuple):
-    """What is known of the instances of one C type, and of its subclasses."""
-
-    state: State | None = None
-    """How to save one and put it back. Without it, only a new one may be written to."""
-    sighted: Callable[[Context, Any], None] | None = None
-    """Called with an instance before C code that can reach it runs."""
-    binds: bool = False
-    """Whether its `__get__` makes a method, as a function's does."""
 
 
 class CallableType(NamedTuple):

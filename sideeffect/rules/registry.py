@@ -1,29 +1,34 @@
 """The registry: the descriptions of some libraries, indexed for look-up."""
 
 import builtins
+import sys
 from collections.abc import Iterable, Mapping
 from functools import partial
-from types import BuiltinFunctionType, ModuleType
+from types import BuiltinFunctionType, ModuleType, WrapperDescriptorType
 from typing import Any, NamedTuple
 
 from sideeffect.graph.nodes import Node
 from sideeffect.graph.preview import IMMUTABLE_TYPE, dict_of_type, flags_of, mro_of
 from sideeffect.rules import names
+from sideeffect.rules.c_types import CType
 from sideeffect.rules.context import Args, Context, Kwargs
-from sideeffect.rules.library import CallableType, CType, Library
+from sideeffect.rules.library import CallableType, Library
 from sideeffect.rules.log import State
 from sideeffect.rules.models import Model, Override
 from sideeffect.rules.names import Name
-from sideeffect.rules.rule import EVERYTHING, MODELLED, Action, Result, Rule, Table, Use, pure
+from sideeffect.rules.rule import EVERYTHING, MODELLED, Action, Fact, Result, Rule, Table, Use, pure
 
 globals()["__builtins__"] = vars(builtins).copy()  # The captured code may patch the real ones.
 
-_INERT_SLOTS = (
-    "__repr__ __str__ __format__ __hash__ __eq__ __ne__ __lt__ __le__ __gt__ __ge__ __bool__ "
-    "__sizeof__ __dir__"
-)
+_INERT_SLOTS = "__repr__ __str__ __format__ __hash__ __bool__ __sizeof__ __dir__"
+_COMPARISONS = "__eq__ __ne__ __lt__ __le__ __gt__ __ge__"
 _HOOKS = "__getattribute__ __setattr__ __delattr__ __get__ __set__ __delete__ __call__"
-_ANY_TYPE = dict.fromkeys(_INERT_SLOTS.split(), pure(rest=Use.SHOW, result=Result.VALUE))
+_SHOWS = pure(rest=Use.SHOW, result=Result.VALUE)
+_ANY_TYPE = {
+    **dict.fromkeys(_INERT_SLOTS.split(), _SHOWS),
+    **dict.fromkeys(_COMPARISONS.split(), _SHOWS.that(Fact.ONLY_COMPARES)),
+}
+_UNDESCRIBED = CType()
 _DESCRIBED_TYPE = {
     **dict.fromkeys(_HOOKS.split(), MODELLED),
     "__class_getitem__": pure(rest=Use.KEEP, result=Result.CONTAINER),
@@ -62,6 +67,8 @@ class Registry:
         self._callable_types: dict[str, CallableType] = {}
         self._aliases: dict[str, str] = {}
         self._c_types: dict[int, tuple[type, tuple[CType, ...]]] = {}
+        self._methods: dict[tuple[int, str], tuple[type, Rule | None]] = {}
+        self._ordinary: dict[WrapperDescriptorType, bool] = {}
         for library in self.libraries:
             self.models.update(library.models.of_c)
             self.types.update(library.types)
@@ -127,7 +134,7 @@ class Registry:
             return None
         if home is not None:
             return (
-                self._of_constructor(home) if home is function else self._of_method(home, name[1])
+                self._of_constructor(home) if home is function else self.method_rule(home, name[1])
             )
         rule = self._find(*name, is_type=False, is_exception=False)
         kind = self._callable_type(function) if rule is None else None
@@ -152,16 +159,23 @@ class Registry:
             return _DESCRIBED_TYPE[name]
         return rules.get("*")
 
-    def _of_method(self, cls: type, name: str) -> Rule | None:
-        is_exception = issubclass(cls, BaseException)
-        return self._find(self.owner_of(cls), name, is_type=True, is_exception=is_exception)
+    def method_rule(self, cls: type, name: str) -> Rule | None:
+        """The rule of a method that a C type itself defines."""
+        known = self._methods.get((id(cls), name))
+        if known is None:
+            is_exception = issubclass(cls, BaseException)
+            rule = self._find(self.owner_of(cls), name, is_type=True, is_exception=is_exception)
+            known = cls, rule
+            if flags_of(cls) & IMMUTABLE_TYPE:
+                self._methods[id(cls), name] = known
+        return known[1]
 
     def _of_constructor(self, cls: type) -> Rule | None:
         if not (self.owner_of(cls) in self.rules or issubclass(cls, BaseException)):
             return None
-        new = self._of_method(_definer(cls, "__new__"), "__new__")
+        new = self.method_rule(_definer(cls, "__new__"), "__new__")
         slot = "__new__" if _definer(cls, "__init__") is object else "__init__"
-        rule = self._of_method(_definer(cls, slot), slot)
+        rule = self.method_rule(_definer(cls, slot), slot)
         if new is None or rule is None:
             return None
         rule = _without_receiver(rule, slot)
@@ -180,6 +194,22 @@ class Registry:
             if flags_of(cls) & IMMUTABLE_TYPE:
                 self._c_types[id(cls)] = known
         return known[1]
+
+    def c_type(self, cls: type) -> CType:
+        """The description of this very class, and not of a base. It is empty if there is none."""
+        return self.types.get(self.owner_of(cls), _UNDESCRIBED)
+
+    def is_ordinary(self, hook: WrapperDescriptorType) -> bool:
+        """Whether a C `__getattribute__`, `__setattr__` or `__delattr__` acts like `object`'s."""
+        known = self._ordinary.get(hook)
+        if known is None:
+            home, name = hook.__objclass__, hook.__name__.replace("del", "set")
+            package = self.owner_of(home).partition(".")[0]
+            of_package = self.types.get(f"{package}.*", _UNDESCRIBED)
+            said = self.c_type(home).attributes or of_package.attributes
+            known = name not in said.own_hooks if said else package in sys.stdlib_module_names
+            self._ordinary[hook] = known
+        return known
 
     def state_of(self, cls: type) -> State | None:
         return next((each.state for each in self.c_types(cls) if each.state is not None), None)

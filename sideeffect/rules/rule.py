@@ -68,6 +68,36 @@ class Result(Enum):
     """Something inside the first argument, or another argument itself."""
 
 
+class Fact(Enum):
+    """Something more that is true of a callable.
+
+    Leaving one out is safe, and costs only speed or a refusal. `RESHAPES` is the exception.
+    """
+
+    ATOMIC = auto()
+    """If it raises, it has changed nothing."""
+    CANNOT_RAISE = auto()
+    """A write that has worked once works again, whatever its target holds, if the arguments have
+    the same types and the first after the target, if it is an int that is read, the same value."""
+    DROPS_NOTHING = auto()
+    """All that its target held is still there afterwards, so no finalizer can run."""
+    CONFINED = auto()
+    """A method that touches nothing but its own object, if what it reads are plain keys or
+    indices and what it copies are builtin containers. Writes may be merged across it."""
+    RESHAPES = auto()
+    """May change more of its target than the type's `State` saves, so the target must be new."""
+    DRAINS = auto()
+    """Iterates an argument to its end, and does nothing meanwhile that the iterator could see."""
+    LISTS_FIRST = auto()
+    """Besides `DRAINS`: it takes all the items before it looks at any."""
+    ONLY_COMPARES = auto()
+    """Of what it reads, it only iterates, indexes, compares and hashes: no arithmetic, no text."""
+    ONLY_INDEXES = auto()
+    """As `ONLY_COMPARES`, and it does not compare or hash either."""
+    FIXED_TYPE = auto()
+    """The type of its result follows from the types of its arguments."""
+
+
 EVERYTHING = ("*",)
 """For `Rule.trusts`: whatever Python code the call runs."""
 
@@ -88,6 +118,14 @@ class Rule(NamedTuple):
     """Gives the rule for one call, from its positional arguments. It runs no code of theirs."""
     replayed: bool = True
     """Whether a commit may make the call again. If not, it puts the last state of the target."""
+    facts: tuple[Fact, ...] = ()
+
+    def that(self, *facts: Fact) -> "Rule":
+        """This rule with more facts, which hold for every call: `changes().that(Fact.ATOMIC)`."""
+        rule = self._replace(facts=(*self.facts, *facts))
+        if (sharper := self.sharper) is None:
+            return rule
+        return rule._replace(sharper=lambda arguments: sharper(arguments).that(*facts))
 
     def use(self, key: int | str) -> Use:
         """How the argument at a position, or with a keyword, is used."""

@@ -39,7 +39,7 @@ def _field(m: "JitMachine", function: CFunction, descriptor: Node, owner: Node, 
     """The getter of a stream or a deque reads what the segment may have changed."""
     if descriptor.value.__name__ in ("__annotations__", "__annotate__", "__value__"):
         m.unguarded(f"reads `{descriptor.value.__name__}`, which may be computed by Python code")
-    if copier_of(m.type_of(owner)) is None:
+    if copier_of(m.registry, m.type_of(owner)) is None:
         return None
     view = m.place(owner).view()
     if view.value is not owner.value:

@@ -16,7 +16,7 @@ from sideeffect.interpreter.boundary.reads import GENERATORS, VIEWS, admit, c_ba
 from sideeffect.interpreter.memory import BUILTINS, INSERTS, LOCAL, PLAIN, QUIET, is_immutable
 from sideeffect.record.containers import SetLog
 from sideeffect.record.logs import DictLog
-from sideeffect.rules import Action, Rule, Use
+from sideeffect.rules import Action, Fact, Rule, Use
 from sideeffect.rules.log import Log, StateLog
 
 if TYPE_CHECKING:
@@ -28,19 +28,15 @@ _KEYED = frozenset(
     ["__getitem__", "get", "__contains__", "__setitem__", "__delitem__", "pop", "setdefault"]
 )
 _KEYED_IN_SETS = frozenset(("__contains__", "add", "discard", "remove"))
-_ALL_OR_NOTHING = (
-    _KEYED | _KEYED_IN_SETS | {"append", "insert", "popitem", "popleft", "move_to_end"}
-)
-_RESHAPES = frozenset(("__init__", "__setstate__", "resize", "setflags", "release"))
-"""These may change more of an object than the contents that its log saves."""
+_SETS_UP = ("__init__", "__setstate__")
+"""Special methods that have `Fact.RESHAPES` whatever their class."""
 _SAVED_WHOLE = (list, dict, set, deque, bytearray, OrderedDict)
-"""Not so those of these types."""
+"""The types whose logs save all that even a reshaping can change."""
+_RESHAPES = Fact.RESHAPES
 _ITEM_WRITES = {("__setitem__", 3): Op.SET_ITEM, ("__delitem__", 2): Op.DEL_ITEM}
 _COPIES: dict[type, Callable[[Any], Any]] = {
     kind: kind for kind in (list, dict, set, deque, bytearray)
 }
-_BUFFERS = frozenset(("builtins.frozenset", "array.array", "numpy.ndarray"))
-_ARRAY_VIEWS = ("numpy.ndarray", "numpy.void")
 _REPEATS = ("__mul__", "__rmul__", "__imul__")
 
 
@@ -51,7 +47,7 @@ def _size_of(m: "Machine", value: Any) -> int:
         sized = (
             base.__sizeof__
             for base, _, fixed in shape.bases
-            if fixed and (base in _COPIES or base is tuple or full_name(base) in _BUFFERS)
+            if fixed and m.registry.c_type(base).sized
         )
         measure = shape.plans["<size>"] = next(sized, None)
     return 0 if measure is None else measure(value)
@@ -136,7 +132,7 @@ class NativeCall:
             m.weigh(2 * growth)  # the undo takes as much again
         result = None
         failed = error is not None
-        if targets and not self.idle and not (failed and self.method in _ALL_OR_NOTHING):
+        if targets and not self.idle and not (failed and Fact.ATOMIC in rule.facts):
             self.by_state |= failed or hooks != m.hooks_run or self._last_writes() != last_writes
             result = self._record(box[0] if box else None)
         if error is not None:
@@ -279,8 +275,9 @@ class NativeCall:
             self.targets.append((node, log))
             self._save_key(log, value, self.inputs[1].value)
             return value
-        if self.method in _RESHAPES and id(value) not in m.record.new:
-            if self.callee.__objclass__ not in _SAVED_WHOLE:
+        reshapes = self.method in _SETS_UP or _RESHAPES in self.rule.facts
+        if reshapes and id(value) not in m.record.new:
+            if not self.method or self.callee.__objclass__ not in _SAVED_WHOLE:
                 self._refuse_write(node)
             self.by_state = True  # it may empty the object before it reads an argument
         m.before_reading(value)
@@ -316,20 +313,15 @@ class NativeCall:
         """A copy, if the item is a view that the write would show through."""
         if (self.method, len(args) + 1) not in _ITEM_WRITES or issubclass(type(target), dict):
             return
-        getter = getattr(self.callee.__objclass__, "__getitem__", None)
+        home = self.callee.__objclass__
+        getter = self.m.registry.c_type(home).old_item or getattr(home, "__getitem__", None)
         parts = args[0] if type(args[0]) is tuple else args[:1]
         if getter is None or not all(map(_is_plain_index, parts)):
             return
-        is_array = full_name(self.callee.__objclass__) == "numpy.ndarray"
-        if is_array and type(target) is not self.callee.__objclass__:
-            return  # a view of a subclass would run its `__array_finalize__`
         try:
-            old = getter(target, args[0])
+            self.old = getter(target, args[0])
         except (LookupError, TypeError, ValueError, NotImplementedError):
             return
-        if type(target) is memoryview and type(old) is memoryview:
-            old = old.tobytes()
-        self.old = old.copy() if is_array and full_name(type(old)) in _ARRAY_VIEWS else old
 
     def _save_key(self, log: Any, target: Any, key: object) -> None:
         method = self.method

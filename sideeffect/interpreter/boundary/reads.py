@@ -25,6 +25,7 @@ from sideeffect.graph.printer import METHOD_TYPES
 from sideeffect.interpreter.boundary.callbacks import expect
 from sideeffect.interpreter.shapes import Shape, is_subclass
 from sideeffect.rules import Action
+from sideeffect.rules.c_types import Held
 
 if TYPE_CHECKING:
     from sideeffect.interpreter.machine import Machine
@@ -74,15 +75,6 @@ VIEWS = frozenset(
         "mappingproxy",
     ]
 )
-_HOLDERS = VIEWS | {
-    *(f"builtins.{name}" for name in ("list", "tuple", "dict", "set", "frozenset", "slice")),
-    *(f"builtins.{name}" for name in ("BaseException", "method", "cell")),
-    "collections.deque",
-    "functools.KeyWrapper",
-    "functools.partial",
-    "types.SimpleNamespace",
-    "types.GenericAlias",
-}
 
 
 def c_bases(shape: Shape) -> frozenset[str]:
@@ -146,8 +138,8 @@ def read_all(m: "Machine", node: Node, iterates: bool = False) -> None:
         shape = m.shape(type(value))
         if not (shape.fixed or shape.admitted):
             admit(m, shape)
-        bases = c_bases(shape)
-        if len(bases) == 1:  # an ordinary instance: C reads it only through its own methods
+        is_ordinary = len(c_bases(shape)) == 1
+        if is_ordinary:  # C reads it only through its own methods
             continue
         old = id(value) not in record.new
         iterator = is_c_iterator(m, value) or type(value) in GENERATORS
@@ -156,19 +148,19 @@ def read_all(m: "Machine", node: Node, iterates: bool = False) -> None:
                 m.refuse_iterator(value)
             continue
         walked[id(value)] = value
+        holds: Held | None = get_referents if iterator and type(value) not in GENERATORS else None
         for c_type in m.registry.c_types(type(value)):
+            holds = holds or c_type.holds
             if c_type.sighted is not None:
                 c_type.sighted(m, value)
         if (log := record.log_of(value, node)) is not None:
             log.whole = True
-        if not _HOLDERS.isdisjoint(bases) or (iterator and type(value) not in GENERATORS):
-            inside = get_referents(value)
+        if holds is not None:
+            inside = holds(value)
             m.fuel -= len(inside) >> 4
             if not ATOMS.issuperset(map(type, inside)):
                 pending += [item for item in inside if not issubclass(type(item), type)]
                 pending += [item for item in inside if _has_own_metaclass(item, value)]
-        elif "numpy.ndarray" in bases and value.dtype.hasobject:
-            pending += value.ravel().tolist()
 
 
 def _has_own_metaclass(item: object, holder: object) -> bool:

@@ -1,6 +1,5 @@
 """Loading attributes: `__getattribute__`, descriptors, `super` and `__getattr__`."""
 
-import sys
 from collections.abc import Callable
 from types import (
     ClassMethodDescriptorType,
@@ -19,6 +18,7 @@ from sideeffect.graph.preview import full_name
 from sideeffect.interpreter.shapes import Shape, is_subclass
 from sideeffect.interpreter.signals import Thrown
 from sideeffect.record.logs import CLASS
+from sideeffect.rules import Registry
 from sideeffect.rules.rule import Use, pure
 
 if TYPE_CHECKING:
@@ -30,13 +30,6 @@ Finder = Callable[["Machine", Node, Shape, str], Node | None]
 OBJECT_GET = object.__dict__["__getattribute__"]
 _GETTER = pure(rest=Use.KEEP)
 _NAME, _OBJ = AttributeError.__dict__["name"], AttributeError.__dict__["obj"]
-TRACKED = frozenset(
-    [
-        *(f"builtins.{name}" for name in ("function", "cell", "BaseException", "traceback")),
-        "xml.etree.ElementTree.Element",
-    ]
-)
-"""Types whose getters give the stored object, so that they can be logged like slots."""
 _COMPUTED = frozenset(("__annotations__", "__annotate__", "__type_params__", "tb_lineno"))
 
 
@@ -54,7 +47,7 @@ def find_attr(m: "Machine", owner: Node, name: str, required: bool = False) -> N
     finder = None
     if type(getter.value) is WrapperDescriptorType:
         if getter.value is OBJECT_GET or is_subclass(shape.target, getter.value.__objclass__):
-            finder = finder_for(m.pin(getter))
+            finder = finder_for(m.registry, m.pin(getter))
     failure = None
     try:
         if finder is None:
@@ -170,7 +163,7 @@ def _find_natively(m: "Machine", owner: Node, shape: Shape, name: str) -> Node |
 
 
 _SUPER: Any = super.__dict__
-_FINDERS: dict[str, Finder | None] = {
+_FINDERS: dict[str, Finder] = {
     "builtins.module": _find_in_module,
     "builtins.type": _find_in_class,
     "builtins.method": _find_in_method,
@@ -180,24 +173,26 @@ _FINDERS: dict[str, Finder | None] = {
     "types.GenericAlias": _find_natively,
     "types.UnionType": _find_natively,
     "typing.Union": _find_natively,
-    "decimal.Context": None,
-    "weakref.ProxyType": None,
-    "weakref.CallableProxyType": None,
 }
+"""For the types of the object model whose `__getattribute__` is not `object`'s."""
 _finders: dict[object, Finder | None] = {OBJECT_GET: find_in_instance}
+"""By `__getattribute__`, what `_FINDERS` has for it."""
 
 
-def finder_for(getter: Any) -> Finder | None:
-    """Python cannot see whether a C type's `__getattribute__` is the ordinary one.
-
-    In the standard library and NumPy it is, but for the types listed. Another has to have a rule.
-    """
+def finder_for(registry: Registry, getter: Any) -> Finder | None:
+    """What stands for a C `__getattribute__`, or None if it has to go by its rule."""
     if getter not in _finders:
-        name = full_name(getter.__objclass__)
-        known = name.partition(".")[0] in (*sys.stdlib_module_names, "numpy")
-        ordinary = find_in_instance if known and getter.__name__ == "__getattribute__" else None
-        _finders[getter] = _FINDERS.get(name, ordinary)
-    return _finders[getter]
+        _finders[getter] = _FINDERS.get(full_name(getter.__objclass__))
+    finder = _finders[getter]
+    if finder is None and getter.__name__ == "__getattribute__" and registry.is_ordinary(getter):
+        return find_in_instance
+    return finder
+
+
+def has_stored_fields(registry: Registry, home: type) -> bool:
+    """Whether a C type's getters give the stored object, so that they can be logged like slots."""
+    said = registry.c_type(home).attributes
+    return said is not None and said.stored
 
 
 # Descriptors. `owner` is None when the attribute is read from the class.
@@ -302,7 +297,7 @@ def _bind_getset(m: "Machine", attribute: Node, owner: Node | None, cls: Any, na
         return const(m.type_of(owner))
     if name == "__dict__" and home is not type:
         m.space_of(owner, m.shape_of(owner))
-    elif full_name(home) not in TRACKED or name in _COMPUTED:
+    elif not has_stored_fields(m.registry, home) or name in _COMPUTED:
         return m.inspect(owner, descriptor) or m.compute_field(owner, descriptor)
     return _bind_member(m, attribute, owner, cls, name)
 

@@ -1,6 +1,5 @@
 """Storing and deleting attributes: `__setattr__`, descriptors, instances and classes."""
 
-import sys
 from types import GetSetDescriptorType, MemberDescriptorType, MethodType, WrapperDescriptorType
 from typing import TYPE_CHECKING, Any
 
@@ -9,10 +8,11 @@ from sideeffect.graph.nodes import Node, Op, const
 from sideeffect.graph.preview import full_name
 from sideeffect.interpreter.boundary.callback_detection import from_signal
 from sideeffect.interpreter.boundary.natives import describe_type
-from sideeffect.interpreter.language.attributes import TRACKED, is_data_descriptor
+from sideeffect.interpreter.language.attributes import has_stored_fields, is_data_descriptor
 from sideeffect.interpreter.memory import CODE, PLAIN, QUIET, SETTER_ERRORS
 from sideeffect.interpreter.shapes import Shape, is_subclass
 from sideeffect.record.logs import CLASS
+from sideeffect.rules import Registry
 from sideeffect.rules.rule import Use, mutates
 
 if TYPE_CHECKING:
@@ -21,12 +21,7 @@ if TYPE_CHECKING:
 CAUSE, SUPPRESS = (BaseException.__dict__[name] for name in ("__cause__", "__suppress_context__"))
 _SETTER = mutates(Use.KEEP, Use.WRITE, Use.KEEP)
 _FILLER = mutates(Use.KEEP, Use.WRITE, Use.READ)
-_OF_ARRAYS = ("flat", "real", "imag")
-"""Assigning to these changes only an array's items."""
-_REVERSIBLE = TRACKED | {"builtins.object"}
-"""Types whose setters are undone by setting what their getters gave."""
 _OF_CLASSES = frozenset(("__name__", "__qualname__", "__doc__", "__module__"))
-_SPECIAL_SETTERS = frozenset(("decimal.Context", "weakref.ProxyType", "weakref.CallableProxyType"))
 
 
 def set_attr(m: "Machine", owner: Node, name: str, value: Node | None) -> None:
@@ -36,7 +31,7 @@ def set_attr(m: "Machine", owner: Node, name: str, value: Node | None) -> None:
     setter = m.lookup(shape, slot)
     assert setter is not None
     wrapper = m.pin(setter) if type(setter.value) is WrapperDescriptorType else None
-    if wrapper and wrapper.__name__ == slot and is_ordinary(wrapper, shape.target):
+    if wrapper and wrapper.__name__ == slot and is_ordinary(m.registry, wrapper, shape.target):
         store(m, setter.value, owner, shape, name, value, direct=True)
     else:
         m.call_special(setter, owner, _arguments(const(name), value))
@@ -46,19 +41,10 @@ def _arguments(first: Node, value: Node | None) -> tuple[Node, ...]:
     return (first,) if value is None else (first, value)
 
 
-def is_ordinary(setter: Any, cls: type) -> bool:
+def is_ordinary(registry: Registry, setter: Any, cls: type) -> bool:
     """Whether a C `__setattr__` or `__delattr__` is known to be `object`'s or `type`'s."""
-    if not is_subclass(cls, setter.__objclass__):
-        return False
-    if setter.__objclass__ is object:
-        return True
-    name = full_name(setter.__objclass__)
-    package = name.partition(".")[0]
-    return (
-        package in sys.stdlib_module_names
-        and "ctypes" not in package
-        and name not in _SPECIAL_SETTERS
-    )
+    home = setter.__objclass__
+    return is_subclass(cls, home) and (home is object or registry.is_ordinary(setter))
 
 
 def store(
@@ -123,7 +109,8 @@ def _set_field(
     if not (
         is_slot
         or name == "__dict__"
-        or full_name(home) in _REVERSIBLE
+        or home is object
+        or has_stored_fields(m.registry, home)
         or (home is type and name in _OF_CLASSES)
     ):
         _set_computed_field(m, function, descriptor, args)
@@ -167,7 +154,8 @@ def _set_computed_field(
 ) -> None:
     owner = args[1]
     m.unguarded(f"assigns to `{descriptor.__name__}`")
-    if full_name(descriptor.__objclass__) == "numpy.ndarray" and descriptor.__name__ in _OF_ARRAYS:
+    said = m.registry.c_type(descriptor.__objclass__).attributes
+    if said is not None and descriptor.__name__ in said.in_state:
         m.native(function, _FILLER, args, {})
         return
     if id(owner.value) not in m.record.new:

@@ -61,7 +61,7 @@ def _delattr(m: Machine, function: object, owner: Node, name: Node, /) -> Node:
 def _getattribute(
     m: Machine, function: Callable[..., object], owner: Node, name: Node, /
 ) -> Node | None:
-    finder = attributes.finder_for(function)
+    finder = attributes.finder_for(m.registry, function)
     if finder is None:
         return None
     found = finder(m, owner, m.shape_of(owner), _name(m, function, name, owner))
@@ -72,7 +72,7 @@ def _getattribute(
 def _store(
     m: Machine, function: Callable[..., object], owner: Node, name: Node, /, *value: Node
 ) -> Node | None:
-    if not stores.is_ordinary(function, m.type_of(owner)):
+    if not stores.is_ordinary(m.registry, function, m.type_of(owner)):
         return None
     if len(value) != (function.__name__ == "__setattr__"):
         m.fail(function, owner, name, *value)

@@ -11,12 +11,13 @@ from sideeffect.interpreter.boundary.callbacks import Trampoline
 from sideeffect.interpreter.language.operators import judged
 from sideeffect.interpreter.machine import Machine
 from sideeffect.interpreter.shapes import is_subclass
-from sideeffect.rules import Library, Models
+from sideeffect.rules import Fact, Library, Models
 from sideeffect.rules.rule import Result, Use, pure
 
 models = Models()
 
 _SHOWS = pure(rest=Use.SHOW, result=Result.VALUE)
+_FORMATS = _SHOWS.that(Fact.FIXED_TYPE)
 _OBJECT_STR, _OBJECT_FORMAT = object.__dict__["__str__"], object.__dict__["__format__"]
 _NO_SPEC = const("")
 _HASH_END = 1 << 63
@@ -130,7 +131,7 @@ def _format_fields(
     template = str.__str__(m.pin(text))
     by_map = function.__name__ == "format_map" and len(args) == 1
     if not (_reaches_inside(template) or (by_map and _may_write_when_read(m, args[0]))):
-        return m.native(function, _SHOWS, (text, *args), kwargs)
+        return m.native(function, _FORMATS, (text, *args), kwargs)
     m.unguarded("formats fields that reach inside their values")
     fields = _Field.for_call(args, kwargs, by_map)
     return m.native(

@@ -10,7 +10,7 @@ from typing import Any, TypeGuard
 from sideeffect.graph.diagnostics import Code
 from sideeffect.graph.nodes import Node
 from sideeffect.graph.preview import full_name
-from sideeffect.rules import Context, CType, Library, Log, Models, State
+from sideeffect.rules import Context, CType, Inert, Library, Log, Models, State
 from sideeffect.rules.log import StateLog, view_of
 from sideeffect.rules.vocabulary import IGNORES
 
@@ -129,6 +129,11 @@ def _store(cx: Context, function: Callable[..., object], view: Node, /, *args: N
         cx.fail(function, view, *args)
 
 
+def _old_item(view: memoryview, index: Any) -> object:
+    item = view[index]
+    return item.tobytes() if type(item) is memoryview else item
+
+
 LIBRARY = Library(
     models=models,
     types={
@@ -137,8 +142,10 @@ LIBRARY = Library(
                 lambda target: [bytes(bytearray.copy(target))],
                 lambda target, state: ((bytearray.__setitem__, target, slice(None), state[0]),),
                 is_buffer=True,
-            )
+            ),
+            sized=True,
+            inert=Inert(mutable=True, copy=bytearray.copy),
         ),
-        "builtins.memoryview": CType(view_of(viewed)),
+        "builtins.memoryview": CType(view_of(viewed), old_item=_old_item),
     },
 )

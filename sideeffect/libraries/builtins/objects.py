@@ -1,6 +1,9 @@
 """The builtin functions, the object model and exceptions."""
 
-from sideeffect.rules import Library, Result, Static
+from collections.abc import Iterable
+from gc import get_referents
+
+from sideeffect.rules import Attributes, CType, Fact, Inert, Library, Result, Static
 from sideeffect.rules.choosers import at, is_class
 from sideeffect.rules.rule import MODELLED, VALUE, Table, barrier, mutates, pure
 from sideeffect.rules.vocabulary import (
@@ -29,7 +32,7 @@ from sideeffect.rules.vocabulary import (
 )
 
 _TYPE_EXPRESSION = pure(rest=SHOW, trusts=TYPING)
-_PICKS = pure(key=CALL, default=KEEP)
+_PICKS = pure(key=CALL, default=KEEP).that(Fact.DRAINS, Fact.ONLY_COMPARES)
 _FILLS = changes(WRITE, rest=KEEP)
 _DEL = {"__del__": barrier("runs a finalizer")}
 
@@ -40,11 +43,12 @@ _RULES: Table = {
         "vars dir exec eval __import__ __build_class__ aiter anext": MODELLED,
         "bin chr hex oct ord": VALUE,
         "abs divmod pow round": pure(),
-        "ascii format hash repr": COMPARES,
+        "ascii format repr": COMPARES.that(Fact.FIXED_TYPE),
+        "hash": COMPARES.that(Fact.ONLY_COMPARES),
         "callable id": IGNORES,
         "all any": value(CONSUME),
-        "sum": pure(CONSUME),
-        "sorted": builds(CONSUME, key=CALL),
+        "sum": pure(CONSUME).that(Fact.DRAINS),
+        "sorted": builds(CONSUME, key=CALL).that(Fact.DRAINS, Fact.LISTS_FIRST, Fact.ONLY_COMPARES),
         "max min": _PICKS.unless(lambda args: len(args) == 1, _PICKS.using(0, CONSUME)),
         "compile": value(trusts=CODECS),
         "open": barrier("opens a file"),
@@ -109,7 +113,7 @@ _RULES: Table = {
     "builtins.anext_awaitable": {"*": barrier("advances an iterator of the caller's")},
     "types.SimpleNamespace": {
         "__new__": HOLDS,
-        "__init__": changes(WRITE, PAIRS, rest=KEEP),
+        "__init__": changes(WRITE, PAIRS, rest=KEEP).that(Fact.DRAINS),
         "__reduce__ __replace__": builds(PEEK, rest=KEEP),
     },
     "types.GenericAlias": {
@@ -142,4 +146,26 @@ _RULES: Table = {
 
 _STATIC = Static(give_iterators="builtins.iter", result_types="builtins.BaseException")
 
-LIBRARY = Library(rules=_RULES, static=_STATIC)
+
+def _shown(error: BaseException) -> Iterable[object]:
+    files = (error.filename, error.filename2) if isinstance(error, OSError) else ()
+    return (*error.args, *files)
+
+
+_STORED = Attributes(stored=True)
+_TYPES = {
+    **dict.fromkeys(
+        ("builtins.type", "builtins.builtin_function_or_method", "builtins.NotImplementedType"),
+        CType(inert=Inert()),
+    ),
+    **dict.fromkeys(
+        ("builtins.method", "types.SimpleNamespace", "types.GenericAlias"),
+        CType(holds=get_referents),
+    ),
+    "builtins.function": CType(attributes=_STORED, inert=Inert()),
+    "builtins.cell": CType(holds=get_referents, attributes=_STORED),
+    "builtins.traceback": CType(attributes=_STORED),
+    "builtins.BaseException": CType(holds=get_referents, attributes=_STORED, inert=Inert(_shown)),
+}
+
+LIBRARY = Library(rules=_RULES, types=_TYPES, static=_STATIC)

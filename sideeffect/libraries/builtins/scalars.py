@@ -1,6 +1,6 @@
 """Numbers, text and bytes."""
 
-from sideeffect.rules import Library, Static
+from sideeffect.rules import CType, Fact, Inert, Library, Static
 from sideeffect.rules.choosers import at, iterating, may_fill, peeking
 from sideeffect.rules.rule import MODELLED, VALUE, Table, mutates, pure
 from sideeffect.rules.vocabulary import (
@@ -34,14 +34,16 @@ _NUMBER = {
     "__new__ from_number": value(KEEP, trusts=_LONG),
 }
 _TEXT = {
-    "capitalize center count endswith expandtabs find index isalnum isalpha isascii isdigit "
+    "capitalize center endswith expandtabs find index isalnum isalpha isascii isdigit "
     "islower isspace istitle isupper ljust lower lstrip partition removeprefix removesuffix "
     "replace rfind rindex rjust rpartition rsplit rstrip split splitlines startswith strip "
-    "swapcase title upper zfill __add__ __mul__ __rmul__ __contains__ __getnewargs__": VALUE,
+    "swapcase title upper zfill __add__ __mul__ __rmul__ __getnewargs__": VALUE,
     "maketrans": VALUE,
-    "__getitem__ __len__": MEASURES,
+    "__contains__ count": VALUE.that(Fact.ONLY_COMPARES),
+    "__getitem__": MEASURES.that(Fact.ONLY_INDEXES),
+    "__len__": MEASURES,
     "__iter__": VIEWS,
-    "join": value(READ, CONSUME),
+    "join": value(READ, CONSUME).that(Fact.DRAINS, Fact.LISTS_FIRST, Fact.FIXED_TYPE),
 }
 _BINARY = {
     **_TEXT,
@@ -79,14 +81,19 @@ _RULES: Table = {
         # Only reached with a str on the left, whose format can subscript only the str on the right.
         "__rmod__": _OPERAND,
     },
-    "builtins.bytes": {**_BINARY, "__new__": iterating(value(KEEP, trusts=CODECS), 1)},
+    "builtins.bytes": {
+        **_BINARY,
+        "__new__": iterating(value(KEEP, trusts=CODECS), 1).that(Fact.DRAINS),
+    },
     "builtins.bytearray": {
         **_BINARY,
         "__new__": IGNORES,
-        "__init__": iterating(changes(trusts=CODECS), 1),
+        "__init__": iterating(changes(trusts=CODECS), 1).that(Fact.DRAINS),
         "extend": iterating(changes(), 1),
-        "__setitem__": iterating(changes(), 2),
-        "append insert pop remove reverse clear resize __delitem__": changes(),
+        "__setitem__": iterating(changes(), 2).that(Fact.ATOMIC),
+        "append insert pop remove __delitem__": changes().that(Fact.ATOMIC),
+        "reverse clear": changes(),
+        "resize": changes().that(Fact.RESHAPES),
         "__iadd__ __imul__": mutates(),
         "copy __alloc__": MEASURES,
         "__reduce__ __reduce_ex__": builds(trusts=("copyreg",)),
@@ -99,7 +106,7 @@ _RULES: Table = {
         "__len__": MEASURES,
         "__iter__": VIEWS,
         "hex tobytes tolist count index": VALUE,
-        "__setitem__ __delitem__": changes(),
+        "__setitem__ __delitem__": changes().that(Fact.ATOMIC),
         "__enter__": ITSELF,
         "release __exit__": MODELLED,
     },
@@ -108,4 +115,11 @@ _RULES: Table = {
 
 _STATIC = Static(common_types="builtins.str builtins.bytes builtins.int builtins.float")
 
-LIBRARY = Library(rules=_RULES, static=_STATIC)
+LIBRARY = Library(
+    rules=_RULES,
+    types={
+        **dict.fromkeys(("builtins.int", "builtins.str", "builtins.bytes"), CType(inert=Inert())),
+        **dict.fromkeys(("builtins.float", "builtins.complex"), CType(inert=Inert(has_nans=True))),
+    },
+    static=_STATIC,
+)

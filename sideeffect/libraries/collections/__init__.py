@@ -1,25 +1,31 @@
 """`collections`."""
 
-from collections import OrderedDict, deque
+from collections import OrderedDict, defaultdict, deque
 
 from sideeffect.graph.nodes import NONE, Node, const
+from sideeffect.libraries.builtins.containers import (
+    DICT,
+    MUTABLE_SEQUENCE,
+    ONE_STEP,
+    STORES_ITEM,
+    container,
+    keys_and_values,
+)
 from sideeffect.libraries.collections.stand_ins import count_elements, missing, reset_default_dict
-from sideeffect.rules import Context, CType, Library, Models, State, Static
-from sideeffect.rules.choosers import at, may_fill
+from sideeffect.rules import Context, CType, Fact, Inert, Library, Models, State, Static
+from sideeffect.rules.choosers import at as at
+from sideeffect.rules.choosers import may_fill as may_fill
 from sideeffect.rules.rule import MODELLED, VALUE, Table, mutates, pure
+from sideeffect.rules.vocabulary import COMPARES as COMPARES
 from sideeffect.rules.vocabulary import (
-    COMPARES,
     CONSUME,
     COPY,
     HOLDS,
     ITEM,
     KEEP,
-    MEASURES,
     PAIRS,
     PEEK,
     PICKLES,
-    READ,
-    REORDER,
     SHOW,
     VIEWS,
     WRITE,
@@ -27,53 +33,13 @@ from sideeffect.rules.vocabulary import (
     builds,
     changes,
     iterator_of,
-    value,
 )
+from sideeffect.rules.vocabulary import MEASURES as MEASURES
+from sideeffect.rules.vocabulary import READ as READ
+from sideeffect.rules.vocabulary import REORDER as REORDER
+from sideeffect.rules.vocabulary import value as value
 
 models = Models()
-_GETS = pure(PEEK, SHOW, KEEP, result=ITEM)
-_HAS_KEY = value(PEEK, SHOW)
-_SEQUENCE = {
-    "__len__": MEASURES,
-    "__iter__ __reversed__ __mul__ __rmul__": VIEWS,
-    "__getitem__": pure(PEEK),  # An item, or for a slice a new container.
-    "__add__": builds(PEEK, PEEK),
-    "__contains__ count index": COMPARES,
-}
-MUTABLE_SEQUENCE = {
-    **_SEQUENCE,
-    "__new__": HOLDS,
-    "copy": VIEWS,
-    "append": changes(WRITE, KEEP),
-    "insert": changes(WRITE, READ, KEEP),
-    "extend": changes(WRITE, COPY),
-    "__iadd__": mutates(WRITE, COPY),
-    "__imul__": mutates(),
-    "pop": mutates(result=ITEM),
-    "remove": changes(REORDER, SHOW),
-    "clear reverse __delitem__": changes(),
-}
-_MAPPING = {
-    "__len__": MEASURES,
-    "__iter__ __reversed__ keys values items copy": VIEWS,
-    "get": _GETS,
-    "__getitem__": _GETS.unless(at(0, may_fill), MODELLED),
-    "__contains__": _HAS_KEY,
-    "__or__ __ror__": builds(PEEK, PEEK),
-}
-DICT = {
-    **_MAPPING,
-    "__new__": HOLDS,
-    "__init__ update": changes(WRITE, PAIRS, rest=KEEP),
-    "__ior__": mutates(WRITE, PAIRS),
-    "fromkeys": builds(KEEP, CONSUME, KEEP, iterable=CONSUME, value=KEEP),
-    "__setitem__ __delitem__": changes(WRITE, SHOW, KEEP),
-    "pop setdefault": mutates(WRITE, SHOW, KEEP, key=SHOW, default=KEEP, result=ITEM),
-    "popitem": mutates(),
-    "clear": changes(),
-}
-
-
 _MAXLEN = deque.__dict__["maxlen"].__get__
 
 
@@ -109,22 +75,22 @@ models.stand_in("_collections", "_count_elements")(count_elements)
 _RULES: Table = {
     "collections.deque": {
         **MUTABLE_SEQUENCE,
-        "__init__": changes(WRITE, COPY, iterable=COPY),
-        "__setitem__": changes(WRITE, READ, KEEP),
-        "appendleft": changes(WRITE, KEEP),
-        "extendleft": changes(WRITE, COPY),
-        "popleft": mutates(result=ITEM),
-        "rotate": changes(),
+        "__init__": changes(WRITE, COPY, iterable=COPY).that(Fact.DRAINS),
+        "__setitem__": STORES_ITEM,
+        "appendleft": MUTABLE_SEQUENCE["append"],
+        "extendleft": changes(WRITE, COPY).that(Fact.CANNOT_RAISE),
+        "popleft": mutates(result=ITEM).that(*ONE_STEP),
+        "rotate": changes().that(Fact.CANNOT_RAISE, Fact.CONFINED, Fact.DROPS_NOTHING),
         "__copy__": VIEWS,
         "__reduce__": PICKLES,
     },
     "collections.OrderedDict": {
         **DICT,
-        "move_to_end": changes(WRITE, SHOW, key=SHOW),
+        "move_to_end": changes(WRITE, SHOW, key=SHOW).that(*ONE_STEP, Fact.DROPS_NOTHING),
         "__reduce__": PICKLES,
     },
     "collections.defaultdict": {
-        "__init__": changes(WRITE, KEEP, PAIRS, rest=KEEP),
+        "__init__": changes(WRITE, KEEP, PAIRS, rest=KEEP).that(Fact.DRAINS),
         "__missing__": MODELLED,
         "copy __copy__ __reduce__": VIEWS,
         "__or__ __ror__": builds(PEEK, PEEK),
@@ -153,8 +119,16 @@ LIBRARY = Library(
     rules=_RULES,
     models=models,
     types={
-        "collections.deque": CType(
-            State(
+        "collections.OrderedDict": CType(
+            inert=Inert(keys_and_values, mutable=True, copy=OrderedDict.copy)
+        ),
+        "collections.defaultdict": CType(
+            inert=Inert(keys_and_values, mutable=True, copy=defaultdict.copy)
+        ),
+        "collections.deque": container(
+            Inert(deque.__iter__, mutable=True, copy=deque.copy)
+        )._replace(
+            state=State(
                 lambda target: [*deque.__iter__(target), _MAXLEN(target)],
                 lambda target, state: ((deque.__init__, target, state[:-1], state[-1]),),
             )

@@ -1,5 +1,7 @@
 """`functools`."""
 
+from gc import get_referents
+
 from sideeffect.libraries.functools.lru import models
 from sideeffect.rules import CType, Library, Static
 from sideeffect.rules.helpers import quiet
@@ -46,6 +48,9 @@ _STATIC = Static(rules={"functools": {"cache lru_cache wraps update_wrapper": MO
 LIBRARY = Library(
     rules=_RULES,
     models=models,
-    types={"functools._lru_cache_wrapper": CType(binds=True)},
+    types={
+        "functools._lru_cache_wrapper": CType(binds=True),
+        **dict.fromkeys(("functools.KeyWrapper", "functools.partial"), CType(holds=get_referents)),
+    },
     static=_STATIC,
 )

@@ -50,6 +50,8 @@ def _call(cx: Context, function: Any, /, *args: Node, **kwargs: Node) -> Node | 
         else:
             cx.refuse(Code.NO_RULE, f"`{'.'.join(name)}` is not modelled with this `out`")
     refuse_if_resized(cx, function, *args, **kwargs)
+    if rule.sharper is not None:
+        rule = rule.sharper([node.value for node in args])
     result = cx.native(function, rule, args, kwargs)
     if not cx.is_old(result.value):
         _adopt_bases(cx, result.value)

@@ -2,7 +2,10 @@
 
 from functools import cache
 
-from sideeffect.rules import Action, Result, Rule, Use
+from sideeffect.graph.preview import ATOM_IDS, full_name, mro_of
+from sideeffect.rules import Action, Fact, Result, Rule, Use
+from sideeffect.rules.choosers import at
+from sideeffect.rules.names import c_base
 from sideeffect.rules.rule import MODELLED, Table, barrier
 from sideeffect.rules.vocabulary import (
     ARITHMETIC,
@@ -47,6 +50,15 @@ def _out(position: int) -> Rule:
     return _writes(*[READ] * position, WRITE, out=WRITE)
 
 
+def _converts_as_it_goes(source: object) -> bool:
+    """Whether storing it can fail at one item, with those before it already written."""
+    names = {*map(full_name, mro_of(type(source)))}
+    if "numpy.ndarray" in names:
+        return c_base(source, "numpy.ndarray").dtype.__get__(source).kind in "OSTUV"
+    return id(type(source)) not in ATOM_IDS and "numpy.generic" not in names
+
+
+_STORES = _writes().that(Fact.ATOMIC).unless(at(2, _converts_as_it_goes), _writes())
 _VALUE = _reads(result=Result.VALUE)
 _NEW = _reads(result=Result.CONTAINER)
 PRINTS = _reads(SHOW, result=Result.VALUE)
@@ -72,8 +84,9 @@ _METHODS = {
     "trace": _out(5),
     "choose": _writes(READ, out=WRITE),  # Every positional argument is a choice.
     "byteswap": _writes(),
-    "fill itemset put setfield resize setflags __setitem__ __delitem__ __setstate__ _set_dtype "
-    "_set_shape": _writes(),
+    "fill itemset put setfield __setstate__": _writes(),
+    "resize setflags _set_dtype _set_shape": _writes().that(Fact.RESHAPES),
+    "__setitem__ __delitem__": _STORES,
     "sort partition": _writes(Use.REORDER),
     "dump tofile": _FILE,
     **BUFFER,
@@ -148,14 +161,14 @@ RULES: Table = {
         _SCALAR,
         "numpy.",
     ),
-    "numpy.void": {**_SCALAR, "__setitem__ setfield": _writes()},
+    "numpy.void": _SCALAR,
     "numpy.dtype": _DTYPE,
     **{f"numpy.dtypes.{kind}DType": _DTYPE for kind in _KINDS.split()},
     "numpy.flatiter": {
         **ITERATOR,
         "__len__": IGNORES,
         "copy __array__ __getitem__": _reads(PEEK),
-        "__setitem__ __delitem__": _writes(),
+        "__setitem__ __delitem__": _STORES,
     },
     "numpy.broadcast": {**ITERATOR, "__new__": _reads(KEEP), "reset": _writes()},
     # Its model admits only an iterator that reads.

@@ -1,11 +1,11 @@
-"""How to save and put back NumPy's arrays and random generators."""
+"""NumPy's types: what its arrays hold, and how to save and put back arrays and generators."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from sys import modules
 from typing import Any
 
 from sideeffect.graph.preview import full_name
-from sideeffect.rules import CType, State
+from sideeffect.rules import Attributes, CType, Inert, State
 from sideeffect.rules.log import view_of
 from sideeffect.rules.names import c_base
 
@@ -40,6 +40,25 @@ def _fill_ndarray(target: object, state: list[Any]) -> None:
         array[...] = numpy.frombuffer(state[0], array.dtype).reshape(array.shape)
 
 
+def _objects_in(array: Any) -> Sequence[object]:
+    return array.ravel().tolist() if array.dtype.hasobject else ()
+
+
+def _old_item(array: Any, index: object) -> object:
+    if full_name(type(array)) != "numpy.ndarray":
+        raise LookupError("a view of a subclass would run its `__array_finalize__`")
+    item = array[index]
+    return item.copy() if full_name(type(item)) in ("numpy.ndarray", "numpy.void") else item
+
+
+def is_new_array(array: Any, *sources: Any) -> bool:
+    """Whether what NumPy has made of some arguments shares nothing with them."""
+    return array.base is None and not any(
+        source is array or (type(source) is type(array) and source.dtype.hasobject)
+        for source in sources
+    )
+
+
 def _frozen(state: object) -> object:
     if type(state) is dict:
         return ("dict", *((key, _frozen(item)) for key, item in state.items()))
@@ -55,9 +74,11 @@ def _thawed(state: object) -> object:
 
 
 _LEGACY = "numpy.random.mtrand.RandomState"
+_ATTRIBUTES = Attributes(own_hooks=("__setattr__",))
 
 
 TYPES = {
+    "numpy.*": CType(attributes=_ATTRIBUTES),
     # Running NumPy's writes again would issue their warnings again.
     "numpy.ndarray": CType(
         State(
@@ -65,8 +86,15 @@ TYPES = {
             lambda target, state: ((_fill_ndarray, target, state),),
             replayed=False,
             root=_base_of("numpy.ndarray"),
-        )
+        ),
+        holds=_objects_in,
+        sized=True,
+        old_item=_old_item,
+        attributes=_ATTRIBUTES._replace(in_state=("flat", "real", "imag")),
+        inert=Inert(_objects_in, mutable=True, is_new=is_new_array),
     ),
+    "numpy.generic": CType(inert=Inert(has_nans=True)),
+    "numpy.dtype": CType(inert=Inert()),
     "numpy.flatiter": CType(view_of(_base_of("numpy.flatiter"))),
     "numpy.void": CType(view_of(lambda record: record.base)),
     "numpy.random.Generator": CType(view_of(lambda generator: generator.bit_generator)),
