@@ -18,6 +18,7 @@ _STANDARD = """
 _PACKAGES = """
     markupsafe
     numpy
+    pydantic
 """
 """Each is loaded once the package of its name has been imported."""
 
