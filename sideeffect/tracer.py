@@ -114,9 +114,12 @@ class Tracer:
         With `strict`, a call raises CaptureError, with nothing changed, where it would break or
         fall back. `backend` is `"jax"`, or a function `(core, example_inputs) -> callable`.
         """
+        from sideeffect.backends import resolve
         from sideeffect.compiler import compile_callable, options_for
 
-        options = options_for(self._settings, strict, backend, self._advisor, self._passes)
+        options = options_for(
+            self._settings, strict, *resolve(backend), self._advisor, self._passes
+        )
         if fn is _DECORATING:
             return lambda decorated: compile_callable(decorated, options)
         return compile_callable(fn, options)

@@ -2,6 +2,8 @@
 
 import ast
 import functools
+import graphlib
+import sys
 import tomllib
 from pathlib import Path
 
@@ -11,6 +13,24 @@ FOLDERS = {
     "codegen": "sideeffect.codegen",
     "sideeffect": "sideeffect",
 }
+LAYERS = [
+    "graph marker",
+    "codegen rules advisor",
+    "libraries record",
+    "passes analysis.results",
+    "interpreter analysis.source view",
+    "analysis.engine report",
+    "analysis.models compiler",
+    "backends",
+    "analysis dryrun",
+    "analysis.scan tracer",
+    "bodies",
+    "transaction",
+    "testing cli",
+    "__main__",
+]
+"""A part may import only parts on earlier lines."""
+RANKS = {part: rank for rank, line in enumerate(LAYERS) for part in line.split()}
 VERSION_AWARE = ("sideeffect.graph.lowering", "sideeffect.codegen.emitter")
 VERSION_NAMES = {"hexversion", "python_version", "python_version_tuple", "version_info"}
 
@@ -21,6 +41,10 @@ def package_of(path):
 
 
 SOURCES = {path: package_of(path) for top in FOLDERS for path in (ROOT / top).rglob("*.py")}
+MODULES = {
+    path: package if path.stem == "__init__" else f"{package}.{path.stem}"
+    for path, package in SOURCES.items()
+}
 
 
 def within(name, *packages):
@@ -36,8 +60,8 @@ def names_in(path):
     return (getattr(node, "attr", None) or getattr(node, "id", None) for node in nodes_of(path))
 
 
-def imports_of(path):
-    for node in nodes_of(path):
+def imports_of(path, nodes=None):
+    for node in nodes_of(path) if nodes is None else nodes:
         if isinstance(node, ast.Import):
             yield from (alias.name for alias in node.names)
         elif isinstance(node, ast.ImportFrom):
@@ -46,20 +70,65 @@ def imports_of(path):
             yield from (".".join([*base, *module, alias.name]) for alias in node.names)
 
 
-def test_imports_point_one_way():
-    allowed = {
-        "sideeffect.graph": ["sideeffect.graph"],
-        "sideeffect.codegen": ["sideeffect.graph", "sideeffect.codegen"],
-    }
+def module_in(name):
+    """The module that an imported name is, or is in."""
+    while name not in MODULES.values():
+        name = name.rpartition(".")[0]
+    return name
+
+
+def part_of(name):
+    """The innermost entry of LAYERS that a module is in, or None."""
+    parts = [part for part in RANKS if within(name, f"sideeffect.{part}")]
+    return max(parts, key=len, default=None)
+
+
+def our_imports(path, nodes=None):
+    return {module_in(name) for name in imports_of(path, nodes) if within(name, "sideeffect")}
+
+
+def test_every_module_is_in_a_layer():
+    assert [name for name in MODULES.values() if not part_of(name)] == ["sideeffect"]
+
+
+def test_imports_point_down():
     wrong = [
-        f"{path.relative_to(ROOT)} imports {name}"
-        for layer, below in allowed.items()
-        for path, package in SOURCES.items()
-        if within(package, layer)
-        for name in imports_of(path)
-        if within(name, "sideeffect") and not within(name, *below)
+        f"{module} imports {name}"
+        for path, module in MODULES.items()
+        if (part := part_of(module))
+        for name in our_imports(path)
+        if part_of(name) != part and RANKS.get(part_of(name), len(LAYERS)) >= RANKS[part]
     ]
     assert wrong == []
+
+
+def test_descriptions_import_only_their_interface_and_the_standard_library():
+    allowed = ("sideeffect.graph", "sideeffect.rules", "sideeffect.libraries")
+    wrong = [
+        f"{module} imports {name}"
+        for path, module in MODULES.items()
+        if within(module, "sideeffect.rules", "sideeffect.libraries")
+        for name in imports_of(path)
+        if not within(name, *allowed, *sys.stdlib_module_names)
+    ]
+    assert wrong == []
+
+
+def run_at_import(statements):
+    """Leaves out the bodies of functions, and what only a type checker reads."""
+    for node in statements:
+        is_typing = isinstance(node, ast.If) and ast.unparse(node.test) == "TYPE_CHECKING"
+        if not (is_typing or isinstance(node, ast.FunctionDef | ast.AsyncFunctionDef)):
+            yield node
+            yield from run_at_import(ast.iter_child_nodes(node))
+
+
+def test_no_import_cycle_at_import_time():
+    imported = {
+        module: our_imports(path, run_at_import(nodes_of(path)[0].body)) - {module}
+        for path, module in MODULES.items()
+    }
+    assert len(list(graphlib.TopologicalSorter(imported).static_order())) == len(MODULES)
 
 
 def test_only_the_lowering_and_the_emitter_know_the_version():

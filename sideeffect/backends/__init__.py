@@ -4,10 +4,14 @@ from sideeffect.compiler.segments import Backend
 from sideeffect.compiler.tracing import Tracing
 
 
-def backend_named(name: str) -> tuple[type[Tracing], Backend]:
-    """The machine that traces for a backend, and the backend."""
-    if name != "jax":
-        raise ValueError(f'there is no backend {name!r}: use "jax", a callable or None')
+def resolve(backend: Backend | str | None) -> tuple[type[Tracing], Backend | None]:
+    """For the `backend` argument of `jit`: the machine that traces for it, and the backend."""
+    if backend is None or callable(backend):
+        return Tracing, backend
+    if not isinstance(backend, str):
+        raise TypeError(f'backend must be "jax", a callable or None, not {type(backend).__name__}')
+    if backend != "jax":
+        raise ValueError(f'there is no backend {backend!r}: use "jax", a callable or None')
     try:
         import jax
     except ImportError as error:

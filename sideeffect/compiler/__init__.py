@@ -38,17 +38,11 @@ class Jitted(Protocol[P, R_co]):
 def options_for(
     settings: Settings,
     strict: bool,
-    backend: Backend | str | None,
+    machine: type[Tracing],
+    backend: Backend | None,
     advisor: Advisor | None,
     passes: Sequence[Callable[[Graph], Graph]] | None,
 ) -> Options:
-    machine = Tracing
-    if isinstance(backend, str):
-        from sideeffect.backends import backend_named
-
-        machine, backend = backend_named(backend)
-    elif backend is not None and not callable(backend):
-        raise TypeError(f'backend must be "jax", a callable or None, not {type(backend).__name__}')
     advisor = None if strict else advisor or HeuristicAdvisor()
     return Options(settings, bool(strict), machine, backend, advisor, passes)
 
