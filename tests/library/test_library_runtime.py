@@ -31,7 +31,7 @@ class Thing(list):
 
 def test_a_first_capture_reports_no_import_and_loads_no_library():
     program = """
-import sys, math, sideeffect
+import sys, math, importlib.metadata, sideeffect  # the search for entry points needs metadata
 assert not any(name.endswith((".models.scopes", ".libraries.os")) for name in sys.modules)
 before = set(sys.modules)
 effects = sideeffect.capture(lambda: max([math.sqrt(4)])).effects
