@@ -188,10 +188,16 @@ _RULES: Table = {
 }
 
 _STATIC = Static(
+    acts_outside={
+        "_io": "open open_code",
+        "_io.FileIO _io.BufferedReader _io.BufferedWriter _io.BufferedRandom _io.BufferedRWPair "
+        "_io.TextIOWrapper": "*",
+    },
     give_iterators="io.open _io.open",
     result_types="_io.StringIO",
     common_methods={
-        "write writelines flush close read readline readlines seek truncate": changes()
+        "write writelines flush close read readline readlines seek truncate": changes(),
+        _ASKS: observes(KEEP),
     },
 )
 

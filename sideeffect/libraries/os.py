@@ -146,7 +146,9 @@ _STATIC = Static(
             "__getitem__ __iter__ __len__ __repr__ copy": VALUE,
             "__setitem__ __delitem__": MODELLED,
         },
-    }
+        "posix": {"scandir": OBSERVES},
+    },
+    acts_outside={"posix posix.ScandirIterator": "*"},
 )
 
 LIBRARY = Library(

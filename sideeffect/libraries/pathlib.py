@@ -1,7 +1,7 @@
 """`pathlib` and `fnmatch`."""
 
 from sideeffect.rules import Library, Static
-from sideeffect.rules.rule import OUTPUT, VALUE, barrier
+from sideeffect.rules.rule import OUTPUT, VALUE
 
 _NEW_PATHS = "__truediv__ __rtruediv__ joinpath parent relative_to with_name with_stem with_suffix"
 
@@ -15,8 +15,8 @@ _STATIC = Static(
         },
         "pathlib.Path": {
             "__new__ __init__ exists is_dir is_file resolve absolute stat": VALUE,
-            "read_text read_bytes": barrier("opens a file"),
-            "write_text write_bytes mkdir rename replace rmdir touch unlink": OUTPUT,
+            "read_text read_bytes write_text write_bytes mkdir rename replace rmdir touch "
+            "unlink": OUTPUT,
         },
         "fnmatch": {"fnmatch fnmatchcase": VALUE},
     },

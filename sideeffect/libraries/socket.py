@@ -1,6 +1,6 @@
 """`socket`, `ssl` and `select`."""
 
-from sideeffect.rules import Library
+from sideeffect.rules import Library, Static
 from sideeffect.rules.rule import OBSERVES, VALUE, Table, barrier
 from sideeffect.rules.vocabulary import alike
 
@@ -17,4 +17,4 @@ _RULES: Table = {
     **alike("select select.poll select.epoll", {"*": barrier("waits for files or sockets")}),
 }
 
-LIBRARY = Library(rules=_RULES)
+LIBRARY = Library(rules=_RULES, static=Static(acts_outside=dict.fromkeys(_RULES, "*")))

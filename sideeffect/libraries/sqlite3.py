@@ -1,6 +1,6 @@
 """`sqlite3` and `dbm`."""
 
-from sideeffect.rules import Library
+from sideeffect.rules import Library, Static
 from sideeffect.rules.rule import Table, barrier, pure
 from sideeffect.rules.vocabulary import HOLDS, MEASURES, PEEK, VIEWS, alike
 
@@ -17,4 +17,4 @@ _RULES: Table = {
     },
 }
 
-LIBRARY = Library(rules=_RULES)
+LIBRARY = Library(rules=_RULES, static=Static(acts_outside=dict.fromkeys(_RULES, "*")))

@@ -5,7 +5,7 @@ Those that look at frames are modelled by the interpreter, in `interpreter/model
 
 import sys
 
-from sideeffect.rules import Library, Models, Result
+from sideeffect.rules import Library, Models, Result, Static
 from sideeffect.rules.helpers import setting
 from sideeffect.rules.rule import MODELLED, OBSERVES, VALUE, Table, barrier, pure
 from sideeffect.rules.vocabulary import IGNORES, KEEP, PEEK, observes
@@ -57,4 +57,14 @@ _RULES: Table = {
     },
 }
 
-LIBRARY = Library(rules=_RULES, models=models)
+_STATIC = Static(
+    acts_outside={
+        "_signal": "*",
+        "atexit": "register unregister",
+        "gc": "collect disable enable freeze unfreeze set_debug set_threshold",
+        "sys": "addaudithook excepthook set_asyncgen_hooks set_int_max_str_digits setprofile "
+        "setrecursionlimit setswitchinterval settrace",
+    }
+)
+
+LIBRARY = Library(rules=_RULES, models=models, static=_STATIC)

@@ -1,6 +1,6 @@
 """`subprocess`, `multiprocessing`, `ctypes`, `mmap` and terminals, which are all barriers."""
 
-from sideeffect.rules import Attributes, CType, Library
+from sideeffect.rules import Attributes, CType, Library, Static
 from sideeffect.rules.rule import Table, barrier
 from sideeffect.rules.vocabulary import alike
 
@@ -20,6 +20,7 @@ _RULES: Table = {
 
 LIBRARY = Library(
     rules=_RULES,
+    static=Static(acts_outside={owner: "*" for owner in _RULES if "ctypes" not in owner}),
     types=dict.fromkeys(
         ("ctypes.*", "_ctypes.*"), CType(attributes=Attributes(own_hooks=("__setattr__",)))
     ),

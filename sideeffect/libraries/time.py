@@ -1,7 +1,7 @@
 """`time` and `locale`."""
 
 from sideeffect.libraries.datetime import STRPTIME
-from sideeffect.rules import Library
+from sideeffect.rules import Library, Static
 from sideeffect.rules.rule import OBSERVES, Table, barrier
 from sideeffect.rules.vocabulary import value
 
@@ -26,4 +26,4 @@ _RULES: Table = {
     },
 }
 
-LIBRARY = Library(rules=_RULES)
+LIBRARY = Library(rules=_RULES, static=Static(acts_outside=dict.fromkeys(_RULES, "*")))

@@ -20,6 +20,13 @@ class Static(NamedTuple):
     only give `unknown`. The name `*` under a module is every other Python function and method in
     it. For a C callable, such a rule replaces the tracer's.
     """
+    acts_outside: Mapping[str, str] = MappingProxyType({})
+    """By owners, the C callables that act on files, sockets or the process, and run no callback.
+
+    Where the rule of one is a barrier or a model, the analyser lists a call as output. `*` is
+    every name.
+    """
+
     factories: Mapping[str, str] = MappingProxyType({})
     """From a callable's dotted name to that of its result's class, for the globals and attributes
     that are set from it."""

@@ -389,6 +389,13 @@ def iterate(f: Frame, value: Value) -> Value:
     return result
 
 
+def drain(f: Frame, value: Value) -> None:
+    """Loop over those of the objects that are known to notice it: C may, if it is given them."""
+    for atom in value:
+        if (type(atom) is Old and is_iterator(f, atom)) or hooks(f, atom, "__iter__"):
+            iterate(f, (atom,))
+
+
 def _elements(f: Frame, atom: Atom) -> Value:
     if type(atom) is Old:
         if is_iterator(f, atom):

@@ -49,6 +49,9 @@ _PLAIN_RESULTS = {
     **{f"builtins.{name}": INT for name in ("id", "ord", "list.count", "list.index", "str.find")},
     **{f"builtins.{name}": BOOL for name in ("all", "any", "callable")},
 }
+_FILL_BUFFERS = words("ioctl preadv readv")
+"""They write to a buffer that they are given, as do those with `into` in their name."""
+
 _SPREAD = 3
 """How many positions an unpacked `*arguments` is tried at."""
 
@@ -62,6 +65,9 @@ def call(f: Frame, native: Native, arguments: Arguments) -> Value:
 def by_rule(f: Frame, native: Native, arguments: Arguments) -> Value:
     rule = native.rule
     name = native.name.removeprefix("builtins.")
+    is_vague = rule is None or rule.action in (Action.MODELLED, Action.BARRIER)
+    if is_vague and f.program.descriptions.acts_outside(native.name):
+        return _act_outside(f, native, arguments)
     if rule is None or rule.action is Action.MODELLED:
         return f.unknown(f"{name}()", "it is written in C, and there is no static rule for it")
     if rule.action is Action.BARRIER:
@@ -70,9 +76,7 @@ def by_rule(f: Frame, native: Native, arguments: Arguments) -> Value:
         return f.unknown(f"{name}()", "its rule goes by position, and this call has keywords")
     owner, _, method = native.name.rpartition(".")
     if rule.action is Action.OUTPUT:
-        module = owner.partition(".")[0].lstrip("_")
-        stream = "os" if module in ("posix", "nt") else module
-        f.write(f.program.root("stream", stream).old(), Kind.OUTPUT, method=method)
+        _output(f, native.name)
     is_value = rule.result is Result.VALUE
     only_reads = is_value and rule.action is not Action.MUTATES
     if only_reads and (f.state.gaps or all(map(containers.is_scalar, arguments.everything()))):
@@ -103,6 +107,28 @@ def by_rule(f: Frame, native: Native, arguments: Arguments) -> Value:
         return new
     given = union([value for _, use, value in used if use is not Use.CALL])
     return union([new, given, held])
+
+
+def _output(f: Frame, name: str) -> None:
+    module = name.partition(".")[0].lstrip("_")
+    stream = "os" if module in ("posix", "nt") else module
+    f.write(f.program.root("stream", stream).old(), Kind.OUTPUT, method=name.rpartition(".")[2])
+
+
+def _act_outside(f: Frame, native: Native, arguments: Arguments) -> Value:
+    """A use of a file, a socket or the process. It also changes its receiver, and any buffer."""
+    method = native.name.rpartition(".")[2]
+    receivers, others = (arguments.get(0), arguments.rest()) if native.binds else ((), arguments)
+    given = others.everything()
+    if not receivers or not all(type(atom) is Old for atom in receivers):
+        _output(f, native.name)
+    fills = "into" in method or method in _FILL_BUFFERS
+    for atom in (*receivers, *(f.reachable(given) if fills else ())):
+        if not containers.is_scalar(atom):
+            f.write(atom, Kind.CALL, method=method)
+    touch(f, given, containers.CONVERTING, deep=False)
+    containers.drain(f, given)
+    return receivers if method in ("__enter__", "__iter__") else value(f)
 
 
 def _may_pass_by_keyword(rule: Rule, arguments: Arguments) -> bool:

@@ -41,9 +41,6 @@ def _print(f: Frame, native: Native, arguments: Arguments) -> Value:
 
 
 def _open(f: Frame, native: Native, arguments: Arguments) -> Value:
-    modes = [atom.text if type(atom) is Plain else None for atom in arguments.get(1, "mode")]
-    if not modes or not all(mode and mode[0] in "wax" for mode in modes):
-        return native_calls.by_rule(f, native, arguments)
     touch(f, arguments.get(0, "file"), ("__fspath__",), deep=False)
     calls.call(f, arguments.get(7, "opener"), Arguments((arguments.get(0, "file"), INT)))
     f.write(f.program.root("stream", "io").old(), Kind.OUTPUT, method="open")
@@ -56,13 +53,6 @@ def _same_stream(f: Frame, native: Native, arguments: Arguments) -> Value:
 
 def _warn(f: Frame, native: Native, arguments: Arguments) -> Value:
     f.write(f.program.root("stream", "warnings").old(), Kind.OUTPUT, method="warn")
-    return NONE
-
-
-def _changes_files(f: Frame, native: Native, arguments: Arguments) -> Value:
-    touch(f, arguments.everything(), ("__fspath__",), deep=False)
-    method = native.name.rpartition(".")[2]
-    f.write(f.program.root("stream", "os").old(), Kind.OUTPUT, method=method)
     return NONE
 
 
@@ -117,9 +107,6 @@ MODELS: dict[str, dict[str, Model]] = {
     "io _io": {"open": _open},
     "_io._IOBase": {"__enter__": _same_stream},
     "_warnings": {"warn": _warn},
-    "posix nt": {
-        "chmod link mkdir remove rename replace rmdir symlink unlink utime": _changes_files
-    },
     "pprint": {"pprint pp": _pprint},
     "_csv": {"writer": _csv_writer},
     "_csv.writer": {"writerow writerows": _write_rows},

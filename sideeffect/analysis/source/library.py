@@ -32,6 +32,13 @@ class Descriptions:
         self.factories = {
             name: cls for p in parts for names, cls in p.factories.items() for name in names.split()
         }
+        self._outside = frozenset(
+            f"{owner}.{name}"
+            for part in parts
+            for owners, names in part.acts_outside.items()
+            for owner in owners.split()
+            for name in names.split()
+        )
         self.give_iterators = frozenset(_words(part.give_iterators for part in parts))
         self.keep_class = frozenset(
             f"{owner}.{name}"
@@ -68,6 +75,10 @@ class Descriptions:
     def rule_for(self, live: object, name: str) -> Rule | None:
         """The rule of a C callable that has this dotted name."""
         return self._static.get(name) or self._registry.rule_for(live)
+
+    def acts_outside(self, name: str) -> bool:
+        """Whether a C callable or class is described as acting on files, sockets or the process."""
+        return not self._outside.isdisjoint((name, f"{name}.*", f"{name.rpartition('.')[0]}.*"))
 
     def stand_in(self, function: Function) -> Function | Native:
         """What callers see of a function: itself, or the rule for it."""
