@@ -114,6 +114,21 @@ def fields_of(value: Any) -> tuple[str, ...]:
     return ()
 
 
+def compiled_name(value: object) -> str:
+    """The name of a function that has a C type of its own, as Cython's and NumPy's do, or ""."""
+    spaces = [dict_of_type(base) for base in mro_of(type(value))]
+    call = next((space["__call__"] for space in spaces if "__call__" in space), None)
+    if type(call) is not WrapperDescriptorType or issubclass(type(value), type):
+        return ""
+    getter: Any = next((space["__name__"] for space in spaces if "__name__" in space), None)
+    try:
+        is_field = id(type(getter)) in _GETTERS
+        name = getter.__get__(value) if is_field else _attribute(value, "__name__")
+    except AttributeError:
+        return ""
+    return name if type(name) is str else ""
+
+
 def _text(value: object, depth: int, alias: Alias | None) -> str:
     cls = type(value)
     if id(cls) in ATOM_IDS:
@@ -126,6 +141,8 @@ def _text(value: object, depth: int, alias: Alias | None) -> str:
         if show := _BY_BASE.get(id(base)):
             return show(value, base, depth, alias)
     name = full_name(cls)
+    if routine := compiled_name(value):
+        return f"<function {routine}>"
     if flags_of(cls) & IMMUTABLE_TYPE:  # written in C, so it is what its name says
         if show := _BY_NAME.get(name):
             return show(value, cls, depth, alias)

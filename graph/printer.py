@@ -14,7 +14,14 @@ from types import (
 from typing import Any
 
 from sideeffect.graph.nodes import Node, Op, Write
-from sideeffect.graph.preview import ATOM_IDS, exact, name_of_type, preview, type_name
+from sideeffect.graph.preview import (
+    ATOM_IDS,
+    compiled_name,
+    exact,
+    name_of_type,
+    preview,
+    type_name,
+)
 
 METHOD_TYPES = (MethodDescriptorType, WrapperDescriptorType)
 _NAMED = frozenset(
@@ -54,6 +61,8 @@ def _literal(value: Any, depth: int) -> str:
         return cls.__name__ if text.startswith("<") or text.endswith("...") else text
     if id(cls) in _NAMED:
         return as_name(exact(value.__name__))
+    if name := compiled_name(value):
+        return as_name(name)
     if issubclass(cls, type):
         return as_name(exact(name_of_type(value)))
     if depth and (cls is tuple or cls is slice or (cls is frozenset and value)):

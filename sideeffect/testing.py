@@ -9,6 +9,8 @@ from sideeffect.dryrun import return_or_raise
 from sideeffect.graph.diagnostics import CaptureError, Code
 from sideeffect.graph.preview import printable
 from sideeffect.interpreter.roots import name_of_callable
+from sideeffect.record.effects import Effect, path_of
+from sideeffect.record.namesakes import unnumbered
 from sideeffect.report.summary import Summary, counted, is_import
 from sideeffect.report.text import grid, plain
 from sideeffect.tracer import Tracer
@@ -59,6 +61,12 @@ def assert_effects(
     return _check(fn, args, kwargs, patterns, tracer)
 
 
+def _is_allowed(effect: Effect, allowed: Sequence[re.Pattern[str]]) -> bool:
+    """`members[*].n` also stands for its namesakes, such as `members[*]#2.n`."""
+    spellings = {effect.target, "".join(unnumbered(path_of(effect)))}
+    return any(each.fullmatch(text) for each in allowed for text in spellings)
+
+
 def _check(
     fn: Callable[..., object],
     args: Sequence[object],
@@ -80,7 +88,7 @@ def _check(
     offending = [
         (number, effect)
         for number, effect in enumerate(capture.effects, 1)
-        if not is_import(effect) and not any(each.fullmatch(effect.target) for each in allowed)
+        if not is_import(effect) and not _is_allowed(effect, allowed)
     ]
     if offending:
         summary = Summary(view_of(capture))

@@ -11,6 +11,7 @@ from sys import getrefcount
 from types import CellType, CodeType, FunctionType
 from typing import Any
 
+from sideeffect.graph.contrast import previews
 from sideeffect.graph.diagnostics import Code
 from sideeffect.graph.nodes import (
     ATOMS,
@@ -23,7 +24,6 @@ from sideeffect.graph.nodes import (
     Write,
     const,
 )
-from sideeffect.graph.preview import preview
 from sideeffect.interpreter.boundary.callback_detection import from_signal
 from sideeffect.interpreter.process.patches import OWN_CODE, CodeLog
 from sideeffect.interpreter.refusals import Refusals
@@ -458,4 +458,4 @@ class Memory(Refusals):
             values = [MISSING if node is write.owner else node.value for node in shown]
             if not (is_immutable(write.old) and all(map(is_immutable, values))):
                 self.fuel -= _PREVIEW_STEPS
-                write.texts = (preview(write.old), *map(preview, values))
+                write.texts = previews(write.old, values)

@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, Any
 
 from sideeffect.graph.location import NOWHERE, Location
 from sideeffect.graph.nodes import Node, Op, const
-from sideeffect.graph.preview import dict_of_type, full_name, mro_of, name_of_type
+from sideeffect.graph.preview import compiled_name, dict_of_type, full_name, mro_of, name_of_type
 from sideeffect.graph.printer import METHOD_TYPES
 from sideeffect.interpreter.frames import program_of
 from sideeffect.interpreter.process.loans import first_outside
@@ -83,6 +83,8 @@ def name_of_callable(function: Any) -> str:
         return str(function.__name__)
     if full_name(type(function)) == "functools._lru_cache_wrapper":
         return name_of_callable(_inside(function)[0])
+    if name := compiled_name(function):
+        return name
     return name_of_type(function if issubclass(type(function), type) else type(function))
 
 

@@ -3,6 +3,7 @@
 from collections.abc import Iterable
 from typing import Any
 
+from sideeffect.graph.contrast import previews
 from sideeffect.graph.location import CallStack, Location
 from sideeffect.graph.nodes import MISSING, Op, Trait, Write, call_stack
 from sideeffect.graph.operators import ARITHMETIC
@@ -48,7 +49,7 @@ class Effect:
         if write.op in (Op.SET_GLOBAL, Op.DEL_GLOBAL):
             return (global_name(write),)
         if write.op in (Op.SET_CELL, Op.DEL_CELL) and write.detail != "cell_contents":
-            return (str(write.detail),)
+            return paths.variable(write.owner, str(write.detail))
         if write.op in (Op.SET_ITEM, Op.DEL_ITEM):
             return paths.item(write.owner, write.inputs[1].value, self._texts()[1])
         if write.op in (Op.MUTATE, Op.OUTPUT):
@@ -89,10 +90,8 @@ class Effect:
 
     def _texts(self) -> tuple[str, ...]:
         write = self._write
-        return write.texts or (
-            preview(write.old),
-            *(preview(MISSING if node is write.owner else node.value) for node in write.inputs[1:]),
-        )
+        shown = [MISSING if node is write.owner else node.value for node in write.inputs[1:]]
+        return write.texts or previews(write.old, shown)
 
     @property
     def old_text(self) -> str:

@@ -2,16 +2,21 @@
 
 from collections import deque
 from collections.abc import Iterator, Mapping, Sequence
+from contextlib import suppress
 from itertools import chain, islice
-from types import FunctionType, ModuleType
+from types import CellType, FunctionType, MappingProxyType, ModuleType
 from typing import Any, NamedTuple
 
-from sideeffect.graph.nodes import Node, Op, const
+from sideeffect.graph.nodes import Node, Op, Trait, Write, const
 from sideeffect.graph.preview import (
     ATOM_IDS,
+    IMMUTABLE_TYPE,
     attributes,
+    dict_of_type,
     fields_of,
+    flags_of,
     instance_dict,
+    mro_of,
     preview,
     type_name,
 )
@@ -26,10 +31,10 @@ from sideeffect.graph.printer import (
 )
 from sideeffect.record.containers import ListLog, SetLog
 from sideeffect.record.logs import DictLog
+from sideeffect.record.namesakes import Namesakes, Path, identity_of_key, is_window
 from sideeffect.rules.log import Log, StateLog
 
-Path = tuple[str, ...]
-"""A name and the steps from it: `("self", ".rows", "[0]")`."""
+__all__ = ["Path", "Paths"]
 
 _ROOTS = (Op.INPUT, Op.GLOBAL, Op.CELL)
 _LOOK_UPS = frozenset(("get", "pop", "setdefault"))
@@ -39,6 +44,8 @@ _ENDS = 6
 _GAP = ".<...>"
 _SEARCHED = 200_000
 _SOURCES = 50
+_DEFINITIONS = (type, FunctionType, ModuleType)
+_HIDDEN = int(Trait.LOCAL | Trait.QUIET)
 _LONGEST_KEY = 40
 
 
@@ -55,7 +62,9 @@ class Paths:
 
     What the trace got from C code (an iterator, `sorted`, `pop`) is looked for in the objects that
     went into that call, and then in all that the trace's names lead to. `logs` tell what a
-    container held before the call, so that a commit does not change a path.
+    container held before the call, so that a commit does not change a path, and an object that
+    the call has moved goes by the place that it had. Objects that would still share a path are
+    numbered, in the order of their effects.
     """
 
     def __init__(
@@ -67,6 +76,13 @@ class Paths:
         self._paths: dict[int, Path] = {}
         self._members: dict[int, dict[int, _Step]] = {}
         self._reached: dict[int, tuple[object, _Step]] = {}
+        self._starts: dict[int, Node] = {}
+        self._held: dict[int, list[object]] = {}
+        self._namesakes = Namesakes()
+        self._nodes = nodes
+        self._unnumbered = (n for n in nodes if isinstance(n, Write) and not n.traits & _HIDDEN)
+        self._numbered: set[tuple[int, int]] = set()
+        self._numbering = False
         self._naming_key = False
         for node in nodes:
             if id(type(node.value)) in ATOM_IDS:
@@ -89,10 +105,13 @@ class Paths:
         return None if node is None or id(value) in self.new else self.of(node)
 
     def path(self, node: Node) -> Path:
+        value = node.value
+        self._number_up_to(value)
         trail: dict[int, tuple[Node, Node, _Step]] = {}
         while (path := self._paths.get(id(node.value))) is None:
             node = self.first.get(id(node.value), node)
             if (path := self._root(node)) is not None:
+                path = self._own(path, node.value)
                 break
             link = None if id(node.value) in trail else self._link(node)
             if link is None:
@@ -101,15 +120,65 @@ class Paths:
             trail[id(node.value)] = (node, *link)
             node = link[0]
         for node, owner, step in reversed(trail.values()):
-            path = self._paths[id(node.value)] = self._extend(path, owner.value, step)
-        return path
+            path = self._own(self._extend(path, owner.value, step), node.value, owner.value)
+            self._paths[id(node.value)] = path
+        # Of the many objects along a long path, only those that are asked for take a number.
+        return self._namesakes.numbered(path, id(value)) if _GAP in path else path
+
+    def variable(self, cell: Node, name: str) -> Path:
+        """A closure's variable. Two closures of one function each have their own."""
+        self._number_up_to(cell.value)
+        return self._namesakes.numbered((name,), id(cell.value), "variable")
 
     def attribute(self, owner: Node, name: str) -> Path:
         return self._extend(self.path(owner), owner.value, _Step(name, attribute=True))
 
     def item(self, owner: Node, key: object, text: str) -> Path:
         """`text` shows the key as it was."""
-        return self._extend(self.path(owner), owner.value, _Step(key), text)
+        path = self._extend(self.path(owner), owner.value, _Step(key), text)
+        if not issubclass(type(owner.value), dict) or (identity := identity_of_key(key)) is None:
+            return path
+        self._number_up_to(owner.value, key)
+        return self._namesakes.numbered(path, identity, "key")
+
+    # Objects that would share a path
+
+    def _own(self, path: Path, value: object, owner: object = ()) -> Path:
+        """The path, for this object alone. A root counts as held by a container."""
+        is_held = issubclass(type(owner), (dict, list, tuple, deque))
+        if id(value) in self.new or id(type(value)) in ATOM_IDS or path[-1] == _DICT:
+            return path
+        if _GAP in path:
+            return path
+        return (
+            self._namesakes.numbered(path, id(value)) if is_held or not is_window(value) else path
+        )
+
+    def _number_up_to(self, owner: object, key: object = None) -> None:
+        """Name what earlier effects changed, so that no number depends on who asks first."""
+        if self._numbering:
+            return
+        self._numbering = True
+        try:
+            wanted = (id(owner), id(key))
+            while wanted not in self._numbered and (write := next(self._unnumbered, None)):
+                self._number(write)
+        finally:
+            self._numbering = False
+
+    def _number(self, write: Write) -> None:
+        owner = write.owner
+        if (id(owner.value), id(None)) not in self._numbered:
+            self._numbered.add((id(owner.value), id(None)))
+            if write.op in (Op.SET_CELL, Op.DEL_CELL):
+                self.variable(owner, str(write.detail))
+            elif write.op not in (Op.SET_GLOBAL, Op.DEL_GLOBAL):
+                self.path(owner)
+        if write.op in (Op.SET_ITEM, Op.DEL_ITEM):
+            key = write.inputs[1].value
+            if identity_of_key(key) is not None:
+                self._numbered.add((id(owner.value), id(key)))
+                self.item(owner, key, write.texts[1] if write.texts else preview(key))
 
     # How the trace got to an object
 
@@ -154,7 +223,7 @@ class Paths:
             method = callee.value
             if is_c_method(method) and method.__name__ in _LOOK_UPS:
                 fell_back = method.__name__ != "setdefault" and rest and rest[0].value is node.value
-                if issubclass(method.__objclass__, dict) and not fell_back:
+                if issubclass(method.__objclass__, (dict, MappingProxyType)) and not fell_back:
                     return owner, _Step(key.value)
         return None
 
@@ -170,9 +239,30 @@ class Paths:
         if node.detail == "__self__":  # `random.shuffle.__self__` is better known as `random._inst`
             return self._search(node) or link
         if self._is_named(link[0]):
-            return link
+            return self._as_before(node, *link)
         is_old = id(link[0].value) not in self.new and link[1].attribute
         return link if is_old or id(node.value) in self.new else self._search(node)
+
+    def _as_before(self, node: Node, owner: Node, step: _Step) -> tuple[Node, _Step]:
+        """After `rows.pop(0)`, what the call reads as `rows[0]` is `rows[1]`."""
+        container: Any = owner.value
+        base: Any = next((b for b in (list, deque) if issubclass(type(container), b)), None)
+        if base is None or type(step.key) is not int or id(container) not in self.logs:
+            return owner, step
+        if id(container) not in self._held:
+            self._held[id(container)] = _as_it_was(
+                base.__iter__(container), self.logs[id(container)]
+            )
+        held = self._held[id(container)]
+        if -len(held) <= step.key < len(held) and held[step.key] is node.value:
+            return owner, step
+        return owner, self._members_of(container).get(id(node.value), step)
+
+    def _members_of(self, owner: object) -> dict[int, _Step]:
+        if id(owner) not in self._members:
+            members = reversed(self._contents(owner))
+            self._members[id(owner)] = {id(item): step for item, step in members}
+        return self._members[id(owner)]
 
     def _search(self, node: Node) -> tuple[Node, _Step] | None:
         """Look for the value in the objects that its node was computed from."""
@@ -183,10 +273,7 @@ class Paths:
                 continue
             seen.add(source)
             if source.value is not node.value and self._may_hold(source):
-                if id(source.value) not in self._members:
-                    members = reversed(self._contents(source.value))
-                    self._members[id(source.value)] = {id(item): step for item, step in members}
-                if (step := self._members[id(source.value)].get(id(node.value))) is not None:
+                if (step := self._members_of(source.value).get(id(node.value))) is not None:
                     return source, step
             pending += source.inputs[:_SOURCES]
         return None
@@ -201,9 +288,9 @@ class Paths:
         """The path of an object that the trace gives no way to, or else of one on its trail."""
         while (path := self._in_heap(node.value)) is None:
             if id(node.value) not in trail and (call := self._as_call(node)) is not None:
-                return (call,)
+                return self._own((call,), node.value, None)
             if not any(self._in_heap(later.value) for later, _, _ in trail.values()):
-                return (f"<{type_name(node.value)}>",)
+                return self._own((f"<{type_name(node.value)}>",), node.value, None)
             node = trail.popitem()[1][0]
         return path
 
@@ -222,25 +309,46 @@ class Paths:
             pass
         steps = []
         while id(value) in self._reached:
-            value, step = self._reached[id(value)]
-            steps.append((value, step))
-        path = self._root(self.first[id(value)]) if steps else None
-        for owner, step in reversed(steps):
-            path = self._extend(path or (), owner, step)
+            steps.append((value, *self._reached[id(value)]))
+            value = steps[-1][1]
+        if not steps:
+            return None
+        path = self._own(self._root(self._starts[id(value)]) or (preview(value),), value)
+        for item, owner, step in reversed(steps):
+            path = self._own(self._extend(path, owner, step), item, owner)
         return path
 
     def _walk_heap(self) -> Iterator[bool]:
         """Fill `_reached`, nearest objects first, for as long as anyone asks."""
-        roots = {key: node.value for key, node in self.first.items() if node.op in _ROOTS}
-        pending = deque(roots.values())
-        while pending and len(self._reached) < _SEARCHED:
+        self._starts |= {key: node for key, node in self.first.items() if node.op in _ROOTS}
+        roots = [node.value for node in self._starts.values()]
+        yield from self._walk_from([root for root in roots if not _is_definition(root)])
+        # A default is shared by way of the class or the function that declares it.
+        definitions = self._definitions()
+        for kind in _DEFINITIONS:
+            starts = [each for each in definitions if issubclass(type(each), kind)]
+            for each in starts:
+                self._reached.pop(id(each), None)
+                self._starts.setdefault(id(each), const(each))
+            yield from self._walk_from(starts)
+
+    def _definitions(self) -> list[object]:
+        """The old classes, functions and modules that the call used."""
+        used = {id(each.value): each.value for n in self._nodes for each in (n, *n.inputs)}
+        found = {key: value for key, value in used.items() if _is_definition(value)}
+        classes = {id(type(value)): type(value) for value in used.values()}
+        classes |= {key: cls for key, cls in found.items() if issubclass(type(cls), type)}
+        found |= {id(base): base for cls in classes.values() for base in mro_of(cls) or ()}
+        return [value for key, value in found.items() if key not in self.new]
+
+    def _walk_from(self, starts: list[object]) -> Iterator[bool]:
+        pending, most = deque(starts), len(self._reached) + _SEARCHED
+        while pending and len(self._reached) < most:
             owner = pending.popleft()
-            if issubclass(type(owner), ModuleType | type | FunctionType):
-                continue
             for item, step in self._contents(owner):
-                if id(item) not in self._reached and id(item) not in roots:
+                if id(item) not in self._reached and id(item) not in self._starts:
                     self._reached[id(item)] = (owner, step)
-                    if step.text != _DICT:
+                    if step.text != _DICT and not _is_definition(item):
                         pending.append(item)
             yield True
 
@@ -288,9 +396,21 @@ class Paths:
         return name if name and len(name) <= _LONGEST_KEY else shown
 
 
-def _attributes(owner: object, logs: Mapping[int, Log]) -> Iterator[tuple[object, _Step]]:
+def _is_definition(value: object) -> bool:
+    return issubclass(type(value), _DEFINITIONS)
+
+
+def _attributes(owner: Any, logs: Mapping[int, Log]) -> Iterator[tuple[object, _Step]]:
     if issubclass(type(owner), type):
+        declared = () if flags_of(owner) & IMMUTABLE_TYPE else dict_of_type(owner).items()
+        yield from ((item, _Step(name, True)) for name, item in declared if type(name) is str)
         return
+    if type(owner) is FunctionType:
+        for field in ("__defaults__", "__kwdefaults__", "__closure__"):
+            yield getattr(owner, field), _Step(field, attribute=True)
+    elif type(owner) is CellType:
+        with suppress(ValueError):  # it is empty
+            yield owner.cell_contents, _Step("cell_contents", attribute=True)
     space = instance_dict(owner)
     before = () if space is None else _before(logs.get(id(space)))
     for name, item in chain(before, attributes(owner)):
@@ -305,12 +425,21 @@ def _before(log: Log | None) -> Iterator[tuple[object, object]]:
     if isinstance(log, DictLog):
         yield from log.saved.items()
         yield from log.copy.items() if isinstance(log.copy, dict) else log.copy or ()
-    elif isinstance(log, ListLog):
-        yield from log.saved.items()
-        for start, items in log.tails:
-            yield from enumerate(items, start)
     elif isinstance(log, StateLog | SetLog):
         yield from enumerate(log.copy or ())
+
+
+def _as_it_was(items: Iterator[object], log: Log | None) -> list[object]:
+    """The items of a list or a deque before the call, whether or not that has been committed."""
+    if isinstance(log, StateLog) and log.copy is not None:
+        return list(log.copy)
+    held = list(items)
+    if isinstance(log, ListLog):
+        for start, tail in reversed(log.tails):
+            held[start:] = tail
+        for index, item in log.saved.items():
+            held[index : index + 1] = [item]
+    return held
 
 
 def _items(owner: Any, log: Log | None) -> Iterator[tuple[object, _Step]]:
@@ -322,5 +451,9 @@ def _items(owner: Any, log: Log | None) -> Iterator[tuple[object, _Step]]:
     base: Any
     for base in (list, tuple, deque, set, frozenset):
         if issubclass(kind, base):
-            for index, item in chain(_before(log), enumerate(base.__iter__(owner))):
-                yield item, _Step(index, text="[*]" if base in (set, frozenset) else "")
+            if base in (set, frozenset):
+                for _, item in chain(_before(log), enumerate(base.__iter__(owner))):
+                    yield item, _Step(None, text="[*]")
+            else:
+                for index, item in enumerate(_as_it_was(base.__iter__(owner), log)):
+                    yield item, _Step(index)

@@ -1,8 +1,10 @@
 """Reports for a terminal. A line is made of spans, each a text and the name of its role."""
 
-from collections.abc import Iterable, Sequence
+from collections import Counter
+from collections.abc import Callable, Iterable, Sequence
 
 from sideeffect.graph import messages
+from sideeffect.graph.contrast import from_difference
 from sideeffect.graph.preview import cut, printable
 from sideeffect.record.effects import Effect
 from sideeffect.report.rows import Row, rows_of
@@ -64,7 +66,10 @@ def grid(
     if not rows:
         return []
     longest = max(_NARROWEST, width // 3)
-    cells = [_HEADINGS, *((*row[:3], _cut_middle(row.target, longest)) for row in rows)]
+    short = {row.target: _cut_middle(row.target, longest) for row in rows}
+    shared = Counter(short.values())  # two targets that would look alike are left whole
+    short = {target: text if shared[text] == 1 else target for target, text in short.items()}
+    cells = [_HEADINGS, *((*row[:3], short[row.target]) for row in rows)]
     sizes = [max(map(_columns, column)) for column in zip(*cells, strict=True)]
     room = max(_NARROWEST, width - sum(sizes) - 2 * len(sizes))
 
@@ -89,8 +94,12 @@ def _change(row: Row, room: int) -> Line:
             new = new.removeprefix(row.target)
         return [(cut(new, room), "new"), (note, "faint")]
     room -= len(_ARROW)
-    old = _cut_middle(old, max(room // 2, room - len(new)))
-    new = _cut_middle(new, room - len(old))
+    shorten: Callable[[str, int], str] = _cut_middle
+    half = room // 2
+    if len(old) + len(new) > room and _cut_middle(old, half) == _cut_middle(new, half):
+        (old, new), shorten = from_difference(old, new), cut
+    old = shorten(old, max(half, room - len(new)))
+    new = shorten(new, room - len(old))
     return [(old, "old"), (_ARROW, "faint"), (new, "new"), (note, "faint")]
 
 
