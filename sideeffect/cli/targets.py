@@ -6,7 +6,8 @@ import os
 import sys
 import traceback
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, nullcontext
+from importlib.machinery import PathFinder
 from pathlib import Path
 from types import BuiltinMethodType, MethodWrapperType, ModuleType
 from typing import Any, NamedTuple
@@ -17,6 +18,7 @@ from sideeffect.tracer import Tracer
 
 _EXAMPLE = "such as 'add(cart, 7)'"
 COMMAND = "<call>"
+_STAYING = ("__main__", "encodings", "sideeffect")
 _BOUND_IN_C = (BuiltinMethodType, MethodWrapperType)
 
 
@@ -85,11 +87,39 @@ def loaded(target: str) -> Iterator[ModuleType]:
         sys.path.insert(0, os.getcwd())
         is_name = all(map(str.isidentifier, target.split("."))) and not target.endswith(".py")
         if is_name and not os.path.isfile(target):
-            yield _import(target)
+            with _giving_way(os.getcwd()):
+                yield _import(target)
         else:
-            yield _run_file(target)
+            folder = Path(os.path.abspath(target)).parent
+            with nullcontext() if (folder / "__init__.py").is_file() else _giving_way(str(folder)):
+                yield _run_file(target)
     finally:
         sys.path[:], sys.argv = path, argv
+
+
+@contextmanager
+def _giving_way(folder: str) -> Iterator[None]:
+    """Let the folder's `json.py` be the target's `json`, though we have imported our own."""
+    shadowed = {name for name in list(sys.modules) if _is_shadowed(name, folder)}
+
+    def take_out() -> dict[str, ModuleType]:
+        names = [name for name in sys.modules if name.partition(".")[0] in shadowed]
+        return {name: sys.modules.pop(name) for name in names}
+
+    ours = take_out()
+    try:
+        yield
+    finally:
+        take_out()
+        sys.modules.update(ours)
+
+
+def _is_shadowed(name: str, folder: str) -> bool:
+    spec = getattr(sys.modules[name], "__spec__", None)
+    if "." in name or name in _STAYING or spec is None or not spec.has_location:
+        return False  # a built-in or frozen module comes before any file
+    found = PathFinder.find_spec(name, [folder])
+    return found is not None and found.origin not in (None, spec.origin)
 
 
 def _import(name: str) -> ModuleType:

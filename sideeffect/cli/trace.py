@@ -5,10 +5,12 @@ from __future__ import annotations
 import argparse
 import os
 import sys
-from collections.abc import Iterable
-from contextlib import redirect_stdout
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager, redirect_stdout
 from functools import partial
-from typing import TYPE_CHECKING
+from importlib import import_module
+from io import StringIO
+from typing import TYPE_CHECKING, TextIO
 
 from sideeffect.cli.targets import (
     COMMAND,
@@ -78,6 +80,7 @@ def _run(options: argparse.Namespace) -> int:
     # Before the target's folder is on the path, where it may have an `html.py` of its own.
     from sideeffect import report
 
+    _load_the_rest()
     subject: Capture[object] | CaptureError
     try:
         subject = _capture(options)
@@ -107,8 +110,7 @@ def _capture(options: argparse.Namespace) -> Capture[object]:
         )
     if options.html is not None:
         _check_page(options.html, options.target)
-    # What the target prints as it loads is no part of the report.
-    with redirect_stdout(sys.stderr), loaded(options.target) as module:
+    with _output_aside(), loaded(options.target) as module:
         tracer = Tracer() if options.tracer is None else tracer_of(options.tracer, module)
         call = evaluate(expression, module)
         work = partial(capture_whole, tracer, call.function, call.args, call.kwargs)
@@ -123,6 +125,38 @@ def _capture(options: argparse.Namespace) -> Capture[object]:
         print(f"The {body.noun} that the call makes is run to its end.", file=sys.stderr)
     _name_inputs(capture, call)
     return capture
+
+
+def _load_the_rest() -> None:
+    """Import what a capture and its report would otherwise import on first use."""
+    view = view_of(Tracer().capture(lambda: None))
+    view.pipeline()
+    view.restore()
+    if sys.stdout.isatty():
+        import_module("rich.console")
+
+
+@contextmanager
+def _output_aside() -> Iterator[None]:
+    """Send what the target prints as it loads to standard error, as it is no part of the report.
+
+    The stand-in is a stream of its own, so that effects can tell the two apart.
+    """
+    stream: TextIO
+    try:
+        stream = open(  # noqa: SIM115 (the target may keep it, and write at exit)
+            sys.stderr.fileno(), "w", 1, sys.stdout.encoding, sys.stdout.errors, closefd=False
+        )
+    except OSError:  # standard error is no file
+        stream = StringIO()
+    try:
+        with redirect_stdout(stream):
+            yield
+    finally:
+        if isinstance(stream, StringIO):
+            sys.stderr.write(stream.getvalue())
+        elif not stream.closed:
+            stream.flush()
 
 
 def _name_inputs(capture: Capture[object], call: Call) -> None:
