@@ -51,7 +51,11 @@ function reveal(pane, row) {
 let current = null;
 let lit = [];
 let used = [];
-const firstLit = (pane) => lit.find((row) => !row.hidden && pane.contains(row));
+// A line of the traced function's own file comes before those of the libraries that it called.
+function firstLit(pane) {
+  const rows = lit.filter((row) => !row.hidden && pane.contains(row));
+  return rows.find((row) => row.classList.contains("home")) ?? rows[0];
+}
 
 function light(row) {
   if (row === current) return;
@@ -81,6 +85,15 @@ document.addEventListener("mouseover", (event) => {
 });
 document.addEventListener("focusin", (event) => rowAt(event) && light(rowAt(event)));
 document.addEventListener("click", (event) => {
+  if (event.target.closest("details")) return;
+  const anchor = event.target.closest("a");
+  if (anchor) {
+    event.preventDefault(); // in a notebook's frame, the link would load the notebook
+    held = byId(anchor.getAttribute("href").slice(1));
+    held.focus({ preventScroll: true });
+    reveal(held.closest(".rows"), held);
+    return;
+  }
   held = rowAt(event) === held ? null : rowAt(event);
   if (held) light(held);
 });
@@ -112,18 +125,36 @@ document.addEventListener("keydown", (event) => {
   }
 });
 
-document.querySelector("#effects input")?.addEventListener("input", (event) => {
-  const wanted = event.target.value.toLowerCase();
+// A row's words as they are on the screen, where styles add "line" and the gaps between cells.
+const plain = (text) => text.toLowerCase().replaceAll("\u2192", "->").replace(/\s+/g, " ");
+const wordings = new Map();
+function wording(row) {
+  if (!wordings.has(row)) {
+    const cells = [...row.querySelectorAll(".n, .kind, .target, .line, p, pre")];
+    const texts = cells.map((cell) => (cell.matches(".line") ? "line " : "") + cell.textContent);
+    wordings.set(row, plain(texts.join(" ")));
+  }
+  return wordings.get(row);
+}
+
+const search = document.querySelector("#effects input");
+function filter() {
+  const wanted = plain(search.value).trim();
   const count = document.querySelector("#effects .count");
   let shown = 0;
   for (const block of document.querySelectorAll("#effects .block")) {
-    const rows = [...block.querySelectorAll(".row")];
-    for (const row of rows) row.hidden = !row.textContent.toLowerCase().includes(wanted);
+    const rows = [...block.querySelectorAll(".row:not(.ending)")];
+    for (const row of rows) row.hidden = wanted !== "" && !wording(row).includes(wanted);
     const visible = rows.filter((row) => !row.hidden).length;
     block.style.setProperty("--rows", visible);
-    block.hidden = rows.length > 0 && !visible;
+    block.hidden = rows.length === block.children.length && !visible;
     shown += visible;
   }
   count.dataset.all ??= count.textContent;
   count.textContent = (wanted ? `${shown.toLocaleString("en")} of ` : "") + count.dataset.all;
-});
+}
+if (search) {
+  search.addEventListener("input", filter);
+  // After Back, the browser fills the box in again, with no event of its own.
+  addEventListener("pageshow", () => setTimeout(() => search.value && filter()));
+}

@@ -5,6 +5,7 @@ Each row has an `id` that starts with its pane's letter, and lists the rows that
 """
 
 import html
+import re
 from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
 from string import Template
@@ -13,15 +14,16 @@ from typing import NamedTuple
 from sideeffect.graph.diagnostics import CaptureError, Diagnostic
 from sideeffect.graph.graph import Graph
 from sideeffect.graph.location import Location
-from sideeffect.graph.nodes import Node, Op, Write
+from sideeffect.graph.nodes import MISSING, Node, Op, Write
 from sideeffect.graph.preview import ATOM_IDS, cut, preview, printable, type_name
 from sideeffect.graph.printer import listing
-from sideeffect.record.effects import write_of
+from sideeffect.record.effects import Effect, write_of
 from sideeffect.report.listing import disassemble, origins, replayed
-from sideeffect.report.rows import row_of
+from sideeffect.report.rows import line_of, row_of
 from sideeffect.report.sources import excerpts
 from sideeffect.report.summary import Summary, counted, short_file
 from sideeffect.report.text import table
+from sideeffect.report.whole import is_cut, raised_at, whole
 from sideeffect.view import CaptureView, Viewable, view_of
 
 MOST_EFFECTS = 20_000
@@ -32,6 +34,10 @@ _BLOCK = 100
 """Rows are laid out in blocks of this many, and only when they come into view."""
 _LONGEST_LINE = 400
 _MOST_TEXT_LINES = 60
+_OPENED_PER_EFFECT = 200
+"""The characters of whole values that a page may hold, for each effect that it may show."""
+_RTL = "\u0590-\u08ff\ufb1d-\ufdff\ufe70-\ufefc\U00010800-\U00010fff\U0001e800-\U0001efff"
+_RTL_PHRASE = re.compile(rf"[{_RTL}](?:[{_RTL}\d .,:!?_-]*[{_RTL}])?")
 
 
 class _Pane(NamedTuple):
@@ -56,7 +62,7 @@ def notebook(capture: Viewable[CaptureView]) -> str:
     lines = table(capture).splitlines()
     if len(lines) > _MOST_TEXT_LINES:
         lines[_MOST_TEXT_LINES:-1] = ["..."]
-    text = html.escape("\n".join(lines))
+    text = "\n".join(map(_text, lines))
     return (
         f'<iframe title="Effects" sandbox="allow-scripts" srcdoc="{html.escape(page)}" '
         'style="width:100%;height:560px;border:1px solid #8886;border-radius:6px;resize:vertical">'
@@ -65,7 +71,9 @@ def notebook(capture: Viewable[CaptureView]) -> str:
 
 
 def _text(text: str) -> str:
-    return html.escape(printable(text))
+    """Each Hebrew or Arabic phrase is set apart, or a browser would turn `old -> new` around."""
+    markup = html.escape(printable(text))
+    return markup if markup.isascii() else _RTL_PHRASE.sub(r"<bdi>\g<0></bdi>", markup)
 
 
 def _span(role: str, text: str) -> str:
@@ -89,7 +97,8 @@ def _left_out(total: int, shown: int, noun: str) -> list[str]:
 class _Source:
     """The source pane, and the name of the row for each place in it."""
 
-    def __init__(self, places: Iterable[Location]) -> None:
+    def __init__(self, places: Iterable[Location], home: str = "") -> None:
+        self.home = home
         self.names: dict[tuple[str, int], str] = {}
         self.rows: list[str] = []
         for file, lines, ran in excerpts(places):
@@ -104,7 +113,7 @@ class _Source:
         content = _span("n", str(number)) + _text(cut(line.expandtabs(4), _LONGEST_LINE))
         if ran:
             name = self.names[file, number] = f"s{len(self.names)}"
-            self.rows.append(_row(name, content))
+            self.rows.append(_row(name, content, role="home" if file == self.home else ""))
         else:
             self.rows.append(f'<div class="idle">{content}</div>')
 
@@ -124,17 +133,59 @@ class _Page:
         self.nodes = _nearest(view.graph, writes, most * _NODES_PER_EFFECT)
         self.names = {node: f"g{index}" for index, node in enumerate(self.nodes)}
         stacks = (call for effect in self.effects for call in reversed(effect.stack))
-        places = [self.summary.location, *stacks, *(node.location for node in self.nodes)]
-        self.source = _Source(places)
+        self.raised_at = raised_at(view.value) if view.raised else ()
+        places = [self.summary.location, *stacks, *reversed(self.raised_at)]
+        places += (node.location for node in self.nodes)
+        self.source = _Source(places, self.summary.location.file)
+        self.room = most * _OPENED_PER_EFFECT
 
     def html(self) -> str:
         summary = self.summary
         role = "outcome raised" if self.view.raised else "outcome"
-        head = _span(role, summary.outcome) + _span("totals", summary.totals)
-        panes = [self.source.pane(), self._effects(), self._graph(), self._restore()]
+        head = _span(role, summary.outcome)
+        if self.raised_at:
+            head += f'<a href="#e-raised">{_text(self._line_raised())}</a>'
+        head += _span("totals", summary.totals)
+        ending = self._ending()  # first, so that its value is sure to have room
+        panes = [self.source.pane(), self._effects(ending), self._graph(), self._restore()]
         return _document(summary.name, head, panes)
 
-    def _effects(self) -> _Pane:
+    def _line_raised(self) -> str:
+        return f"line {line_of(self.raised_at, self.summary.location.file)}"
+
+    def _ending(self) -> list[str]:
+        """A last row for where the call raised, or for a result that the header cuts."""
+        view, text = self.view, self.summary.show(self.view.value)
+        if not (view.raised or is_cut(text)):
+            return []
+        verb, kind = ("raised", "kind del") if view.raised else ("returned", "kind")
+        line = line_of(self.raised_at, self.summary.location.file) if self.raised_at else ""
+        title = _span("target", type_name(view.value)) + _span("line", line)
+        opened = self._opened("message" if view.raised else "value", text, view.value)
+        content = (
+            f'<span class="n"></span>{_span(kind, verb)}<div class="what">{title}</div>'
+            f"<p>{_text(text)}</p>{opened}"
+        )
+        return [_row(f"e-{verb}", content, map(self.source.at, self.raised_at), "ending")]
+
+    def _opened(self, noun: str, text: str, value: object) -> str:
+        """The whole of a value whose `text` is cut, to be opened by a click."""
+        if value is MISSING or not is_cut(text):
+            return ""
+        if self.room <= 0:
+            return _span("note full", f"the page has no room left for the whole {noun}")
+        lines = "\n".join(map(_text, whole(value)))
+        self.room -= len(lines)
+        is_lasting = id(type(value)) in ATOM_IDS or noun == "message"
+        label = f"whole {noun}" + ("" if is_lasting else ", as it is now")
+        return f"<details><summary>{label}</summary><pre>{lines}</pre></details>"
+
+    def _values(self, effect: Effect) -> str:
+        return self._opened("old value", effect.old_text, effect.old) + self._opened(
+            "new value", effect.new_text, effect.new
+        )
+
+    def _effects(self, ending: list[str]) -> _Pane:
         rows = []
         for index, effect in enumerate(self.effects):
             row = row_of(self.summary, index + 1, effect)
@@ -143,15 +194,15 @@ class _Page:
             change = old + _span("new", row.new) + _span("note", row.note)
             content = (
                 f"{_span('n', row.number)}{_span(f'kind {kind}', row.kind)}"
-                f"{_span('target', row.target)}{_span('line', row.line)}<p>{change}</p>"
+                f'<div class="what">{_span("target", row.target)}{_span("line", row.line)}</div>'
+                f"<p>{change}</p>{self._values(effect)}"
             )
             to = [self.names.get(write_of(effect), ""), *map(self.source.at, effect.stack)]
             rows.append(_row(f"e{index}", content, to))
         total = len(self.view.effects)
         rows += _left_out(total, len(rows), "effect")
-        return _Pane(
-            "effects", "Effects", f"{total:,}", rows or [_remark("The call changes nothing.")]
-        )
+        rows = rows or [_remark("The call changes nothing.")]
+        return _Pane("effects", "Effects", f"{total:,}", rows + ending)
 
     def _graph(self) -> _Pane:
         graph = self.view.graph
@@ -183,7 +234,7 @@ class _Page:
             return _Pane(
                 "restore", "Restore bytecode", "", [_remark(d.message) for d in error.diagnostics]
             )
-        note = counted(len(replayed(self.view)), "write")
+        note = counted(len(replayed(self.view)), "step")
         groups: dict[int | None, list[str]] = {}
         for each in instructions:
             groups.setdefault(each.write, []).append(
@@ -275,7 +326,7 @@ def _document(title: str, head: str, panes: Sequence[_Pane]) -> str:
         Path(__file__).with_suffix(suffix).read_text("utf-8") for suffix in (".html", ".css", ".js")
     )
     page = Template(template).substitute(
-        title=_text(title),
+        title=html.escape(printable(title)),
         head=head,
         count=len(panes),
         panes="\n".join(map(_section, panes)),

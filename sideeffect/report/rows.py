@@ -5,10 +5,11 @@ from collections.abc import Hashable, Iterator, Sequence
 from itertools import takewhile
 from typing import NamedTuple
 
+from sideeffect.graph.location import CallStack
 from sideeffect.graph.preview import printable
 from sideeffect.record.effects import Effect, path_of, write_of
 from sideeffect.record.kinds import Kind
-from sideeffect.record.paths import Path
+from sideeffect.record.namesakes import Path, unnumbered
 from sideeffect.report.summary import Summary, counted
 
 _FEWEST = 4
@@ -30,9 +31,9 @@ class Row(NamedTuple):
     note: str = ""
 
 
-def line_of(effect: Effect, home: str) -> str:
-    """The line in the traced function's file, and where the effect is if that is elsewhere."""
-    at = effect.location
+def line_of(stack: CallStack, home: str) -> str:
+    """The line in the traced function's file, and the innermost place if that is elsewhere."""
+    at = stack[0]
     if at.file == home and at.line:
         return str(at.line)
     folder, name = os.path.split(at.file)
@@ -40,7 +41,7 @@ def line_of(effect: Effect, home: str) -> str:
         name = os.path.join(os.path.basename(folder), name)
     there = printable(f"{name}:{at.line}") if at.line else "-"
     return next(
-        (f"{call.line} > {there}" for call in effect.stack if call.file == home and call.line),
+        (f"{call.line} > {there}" for call in stack if call.file == home and call.line),
         there,
     )
 
@@ -49,7 +50,7 @@ def row_of(summary: Summary, number: int, effect: Effect) -> Row:
     later = summary.later(effect)
     return Row(
         str(number),
-        line_of(effect, summary.location.file),
+        line_of(effect.stack, summary.location.file),
         effect.kind,
         printable(effect.target),
         effect.old_text,
@@ -78,7 +79,7 @@ def _likeness(effect: Effect) -> Hashable:
     callee = id(write.inputs[0].value) if effect.kind in (Kind.CALL, Kind.OUTPUT) else 0
     # A place with no column is a definition, which stands for a wrapper of ours.
     entry = next((call for call in reversed(effect.stack) if call.column is not None), None)
-    return write.op, write.location, entry, path_of(effect)[0], callee
+    return write.op, write.location, entry, unnumbered(path_of(effect)[:1]), callee
 
 
 def _groups(effects: Sequence[Effect]) -> Iterator[list[int]]:
@@ -125,7 +126,7 @@ def _folded(first: Row, effects: list[Effect]) -> Row:
         items = len({(write_of(effect).place, path_of(effect)) for effect in effects})
         count = counted(items, "item") + (f", {times}" if items < len(effects) else "")
     samples = ", ".join(map(_sample, effects[:_SAMPLES])) + ", ..." * (len(effects) > _SAMPLES)
-    target = printable(_pattern(paths))
+    target = printable(_pattern(set(map(unnumbered, paths))))
     return first._replace(target=target, old="", new=printable(f"{count}: {samples}"), note="")
 
 

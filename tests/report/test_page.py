@@ -1,6 +1,10 @@
 """The page, in a real browser."""
 
+import collections
+import heapq
+import logging
 import os
+import sys
 from types import SimpleNamespace
 
 import pytest
@@ -162,3 +166,76 @@ def test_a_notebook_cell_is_live_and_keeps_to_its_frame(browser, show, tmp_path)
 def test_a_notebook_cell_says_what_it_leaves_out():
     cell = sideeffect.capture(fill, {}, page.MOST_IN_NOTEBOOK + 5)._repr_html_()
     assert "5 more effects not shown" in cell
+
+
+def left_of(browser, text):
+    """Where the first phrase with this text is drawn."""
+    phrases = "[...document.querySelectorAll('#effects bdi')]"
+    return browser.run(
+        f"{phrases}.find((e) => e.textContent == '{text}').getBoundingClientRect().x"
+    )
+
+
+def test_right_to_left_values_keep_their_order(browser, show):
+    old, new = "\u05d9\u05e9\u05df", "\u062c\u062f\u064a\u062f"
+    show(report.to_html(sideeffect.capture(setattr, SimpleNamespace(a=old), "a", new)))
+    assert left_of(browser, old) < left_of(browser, new)
+
+
+def ship(order, log):
+    log.warning("first")
+    order.balance -= 12
+    log.warning("second")
+    order.note = "x" * 300 + " the end"
+    heapq.heappush(order.queue, 1)
+    order.settings_of_the_customer["theme"] = "dark"
+    raise ValueError("y" * 300 + " the cause")
+
+
+@pytest.fixture
+def shipping(show, capsys):
+    log = logging.Logger("shipping")
+    log.addHandler(logging.StreamHandler(sys.stdout))
+    order = SimpleNamespace(balance=100, queue=[], settings_of_the_customer=collections.UserDict())
+    show(report.to_html(sideeffect.capture(ship, order, log)), width=1280, height=500)
+
+
+def test_a_target_in_another_file_has_room(browser, shipping):
+    box = browser.run("document.querySelector('#e5 .target').getBoundingClientRect().toJSON()")
+    assert box["width"] > 150 and box["height"] < 45
+
+
+def test_a_log_call_lights_its_own_bytecode_and_line(browser, shipping):
+    for row, own, other in (("#e0", "first", "second"), ("#e2", "second", "first")):
+        browser.point_at(row)
+        assert own in lit(browser)[3] and other not in lit(browser)[3]
+        top = browser.run("document.querySelector('#source .home.lit').getBoundingClientRect().top")
+        assert 60 < top < 480
+
+
+def test_where_it_raised_and_the_whole_message(browser, shipping):
+    browser.run("document.querySelector('header a').click()")
+    assert "raise ValueError" in lit(browser)[0]
+    for row, end in (("#e-raised", "the cause"), ("#e3", "the end")):
+        browser.point_at(f"{row} summary", click=True)
+        assert browser.texts(f"{row} details[open] pre")[0].endswith(end)
+
+
+def test_the_filter_finds_what_is_on_the_screen_also_after_back(browser, shipping, tmp_path):
+    def shown():
+        return browser.texts("#effects .row:not([hidden], .ending) .target")
+
+    for words in (f"line {ship.__code__.co_firstlineno + 2}", "100 -> 88"):
+        browser.run("document.querySelector('input').select()")
+        browser.send("Input.insertText", text=words)
+        assert shown() == ["order.balance"]
+    (tmp_path / "other.html").write_text("other")
+    browser.open(tmp_path / "other.html")
+    browser.events.clear()
+    browser.run("history.back()")
+    while not browser.heard("Page.frameNavigated"):
+        browser.receive()
+    browser.run("new Promise((go) => document.readyState == 'complete' ? go() : onpageshow = go)")
+    browser.settle()
+    assert browser.run("document.querySelector('input').value") == "100 -> 88"
+    assert shown() == ["order.balance"]
