@@ -1,5 +1,6 @@
 """Texts for two values that differ only where `preview` cuts them. No code of theirs is run."""
 
+import re
 from collections import deque
 from collections.abc import Iterable, Iterator, Sequence
 from itertools import compress, count, islice
@@ -21,6 +22,7 @@ _CONTEXT = 10
 """So many characters are shown before the first that differs."""
 _MOST_PAIRS = 2_000
 _MOST_ITEMS = 1_000_000
+_CONTRAST = re.compile(r"<\w+ with (.*)>")
 _Pair = tuple[str, Any, Any]
 """The steps to one place in both values, and what each has there."""
 
@@ -40,6 +42,11 @@ def from_difference(old: str, new: str) -> tuple[str, str]:
     """Two texts, each from just before the first character that differs."""
     start = _shared_length(old, new) - _CONTEXT
     return (f"...{old[start:]}", f"...{new[start:]}") if start > len("...") else (old, new)
+
+
+def bare(text: str) -> str:
+    """`[50] = 0` for `<list with [50] = 0>`, and any other text as it is."""
+    return found[1] if (found := _CONTRAST.fullmatch(text)) else text
 
 
 def _shared_length(old: Sequence[object], new: Sequence[object]) -> int:

@@ -6,7 +6,7 @@ from functools import cached_property
 from importlib import import_module
 from threading import Lock
 from types import FunctionType
-from typing import TYPE_CHECKING, Generic, NoReturn, TypeVar
+from typing import TYPE_CHECKING, Any, Generic, NoReturn, TypeVar
 
 from sideeffect.graph.collector import Collector
 from sideeffect.graph.diagnostics import Code, Diagnostic
@@ -233,6 +233,12 @@ class Capture(Generic[R]):
         from sideeffect.report import table
 
         return table(self)
+
+    def _repr_pretty_(self, printer: Any, cycle: bool) -> None:
+        """What IPython shows where it cannot show a page."""
+        from sideeffect.report.text import short_table
+
+        printer.text(short_table(self))
 
     def _repr_html_(self) -> str:
         from sideeffect.report import notebook

@@ -2,9 +2,10 @@
 
 import inspect
 from collections.abc import Callable, Sequence
+from contextlib import suppress
 from functools import partial, update_wrapper
 from types import FunctionType, MethodType
-from typing import Any, ParamSpec, Protocol, Self, TypeVar, overload
+from typing import Any, ParamSpec, Protocol, TypeVar
 
 from sideeffect.advisor.protocol import Advisor, HeuristicAdvisor
 from sideeffect.codegen.segment import FILE
@@ -17,18 +18,24 @@ from sideeffect.interpreter.settings import Settings
 
 P = ParamSpec("P")
 R_co = TypeVar("R_co", covariant=True)
+_FORMAT = getattr(inspect, "Format", None)
+_UNEVALUATED: dict[str, Any] = {"annotation_format": _FORMAT.FORWARDREF} if _FORMAT else {}
+"""Where annotations are lazy, they may name what is not defined yet."""
 
 
 class Jitted(Protocol[P, R_co]):
     """What `jit` gives, for type checkers. It is a plain function with two more attributes."""
 
+    __name__: str
+    __qualname__: str
+
+    @property
+    def __wrapped__(self) -> Callable[P, R_co]: ...
+
     def __call__(self, *args: P.args, **kwargs: P.kwargs) -> R_co: ...
 
-    @overload
-    def __get__(self, instance: None, owner: type, /) -> Self: ...
-
-    @overload
-    def __get__(self, instance: object, owner: type, /) -> "Jitted[..., R_co]": ...
+    # A checker does not tell `__get__` whether the function is a static or a class method.
+    def __get__(self, instance: object, owner: type | None = None, /) -> "Jitted[..., R_co]": ...
 
     def stats(self) -> Stats: ...
 
@@ -61,9 +68,16 @@ def compile_callable(fn: Any, options: Options) -> Any:
     compiled = Compiled(fn, options)
     wrapper: Any = compiled.wrapper
     wrapper.stats, wrapper.explain = compiled.stats, partial(explain, compiled)
+    _sign(wrapper, fn)
     if inspect.iscoroutinefunction(fn) and hasattr(inspect, "markcoroutinefunction"):
         inspect.markcoroutinefunction(wrapper)
     return wrapper
+
+
+def _sign(wrapper: Any, fn: Callable[..., object]) -> None:
+    """`inspect.getfullargspec` does not follow `__wrapped__`, and the wrapper takes any call."""
+    with suppress(TypeError, ValueError):  # a C callable may have no signature
+        wrapper.__signature__ = inspect.signature(fn, **_UNEVALUATED)
 
 
 def _as_function(fn: Callable[..., object]) -> object:

@@ -25,7 +25,7 @@ from sideeffect.interpreter.boundary.callback_detection import RUNNING
 from sideeffect.interpreter.frames import Frame
 from sideeffect.interpreter.language.exceptions import CONTEXT, TRACEBACK
 from sideeffect.interpreter.session import location_of
-from sideeffect.rules.stubs import code_of
+from sideeffect.rules.stubs import KIND, code_of
 
 __tracebackhide__ = True
 globals()["__builtins__"] = vars(builtins).copy()  # The program may patch the real ones.
@@ -74,7 +74,9 @@ class Compiled:
         self._parameters = signature._replace(star=signature.star or ".others")
         space = {**ENVIRONMENT, MISS: self._dispatch, "__name__": function.__module__}
         defaults = (UNBOUND,) * code.co_argcount
+        self._kind = code.co_flags & KIND
         start = generate_miss(function.__name__, self._parameters)
+        start = start.replace(co_flags=start.co_flags | self._kind)
         self.wrapper = FunctionType(start, space, None, defaults, (self._served,))
         self.wrapper.__kwdefaults__ = dict.fromkeys(signature.keyword_only, UNBOUND) or None
         update_wrapper(self.wrapper, function)
@@ -236,9 +238,10 @@ class Compiled:
         for name, value in segment.run.__globals__.items():
             space.setdefault(name, value)
         code = segment.run.__code__
+        stars = CO_VARARGS | (CO_VARKEYWORDS if parameters.double_star else 0)
         self.wrapper.__code__ = code.replace(
             co_argcount=len(parameters.positional_only) + len(parameters.positional),
             co_posonlyargcount=len(parameters.positional_only),
             co_kwonlyargcount=len(parameters.keyword_only),
-            co_flags=code.co_flags | CO_VARARGS | (CO_VARKEYWORDS if parameters.double_star else 0),
+            co_flags=code.co_flags | stars | self._kind,
         )

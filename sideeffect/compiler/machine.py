@@ -27,6 +27,7 @@ from sideeffect.interpreter.boundary.callees import Callee
 from sideeffect.interpreter.memory import LOCAL
 from sideeffect.interpreter.settings import RetryState, Settings
 from sideeffect.interpreter.signals import Thrown
+from sideeffect.libraries.ipython import has_history_writer
 from sideeffect.rules import Rule
 from sideeffect.rules.rule import Use, pure
 
@@ -312,7 +313,8 @@ class JitMachine(Heap):
     def is_deferred_stream(self, node: Node) -> bool:
         if not super().is_deferred_stream(node):
             return False
-        for name in ("write", "flush"):  # one that is written in Python may do anything
+        in_cell = has_history_writer(node.value) and self.test(self.ask(has_history_writer, node))
+        for name in () if in_cell else ("write", "flush"):  # one in Python may do anything
             method = self.get_attr(node, name)
             if method.op is not Op.METHOD or type(method.inputs[0].value) not in METHOD_TYPES:
                 return False

@@ -5,7 +5,7 @@ import warnings
 from collections.abc import Callable, Mapping, Sequence
 from functools import partial
 from inspect import getattr_static
-from sys import call_tracing, exception
+from sys import exception
 from threading import get_ident
 from typing import Any, TypeVar
 
@@ -22,6 +22,7 @@ from sideeffect.interpreter.language.imports import import_effect
 from sideeffect.interpreter.machine import Machine
 from sideeffect.interpreter.own_code import starts_trace
 from sideeffect.interpreter.process import loans, patches, warning_interception
+from sideeffect.interpreter.process.debuggers import call_with_hooks
 from sideeffect.interpreter.roots import location_of, name_inputs, name_of_callable
 from sideeffect.interpreter.settings import RetryState, Settings
 from sideeffect.interpreter.signals import Barrier, Retry, Thrown
@@ -59,8 +60,7 @@ def trace_call(
         while True:
             m = start(settings, retry_state, outer)
             try:
-                # A debugger's prompt runs with hooks switched off, and the backstop needs them.
-                done = _finally(call_tracing, (_attempt, (m, thread, work)), _close, (m, thread))
+                done = _finally(call_with_hooks, (_attempt, (m, thread, work)), _close, (m, thread))
             except Retry:
                 if (attempts := attempts + 1) > _MOST_ATTEMPTS:
                     raise

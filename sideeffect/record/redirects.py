@@ -61,6 +61,11 @@ def _is_output_to(node: Node, stream: Node) -> bool:
     return isinstance(node, Write) and node.op is Op.OUTPUT and node.owner is stream
 
 
+def write(stream: Any, text: str) -> None:
+    """Write with whatever method the stream has at the commit."""
+    stream.write(text)
+
+
 def _send(name: str, *text: str) -> None:
     stream: Any = _SYS[name]
     (stream.write if text else stream.flush)(*text)
@@ -70,8 +75,8 @@ def redirected(writes: Sequence[Write], streams: Mapping[str, Node]) -> list[Wri
     """The writes, with the output to these streams sent to those of the same names."""
     result = list(writes)
     for name, stream in streams.items():
-        for index, write in enumerate(writes):
-            if _is_output_to(write, stream):
-                call = (const(_send), const(name), *write.inputs[2:])
-                result[index] = Write(Op.OUTPUT, call, (), write.location, write.site, stream, 0)
+        for index, each in enumerate(writes):
+            if _is_output_to(each, stream):
+                call = (const(_send), const(name), *each.inputs[2:])
+                result[index] = Write(Op.OUTPUT, call, (), each.location, each.site, stream, 0)
     return result

@@ -22,7 +22,7 @@ from sideeffect.report.listing import disassemble, origins, replayed
 from sideeffect.report.rows import line_of, row_of
 from sideeffect.report.sources import excerpts
 from sideeffect.report.summary import Summary, counted, short_file
-from sideeffect.report.text import table
+from sideeffect.report.text import short_table
 from sideeffect.report.whole import is_cut, raised_at, whole
 from sideeffect.view import CaptureView, Viewable, view_of
 
@@ -33,7 +33,6 @@ _NODES_PER_EFFECT = 3
 _BLOCK = 100
 """Rows are laid out in blocks of this many, and only when they come into view."""
 _LONGEST_LINE = 400
-_MOST_TEXT_LINES = 60
 _OPENED_PER_EFFECT = 200
 """The characters of whole values that a page may hold, for each effect that it may show."""
 _RTL = "\u0590-\u08ff\ufb1d-\ufdff\ufe70-\ufefc\U00010800-\U00010fff\U0001e800-\U0001efff"
@@ -59,9 +58,7 @@ def to_html(subject: Viewable[CaptureView] | CaptureError) -> str:
 def notebook(capture: Viewable[CaptureView]) -> str:
     """The page in a frame of its own, and the table for viewers that drop frames."""
     page = _Page(view_of(capture), MOST_IN_NOTEBOOK).html()
-    lines = table(capture).splitlines()
-    if len(lines) > _MOST_TEXT_LINES:
-        lines[_MOST_TEXT_LINES:-1] = ["..."]
+    lines = short_table(capture).splitlines()
     text = "\n".join(map(_text, lines))
     return (
         f'<iframe title="Effects" sandbox="allow-scripts" srcdoc="{html.escape(page)}" '

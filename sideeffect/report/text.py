@@ -4,7 +4,7 @@ from collections import Counter
 from collections.abc import Callable, Iterable, Sequence
 
 from sideeffect.graph import messages
-from sideeffect.graph.contrast import from_difference
+from sideeffect.graph.contrast import bare, from_difference
 from sideeffect.graph.preview import cut, printable
 from sideeffect.record.effects import Effect
 from sideeffect.report.rows import Row, rows_of
@@ -16,12 +16,21 @@ Line = list[tuple[str, str]]
 WIDTH = 120
 _HEADINGS = ("#", "line", "kind", "target")
 _NARROWEST = 36
+_MOST_IN_CELL = 60
 _ARROW = " -> "
 
 
 def table(capture: Viewable[View], *, fold: bool = True, width: int = WIDTH) -> str:
     """What `print(capture)` shows. Values are cut so that a line takes about `width` columns."""
     return plain(table_lines(view_of(capture), fold, width))
+
+
+def short_table(capture: Viewable[View]) -> str:
+    """The table as the output of a cell: its first rows and its totals."""
+    lines = table(capture).splitlines()
+    if len(lines) > _MOST_IN_CELL + 1:
+        lines[_MOST_IN_CELL:-1] = ["..."]
+    return "\n".join(lines)
 
 
 def plain(lines: Iterable[Line]) -> str:
@@ -96,6 +105,8 @@ def _change(row: Row, room: int) -> Line:
     room -= len(_ARROW)
     shorten: Callable[[str, int], str] = _cut_middle
     half = room // 2
+    if len(old) + len(new) > room:
+        old, new = bare(old), bare(new)
     if len(old) + len(new) > room and _cut_middle(old, half) == _cut_middle(new, half):
         (old, new), shorten = from_difference(old, new), cut
     old = shorten(old, max(half, room - len(new)))

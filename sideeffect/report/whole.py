@@ -1,23 +1,22 @@
 """What the page shows when a value or a message that was cut is opened."""
 
-import re
 from collections import deque
 from collections.abc import Iterator
 from itertools import islice
 from typing import Any
 
+from sideeffect.graph.contrast import bare
 from sideeffect.graph.location import CallStack, Location
 from sideeffect.graph.preview import attributes, full_name, preview
 
 MOST_CHARACTERS = 20_000
 MOST_LINES = 500
-_CONTRAST = re.compile(r"<\w+ with ")
 _ARGS: Any = BaseException.__dict__["args"]
 _TRACEBACK: Any = BaseException.__dict__["__traceback__"]
 
 
 def is_cut(text: str) -> bool:
-    return any(sign in text for sign in ("...", "<ndarray ")) or bool(_CONTRAST.match(text))
+    return any(sign in text for sign in ("...", "<ndarray ")) or bare(text) != text
 
 
 def whole(value: object) -> list[str]:

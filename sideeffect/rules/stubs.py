@@ -6,7 +6,8 @@ from types import CodeType, FunctionType
 from typing import Any
 from weakref import ref
 
-_KIND = CO_GENERATOR | CO_COROUTINE | CO_ASYNC_GENERATOR
+KIND = CO_GENERATOR | CO_COROUTINE | CO_ASYNC_GENERATOR
+"""The flags by which `inspect` tells kinds of function. Only an instruction makes a generator."""
 _HOLE = "the patch goes here"
 
 Entry = Callable[[FunctionType, tuple[object, ...], dict[str, object]], object]
@@ -26,8 +27,8 @@ class Patch:
             co_consts=tuple(self if item == _HOLE else item for item in template.co_consts),
             co_name=code.co_name,
             co_qualname=code.co_qualname,
-            # Only an instruction makes a generator. The flag keeps CPython from warning.
-            co_flags=template.co_flags | code.co_flags & _KIND,
+            # The flag keeps CPython from warning.
+            co_flags=template.co_flags | code.co_flags & KIND,
         )
 
     def enter(self, args: tuple[object, ...], kwargs: dict[str, object]) -> object:

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from types import (
+    BuiltinMethodType,
     ClassMethodDescriptorType,
     FunctionType,
     GetSetDescriptorType,
@@ -17,7 +18,9 @@ from sideeffect.graph.nodes import NONE, Node, Op, const
 from sideeffect.graph.preview import full_name
 from sideeffect.interpreter.shapes import Shape, is_subclass
 from sideeffect.interpreter.signals import Thrown
+from sideeffect.libraries.ipython import has_history_writer, history_writer
 from sideeffect.record.logs import CLASS
+from sideeffect.record.redirects import write
 from sideeffect.rules import Registry
 from sideeffect.rules.rule import Use, pure
 
@@ -97,12 +100,27 @@ def _overrides_dict(m: "Machine", attribute: Node | None) -> bool:
 
 
 def find_in_instance(m: "Machine", owner: Node, shape: Shape, name: str) -> Node | None:
+    if name == "write" and has_history_writer(owner.value) and m.is_deferred_stream(owner):
+        return m.node(Op.METHOD, history_writer(owner.value), (const(write), owner), name)
     attribute = m.lookup(shape, name)
-    if not _overrides_dict(m, attribute):
+    if not (_overrides_dict(m, attribute) or _is_past_hidden_dict(m, owner, shape, attribute)):
         space = m.space_of(owner, shape)
         if space is not None and (own := m.load(Op.ATTR, owner, space, name)) is not None:
             return own
     return None if attribute is None else bind(m, attribute, owner, shape.target, name)
+
+
+def _is_past_hidden_dict(m: "Machine", owner: Node, shape: Shape, method: Node | None) -> bool:
+    """Whether a C method is what a load gives, of an object that hides its dict, as a task does."""
+    if method is None or type(method.value) is not MethodDescriptorType:
+        return False
+    try:
+        shape.dict_getter()
+    except LookupError:
+        m.unguarded("calls a method of an object that hides its dict")
+        found = OBJECT_GET(owner.value, method.value.__name__)
+        return type(found) is BuiltinMethodType and found == method.value.__get__(owner.value)
+    return False
 
 
 def _find_in_module(m: "Machine", owner: Node, shape: Shape, name: str) -> Node | None:
