@@ -78,6 +78,7 @@ class Paths:
         self._reached: dict[int, tuple[object, _Step]] = {}
         self._starts: dict[int, Node] = {}
         self._held: dict[int, list[object]] = {}
+        self._replaced: dict[int, dict[object, object]] = {}
         self._namesakes = Namesakes()
         self._nodes = nodes
         self._unnumbered = (n for n in nodes if isinstance(n, Write) and not n.traits & _HIDDEN)
@@ -246,6 +247,8 @@ class Paths:
     def _as_before(self, node: Node, owner: Node, step: _Step) -> tuple[Node, _Step]:
         """After `rows.pop(0)`, what the call reads as `rows[0]` is `rows[1]`."""
         container: Any = owner.value
+        if issubclass(type(container), dict) and not step.attribute:
+            return self._key_before(node, owner, step)
         base: Any = next((b for b in (list, deque) if issubclass(type(container), b)), None)
         if base is None or type(step.key) is not int or id(container) not in self.logs:
             return owner, step
@@ -257,6 +260,18 @@ class Paths:
         if -len(held) <= step.key < len(held) and held[step.key] is node.value:
             return owner, step
         return owner, self._members_of(container).get(id(node.value), step)
+
+    def _key_before(self, node: Node, owner: Node, step: _Step) -> tuple[Node, _Step]:
+        """Where a value was, if the call has put it under this key in the place of another."""
+        log = self.logs.get(id(owner.value))
+        if log is None or id(type(step.key)) not in ATOM_IDS:
+            return owner, step
+        if id(log) not in self._replaced:
+            pairs = ((key, item) for key, item in _before(log) if id(type(key)) in ATOM_IDS)
+            self._replaced[id(log)] = dict(reversed(list(pairs)))
+        if self._replaced[id(log)].get(step.key, node.value) is node.value:
+            return owner, step
+        return owner, self._members_of(owner.value).get(id(node.value), step)
 
     def _members_of(self, owner: object) -> dict[int, _Step]:
         if id(owner) not in self._members:

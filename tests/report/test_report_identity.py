@@ -50,6 +50,7 @@ def run(body):
         "long": {"k" * 200 + end: Node() for end in "ab"},
         "bumps": [counter(), counter()],
         "table": {},
+        "named": {"a": Node(), "b": Node()},
     }
     space = globals().copy()
     exec(f"def f({', '.join(given)}):\n {body}", space)
@@ -64,6 +65,8 @@ TARGETS = {
     "xs.insert(0, None); xs[1].n = 1": "xs xs[0].n",
     "xs.append(None); xs[0].n = 1": "xs xs[0].n",
     "queue[0].n = 1; queue.rotate(); queue[0].n = 2": "queue[0].n queue queue[1].n",
+    "named.update(zip('ba', [*named.values()])); named['a'].n = 1": "named named['b'].n",
+    "named['a'].n = 1; named.update(a=xs[0]); named['a'].n = 2": "named['a'].n named xs[0].n",
     "for x in members: x.n = 1": "members[*].n members[*]#2.n",
     "for bump in bumps: bump()": "count log count#2 log#2",
     "table[Node()] = 1; table[Node()] = 2": "table[Node(n=0)] table[Node(n=0)]#2",
