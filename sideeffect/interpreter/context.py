@@ -17,6 +17,7 @@ from sideeffect.interpreter.language.lifetimes import in_reach
 from sideeffect.interpreter.memory import DONE, LOCAL, QUIET
 from sideeffect.record.logs import DictLog
 from sideeffect.rules import Action, Args, Kwargs, Log, Rule
+from sideeffect.rules.keywords import in_any_form
 from sideeffect.rules.stubs import unpatched
 
 if TYPE_CHECKING:
@@ -69,7 +70,7 @@ def caller_globals(m: "Machine") -> Mapping[str, object]:
 def untraced(m: "Machine", function: Node, rule: Rule, args: Args, kwargs: Kwargs) -> Node:
     original: FunctionType = m.pin(function)
     if rule.action in (Action.PURE, Action.OBSERVES, Action.MUTATES):
-        return m.native(unpatched(original), rule, args, kwargs)
+        return m.native(unpatched(original), in_any_form(rule, original), args, kwargs)
     return m.declared(original, rule).call(m, args, kwargs)
 
 

@@ -1,6 +1,10 @@
 """`codecs`, `binascii` and `unicodedata`."""
 
-from sideeffect.rules import Library, Result, Static
+from typing import Any
+
+from sideeffect.graph.nodes import Node, const
+from sideeffect.rules import Context, Library, Models, Result, Static
+from sideeffect.rules.choosers import may_fill
 from sideeffect.rules.rule import VALUE, Table, barrier, pure
 from sideeffect.rules.vocabulary import CODECS, KEEP, alike, observes, value
 
@@ -13,6 +17,26 @@ _UNICODE = {
     "mirrored normalize": VALUE,
     "decimal digit name numeric": pure(),  # They may return their default.
 }
+
+models = Models()
+
+
+@models.of("_codecs", "charmap_encode charmap_decode", guardable=True)
+def _charmap(cx: Context, function: Any, /, *args: Node) -> Node | None:
+    """C code subscripts the table, which is a write to a defaultdict: trace each look-up."""
+    if len(args) != 3 or cx.type_of(args[2]) is dict or not may_fill(args[2].value):
+        return None
+    cx.unguarded("looks characters up in a table that may fill itself")
+    table = _Table(cx.callback(cx.get_attr(args[2], "__getitem__").value))
+    return cx.native(function, VALUE.using(2, KEEP), (*args[:2], const(table, "table")), {})
+
+
+class _Table:
+    def __init__(self, look_up: Any) -> None:
+        self.look_up = look_up
+
+    def __getitem__(self, key: int) -> object:
+        return self.look_up(key)
 
 
 _RULES: Table = {
@@ -37,4 +61,4 @@ _STATIC = Static(
     rules={"base64": {"b64decode b64encode urlsafe_b64decode urlsafe_b64encode": VALUE}}
 )
 
-LIBRARY = Library(rules=_RULES, static=_STATIC)
+LIBRARY = Library(rules=_RULES, models=models, static=_STATIC)

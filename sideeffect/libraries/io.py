@@ -210,4 +210,12 @@ LIBRARY = Library(
     },
     aliases={"io": "_io"},
     static=_STATIC,
+    for_result={
+        "_io": "open open_code",
+        "builtins": "open input",
+        **dict.fromkeys(
+            ("_io.FileIO", "_io.BufferedReader", "_io.BufferedRandom", "_io.TextIOWrapper"),
+            "read read1 readall readinto readline readlines peek tell __next__",
+        ),
+    },
 )

@@ -160,4 +160,12 @@ LIBRARY = Library(
         "nt.ScandirIterator": "posix.ScandirIterator",
     },
     static=_STATIC,
+    deferrable={
+        "posix": "write writev fsync fdatasync mkdir rmdir remove unlink rename replace link "
+        "symlink chmod fchmod chown fchown lchown utime truncate ftruncate mkfifo kill killpg"
+    },
+    for_result={
+        "posix": "open pipe pipe2 dup openpty memfd_create read readv readinto pread preadv "
+        "scandir stat lstat fstat listdir readlink access fork forkpty"
+    },
 )

@@ -17,4 +17,14 @@ _RULES: Table = {
     **alike("select select.poll select.epoll", {"*": barrier("waits for files or sockets")}),
 }
 
-LIBRARY = Library(rules=_RULES, static=Static(acts_outside=dict.fromkeys(_RULES, "*")))
+LIBRARY = Library(
+    rules=_RULES,
+    static=Static(acts_outside=dict.fromkeys(_RULES, "*")),
+    deferrable={"_socket.socket": "sendall sendto"},
+    for_result={
+        "_socket": "getaddrinfo gethostbyname gethostbyname_ex gethostbyaddr socketpair dup",
+        "_socket.socket": "_accept recv recv_into recvfrom recvfrom_into recvmsg getsockname",
+        "_ssl._SSLSocket": "read",
+        "select": "select poll",
+    },
+)

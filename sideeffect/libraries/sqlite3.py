@@ -17,4 +17,15 @@ _RULES: Table = {
     },
 }
 
-LIBRARY = Library(rules=_RULES, static=Static(acts_outside=dict.fromkeys(_RULES, "*")))
+LIBRARY = Library(
+    rules=_RULES,
+    static=Static(acts_outside=dict.fromkeys(_RULES, "*")),
+    deferrable={"sqlite3.Connection": "commit"},
+    for_result={
+        "_sqlite3": "connect",
+        "sqlite3.Connection": "cursor blobopen",
+        "sqlite3.Cursor": "fetchone fetchmany fetchall __next__",
+        "_dbm": "open",
+        "_gdbm": "open",
+    },
+)

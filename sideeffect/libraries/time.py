@@ -26,4 +26,8 @@ _RULES: Table = {
     },
 }
 
-LIBRARY = Library(rules=_RULES, static=Static(acts_outside=dict.fromkeys(_RULES, "*")))
+LIBRARY = Library(
+    rules=_RULES,
+    static=Static(acts_outside=dict.fromkeys(_RULES, "*")),
+    deferrable={"time": "sleep"},
+)

@@ -3,6 +3,7 @@
 from collections.abc import Callable, Iterable, Sequence
 from typing import Any, NamedTuple
 
+from sideeffect.graph.nodes import Node
 from sideeffect.rules.context import Context
 from sideeffect.rules.log import State
 
@@ -45,6 +46,9 @@ class Attributes(NamedTuple):
     """Whether each getter gives the very object that its setter stored, as a slot does."""
     in_state: tuple[str, ...] = ()
     """The attributes whose setters change only what the type's `State` saves."""
+    through_source: Callable[[Context, Node, str, Node], None] | None = None
+    """For a window that a getter makes on its object, as `array.flags` is. It carries out an
+    assignment to the window, given that object, the name and the value."""
 
 
 class CType(NamedTuple):
@@ -68,3 +72,6 @@ class CType(NamedTuple):
     """Without it, the hooks of a type in the standard library are taken to be `object`'s, and
     those of any other to be its own. Under the key `package.*`, it is for a whole package."""
     inert: Inert | None = None
+    raise_on_warnings: Callable[[], Callable[[], object]] | None = None
+    """For a type whose operations warn of some values. It makes those warnings errors until its
+    result is called, so that code from `jit` issues none before it knows that its guards hold."""

@@ -42,6 +42,10 @@ class Library:
     callable_types: Mapping[str, CallableType] = field(default_factory=dict)
     aliases: Mapping[str, str] = field(default_factory=dict)
     """From what some versions call an owner to the name that the tables use."""
+    deferrable: Mapping[str, str] = field(default_factory=dict)
+    """By owner, the barriers that are called for what they do. A hint offers to defer these."""
+    for_result: Mapping[str, str] = field(default_factory=dict)
+    """By owner, the callables that are only good for their result. Deferring one is refused."""
 
     def __post_init__(self) -> None:
         if not isinstance(self.static, Static):

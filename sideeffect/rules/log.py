@@ -73,6 +73,7 @@ class State:
     `replayed` if running its methods again is sure to do the same; otherwise a commit puts its
     last state. `root` leads from a view to the object that owns the memory. `is_buffer`
     says that `get` gives the bytes first, and that their number cannot change under a view.
+    `shares` gives another object that each write changes as well, and that has a state of its own.
     """
 
     def __init__(
@@ -83,12 +84,14 @@ class State:
         replayed: bool = True,
         root: Callable[[Any], object] | None = None,
         is_buffer: bool = False,
+        shares: Callable[[Any], object] | None = None,
     ) -> None:
         self.get = get
         self.put = put
         self.replayed = replayed
         self.root = root
         self.is_buffer = is_buffer
+        self.shares = shares
 
 
 def view_of(root: Callable[[Any], object]) -> State:

@@ -5,7 +5,6 @@ way: `__class__` and a metaclass can hook all three.
 """
 
 import builtins
-import sys
 from collections.abc import Callable
 from types import (
     BuiltinFunctionType,
@@ -38,23 +37,6 @@ _HEAP_TYPE = 1 << 9
 
 CYTHON = "cython.function"
 """Each release of Cython has a type of its own for its functions."""
-_PUBLIC = {"posix": "os"}
-
-
-def spelling_of(function: Any, name: Name | None) -> str | None:
-    """An expression for a C callable, by a public module if one has it: `os.write`."""
-    home = locate(function)[1]
-    if name is None:
-        return None
-    holder, title = (function, function.__name__) if home is None else (home, name_of_type(home))
-    module = name[0] if home is None else name[0].rpartition(".")[0]
-    package = module.partition(".")[0]
-    for candidate in ("builtins", _PUBLIC.get(module, package.lstrip("_")), module):
-        found = sys.modules.get(candidate)
-        if type(found) is ModuleType and _globals_of(found).get(title) is holder:
-            path = f"{candidate}.{title}".removeprefix("builtins.")
-            return path if holder is function else f"{path}.{function.__name__}"
-    return None
 
 
 def locate(function: Any) -> tuple[Name | None, type | None]:

@@ -183,6 +183,19 @@ class Registry:
             return rule
         return rule._replace(action=new.action, reason=new.reason)
 
+    def is_deferrable(self, name: Name | None) -> bool:
+        """Whether a barrier can be of use with its result dropped, and the call put off."""
+        return _is_listed(name, (library.deferrable for library in self.libraries))
+
+    def is_for_result(self, function: object) -> bool:
+        """Whether a callable is known to be of no use without its result."""
+        name, rule, models = self.resolve(function)
+        if name is not None and name[1] == "__new__":
+            return True
+        if rule is not None and rule.action in (Action.PURE, Action.OBSERVES) and not models:
+            return True
+        return _is_listed(name, (library.for_result for library in self.libraries))
+
     # Types
 
     def c_types(self, cls: type) -> tuple[CType, ...]:
@@ -218,6 +231,10 @@ class Registry:
         """Whether a write to it may land in another object's memory, even though it is new."""
         state = self.state_of(type(value))
         return state is not None and state.root is not None and state.root(value) is not value
+
+
+def _is_listed(name: Name | None, lists: Iterable[Mapping[str, str]]) -> bool:
+    return name is not None and any(name[1] in each.get(name[0], "").split() for each in lists)
 
 
 def _by_name(tables: Iterable[Table]) -> Mapping[str, Mapping[str, Rule]]:

@@ -6,14 +6,15 @@ from typing import TYPE_CHECKING, Any, NoReturn
 from weakref import WeakKeyDictionary
 
 from sideeffect.graph.diagnostics import Code
-from sideeffect.graph.nodes import NONE, Node, Op
+from sideeffect.graph.nodes import ATOMS, NONE, Node, Op
 from sideeffect.graph.preview import full_name
 from sideeffect.graph.printer import METHOD_TYPES
+from sideeffect.interpreter.boundary import hints
 from sideeffect.interpreter.memory import BUILTINS
 from sideeffect.interpreter.shapes import is_subclass
 from sideeffect.interpreter.signals import Thrown
-from sideeffect.rules import Action, Registry, Rule
-from sideeffect.rules.names import spelling_of
+from sideeffect.rules import Action, Kwargs, Registry, Rule
+from sideeffect.rules.keywords import in_any_form
 from sideeffect.rules.registry import Resolution
 
 if TYPE_CHECKING:
@@ -50,21 +51,29 @@ class Callee:
         if self.rule is None or self.rule.action is Action.BARRIER:
             self.refuse(m, self.rule)
 
-    def refuse(self, m: "Machine", rule: Rule | None) -> NoReturn:
-        spelling = spelling_of(self.function, self.name) or "the_function"
+    def refuse(self, m: "Machine", rule: Rule | None, args: Sequence[Node] = ()) -> NoReturn:
         if rule is not None and rule.action is Action.BARRIER:
+            message = f"`{self}` {rule.reason}, which can be neither undone nor put off"
+            m.refuse(Code.BARRIER, message, hints.for_barrier(m, self))
+        message = f"`{self}` is C code with no rule, so nothing is known of what it changes"
+        m.refuse(Code.NO_RULE, message, hints.for_no_rule(m, self, args))
+
+    def _check_declaration(self, m: "Machine", rule: Rule, count: int, kwargs: Kwargs) -> None:
+        """Refuse a call that the user's rule cannot be true of."""
+        if rule.action is Action.OUTPUT and m.registry.is_for_result(self.function):
             m.refuse(
                 Code.BARRIER,
-                f"`{self}` {rule.reason}, which can be neither undone nor put off",
-                "Make this call outside the traced function, or use `jit`, which runs it for real."
-                + (f' If its result is not needed: Tracer(rules={{{spelling}: "deferred"}}).'),
+                f"`{self}` is declared deferred, but it is called for its result, "
+                "and a deferred call gives None",
+                "Take that rule out of the Tracer.",
             )
-        m.refuse(
-            Code.NO_RULE,
-            f"`{self}` is C code with no rule, so nothing is known of what it changes",
-            f'If it changes nothing, say so: Tracer(rules={{{spelling}: "pure"}}). '
-            'Write "mutates" if it changes its first argument, or "deferred" if it is output.',
-        )
+        is_unplaced = rule.action is Action.MUTATES and count < len(rule.uses) and not rule.named
+        if is_unplaced and any(type(node.value) not in ATOMS for node in kwargs.values()):
+            m.refuse(
+                Code.NO_RULE,
+                f"the rule for `{self}` goes by position, and its keywords are not known",
+                'Pass that argument by position, or declare ("mutates", "its_keyword").',
+            )
 
     def call(self, m: "Machine", args: Sequence[Node], kwargs: Mapping[str, Node]) -> Node:
         function, rule = self.function, self.rule
@@ -89,7 +98,11 @@ class Callee:
         if rule is not None and rule.sharper is not None:
             rule = rule.sharper([node.value for node in args])
         if rule is None or rule.action is Action.BARRIER or rule.action is Action.MODELLED:
-            self.refuse(m, rule)
+            self.refuse(m, rule, args)
+        if kwargs and not ATOMS.issuperset(type(node.value) for node in kwargs.values()):
+            rule = in_any_form(rule, function)
+        if m.settings.rules and id(function) in m.settings.rules:
+            self._check_declaration(m, rule, len(args), kwargs)
         if self.name is not None and self.name[1] == "__next__" and len(args) == 1:
             m.last_stop = None
             if (item := m.step(args[0], function)) is None:
@@ -138,5 +151,6 @@ def declared(m: "Machine", function: object, rule: Rule) -> Callee:
     """How to call something that is taken at its rule's word, whatever else is known of it."""
     known = m.state(_Declared)
     if id(function) not in known:
+        rule = in_any_form(rule, function)
         known[id(function)] = Callee(function, Resolution(m.registry.name_of(function), rule, ()))
     return known[id(function)]

@@ -281,6 +281,8 @@ class NativeCall:
                 self._refuse_write(node)
             self.by_state = True  # it may empty the object before it reads an argument
         m.before_reading(value)
+        if isinstance(log, StateLog) and log.state.shares is not None:
+            self._write_shared(node, log.state.shares(value))
         self.targets.append((node, log))
         if log is None:
             return value
@@ -300,6 +302,12 @@ class NativeCall:
         elif isinstance(log, SetLog) and self.method == "pop":  # an undo may change its order
             self.by_state = True
         return value
+
+    def _write_shared(self, node: Node, shared: object) -> None:
+        """A new object may be a front for an old one. That comes first, to be the one listed."""
+        if (log := self.m.record.log_of(shared, node)) is not None:
+            log.save("", ())
+            self.targets.append((node, log))
 
     def _refuse_write(self, node: Node) -> None:
         self.m.refuse(

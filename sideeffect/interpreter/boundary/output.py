@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING, Any
 
 from sideeffect.graph.diagnostics import Code
 from sideeffect.graph.nodes import ATOMS, NONE, Node, Op, Write, const
+from sideeffect.interpreter.boundary.own_errors import Deferred
 from sideeffect.interpreter.language.iteration import drain
 from sideeffect.interpreter.memory import QUIET
 from sideeffect.interpreter.shapes import is_subclass
@@ -143,8 +144,22 @@ def _text_of(m: "Machine", node: Node) -> Node:
 def defer(m: "Machine", function: object, args: Args, kwargs: Kwargs) -> Node:
     """Put off a call whose result nobody needs. It is given its arguments as they are now."""
     callee = const(function)
+    m.state(Deferred).at = m.at
     frozen = [m.freeze(node) for node in (*args, *kwargs.values())]
     emit(m, callee, (callee, *frozen), tuple(kwargs))
+    return NONE
+
+
+@models.of("sys", "audit")
+def _audit(m: "Machine", function: Callable[..., object], event: Node, /, *args: Node) -> Node:
+    """Audit hooks cannot be traced, so the commit tells them. The library's events are unlisted."""
+    if not is_subclass(type(event.value), str):
+        return m.native(function, builds(), (event,), {})
+    module = m.caller_globals().get("__name__")
+    if type(module) is str and module.partition(".")[0] in sys.stdlib_module_names:
+        m.record_output(_SYS, "", (function, event.value, *(node.value for node in args)), QUIET)
+    else:
+        emit(m, _SYS, (const(function), event, *map(m.freeze, args)))
     return NONE
 
 

@@ -9,6 +9,7 @@ from sideeffect.graph.instructions import Instruction
 from sideeffect.graph.nodes import FALSE, NONE, TRUE, Node, const
 from sideeffect.interpreter.boundary.callback_detection import Disturbed, from_signal
 from sideeffect.interpreter.boundary.callbacks import guarded
+from sideeffect.interpreter.boundary.own_errors import refuse_if_deferred, refuse_if_ours
 from sideeffect.interpreter.frames import Frame
 from sideeffect.interpreter.memory import QUIET
 from sideeffect.interpreter.shapes import is_subclass
@@ -48,6 +49,7 @@ def handled(m: "Machine") -> Node:
 
 def thrown(m: "Machine", error: Node, context: Node | None = None) -> Thrown:
     """Give an exception its context, and wrap it to be raised."""
+    refuse_if_deferred(m, error.value)
     context = context or handled(m)
     if m.type_of(context) is not type(None) and not m.is_(context, error):
         link, seen = context, set()
@@ -123,6 +125,7 @@ def check_native_error(m: "Machine", error: BaseException) -> None:
         m.refuse(Code.DEPTH_LIMIT, "C code has run out of stack")
     if issubclass(type(error), BufferError):
         m.refuse(Code.BARRIER, "a buffer is in use, perhaps only by a view that the trace keeps")
+    refuse_if_ours(m, error)
 
 
 def caught(m: "Machine", error: BaseException, node: Node | None = None) -> Thrown:

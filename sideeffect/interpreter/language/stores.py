@@ -1,7 +1,7 @@
 """Storing and deleting attributes: `__setattr__`, descriptors, instances and classes."""
 
 from types import GetSetDescriptorType, MemberDescriptorType, MethodType, WrapperDescriptorType
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, NoReturn
 
 from sideeffect.graph.diagnostics import Code
 from sideeffect.graph.nodes import Node, Op, const
@@ -9,10 +9,12 @@ from sideeffect.graph.preview import full_name
 from sideeffect.interpreter.boundary.callback_detection import from_signal
 from sideeffect.interpreter.boundary.natives import describe_type
 from sideeffect.interpreter.language.attributes import has_stored_fields, is_data_descriptor
+from sideeffect.interpreter.language.char_hooks import SETTER, has_char_hook
 from sideeffect.interpreter.memory import CODE, PLAIN, QUIET, SETTER_ERRORS
 from sideeffect.interpreter.shapes import Shape, is_subclass
 from sideeffect.record.logs import CLASS
 from sideeffect.rules import Registry
+from sideeffect.rules.names import is_c_type
 from sideeffect.rules.rule import Use, mutates
 
 if TYPE_CHECKING:
@@ -75,6 +77,8 @@ def store(
         return
     space = m.space_of(owner, shape)
     if space is None or (value is None and m.load(Op.ATTR, owner, space, name) is None):
+        if direct and has_char_hook(m.registry, shape.target, SETTER):
+            _refuse_setter(m, owner, name)
         m.fail(setter, *args)
     m.store(Op.SET_ATTR, owner, space, name, value, via)
 
@@ -159,14 +163,39 @@ def _set_computed_field(
         m.native(function, _FILLER, args, {})
         return
     if id(owner.value) not in m.record.new:
-        m.refuse(
-            Code.OPAQUE_STORE,
-            f"assigning to `{descriptor.__name__}` of a {describe_type(owner.value)} "
-            "runs C code that cannot be undone",
-            "Make the assignment after the traced function returns.",
-        )
+        _refuse_setter(m, owner, descriptor.__name__)
+    if said is not None and said.through_source is not None:
+        origin = _origin(m, owner)
+        if origin.op is not Op.ATTR or len(args) == 2:
+            _refuse_setter(m, owner, descriptor.__name__)
+        said.through_source(m, origin.inputs[0], descriptor.__name__, args[2])
+        return
+    if _may_be_window(m, owner, descriptor.__objclass__):
+        _refuse_setter(m, owner, descriptor.__name__)
     try:
         m.native(function, _SETTER, args, {})
     finally:
         if descriptor.__objclass__ is type:
             m.forget_shapes()
+
+
+def _origin(m: "Machine", node: Node) -> Node:
+    """The first node of a new object, which tells what made it."""
+    return next((other for other in m.nodes if other.value is node.value), node)
+
+
+def _may_be_window(m: "Machine", owner: Node, home: type) -> bool:
+    """Whether a new object may only show an older one: unknown C code, not its class, gave it."""
+    if not is_c_type(home) or m.registry.owner_of(home) in m.registry.rules:
+        return False
+    origin = _origin(m, owner)
+    return origin.op is not Op.CALL or origin.inputs[0].value is not type(owner.value)
+
+
+def _refuse_setter(m: "Machine", owner: Node, name: str) -> NoReturn:
+    m.refuse(
+        Code.OPAQUE_STORE,
+        f"assigning to `{name}` of a {describe_type(owner.value)} "
+        "runs C code that cannot be undone",
+        "Make the assignment after the traced function returns.",
+    )

@@ -10,6 +10,7 @@ from sideeffect.graph.preview import flags_of
 from sideeffect.interpreter.boundary.callbacks import expect
 from sideeffect.interpreter.frames import program_frame, program_of, run
 from sideeffect.interpreter.language import calls
+from sideeffect.interpreter.language.char_hooks import NEW, has_slot
 from sideeffect.interpreter.language.displays import hashes_as_str
 from sideeffect.interpreter.machine import Machine
 from sideeffect.interpreter.models.scopes import as_if_from_the_program
@@ -39,7 +40,7 @@ def _instantiate(m: Machine, _: object, node: Node, /, *args: Node, **kwargs: No
     if new is None or init is None:
         m.fail(cls, *args, **kwargs)
     if m.pin(new) is _OBJECT_NEW and m.pin(init) is not _OBJECT_INIT:
-        instance = _allocate(m, _OBJECT_NEW, node) or m.fail(_OBJECT_NEW, node)
+        instance = _allocate(m, _OBJECT_NEW, node) or _allocate_in_c(m, node)
     else:
         instance = m.call(m.bind(new, None, cls, "__new__"), (node, *args), kwargs)
         if not is_subclass(m.type_of(instance), cls):
@@ -50,6 +51,15 @@ def _instantiate(m: Machine, _: object, node: Node, /, *args: Node, **kwargs: No
     if m.type_of(result) is not type(None):
         raise m.error(TypeError, f"__init__() should return None, not '{c_name(result.value)}'")
     return instance
+
+
+def _allocate_in_c(m: Machine, cls: Node) -> Node:
+    """For an abstract class, or one with a C base that has no `__new__` of its own."""
+    if flags_of(cls.value) & _ABSTRACT:
+        m.fail(_OBJECT_NEW, cls)
+    if not has_slot(cls.value, NEW):
+        m.fail(cls.value)
+    return m.call(const(_OBJECT_NEW), (cls,))
 
 
 @models.of("builtins.object", "__new__", guardable=True)
@@ -81,6 +91,8 @@ def _make_class(m: Machine, function: object, /, *args: Node, **kwargs: Node) ->
             if type(key) not in ATOMS
         ):
             m.refuse(Code.INTROSPECTION, "a class is given a name that has a hash of its own")
+        if (slots := dict.get(args[3].value, "__slots__")) is not None:
+            m.read_all(m.foreign(slots, "slots", args[3]), iterates=True)
         for value in dict.values(args[3].value):
             expect(m, (m.lookup(m.shape(type(value)), "__set_name__") or NONE).value)
     creating, m.creating = m.creating, True

@@ -20,7 +20,7 @@ from sideeffect.interpreter.machine import Machine
 from sideeffect.interpreter.memory import QUIET
 from sideeffect.interpreter.own_code import OUR_FILES
 from sideeffect.interpreter.process import warning_interception
-from sideeffect.interpreter.process.warning_interception import settings
+from sideeffect.interpreter.process.warning_interception import active_filters, settings
 from sideeffect.interpreter.shapes import is_subclass
 from sideeffect.rules import Args, Kwargs, Library, Models
 from sideeffect.rules.context import Warned
@@ -68,12 +68,7 @@ def _module() -> Node:
 
 
 def _action(text: str, category: type, origin: Origin) -> str:
-    filters = (
-        settings()["_get_filters"]()
-        if "_get_filters" in settings()
-        else settings().get("filters", ())
-    )
-    for item in filters:
+    for item in active_filters():
         if item is warning_interception.FILTER:
             continue
         action, message, wanted, module, line = item
@@ -94,7 +89,7 @@ class _ProbeWarning(Warning):
 def _version() -> object:
     """C keeps a count of the changes to the filters, and shows it only by stamping a registry."""
     registry: dict[Any, Any] = {}
-    filters = settings()["filters"]
+    filters = active_filters()
     ignored = ("ignore", None, _ProbeWarning, None, 0)
     try:
         filters.insert(0, ignored)
@@ -172,7 +167,7 @@ def _has_own_settings(m: Machine) -> bool:
     """Whether the call has changed what becomes of a warning."""
     return (
         m.state(_State).changed_filters
-        or id(settings().get("filters")) in m.record.changed
+        or id(active_filters()) in m.record.changed
         or _rewritten(m, settings(), ("filters", "defaultaction", *_HOOKS))
         or _rewritten(m, vars(sys), ("stderr",))
         or id(sys.stderr) in m.retry_state.written
@@ -246,7 +241,10 @@ def _hook() -> object:
 
 
 def _rely_on_filters(m: Machine) -> None:
-    if (filters := m.load(Op.ATTR, _module(), settings(), "filters")) is not None:
+    filters = m.load(Op.ATTR, _module(), settings(), "filters")
+    if filters is not None and filters.value is not active_filters():
+        filters = m.call(m.get_attr(_module(), "_get_filters"))
+    if filters is not None:
         m.read_all(filters)
 
 

@@ -27,6 +27,12 @@ def settings() -> dict[str, Any]:
     return vars(sys.modules.get("warnings", warnings))
 
 
+def active_filters() -> Any:
+    """The list that C code consults. With context-aware warnings it may not be the module's."""
+    space = settings()
+    return space["_get_filters"]() if "_get_filters" in space else space.get("filters", ())
+
+
 class _Field:
     """In the place of a filter's pattern, to be shown the text or the module."""
 
@@ -55,7 +61,7 @@ def listen(m: "Machine", trusts: tuple[str, ...]) -> list[object] | None:
     """
     if trusts == EVERYTHING or not (trusts or m.at in m.retry_state.warns):
         return None
-    filters = settings().get("filters")
+    filters = active_filters()
     if type(filters) is not list:
         return None
     filters.insert(0, FILTER)

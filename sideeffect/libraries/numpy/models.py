@@ -10,9 +10,12 @@ from sideeffect.graph.diagnostics import Code
 from sideeffect.graph.nodes import ATOMS, NONE, Node, const
 from sideeffect.graph.preview import full_name, mro_of, name_of_type
 from sideeffect.libraries.builtins.buffers import refuse_if_resized
-from sideeffect.libraries.numpy.rules import DISPATCHER, PRINTS, UFUNC, ufunc_rule
+from sideeffect.libraries.numpy import errors
+from sideeffect.libraries.numpy.rules import DISPATCHER, MULTIARRAY, PRINTS, UFUNC, ufunc_rule
 from sideeffect.rules import Action, Args, Context, Kwargs, Models
+from sideeffect.rules.keywords import in_any_form
 from sideeffect.rules.names import c_base
+from sideeffect.rules.vocabulary import IGNORES, changes
 
 models = Models()
 _ONE_VIEW = 3
@@ -52,7 +55,8 @@ def _call(cx: Context, function: Any, /, *args: Node, **kwargs: Node) -> Node | 
     refuse_if_resized(cx, function, *args, **kwargs)
     if rule.sharper is not None:
         rule = rule.sharper([node.value for node in args])
-    result = cx.native(function, rule, args, kwargs)
+    rule = in_any_form(rule, function) if kwargs else rule
+    result = errors.call_numpy(cx, function, rule, args, kwargs)
     if not cx.is_old(result.value):
         _adopt_bases(cx, result.value)
     return result
@@ -118,3 +122,23 @@ def _on_shared_state(
     shared = const(modules["numpy.random.mtrand"]._rand, "numpy.random")
     name = "seed" if function.__name__ == "seed" else "random_sample"
     return cx.call(cx.get_attr(shared, name), args, kwargs)
+
+
+@models.of("numpy.ndarray", "setflags")
+def _set_flags(
+    cx: Context, function: Any, array: Node, /, *args: Node, **kwargs: Node
+) -> Node | None:
+    """A view has flags of its own. Of an array that owns its memory, `writeable` is saved."""
+    if cx.registry.is_view(array.value):
+        if cx.is_old(array.value):
+            return None
+        return cx.native(function, IGNORES, (array, *args), kwargs)
+    others = (*args[1:], *(node for name, node in kwargs.items() if name != "write"))
+    owns_memory = function.__objclass__.flags.__get__(array.value).owndata
+    if owns_memory and all(node.value is None for node in others):
+        return cx.native(function, changes(), (array, *args), kwargs)
+    return None
+
+
+models.of(MULTIARRAY, "geterrobj")(errors.get_settings)
+models.of(MULTIARRAY, "seterrobj")(errors.set_settings)

@@ -222,9 +222,10 @@ RULES: Table = {
         "_place": _writes(WRITE, input=WRITE),
         "_populate_finfo_constants": _writes(),
         "_get_extobj_dict _make_extobj geterrobj _get_promotion_state": Rule(Action.OBSERVES),
+        "seterrobj": MODELLED,
         "fromfile _load_from_filelike": _FILE,
         "from_dlpack nested_iters": barrier("shares memory in a way that cannot be followed"),
-        "_set_madvise_hugepage _set_numpy_warn_if_no_mem_policy _set_promotion_state seterrobj "
+        "_set_madvise_hugepage _set_numpy_warn_if_no_mem_policy _set_promotion_state "
         "set_datetimeparse_function set_legacy_print_mode set_numeric_ops set_string_function "
         "set_typeDict add_docstring _add_newdoc_ufunc": _SETTINGS,
         "*": barrier("reaches into NumPy's own state"),

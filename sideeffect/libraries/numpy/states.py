@@ -4,8 +4,11 @@ from collections.abc import Callable, Sequence
 from sys import modules
 from typing import Any
 
-from sideeffect.graph.preview import full_name
-from sideeffect.rules import Attributes, CType, Inert, State
+from sideeffect.graph.diagnostics import Code
+from sideeffect.graph.nodes import Node, const
+from sideeffect.graph.preview import full_name, mro_of
+from sideeffect.libraries.numpy.errors import raise_on_errors
+from sideeffect.rules import Attributes, Context, CType, Inert, State
 from sideeffect.rules.log import view_of
 from sideeffect.rules.names import c_base
 
@@ -29,15 +32,32 @@ def _plain_array(target: object) -> Any:
 
 def _ndarray_get(target: object) -> list[object]:
     array = _plain_array(target)
-    return array.ravel().tolist() if array.dtype.hasobject else [array.tobytes()]
+    contents = array.ravel().tolist() if array.dtype.hasobject else [array.tobytes()]
+    return [*contents, array.flags.writeable]
 
 
 def _fill_ndarray(target: object, state: list[Any]) -> None:
+    """A read-only array may have been written before it was frozen, or through an older view."""
+    base, (*contents, writeable) = c_base(target, "numpy.ndarray"), state
+    if not base.flags.__get__(target).writeable:
+        base.setflags(target, write=True)
     numpy, array = modules["numpy"], _plain_array(target)
     if array.dtype.hasobject:
-        array.flat = numpy.fromiter(state, array.dtype, len(state))
-    elif array.tobytes() != state[0]:
-        array[...] = numpy.frombuffer(state[0], array.dtype).reshape(array.shape)
+        array.flat = numpy.fromiter(contents, array.dtype, len(contents))
+    elif array.tobytes() != contents[0]:
+        array[...] = numpy.frombuffer(contents[0], array.dtype).reshape(array.shape)
+    if not writeable:
+        base.setflags(target, write=False)
+
+
+_FLAGS = {"writeable": "write", "aligned": "align", "writebackifcopy": "uic"}
+
+
+def _set_flag(cx: Context, array: Node, name: str, value: Node) -> None:
+    """Assigning to `array.flags.writeable` is a call of `array.setflags`."""
+    if name not in _FLAGS or "numpy.ndarray" not in map(full_name, mro_of(type(array.value))):
+        cx.refuse(Code.OPAQUE_STORE, f"the flag `{name}` is set in a way that cannot be undone")
+    cx.call(cx.get_attr(array, "setflags"), (), {_FLAGS[name]: const(cx.truth(value))})
 
 
 def _objects_in(array: Any) -> Sequence[object]:
@@ -77,6 +97,22 @@ _LEGACY = "numpy.random.mtrand.RandomState"
 _ATTRIBUTES = Attributes(own_hooks=("__setattr__",))
 
 
+def _get_gauss(target: object) -> list[object]:
+    """All that a `RandomState` keeps beside its bit generator is one spare normal number."""
+    state = c_base(target, _LEGACY).get_state(target, legacy=False)
+    return [state["has_gauss"], state["gauss"]]
+
+
+def _put_gauss(target: object, spare: list[object]) -> None:
+    base = c_base(target, _LEGACY)
+    state = base.get_state(target, legacy=False)
+    base.set_state(target, {**state, "has_gauss": spare[0], "gauss": spare[1]})
+
+
+def _bit_generator(target: object) -> object:
+    return c_base(target, _LEGACY)._bit_generator.__get__(target)
+
+
 TYPES = {
     "numpy.*": CType(attributes=_ATTRIBUTES),
     # Running NumPy's writes again would issue their warnings again.
@@ -92,8 +128,12 @@ TYPES = {
         old_item=_old_item,
         attributes=_ATTRIBUTES._replace(in_state=("flat", "real", "imag")),
         inert=Inert(_objects_in, mutable=True, is_new=is_new_array),
+        raise_on_warnings=raise_on_errors,
     ),
-    "numpy.generic": CType(inert=Inert(has_nans=True)),
+    "numpy.generic": CType(inert=Inert(has_nans=True), raise_on_warnings=raise_on_errors),
+    "numpy._core.multiarray.flagsobj": CType(
+        attributes=_ATTRIBUTES._replace(through_source=_set_flag)
+    ),
     "numpy.dtype": CType(inert=Inert()),
     "numpy.flatiter": CType(view_of(_base_of("numpy.flatiter"))),
     "numpy.void": CType(view_of(lambda record: record.base)),
@@ -103,13 +143,16 @@ TYPES = {
             lambda target: [_frozen(target.state)],
             lambda target, state: ((setattr, target, "state", _thawed(state[0])),),
             replayed=False,
-        )
+        ),
+        attributes=_ATTRIBUTES._replace(in_state=("state",)),
     ),
     "numpy.random.RandomState": CType(
         State(
-            lambda target: [_frozen(c_base(target, _LEGACY).get_state(target, legacy=False))],
-            lambda target, state: ((c_base(target, _LEGACY).set_state, target, _thawed(state[0])),),
+            _get_gauss,
+            lambda target, state: ((_put_gauss, target, state),),
             replayed=False,
-        )
+            shares=_bit_generator,
+        ),
+        holds=lambda target: [_bit_generator(target)],
     ),
 }
