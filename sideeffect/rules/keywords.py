@@ -60,7 +60,7 @@ def in_any_form(rule: Rule, function: object) -> Rule:
         return rule
     named = {}
     for position, name in enumerate(parameters_of(function) or ()):
-        if name in rule.named:
+        if name is not None and name in rule.named:
             if rule.use(position) is rule.rest:
                 rule = rule.using(position, rule.named[name])
         elif name is not None and position < len(rule.uses):

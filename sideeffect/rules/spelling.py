@@ -34,7 +34,7 @@ def spelling_of(function: Any) -> str | None:
     owner, _, method = title.rpartition(".")
     if owner:  # a method that Cython has compiled
         for _, space in _modules():
-            cls = space.get(owner)
+            cls: Any = space.get(owner)
             if issubclass(type(cls), type) and dict_of_type(cls).get(method) is function:
                 path = _path_of(cls, owner, module)
                 return path and f"{path}.{method}"

@@ -7,7 +7,7 @@ from typing import Any
 
 from sideeffect.graph.diagnostics import Code
 from sideeffect.graph.nodes import NONE, Node, Write, const
-from sideeffect.rules import Args, Context, Kwargs, Log, Rule
+from sideeffect.rules import Args, Context, Kwargs, Log, Rule, Use
 from sideeffect.rules.log import QUIET
 from sideeffect.rules.rule import OBSERVES
 
@@ -148,7 +148,7 @@ def set_settings(cx: Context, function: object, settings: Node, /) -> Node:
     log = _log(cx)
     if not log.writes:
         cx.at_end(log.list_if_changed)
-    cx.native(function, OBSERVES, (settings,), {})
+    cx.native(function, OBSERVES.using(0, Use.PEEK), (settings,), {})
     log.writes.append(cx.record_call(log, (const(function), settings), (_put, _stored())))
     _put(_stored())  # or NumPy would hold the program's own list
     return NONE

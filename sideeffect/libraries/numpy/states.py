@@ -144,8 +144,11 @@ TYPES = {
             lambda target, state: ((setattr, target, "state", _thawed(state[0])),),
             replayed=False,
         ),
-        attributes=_ATTRIBUTES._replace(in_state=("state",)),
     ),
+    **{
+        f"numpy.random.{name}": CType(attributes=_ATTRIBUTES._replace(in_state=("state",)))
+        for name in "MT19937 PCG64 PCG64DXSM Philox SFC64".split()
+    },
     "numpy.random.RandomState": CType(
         State(
             _get_gauss,
