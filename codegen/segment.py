@@ -2,6 +2,7 @@
 
 import builtins
 from collections.abc import Callable, Sequence
+from functools import partial
 from types import CodeType, FunctionType
 from typing import NamedTuple
 
@@ -38,10 +39,12 @@ def generate_segment(
     restore: Sequence[Write],
     result: Node,
     prefix: str,
+    scope: Callable[[], Callable[[], object]] | None = None,
 ) -> tuple[CodeType, dict[str, object]]:
     """Code, and the globals that it needs, whose names contain `prefix`.
 
     Nothing older than the call changes before the restore, so an exception there is a miss too.
+    `scope` is called before the guards, and its result once they have held or missed.
     """
     names = tuple(node.detail for node in parameters)
     code = Emitter(name, FILE, Parameters(positional=names), free=[COUNTER])
@@ -57,7 +60,15 @@ def generate_segment(
     values.hold(kept)
     for node in parameters:
         values.bind(node, node.detail)
-    miss, failed = code.label(), code.label()
+    miss, failed, missed = code.label(), code.label(), code.label()
+
+    def leave_scope() -> None:
+        if scope is not None:
+            _call(code, partial(code.load_local, ".leave"), ".left")
+
+    if scope is not None:
+        values.constants[f"{prefix}scope"] = scope
+        _call(code, partial(code.load_global, f"{prefix}scope"), ".leave")
     with code.on_exception(failed, keep=True):
         values.run([*nodes, *call], miss)
         if core is not None:
@@ -66,6 +77,7 @@ def generate_segment(
             for node in core.outputs:
                 values.store(node)
             values.run(core.after, miss)
+    leave_scope()
     values.run(restore)
     code.load_cell(COUNTER)
     code.load_const(1)
@@ -75,15 +87,27 @@ def generate_segment(
     code.return_()
     code.put_label(failed)
     code.store_local(".error")
+    leave_scope()
     code.before_callee()
     code.load_global(FAILED)
     code.after_callee()
     code.load_local(".error")
     code.call(1)
     code.store_local(".error")
+    code.jump(missed)
     code.put_label(miss)
+    leave_scope()
+    code.put_label(missed)
     _pass_on(code, names)
     return code.assemble(), values.constants
+
+
+def _call(code: Emitter, load_callee: Callable[[], object], result: str) -> None:
+    code.before_callee()
+    load_callee()
+    code.after_callee()
+    code.call(0)
+    code.store_local(result)
 
 
 def _pass_on(code: Emitter, names: Sequence[str]) -> None:

@@ -6,7 +6,7 @@ import os
 import sys
 import traceback
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager, nullcontext
+from contextlib import contextmanager, nullcontext, suppress
 from importlib.machinery import PathFinder
 from pathlib import Path
 from types import BuiltinMethodType, MethodWrapperType, ModuleType
@@ -72,10 +72,27 @@ def evaluate(call: ast.Call, module: ModuleType) -> Call:
 
 def tracer_of(text: str, module: ModuleType) -> Tracer:
     with _reported("cannot evaluate --tracer"):
-        tracer = eval(text, {"Tracer": Tracer, "Limits": Limits, **vars(module)})
+        space = {"Tracer": Tracer, "Limits": Limits, **vars(module)}
+        tracer = eval(text, space | _modules_in(text, space))
     if not isinstance(tracer, Tracer):
         raise UsageError(f"--tracer must give a sideeffect.Tracer, not {type(tracer).__name__}")
     return tracer
+
+
+def _modules_in(text: str, space: dict[str, object]) -> dict[str, ModuleType]:
+    """Import the modules that an expression names, as a hint's `os.write` does, if need be."""
+    found = {}
+    for node in ast.walk(ast.parse(text.strip(), COMMAND, "eval")):
+        if isinstance(node, ast.Attribute):
+            name = ast.unparse(node.value)
+            first = name.partition(".")[0]
+            # After `from time import time`, the hint's `time.sleep` still means the module's.
+            is_bound = first in space and (name != first or hasattr(space[first], node.attr))
+            if not is_bound and all(map(str.isidentifier, name.split("."))):
+                with suppress(ImportError):
+                    importlib.import_module(name)
+                    found[first] = sys.modules[first]
+    return found
 
 
 @contextmanager

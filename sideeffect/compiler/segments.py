@@ -38,6 +38,7 @@ Backend = Callable[[Callable[..., tuple[Any, ...]], tuple[Any, ...]], Callable[.
 MISSED: Any = object()
 """What a segment's function gives when it has done nothing."""
 _serials = count()
+_COMPUTING = (Op.CALL, Op.MUTATE, Op.BINARY, Op.UNARY)
 
 
 class Options(NamedTuple):
@@ -214,9 +215,10 @@ def _generate(
             options, core_graph, tuple(node.value for node in inputs), notes
         )
         before, core = parts.before, Core(function, inputs, outputs, parts.after)
+    scope = None if options.strict or options.backend else _warning_scope(m, nodes)
     with collector.stage("codegen", graph):
         code, constants = generate_segment(
-            graph.name, m.parameters, before, core, restore, result, f"{next(_serials)}."
+            graph.name, m.parameters, before, core, restore, result, f"{next(_serials)}.", scope
         )
     space = {
         **constants,
@@ -231,6 +233,16 @@ def _generate(
         node.value = None
     run = FunctionType(code, space, None, None, (CellType(0),))
     return Segment(run, ending, guards, computed, len(restore), m.start, notes=notes)
+
+
+def _warning_scope(m: Tracing, nodes: Sequence[Node]) -> Callable[[], Callable[[], object]] | None:
+    """What makes a miss of a warning, which would be issued again if a later guard missed."""
+    for node in nodes:
+        if node.op in _COMPUTING:
+            for c_type in m.registry.c_types(type(node.value)):
+                if c_type.raise_on_warnings is not None:
+                    return c_type.raise_on_warnings
+    return None
 
 
 def _missed(*_: object) -> object:

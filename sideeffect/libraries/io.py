@@ -210,6 +210,10 @@ LIBRARY = Library(
     },
     aliases={"io": "_io"},
     static=_STATIC,
+    deferrable=dict.fromkeys(
+        ("_io.FileIO", "_io.BufferedWriter", "_io.BufferedRandom", "_io.TextIOWrapper"),
+        "write flush",
+    ),
     for_result={
         "_io": "open open_code",
         "builtins": "open input",

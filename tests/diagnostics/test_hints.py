@@ -6,6 +6,7 @@ import os
 import re
 import socket
 import sqlite3
+import subprocess
 import sys
 import tempfile
 import time
@@ -89,3 +90,14 @@ def test_a_spelling_names_the_callable(module, name):
     pytest.importorskip(module)
     function = eval(name, vars(importlib.import_module(module)))
     assert pasted(spelling_of(function)) is function
+
+
+@pytest.mark.parametrize("source", ["from time import sleep", "from time import sleep, time"])
+def test_a_hint_works_on_the_command_line(source, tmp_path):
+    script = tmp_path / "napping.py"
+    script.write_text(f"{source}\ndef nap():\n    sleep(0)\n")
+    command = [sys.executable, "-m", "sideeffect", "trace", str(script), "nap()"]
+    refused = subprocess.run(command, capture_output=True, text=True)
+    line = re.search(r"Tracer\(.*\)", refused.stdout + refused.stderr)[0]
+    done = subprocess.run([*command, "--tracer", line], capture_output=True, text=True)
+    assert (done.returncode, "sleep(0)" in done.stdout) == (0, True), done.stderr

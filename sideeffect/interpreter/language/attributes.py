@@ -16,6 +16,7 @@ from typing import TYPE_CHECKING, Any
 from sideeffect.graph.diagnostics import Code
 from sideeffect.graph.nodes import NONE, Node, Op, const
 from sideeffect.graph.preview import full_name
+from sideeffect.interpreter.language.char_hooks import GETTER, has_char_hook
 from sideeffect.interpreter.shapes import Shape, is_subclass
 from sideeffect.interpreter.signals import Thrown
 from sideeffect.libraries.ipython import has_history_writer, history_writer
@@ -57,6 +58,8 @@ def find_attr(m: "Machine", owner: Node, name: str, required: bool = False) -> N
             return m.call_special(getter, owner, (const(name),))
         if (found := finder(m, owner, shape, name)) is not None:
             return found
+        if shape.fixed and has_char_hook(m.registry, shape.target, GETTER):
+            return _ask_char_hook(m, owner, name)
     except Thrown as thrown:
         if not m.is_a(thrown.node, AttributeError):
             raise
@@ -74,6 +77,14 @@ def find_attr(m: "Machine", owner: Node, name: str, required: bool = False) -> N
         m.fail(getattr, owner, const(name))
     name_failure(m, failure, owner, name)
     raise Thrown(failure)
+
+
+def _ask_char_hook(m: "Machine", owner: Node, name: str) -> Node:
+    """What it gives may look new and be a window on its object, as f2py's arrays are."""
+    m.unguarded(f"reads an attribute of a {full_name(type(owner.value))}")
+    found = m.native(getattr, _GETTER, (owner, const(name)), {})
+    m.record.new.pop(id(found.value), None)
+    return found
 
 
 def name_failure(m: "Machine", failure: Node, owner: Node, name: str) -> None:
