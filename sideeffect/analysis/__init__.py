@@ -23,6 +23,9 @@ from sideeffect.rules import Registry
 
 __all__ = ["PossibleEffect", "Summary", "Unknown", "analyze"]
 
+MAX_SECONDS = 1.3
+"""The CPU time after which `analyze` follows no more calls."""
+
 
 def analyze(fn: Callable[..., object]) -> Summary:
     """Say what a function or method may change, without running it.
@@ -35,7 +38,7 @@ def analyze(fn: Callable[..., object]) -> Summary:
 
 def analyze_with(registry: Registry, fn: Callable[..., object]) -> Summary:
     """Say what a function or method may change, going by the descriptions in `registry`."""
-    solver = Solver(find_model)
+    solver = Solver(find_model, MAX_SECONDS)
     program = Program(registry, partial(decorate, solver))
     if type(fn) is types.FunctionType and "__wrapped__" not in vars(fn):
         return summarise(solver, program.live.function(fn))

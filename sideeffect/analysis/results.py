@@ -7,6 +7,9 @@ from sideeffect.graph.location import CallStack, Location
 from sideeffect.record.kinds import Kind
 
 Verdict = Literal["pure", "effects", "unknown"]
+Root = Literal["argument", "self", "global", "outside"]
+
+CALLBACK = "it is a callback that the function was given"
 
 
 @dataclass(frozen=True)
@@ -24,6 +27,8 @@ class PossibleEffect:
     """For a call or output: what is called."""
     cache_fill: bool = False
     """The write is a `cached_property` keeping its value."""
+    root: Root = "argument"
+    """What the target is reached from. A cell counts as `global`, and output as `outside`."""
 
     def describe(self) -> str:
         """The effect without its place: `call rows[*] (append)`."""
@@ -65,4 +70,11 @@ class Summary:
 
     def __str__(self) -> str:
         lines = [f"  {finding}" for finding in (*self.effects, *self.unknowns)]
-        return "\n".join([f"{self.qualname}: {self.verdict}", *lines])
+        return "\n".join([headline(self), *lines])
+
+
+def headline(summary: Summary) -> str:
+    """The function and its verdict: `retry: unknown, only through its callback`."""
+    is_clear = summary.unknowns and all(each.reason == CALLBACK for each in summary.unknowns)
+    note = ", only through its callback" if is_clear else ""
+    return f"{summary.qualname}: {summary.verdict}{note}"

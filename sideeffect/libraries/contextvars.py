@@ -7,7 +7,7 @@ from typing import Any
 
 from sideeffect.graph.diagnostics import Code
 from sideeffect.graph.nodes import MISSING, NONE, Node, Write, const
-from sideeffect.rules import Context, Library, Log, Models, Result
+from sideeffect.rules import Context, Library, Log, Models, Result, Static
 from sideeffect.rules.log import QUIET
 from sideeffect.rules.rule import MODELLED, Table, pure
 from sideeffect.rules.vocabulary import (
@@ -20,6 +20,7 @@ from sideeffect.rules.vocabulary import (
     PEEK,
     VIEWS,
     alike,
+    changes,
     observes,
     value,
 )
@@ -182,4 +183,6 @@ _RULES: Table = {
     },
 }
 
-LIBRARY = Library(rules=_RULES, models=models)
+_STATIC = Static(rules={"_contextvars.ContextVar": {"set reset": changes(rest=KEEP)}})
+
+LIBRARY = Library(rules=_RULES, models=models, static=_STATIC)

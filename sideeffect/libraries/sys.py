@@ -7,7 +7,7 @@ import sys
 
 from sideeffect.rules import Library, Models, Result, Static
 from sideeffect.rules.helpers import setting
-from sideeffect.rules.rule import MODELLED, OBSERVES, VALUE, Table, barrier, pure
+from sideeffect.rules.rule import MODELLED, OBSERVES, OUTPUT, VALUE, Table, barrier, pure
 from sideeffect.rules.vocabulary import IGNORES, KEEP, PEEK, observes
 
 models = Models()
@@ -58,13 +58,26 @@ _RULES: Table = {
 }
 
 _STATIC = Static(
+    rules={
+        "importlib": {"import_module": MODELLED},
+        "importlib.metadata": {"version": OBSERVES},
+        "importlib.util": {"find_spec": _FINDS},
+        "inspect": {
+            "isabstract isasyncgenfunction iscoroutinefunction isgeneratorfunction": IGNORES,
+            "getdoc getfullargspec signature": pure(KEEP),
+        },
+        "traceback": {
+            "format_exc format_exception format_exception_only format_stack format_tb": OBSERVES
+        },
+        "warnings": {"warn": OUTPUT},
+    },
     acts_outside={
         "_signal": "*",
         "atexit": "register unregister",
         "gc": "collect disable enable freeze unfreeze set_debug set_threshold",
         "sys": "addaudithook excepthook set_asyncgen_hooks set_int_max_str_digits setprofile "
         "setrecursionlimit setswitchinterval settrace",
-    }
+    },
 )
 
 LIBRARY = Library(rules=_RULES, models=models, static=_STATIC)

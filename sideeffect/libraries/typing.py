@@ -45,7 +45,15 @@ _RULES: Table = {
     },
 }
 
-_STATIC = Static(rules={"typing": {"cast": MODELLED}})
+_STATIC = Static(
+    rules={
+        "typing": {"cast": MODELLED, "get_args get_origin": pure(KEEP)},
+        # Subscripting a type fills a private cache, in a wrapper that has this name.
+        "typing._tp_cache.<locals>.decorator.<locals>": {"inner": HOLDS},
+        "typing._CallableType": {"__getitem__": HOLDS},
+        "abc.ABCMeta": {"__instancecheck__ __subclasscheck__": IGNORES},
+    }
+)
 
 LIBRARY = Library(
     rules=_RULES,

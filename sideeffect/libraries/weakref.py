@@ -8,18 +8,21 @@ from typing import Any
 
 from sideeffect.graph.diagnostics import Code
 from sideeffect.graph.nodes import Node, const
-from sideeffect.rules import Attributes, Context, CType, Library, Models, Result
+from sideeffect.rules import Attributes, Context, CType, Library, Models, Result, Static
 from sideeffect.rules.helpers import cell_of, is_standard, quiet
-from sideeffect.rules.rule import MODELLED, Table
+from sideeffect.rules.rule import MODELLED, Table, pure
 from sideeffect.rules.vocabulary import (
     ARITHMETIC,
     BITWISE,
+    CALL,
     HOLDS,
     IGNORES,
     KEEP,
+    PEEK,
     SHOW,
     WRITE,
     alike,
+    builds,
     changes,
     observes,
 )
@@ -127,6 +130,13 @@ _RULES: Table = {
     ),
 }
 
+_STATIC = Static(
+    rules={
+        "weakref": {"ReferenceType": builds(KEEP, CALL)},
+        "weakref.ReferenceType": {"__call__": pure(PEEK, result=Result.ITEM)},
+    }
+)
+
 LIBRARY = Library(
     rules=_RULES,
     types=dict.fromkeys(
@@ -134,4 +144,5 @@ LIBRARY = Library(
         CType(attributes=Attributes(own_hooks=("__getattribute__", "__setattr__"))),
     ),
     models=models,
+    static=_STATIC,
 )

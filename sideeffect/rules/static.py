@@ -45,5 +45,5 @@ class Static(NamedTuple):
     vague_methods: str = ""
     """Methods of the `common_types` whose names say too little, unless C code made the object."""
     named_outputs: Mapping[str, str] = MappingProxyType({})
-    """From the last word of a variable's name (`log`) to a class, whose methods with an `OUTPUT`
-    rule the variable is taken to have."""
+    """From the last word of a variable's name (`log`) to a class, whose methods with a rule the
+    variable is taken to have."""

@@ -100,7 +100,8 @@ def test_a_class_beside_the_function_is_in_sight():
     def link(first, second):
         first.join(second)
 
-    assert sideeffect.analyze(link).verdict == "unknown"
+    assert sideeffect.analyze(link).verdict == "effects"
+    assert described(link) == ["set_attr first.end"]
 
 
 def test_opening_a_file_to_write_is_output():

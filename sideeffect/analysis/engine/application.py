@@ -4,7 +4,8 @@ from __future__ import annotations
 
 from sideeffect.analysis.engine import attributes, containers, native_calls, overwrites
 from sideeffect.analysis.engine.digests import Digest, in_brief
-from sideeffect.analysis.engine.state import Frame, Gap, Write
+from sideeffect.analysis.engine.state import UNKNOWN_CALLEE, Frame, Gap, Write
+from sideeffect.analysis.results import CALLBACK
 from sideeffect.analysis.source.values import (
     ADDED,
     SOURCE,
@@ -60,8 +61,13 @@ class Application:
             if not f.state.gaps and not digest.hopeless:
                 blamed = union([self.given.get(root.step, ()) for root in digest.open])
                 f.blame(tuple(f.reachable(blamed)))
-            f.add_gap(Gap(*gap[:3], not digest.hopeless), (*chain, f.location))
+            reason = UNKNOWN_CALLEE if gap.reason == CALLBACK else gap.reason
+            f.add_gap(
+                Gap(gap.call, reason, gap.location, not digest.hopeless), (*chain, f.location)
+            )
             break
+        for gap, chain in digest.guesses.items():
+            f.guess(gap, (*chain, f.location))
         for root in digest.open:
             for atom in self.given.get(root.step, ()):
                 if type(atom) is Old:

@@ -40,6 +40,8 @@ ANY_NAME = "*"
 _RESHAPING = words(
     "__class__ __code__ __defaults__ __dict__ __kwdefaults__ cell_contents default_factory"
 )
+_CLOSED = (list, set, frozenset)
+"""Their instances have no attributes but those of the class."""
 _SLOT = Wrapped("slot")
 GENERATOR_METHODS = words("send throw close __next__ __iter__ __enter__ __exit__")
 """Of generators, and of what `contextmanager` makes of them."""
@@ -173,7 +175,7 @@ def _beside_method(f: Frame, owner: New, name: str, held: Value) -> Value:
 
 
 def _from_plain(f: Frame, owner: Plain, name: str, raw: bool) -> Value:
-    if owner.type is type(None) and name[0] != "_":
+    if owner.type is type(None) and not hasattr(None, name):
         return ()
     cls = containers.class_of(f, owner)
     owner = owner if owner.text is None else Plain(str)
@@ -197,10 +199,11 @@ def _from_instance(f: Frame, owner: Atom, cls: Class, name: str, raw: bool) -> V
         members = (Unseen(f"{f.spell(owner)}.{name}"),)
     for member in members:
         result = join(result, bind(f, member, owner, name, raw))
-    own = _own(f, owner, cls, name, not (members and f.program.member(cls, name)))
+    is_mixed_in = is_method and not any(name in each for each in cls.assigned)
+    own = _own(f, owner, cls, name, not (members and (is_mixed_in or f.program.member(cls, name))))
     if not (raw or members) and (type(owner) is New or not f.program.field_hints(cls, name)):
         result = join(result, _by_hook(f, owner, "__getattr__", name))
-    if not (result or own or members) and type(owner) is New:
+    if not (result or own or members or cls.live in _CLOSED) and type(owner) is New:
         return (Bound(name, owner),)  # We may have missed it, so a call must not count as nothing.
     return join(result, own)
 
@@ -221,7 +224,9 @@ def _own(f: Frame, owner: Atom, cls: Class, name: str, expected: bool) -> Value:
     """What the instance holds itself. `expected`: the class leaves the name to it."""
     if type(owner) is New:
         found = fields(f, owner, name) if expected else f.own(owner, "." + name)
-        if expected and cls.is_native:  # It may have been given to the constructor.
+        if (
+            expected and cls.is_native and cls.live not in _CLOSED
+        ):  # It may have been given to the constructor.
             return join(found, _beside_method(f, owner, name, containers.stored(f, owner)))
         return found
     if type(owner) is not Old:
@@ -231,9 +236,14 @@ def _own(f: Frame, owner: Atom, cls: Class, name: str, expected: bool) -> Value:
     else:
         known = f.program.field_hints(cls, name)
         hints = tuple([DATA if hint == UNTYPED else hint for hint in known]) if known else ()
-        hints = hints or ((DATA,) if expected else ())
+        # What the class never mentions is a subclass's, or that of another class in a union.
+        hints = hints or ((DATA if _is_mentioned(f, cls, name) else UNTYPED,) if expected else ())
     found = owner.place.child("." + name).olds(hints) if hints else ()
     return with_shadow(f, owner.place, name, found)
+
+
+def _is_mentioned(f: Frame, cls: Class, name: str) -> bool:
+    return bool(f.program.member(cls, name, True)) or any(name in each for each in cls.assigned)
 
 
 def bind(f: Frame, member: Atom, owner: Atom, name: str, raw: bool = False) -> Value:
@@ -406,6 +416,11 @@ def store(f: Frame, owners: Value, name: str, value: Value | None, hooked: bool 
         hook = "__delattr__" if value is None else "__setattr__"
         if hooked and containers.special(f, owner, hook, text, *given)[1]:
             continue
+        if name == "__dict__" and type(owner) is New and value and _are_new(value):
+            for each in value:
+                f.put(owner, EVERY, containers.items(f, each))
+                f.keep(each, ITEMS, fields(f, owner, ANY_NAME))
+            continue
         if name in _RESHAPING and type(owner) is New:
             f.unknown(f"{f.spell(owner)}.{name} = ...", "it changes what the object does")
         cls = containers.class_of(f, owner)
@@ -418,6 +433,10 @@ def store(f: Frame, owners: Value, name: str, value: Value | None, hooked: bool 
         f.write(owner, Kind.DEL_ATTR if value is None else Kind.SET_ATTR, "." + name)
         if value is not None:
             f.keep(owner, EVERY if name == ANY_NAME else "." + name, value)
+
+
+def _are_new(value: Value) -> bool:
+    return all(type(atom) is New for atom in value)
 
 
 def _intercepted(f: Frame, owner: Atom, cls: Class, name: str, given: tuple[Value, ...]) -> bool:

@@ -7,8 +7,13 @@ from typing import Any
 
 from sideeffect.analysis.engine import attributes, containers, function_calls, native_calls
 from sideeffect.analysis.engine.binding import bind_arguments
-from sideeffect.analysis.engine.guesses import as_instance, guess_more_writes, methods_in_sight
-from sideeffect.analysis.engine.state import Frame
+from sideeffect.analysis.engine.guesses import (
+    as_instance,
+    guess_more_writes,
+    methods_beside,
+    methods_in_sight,
+)
+from sideeffect.analysis.engine.state import UNKNOWN_CALLEE, Frame, Gap
 from sideeffect.analysis.source import definitions
 from sideeffect.analysis.source.entities import Class, Field, Function, Native, Unseen, Wrapped
 from sideeffect.analysis.source.values import (
@@ -31,6 +36,7 @@ from sideeffect.rules import Action
 CALLEE = "<callee>"
 MAX_CALLEES = 24
 _CALLEES_IF_UNKNOWN = 3
+_UNKNOWN_CLASS = "the class of the object is not known"
 _ARITY = {
     "get": (1, 2),
     "join": (1, 1),
@@ -94,7 +100,9 @@ def _call_wrapped(f: Frame, wrapped: Wrapped, arguments: Arguments) -> Value:
 def _call_unseen(f: Frame, unseen: Unseen, arguments: Arguments) -> Value:
     if unseen.decorates:
         return f.unknown(unseen.name, "what this decorator makes of a function is not known")
-    return f.unknown(f"{unseen.name}()", "its code is not among the analysed files")
+    if f.program.descriptions.acts_outside(unseen.name):
+        return native_calls.call(f, Native(unseen.name, None), arguments)
+    return f.unknown(f"{unseen.name}()", "it has no source that can be found, and no rule")
 
 
 def _call_new(f: Frame, callee: New, arguments: Arguments) -> Value:
@@ -132,7 +140,7 @@ def _call_instance(f: Frame, callee: Atom, cls: Class, arguments: Arguments) -> 
     if not members and type(callee) is New:
         return ()
     if not members or callee in f.calling or any(type(each) is Unseen for each in members):
-        return f.unknown(f"{f.spell(callee)}()", "the callee is not known", callee)
+        return f.unknown(f"{f.spell(callee)}()", UNKNOWN_CALLEE, callee)
     f.calling.append(callee)
     try:
         return union([call_member(f, member, callee, arguments) for member in members])
@@ -153,7 +161,18 @@ def _call_old(f: Frame, callee: Old, arguments: Arguments) -> Value:
     is_method = place.step[:1] == "." and place.step not in (".**", ".*")
     if not hint.form and is_method and place.parent and place is not place.variable():
         return _duck(f, place.parent.old(), place.step[1:], arguments)
-    return f.unknown(f"{f.spell(callee)}()", "the callee is not known", callee)
+    if is_method and place.parent and place is not place.variable() and hint.form == "data":
+        # It may be a method of a class that we cannot see, or else a callback of that name.
+        owner, name = place.parent.old(), place.step[1:]
+        if _builtin_method(f, name, owner, arguments) and not f.program.is_nearsighted:
+            f.guess(Gap(f"{f.spell(callee)}()", UNKNOWN_CALLEE, f.location, place.kind == "param"))
+            return _duck(f, owner, name, arguments)
+        if native := _by_receiver_name(f, owner, name):
+            return native_calls.call(f, native, arguments.after((owner,)))
+    is_given = all(step[0] == "[" for step in place.steps)
+    if place.kind == "param" and is_given and not f.program.is_nearsighted:
+        return f.call_back(callee)
+    return f.unknown(f"{f.spell(callee)}()", UNKNOWN_CALLEE, callee)
 
 
 # Objects of unknown class
@@ -168,6 +187,14 @@ def _builtin_method(f: Frame, name: str, receiver: Atom, arguments: Arguments) -
         if not fewest <= len(arguments.positional) <= most or arguments.named:
             return None
     return f.program.descriptions.duck(name, is_native)
+
+
+def _by_receiver_name(f: Frame, receiver: Old, name: str) -> Native | None:
+    """The method of a logger, say, going by what the object is called. It is never `pure`."""
+    native = f.program.descriptions.named_output(receiver.place.step, name)
+    if native and native.rule and native.rule.action is not Action.OUTPUT:
+        f.guess(Gap(f"{f.spell(receiver)}.{name}()", _UNKNOWN_CLASS, f.location, True))
+    return native
 
 
 def _duck(f: Frame, receiver: Atom, name: str, arguments: Arguments) -> Value:
@@ -186,30 +213,47 @@ def _duck(f: Frame, receiver: Atom, name: str, arguments: Arguments) -> Value:
         f.assume(receiver)
     methods = methods_in_sight(f, name, arguments) if is_ours else []
     if native is None and not methods and type(receiver) is Old:
-        native = f.program.descriptions.named_output(receiver.place.step, name)
+        native = _by_receiver_name(f, receiver, name)
     if native is None or native.rule is None:
-        result: Value = ()
-        if len(methods) <= MAX_CALLEES // 4 and type(receiver) is Old:
-            for cls, method in methods:
-                given = arguments.after(as_instance(f, receiver, cls, method))
-                result = join(result, call(f, (method,), given))
-            # Never `pure` on a guess.
-            if any(f.engine.digest(method).may_write for _, method in methods):
-                return result
-        give_up("the class of the object is not known")
-        return result
+        if type(receiver) is Plain:  # No method changes a constant.
+            containers.drain(f, arguments.everything())
+            return native_calls.value(f)
+        if type(receiver) is Old:
+            methods = methods or methods_beside(f, name, arguments)
+            if 0 < len(methods) <= MAX_CALLEES // 4 and not all(m.is_stub for _, m in methods):
+                return _call_guessed(f, receiver, methods, arguments)
+        return give_up(_UNKNOWN_CLASS)
+    result: Value = ()
     if native.rule.action is Action.MUTATES:
         if is_ours:
             guess_more_writes(f, receiver, name, arguments)
     else:
-        for _, method in methods:
-            if method is not f.scope and not f.engine.digest(method).is_pure:
-                give_up(f"it may be {method.name}, which is not pure")
-    result = native_calls.call(f, native, arguments.after((receiver,)))
+        for cls, method in methods:
+            if method is f.scope or (digest := f.engine.digest(method)).is_pure:
+                continue
+            if digest.gaps or type(receiver) is not Old:
+                reason = f"it may be {method.name}, which is not pure"
+                f.guess(Gap(f"{f.spell(receiver)}.{name}()", reason, f.location, True))
+            else:
+                result = join(result, _call_guessed(f, receiver, [(cls, method)], arguments))
+    result = join(result, native_calls.call(f, native, arguments.after((receiver,))))
     if name == "copy":  # It alone is trusted to give something new.
         for _, method in methods:
             if any(type(atom) is Old for atom in f.engine.digest(method).result):
                 result = join(result, (receiver, *attributes.follow(f, (receiver,), DEEP)))
+    return result
+
+
+def _call_guessed(
+    f: Frame, receiver: Old, methods: list[tuple[Class, Function]], arguments: Arguments
+) -> Value:
+    result: Value = ()
+    for cls, method in methods:
+        given = arguments.after(as_instance(f, receiver, cls, method))
+        result = join(result, call(f, (method,), given))
+    if not (f.program.is_nearsighted and any(f.engine.digest(m).may_write for _, m in methods)):
+        spelled = f"{f.spell(receiver)}.{methods[0][1].code.co_name}()"
+        f.guess(Gap(spelled, _UNKNOWN_CLASS, f.location, True))
     return result
 
 
@@ -228,7 +272,7 @@ def _construct(f: Frame, cls: Class, arguments: Arguments) -> Value:
                 call(f, member.function, arguments.after((cls,)))
         return found
     if any(base.is_opaque for base in cls.mro):
-        f.unknown(f"{cls.name}()", "it inherits from a class that is not among the analysed files")
+        f.unknown(f"{cls.name}()", "it inherits from a class whose source cannot be found")
     for meta in definitions.metaclasses(cls):
         if type(meta) is not Class:
             return f.unknown(f"{cls.name}()", "its metaclass is not known")

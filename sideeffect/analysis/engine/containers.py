@@ -351,7 +351,8 @@ def store_item(f: Frame, owners: Value, key: Value, step: str, value: Value | No
     name = "__delitem__" if value is None else "__setitem__"
     arguments = (key,) if value is None else (key, value)
     for owner in owners:
-        if special(f, owner, name, *arguments)[1]:
+        # Where the method could not be followed, the store itself is still worth listing.
+        if special(f, owner, name, *arguments)[1] and not (f.state.gaps and _is_foreign(owner)):
             continue
         if type(owner) is Old and owner.hint.cls is None:
             guess_more_writes(f, owner, name, Arguments(arguments))
@@ -365,6 +366,10 @@ def store_item(f: Frame, owners: Value, key: Value, step: str, value: Value | No
             if type(owner) is New and not is_a(f, owner, list):
                 f.put(owner, KEYS, key)
     touch(f, key, (*HASHING, "__index__"))
+
+
+def _is_foreign(atom: Atom) -> bool:
+    return type(atom) is Old and atom.cls is not None and atom.cls.module.is_dependency
 
 
 def is_iterator(f: Frame, old: Old) -> bool:
@@ -392,7 +397,8 @@ def iterate(f: Frame, value: Value) -> Value:
 def drain(f: Frame, value: Value) -> None:
     """Loop over those of the objects that are known to notice it: C may, if it is given them."""
     for atom in value:
-        if (type(atom) is Old and is_iterator(f, atom)) or hooks(f, atom, "__iter__"):
+        is_hooked = any(type(each) is not Native for each in hooks(f, atom, "__iter__"))
+        if is_hooked or (type(atom) is Old and is_iterator(f, atom)):
             iterate(f, (atom,))
 
 
@@ -407,7 +413,7 @@ def _elements(f: Frame, atom: Atom) -> Value:
             return keys(f, atom)
         return join(stored(f, atom), f.own(atom, KEYS))
     elif type(atom) is Class:
-        if atom.is_native and not f.program.metaclasses_of(atom):
+        if not _may_iterate(f, atom):
             return ()
         if "enum.Enum" not in atom.ancestry:
             return f.unknown(f"iter({f.spell(atom)})", "its metaclass decides what this does")
@@ -415,6 +421,15 @@ def _elements(f: Frame, atom: Atom) -> Value:
     elif type(atom) is Module:
         return ()
     return items(f, atom)
+
+
+def _may_iterate(f: Frame, cls: Class) -> bool:
+    return any(base.is_opaque for base in cls.mro) or any(
+        type(meta) is not Class
+        or f.program.member(meta, "__iter__")
+        or f.program.member(meta, "__getitem__")
+        for meta in f.program.metaclasses_of(cls)
+    )
 
 
 def advance(f: Frame, atom: Atom) -> None:

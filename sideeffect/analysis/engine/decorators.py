@@ -34,7 +34,7 @@ def decorate(
         return value
 
     digest = solver.analyse(scope, run, inlines_all=True)
-    classes = [atom.place for atom in steps[-1].positional[0] if type(atom) is Class]
+    classes = [atom.place for atom in steps[-1].get(0) if type(atom) is Class]
     if digest.gaps or any(write.place in classes for write in digest.writes):
         return ()
     return _frozen(digest.result, place, {})

@@ -23,10 +23,12 @@ class Digest:
     __slots__ = (
         "first",
         "gaps",
+        "guesses",
         "hopeless",
         "is_large",
         "is_pending",
         "objects",
+        "only_calls_back",
         "open",
         "result",
         "shadows",
@@ -34,6 +36,11 @@ class Digest:
     )
 
     def __init__(self, function: Function | None, state: State | None, result: Value) -> None:
+        self.only_calls_back = bool(state and state.callbacks and not state.gaps)
+        if state and state.callbacks:
+            state.gaps |= state.callbacks
+            state.blocking |= state.called
+        self.guesses: dict[Gap, CallStack] = state.guesses if state else {}
         self.result = in_brief(result) if state and state.gaps else result
         self.writes: dict[Write, CallStack] = state.writes if state else {}
         self.gaps: dict[Gap, CallStack] = state.gaps if state else {}
@@ -52,9 +59,10 @@ class Digest:
         if self.is_pending or self.hopeless:
             return self.hopeless
         if self.gaps:
-            return frozenset(self.open)
+            return frozenset(self.open), self.only_calls_back
         fields = [(o.origin, step, _names(v)) for o in self.objects for step, v in o.fields.items()]
-        return _names(self.result), frozenset([*self.writes, *self.open, *fields])
+        facts = frozenset([*self.writes, *self.open, *fields])
+        return _names(self.result), facts, bool(self.guesses)
 
     def coarsen(self) -> None:
         """Cut long paths short, as each round of a recursion would add a step to them."""
@@ -64,7 +72,7 @@ class Digest:
 
     @property
     def is_pure(self) -> bool:
-        return not self.writes and not self.gaps
+        return not (self.writes or self.gaps or self.guesses)
 
     @property
     def may_write(self) -> bool:

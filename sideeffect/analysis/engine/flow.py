@@ -12,6 +12,7 @@ from sideeffect.analysis.engine import (
     calls,
     containers,
     intrinsics,
+    narrowing,
     native_calls,
     operators,
     overwrites,
@@ -62,6 +63,8 @@ class Walk:
         self.ops = self.routine.instructions
         self.returned: Value = ()
         self.yielded: Value = ()
+        self.last_test: tuple[int, int, Value] = (-2, 0, ())
+        """The index of the last call of `isinstance` on a variable, and its two arguments."""
         self._entries: dict[int, Registers] = {}
         self._waiting: list[int] = []
         self._variables = range(len(self.routine.names))
@@ -131,6 +134,19 @@ class Walk:
             changed = changed and not (self.f.state.gaps and target <= self.f.index)
         if changed and target not in self._waiting:
             heappush(self._waiting, target)
+
+    def instance_test(self, op: ins.Branch) -> tuple[int, list[Class]]:
+        """For a branch on `isinstance(variable, classes)`, the variable and the classes."""
+        index, variable, classes = self.last_test
+        if index != self.f.index - 1 or self.f.index in self._labels:
+            return 0, []
+        call = self.ops[index]
+        is_read = isinstance(call, ins.Call) and call.dst == op.src != variable
+        return variable, narrowing.classes_tested(self.f, classes) if is_read else []
+
+    def note_test(self, op: ins.Call, r: Registers) -> None:
+        if op.args[0] in self._variables and not self.f.program.is_nearsighted:
+            self.last_test = (self.f.index, op.args[0], r[op.args[1]])
 
     def written_out(self, op: ins.Collect, r: Registers) -> list[tuple[str, Value]]:
         """The entries with constant keys that follow a `**` in a dict display."""
@@ -243,7 +259,7 @@ def _import(w: Walk, op: ins.Import, r: Registers) -> Value:
     top = w.routine.constants.get(op.fromlist) is None
     found = w.f.program.import_module(op.name, level, top, w.function.module)
     if type(found[0]) is Unseen and not is_standard(found[0].name):
-        w.f.unknown(f"import {op.name}", "it may run code that is not among the analysed files")
+        w.f.unknown(f"import {op.name}", "its source cannot be found, and may run any code")
     return found
 
 
@@ -378,7 +394,15 @@ def _branch(w: Walk, op: ins.Branch, r: Registers) -> None:
     if r[op.src] and r[op.src] is not BOOL:
         _note_tested(w.f, r[op.src])
         touch(w.f, r[op.src], containers.TRUTH, deep=False)
+    variable, classes = w.instance_test(op)
+    if not classes:
+        w.reach(op.target, r)
+        return
+    passed = narrowing.if_passed(w.f, r[variable], classes)
+    failed = narrowing.if_failed(r[variable], classes)
+    r[variable] = passed if op.when else failed
     w.reach(op.target, r)
+    r[variable] = failed if op.when else passed
 
 
 @_steps(ins.ForIter)
@@ -421,6 +445,8 @@ def _call(w: Walk, op: ins.Call, r: Registers) -> Value:
     if not r[op.callee]:
         return ()
     values = tuple(map(r.__getitem__, op.args))
+    if len(values) == 2 and r[op.callee] is w.f.program.builtins.values.get("isinstance"):
+        w.note_test(op, r)
     arguments = Arguments.of(values, op.names) if op.names else Arguments(values)
     return calls.call(w.f, r[op.callee], arguments)
 

@@ -12,13 +12,25 @@ from sideeffect.analysis.engine.digests import Digest
 from sideeffect.analysis.engine.state import Frame
 from sideeffect.analysis.source import hints
 from sideeffect.analysis.source.entities import SUSPENDS, Class, Function, Module, Unseen
-from sideeffect.analysis.source.values import Arguments, Atom, Hint, New, Old, Value, join
+from sideeffect.analysis.source.values import (
+    DATA,
+    RESULT_STEP,
+    UNTYPED,
+    Arguments,
+    Atom,
+    Hint,
+    New,
+    Old,
+    Value,
+    join,
+    union,
+)
 
 MAX_INLINING = 8
 
 
 def call(f: Frame, function: Function, passed: Arguments) -> Value:
-    if f.state.gaps and function.module.is_library and function.module is not f.state.home:
+    if f.state.gaps and function.module.is_foreign and function.module is not f.state.home:
         return ()  # The verdict is settled, and the library is not worth a look.
     arguments = bind_arguments(f, function, passed)
     if function.wraps or f.state.inlines_all:
@@ -26,18 +38,36 @@ def call(f: Frame, function: Function, passed: Arguments) -> Value:
     else:
         digest = f.engine.digest(function)
         is_lost = digest.hopeless or f.state.gaps  # The verdict is `unknown` either way.
-        if not is_lost and _knows_better(f, function, digest, arguments):
+        if not is_lost and (
+            digest.only_calls_back or _knows_better(f, function, digest, arguments)
+        ):
             result = inline(f, function, arguments)
         else:
             given = dict(zip(function.parameters, arguments, strict=True))
             result = application.Application(f, digest, given).run()
     if function.code.co_flags & SUSPENDS:
         f.state.loops = True  # Its body may run after later stores.
+    if function.is_annotated and not f.program.is_nearsighted:
+        result = _as_annotated(f, function, result)
     if not function.is_memoised:
         return result
-    kept = function.place.child("()")
+    kept = function.place.child(RESULT_STEP)
+    if f.state.gaps:  # What it makes was not followed.
+        return join(result, (kept.old(),))
     new = [atom for atom in result if type(atom) is New]
     return join(result, tuple([kept.old(Hint("exact", a.cls) if a.cls else Hint()) for a in new]))
+
+
+def _as_annotated(f: Frame, function: Function, result: Value) -> Value:
+    """Give the classes of the return annotation to the old objects whose own are not known."""
+    vague = [atom for atom in result if type(atom) is Old and atom.hint in (UNTYPED, DATA)]
+    declared = hints.of_return(f.program, function) if vague else ()
+    if not declared or not all(hint.cls for hint in declared):
+        return result
+    typed = [atom.place.olds(declared) for atom in vague]
+    for atom in vague:
+        f.assume(atom)
+    return union([tuple([atom for atom in result if atom not in vague]), *typed])
 
 
 def inline(f: Frame, callee: Function | New, arguments: list[Value]) -> Value:

@@ -39,6 +39,16 @@ def methods_in_sight(f: Frame, name: str, arguments: Arguments) -> list[tuple[Cl
     ]
 
 
+def methods_beside(f: Frame, name: str, arguments: Arguments) -> list[tuple[Class, Function]]:
+    """The methods of this name in the whole package, if the name is more than one plain word."""
+    if f.state.inlines_all or f.state.gaps or f.program.is_nearsighted:
+        return []
+    if name.startswith("__") or (name.islower() and "_" not in name):
+        return []
+    found = _members(f, f.program.classes_beside(f.scope.module, name), name)
+    return [(cls, each) for cls, each in found if type(each) is Function and _fits(each, arguments)]
+
+
 def _fits(function: Function, arguments: Arguments) -> bool:
     """Whether a method could take these arguments after `self`."""
     code = function.code

@@ -57,6 +57,8 @@ _SPREAD = 3
 
 
 def call(f: Frame, native: Native, arguments: Arguments) -> Value:
+    if native.parameters and (arguments.named or arguments.more_named):
+        arguments = arguments.by_position(native.parameters)
     if (model := f.engine.model(native.name)) is not None:
         return model(f, native, arguments)
     return by_rule(f, native, arguments)
@@ -82,6 +84,8 @@ def by_rule(f: Frame, native: Native, arguments: Arguments) -> Value:
     if only_reads and (f.state.gaps or all(map(containers.is_scalar, arguments.everything()))):
         return _plain_result(f, native, arguments)
     used = _uses(rule, arguments)
+    if not f.program.is_nearsighted:
+        used += _hidden_uses(f, native, rule, arguments)
     written = union([value for _, use, value in used if use in _WRITING])
     keepers = tuple([a for a in written if method not in _REMOVING and not is_a(f, a, IOBase)])
     wants_held = not is_value or any(use is Use.CALL for _, use, _ in used)
@@ -169,6 +173,25 @@ def _uses(rule: Rule, arguments: Arguments) -> list[tuple[int | str, Use, Value]
     if arguments.more_named:
         keyed += [(name, arguments.more_named) for name in (*rule.named, "")]
     return [(key, rule.use(key), value) for key, value in keyed]
+
+
+def _hidden_uses(
+    f: Frame, native: Native, rule: Rule, arguments: Arguments
+) -> list[tuple[int | str, Use, Value]]:
+    """What the call may do besides what its rule plainly says."""
+    found: list[tuple[int | str, Use, Value]] = []
+    # The names of a C callable's parameters are not known, so a keyword may fill any free position.
+    free = [] if native.parameters else rule.uses[len(arguments.positional) :]
+    unnamed = [use for use in dict.fromkeys(free) if use not in rule.named.values()]
+    for key, use, given in _uses(rule, arguments):
+        if type(key) is str and key not in rule.named:
+            found += [(key, other, given) for other in unnamed]
+        if use is Use.READ:
+            containers.drain(f, given)  # The tracer refuses such a call, but CPython makes it.
+        elif use in _WRITING and key == "out":  # NumPy takes a tuple of arrays.
+            rows = tuple([atom for atom in given if is_a(f, atom, tuple)])
+            found.append((key, use, iterate(f, rows)))
+    return found
 
 
 def _read(
@@ -273,7 +296,7 @@ def allocate(f: Frame, cls: Class, arguments: Arguments) -> New:
 
 def construct(f: Frame, cls: Class, arguments: Arguments) -> Value:
     """Call a C class."""
-    name = f"{cls.module.name}.{cls.name}"
+    name = f.program.descriptions.dotted(cls.module.name, cls.name)
     native = Native(name, cls.rule)
     if (model := f.engine.model(name)) is not None:
         return model(f, native, arguments)

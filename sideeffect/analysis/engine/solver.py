@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import time
 from collections import deque
 from collections.abc import Callable
 from inspect import CO_VARARGS
@@ -23,6 +24,9 @@ MAX_NESTING = 6
 MAX_ROUNDS = 20
 _EXACT_ROUNDS = 3
 MAX_PASSES = 30
+_GRACE_SECONDS = 0.3
+"""How much longer than its callees the function that was asked about is gone through."""
+_TOO_COMPLEX = "it is too complex to follow"
 
 
 _PENDING = Digest(None, None, ())
@@ -37,7 +41,13 @@ class Solver:
     call = staticmethod(calls.call)
     call_member = staticmethod(calls.call_member)
 
-    def __init__(self, find_model: Callable[[str], Model | None]) -> None:
+    def __init__(
+        self, find_model: Callable[[str], Model | None], seconds: float | None = None
+    ) -> None:
+        """After `seconds` of this thread's CPU time, callees are no longer followed."""
+        self._deadline = None if seconds is None else time.thread_time() + seconds
+        self._first: Scope | None = None
+        self._scopes: list[Scope] = []
         self._find_model = find_model
         self._digests: dict[Function, Digest] = {}
         self._callers: dict[Function, dict[Function, None]] = {}
@@ -48,6 +58,12 @@ class Solver:
 
     def model(self, name: str) -> Model | None:
         return self._find_model(name)
+
+    def is_out_of_time(self) -> bool:
+        if self._deadline is None:
+            return False
+        grace = _GRACE_SECONDS if self._scopes[-1] is self._first else 0
+        return time.thread_time() > self._deadline + grace
 
     def walk(
         self, f: Frame, function: Function, closure: New | None, arguments: list[Value]
@@ -80,19 +96,25 @@ class Solver:
         state.inlines_all = inlines_all
         start = function.location if function else Location("", 0)
         result: Value = ()
+        self._first = self._first or function
+        self._scopes.append(scope)
         try:
             for _ in range(MAX_PASSES):
                 f = Frame(state, scope)
                 f.location = start
+                state.spend(1)
                 result = run(f)
                 if not state.again():
                     break
             else:
                 raise TooComplex
         except (TooComplex, RecursionError):
-            f.add_gap(Gap(start.function, "it is too complex to follow", start, False), ())
+            reason = "the work limit was reached" if self.is_out_of_time() else _TOO_COMPLEX
+            f.add_gap(Gap(start.function, reason, start, False), ())
         except Exception as error:  # One function must not cost the user the rest of a scan.
             f.add_gap(Gap(start.function, f"the analyser failed with {error!r}", start, False), ())
+        finally:
+            self._scopes.pop()
         if state.doubts:
             _settle_doubts(f)
         return Digest(function, state, result)
@@ -157,14 +179,15 @@ def _max_steps(function: Function | None) -> int:
 
 
 def _settle_doubts(f: Frame) -> None:
-    """`self.total += x` is an effect anyway, so it may as well be one more. `n += x` is not."""
+    """Where there are effects anyway, `n += x` may as well be one more. It never decides alone."""
     state = f.state
     stores = (Kind.SET_ATTR, Kind.SET_ITEM, Kind.SET_GLOBAL, Kind.SET_CELL)
     assigned = {w.place.child(w.step) for w in state.writes if w.kind in stores}
+    has_effects = bool(state.writes) and not state.gaps and not f.program.is_nearsighted
     for (place, location, operator, stored_back, is_arithmetic), chain in state.doubts.items():
         if is_arithmetic and place in state.tested:
             continue
-        if stored_back and place in assigned:
+        if (stored_back and place in assigned) or has_effects:
             f.record(Write(Kind.CALL, place, "", location, operator + "="), chain)
         else:
             f.blame((place.old(),))

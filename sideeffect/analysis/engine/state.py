@@ -9,6 +9,7 @@ from __future__ import annotations
 from collections.abc import Callable, Hashable
 from typing import TYPE_CHECKING, NamedTuple, Protocol
 
+from sideeffect.analysis.results import CALLBACK
 from sideeffect.analysis.source.entities import Class, Function, Module, Native, Scope, Unseen
 from sideeffect.analysis.source.values import (
     ADDED,
@@ -34,6 +35,8 @@ if TYPE_CHECKING:
     from sideeffect.analysis.engine.digests import Digest
 
 MAX_UNKNOWNS = 5
+UNKNOWN_CALLEE = "the callee is not known"
+_STEPS_PER_CHECK = 200
 
 _PLACED = (Old, Module, Class, Function)
 _AS_GLOBAL = {Kind.SET_ATTR: Kind.SET_GLOBAL, Kind.DEL_ATTR: Kind.DEL_GLOBAL}
@@ -91,6 +94,9 @@ class Engine(Protocol):
     def digest(self, function: Function) -> Digest:
         """What a function does, in terms of its parameters."""
 
+    def is_out_of_time(self) -> bool:
+        """Whether the present analysis must stop, so that the whole answer comes in time."""
+
     def model(self, name: str) -> Model | None:
         """The static model of the callable that has this dotted name."""
 
@@ -108,6 +114,12 @@ class State:
         self.home = home
         self.writes: dict[Write, CallStack] = {}
         self.gaps: dict[Gap, CallStack] = {}
+        self.guesses: dict[Gap, CallStack] = {}
+        """Calls that were followed on a guess. They rule out `pure`, but not `effects`."""
+        self.callbacks: dict[Gap, CallStack] = {}
+        """Calls of the function's own arguments. They are gaps that do not end the analysis."""
+        self.called: set[Place] = set()
+        """The parameters that the `callbacks` came in."""
         self.doubts: dict[Doubt, CallStack] = {}
         self.tested: set[Place] = set()
         """Objects that are no arrays: a condition tests them, or they default to a number."""
@@ -131,6 +143,8 @@ class State:
         """Whatever the arguments, the verdict is `unknown`."""
         self.inlines_all = False
         self.steps = 0
+        self._checked = 0
+        """The count of steps up to which no limit needs a look."""
 
     def again(self) -> bool:
         """Whether another pass could change the verdict."""
@@ -141,8 +155,10 @@ class State:
 
     def spend(self, steps: int) -> None:
         self.steps += steps
-        if self.steps > self.max_steps:
-            raise TooComplex
+        if self.steps > self._checked:
+            if self.steps > self.max_steps or self.engine.is_out_of_time():
+                raise TooComplex
+            self._checked = min(self.steps + _STEPS_PER_CHECK, self.max_steps)
 
 
 class Frame:
@@ -297,6 +313,20 @@ class Frame:
         if depends and about is not None:
             self.blame((about,))
         self.add_gap(Gap(call, reason, self.location, depends), ())
+        return ()
+
+    def guess(self, gap: Gap, calls: CallStack = ()) -> None:
+        """Note that what was done for a call is only likely to be right."""
+        if not self.state.guesses:
+            self.state.guesses[gap] = calls + self.chain
+
+    def call_back(self, callback: Old) -> Value:
+        """Call an argument. What else the function does is still worth telling in full."""
+        state = self.state
+        state.called.add(callback.place.root)
+        if len(state.callbacks) < MAX_UNKNOWNS:
+            gap = Gap(f"{self.spell(callback)}()", CALLBACK, self.location, True)
+            state.callbacks.setdefault(gap, self.chain)
         return ()
 
     def blame(self, value: Value) -> None:

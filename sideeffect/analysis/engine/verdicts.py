@@ -5,12 +5,11 @@ from __future__ import annotations
 from inspect import CO_VARARGS
 
 from sideeffect.analysis.engine import calls, containers, function_calls
-from sideeffect.analysis.engine.digests import Digest
 from sideeffect.analysis.engine.solver import Solver, own_parameters
-from sideeffect.analysis.engine.state import Frame, Write
-from sideeffect.analysis.results import PossibleEffect, Summary, Unknown
+from sideeffect.analysis.engine.state import Frame, Gap, Write
+from sideeffect.analysis.results import PossibleEffect, Root, Summary, Unknown
 from sideeffect.analysis.source.entities import Function
-from sideeffect.analysis.source.values import ITEMS, Arguments, Value
+from sideeffect.analysis.source.values import ITEMS, Arguments, Place, Value
 from sideeffect.graph.location import CallStack, Location
 from sideeffect.record.kinds import Kind
 
@@ -34,8 +33,11 @@ def summarise(
     effects = [_effect(function, write, chain) for write, chain in digest.writes.items()]
     if fills_cache:
         target = ".".join([*function.code.co_varnames[:1], function.code.co_name])
-        effects.append(PossibleEffect(Kind.SET_ATTR, target, location, (location,), "", True))
-    return Summary(function.name, location, _tidy(effects), _unknowns(digest))
+        effects.append(
+            PossibleEffect(Kind.SET_ATTR, target, location, (location,), "", True, "self")
+        )
+    gaps = digest.gaps if digest.gaps or effects else digest.guesses
+    return Summary(function.name, location, _tidy(effects), _unknowns(gaps))
 
 
 def _call(f: Frame, function: Function, through: Value, first: Value) -> Value:
@@ -77,7 +79,16 @@ def _effect(function: Function, write: Write, chain: CallStack) -> PossibleEffec
         kind = Kind.DEL_GLOBAL if kind is Kind.DEL_ITEM else Kind.SET_GLOBAL
         target = place.spell(function.module.place, "." + name)
     stack = _stack(write.location, chain)
-    return PossibleEffect(kind, target, write.location, stack, write.method, write.cache_fill)
+    root = _root(function, place.root)
+    return PossibleEffect(kind, target, write.location, stack, write.method, write.cache_fill, root)
+
+
+def _root(function: Function, root: Place) -> Root:
+    if root.kind != "param":
+        return "outside" if root.kind == "stream" else "global"
+    is_method = function.owner and "builtins.staticmethod" not in function.decorators
+    is_first = function.code.co_argcount and root.step == function.parameters[0]
+    return "self" if is_first and (is_method or root.step == "self") else "argument"
 
 
 def _tidy(effects: list[PossibleEffect]) -> tuple[PossibleEffect, ...]:
@@ -89,13 +100,13 @@ def _tidy(effects: list[PossibleEffect]) -> tuple[PossibleEffect, ...]:
     return tuple(sorted(ordered, key=lambda effect: effect.stack[-1].line))
 
 
-def _unknowns(digest: Digest) -> tuple[Unknown, ...]:
-    if not digest.gaps:
+def _unknowns(gaps: dict[Gap, CallStack]) -> tuple[Unknown, ...]:
+    if not gaps:
         return ()
     found = {
         (gap.call, *gap.location[:2]): Unknown(
             gap.call, gap.reason, gap.location, _stack(gap.location, chain)
         )
-        for gap, chain in digest.gaps.items()
+        for gap, chain in gaps.items()
     }
     return tuple(sorted(found.values(), key=lambda unknown: unknown.stack[-1].line))

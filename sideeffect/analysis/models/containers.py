@@ -158,7 +158,14 @@ def _random(f: Frame, native: Native, arguments: Arguments) -> Value:
     for atom in join(arguments.get(0), arguments.get(1) if name == "shuffle" else ()):
         f.write(atom, Kind.CALL, method=name)
     items = iterate(f, arguments.get(1, "population"))
+    if not f.program.is_nearsighted:
+        containers.drain(f, arguments.rest().rest().everything())  # the weights or counts
     return items if name == "choice" else (f.build(list, items),)
+
+
+def _context_value(f: Frame, native: Native, arguments: Arguments) -> Value:
+    held = [containers.items(f, atom) for atom in arguments.get(0)]
+    return union([*held, arguments.get(1)])
 
 
 MODELS: dict[str, dict[str, Model]] = {
@@ -173,6 +180,7 @@ MODELS: dict[str, dict[str, Model]] = {
     "collections.Counter": {"most_common": _entries},
     f"{_DICTS} builtins.list builtins.set collections.deque copy": {"copy": _copy},
     "collections.defaultdict collections.Counter": {"copy": _copy},
+    "_contextvars.ContextVar": {"get": _context_value},
     "copy": {"deepcopy": _deepcopy},
     "builtins": {"memoryview": _memoryview},
     "dataclasses": {"fields": _fields, "replace": _replace},

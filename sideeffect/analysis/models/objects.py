@@ -5,16 +5,20 @@ from __future__ import annotations
 from sideeffect.analysis.engine import attributes, calls, containers, native_calls
 from sideeffect.analysis.engine.containers import is_a, iterate, special, touch
 from sideeffect.analysis.engine.state import Frame, Model
-from sideeffect.analysis.source.entities import Class, Native
+from sideeffect.analysis.source.entities import Class, Function, Module, Native, Unseen
 from sideeffect.analysis.source.values import (
     BOOL,
+    DATA,
     EVERY,
+    FOREIGN,
     INT,
     ITEMS,
     NONE,
     TEXT,
     Arguments,
+    Atom,
     Hint,
+    New,
     Old,
     Plain,
     Super,
@@ -22,6 +26,10 @@ from sideeffect.analysis.source.values import (
     join,
     union,
 )
+from sideeffect.record.kinds import Kind
+
+_MAX_NAMES = 100
+"""The most attributes that a class may have, for a read by a computed name to be followed."""
 
 
 def _names(value: Value) -> list[str]:
@@ -40,8 +48,32 @@ def _getattr(f: Frame, native: Native, arguments: Arguments) -> Value:
                 f.assume(owner)
                 result = join(result, (owner.place.child(".*").old(Hint("data")),))
             else:
-                f.unknown(f"getattr({f.spell(owner)}, ...)", "the name is computed", owner)
+                result = join(result, _any_attribute(f, owner))
     return BOOL if native.name.endswith("hasattr") else result
+
+
+def _any_attribute(f: Frame, owner: Atom) -> Value:
+    """Read an attribute whose name is computed: any property may run. A call of it is unknown."""
+    cls = containers.class_of(f, owner)
+    family = [] if cls is None else cls.family if containers.may_be_subclass(owner) else [cls]
+    bases = dict.fromkeys([base for each in family for base in each.mro if not base.is_native])
+    names = dict.fromkeys([name for base in bases for name in base.names() if name[:2] != "__"])
+    home = f.place_of(owner) or f.place_of(cls)
+    is_unseen = type(owner) is Unseen or any(base.is_opaque for base in bases)
+    is_lazy = type(owner) is Module and owner.bindings("__getattr__")
+    if home is None or is_unseen or is_lazy or len(names) > _MAX_NAMES or f.state.gaps:
+        return f.unknown(f"getattr({f.spell(owner)}, ...)", "the name is computed", owner)
+    result = attributes.with_shadow(f, home, attributes.ANY_NAME, (home.child(".*").old(DATA),))
+    if (shadow := f.shadow(home)) is not None:
+        result = union([result, *shadow.fields.values()])
+    if type(owner) is New:
+        result = join(result, attributes.fields(f, owner, attributes.ANY_NAME))
+        result = join(result, containers.stored(f, owner))
+    for name in names if cls else ():
+        if cls and not all(type(m) is Function for m in f.program.member(cls, name, True)):
+            result = join(result, attributes.load(f, (owner,), name))
+    hooked = [special(f, owner, hook, TEXT)[0] for hook in ("__getattribute__", "__getattr__")]
+    return union([result, *hooked])
 
 
 def _setattr(f: Frame, native: Native, arguments: Arguments) -> Value:
@@ -59,6 +91,16 @@ def _vars(f: Frame, native: Native, arguments: Arguments) -> Value:
 
 def _exception(f: Frame, native: Native, arguments: Arguments) -> Value:
     return (f.program.lost.old(),)
+
+
+def _found_outside(f: Frame, native: Native, arguments: Arguments) -> Value:
+    return (f.program.root("outside", f"{native.name}()").old(DATA),)
+
+
+def _import(f: Frame, native: Native, arguments: Arguments) -> Value:
+    """Which module is run is not known, so it is listed. What is then done with it is unknown."""
+    f.write(f.program.root("stream", "importlib").old(), Kind.OUTPUT, method="import")
+    return (f.program.root("outside", "sys.modules").child(ITEMS).old(FOREIGN),)
 
 
 def _globals(f: Frame, native: Native, arguments: Arguments) -> Value:
@@ -133,6 +175,7 @@ MODELS: dict[str, dict[str, Model]] = {
         "getattr hasattr object.__getattribute__": _getattr,
         "setattr delattr object.__setattr__ object.__delattr__ type.__setattr__": _setattr,
         "vars": _vars,
+        "__import__": _import,
         "globals": _globals,
         "type": _type,
         "super": _super,
@@ -140,6 +183,8 @@ MODELS: dict[str, dict[str, Model]] = {
         "dir": _dir,
     },
     "builtins.BaseException builtins.dict": {"__setattr__ __delattr__": _setattr},
-    "sys": {"exc_info exception": _exception},
+    "sys": {"exc_info exception": _exception, "_getframe": _found_outside},
+    "_decimal": {"getcontext": _found_outside},
+    "importlib": {"import_module": _import},
     "operator.itemgetter operator.attrgetter": {"__call__": _getter},
 }

@@ -1,30 +1,16 @@
-"""Finding source files and compiling them. Nothing is ever executed."""
+"""Finding the source files in a tree."""
 
 import os
-import stat
 import subprocess
 import tempfile
-import warnings
 from collections.abc import Iterator, Sequence
 from fnmatch import fnmatchcase
-from types import CodeType
 from typing import NamedTuple
 
-MAX_FILE_SIZE = 4_000_000
+from sideeffect.analysis.source.compiling import Problem
 
 _NEVER_SOURCE = frozenset({".git", ".hg", ".svn", "__pycache__", "node_modules", "site-packages"})
 _MARKS_ENVIRONMENT = ("pyvenv.cfg", "conda-meta")
-
-
-class Problem(NamedTuple):
-    """A file or folder that could not be analysed."""
-
-    file: str
-    reason: str
-    line: int | None = None
-
-    def __str__(self) -> str:
-        return f"{self.file}{f':{self.line}' if self.line else ''}: skipped: {self.reason}"
 
 
 class Exclusion(NamedTuple):
@@ -123,30 +109,3 @@ def _ignored_by_git(folder: str, has_rules: bool, problems: list[Problem]) -> se
         return None
     names = map(os.fsdecode, filter(None, output.split(b"\0")))
     return {os.path.normpath(os.path.join(folder, name)) for name in names}
-
-
-def compile_file(path: str, max_size: int = MAX_FILE_SIZE) -> CodeType | Problem:
-    """`compile` gets the bytes, so the BOM, coding line and line ends are read as CPython does."""
-    try:
-        status = os.stat(path)
-        if not stat.S_ISREG(status.st_mode):
-            return Problem(path, "it is not a regular file")
-        if status.st_size > max_size:
-            size = f"{status.st_size:,} bytes, over the limit of {max_size:,} (max-file-size)"
-            return Problem(path, f"it has {size}")
-        with open(path, "rb") as file:
-            source = file.read()
-    except OSError as error:
-        return Problem(path, error.strerror or str(error))
-    if source.startswith((b"\xff\xfe", b"\xfe\xff")):
-        return Problem(path, "it is UTF-16, which Python cannot read; save it as UTF-8")
-    try:
-        with warnings.catch_warnings():
-            warnings.simplefilter("ignore")
-            return compile(source, path, "exec", dont_inherit=True, optimize=0)
-    except SyntaxError as error:
-        return Problem(path, f"{type(error).__name__}: {error.msg}", error.lineno)
-    except (RecursionError, MemoryError):
-        return Problem(path, "it nests more deeply than CPython's compiler allows")
-    except (ValueError, SystemError, OverflowError) as error:
-        return Problem(path, f"it does not compile: {error}")

@@ -15,8 +15,9 @@ from typing import NamedTuple, TypeVar
 
 from sideeffect.analysis.engine.solver import Solver
 from sideeffect.analysis.models import find_model
-from sideeffect.analysis.scan.files import MAX_FILE_SIZE, Exclusion, Problem, compile_file, discover
+from sideeffect.analysis.scan.files import Exclusion, discover
 from sideeffect.analysis.scan.tree import Entry, Tree
+from sideeffect.analysis.source.compiling import MAX_FILE_SIZE, Problem, compile_file
 from sideeffect.libraries import CATALOG
 
 T = TypeVar("T")

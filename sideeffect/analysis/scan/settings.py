@@ -7,7 +7,7 @@ import tomllib
 from collections.abc import Callable
 from typing import Any, NamedTuple
 
-from sideeffect.analysis.scan.files import MAX_FILE_SIZE
+from sideeffect.analysis.source.compiling import MAX_FILE_SIZE
 
 FORMATS = ("text", "json", "sarif")
 

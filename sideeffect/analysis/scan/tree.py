@@ -15,7 +15,6 @@ from sideeffect.analysis.engine.decorators import decorate
 from sideeffect.analysis.engine.solver import Solver
 from sideeffect.analysis.engine.verdicts import summarise
 from sideeffect.analysis.results import Summary
-from sideeffect.analysis.scan.files import compile_file
 from sideeffect.analysis.source import definitions
 from sideeffect.analysis.source.entities import (
     Class,
@@ -23,19 +22,16 @@ from sideeffect.analysis.source.entities import (
     Module,
     Native,
     Scope,
-    Unseen,
     Wrapped,
     nested_code,
 )
 from sideeffect.analysis.source.program import Program
-from sideeffect.analysis.source.stdlib import is_harmless, is_library_file, is_standard
+from sideeffect.analysis.source.stdlib import is_harmless, is_standard
 from sideeffect.analysis.source.terms import Term
 from sideeffect.analysis.source.values import Value
 from sideeffect.graph.instructions import Routine
 from sideeffect.graph.lowering import sketch
 from sideeffect.rules import Registry
-
-_INIT = "__init__.py"
 
 
 class Entry(NamedTuple):
@@ -57,20 +53,25 @@ class Tree(Program):
         files: dict[str, CodeType],
         folders: Sequence[str],
         max_size: int,
+        is_nearsighted: bool = False,
     ) -> None:
         super().__init__(registry, partial(decorate, solver))
         self._solver = solver
-        self._max_size = max_size
-        self._by_path: dict[str, Module | None] = {}
-        self._homes: dict[Module, str] = {}
-        self._found: dict[tuple[str, str], Module | None] = {}
-        self._given = [os.path.abspath(folder) for folder in folders]
+        self.is_nearsighted = is_nearsighted
+        self.sources.max_size = max_size
+        # `python -m` puts the current folder on the path, and the `sideeffect` command does not.
+        self.sources.import_path = [p for p in self.sources.import_path if p != os.getcwd()]
+        self._found: dict[tuple[str, bool, str], Module | None] = {}
+        self._classes: dict[tuple[str | None, str], list[Class]] = {}
         self.modules = {
-            file: self._add(os.path.abspath(file), code) for file, code in files.items()
+            file: self.sources.add(os.path.abspath(file), code) for file, code in files.items()
         }
-        self._search_path = list(dict.fromkeys([*self._given, *self._homes.values()]))
+        for module in self.modules.values():
+            module.is_linked = True
+        given = [os.path.abspath(folder) for folder in folders]
+        homes = [module.home for module in self.modules.values() if module.home]
         # A folder without `__init__.py` may itself be a namespace package.
-        self._search_path += map(os.path.dirname, self._given)
+        self._search_path = list(dict.fromkeys([*given, *homes, *map(os.path.dirname, given)]))
         self._bases: set[Class] = set()
         for module in self.modules.values():
             with suppress(RecursionError):  # `entries` meets it again, and the file is skipped.
@@ -81,70 +82,27 @@ class Tree(Program):
     def _lower(self, code: CodeType) -> Routine:
         return sketch(code)  # A scan reports lines, and no columns.
 
-    def _add(self, path: str, code: CodeType | None) -> Module:
-        """`path` is a folder for a namespace package."""
-        home, file = os.path.split(path)
-        parts = [] if file == _INIT else [os.path.splitext(file)[0]]
-        while os.path.isfile(os.path.join(home, _INIT)) and os.path.basename(home):
-            home, package = os.path.split(home)
-            parts.insert(0, package)
-        module = self._by_path[path] = Module(self, ".".join(parts), code)
-        module.path = path
-        module.folder = path if code is None else os.path.dirname(path) if file == _INIT else None
-        module.is_library = is_library_file(path)
-        self._homes[module] = home
-        return module
-
-    def _at(self, stem: str, namespace: bool) -> Module | None:
-        """The module that an import would find at a path without its suffix."""
-        for path in (os.path.join(stem, _INIT), stem + ".py"):
-            if path not in self._by_path:
-                self._by_path[path] = None
-                if os.path.isfile(path):
-                    shown = os.path.relpath(path) if path.startswith(os.getcwd() + os.sep) else path
-                    code = compile_file(shown, self._max_size)
-                    if isinstance(code, CodeType):
-                        self._add(path, code)
-            if self._by_path[path] is not None:
-                return self._by_path[path]
-        if namespace and os.path.isdir(stem):
-            return self._by_path.get(stem) or self._add(stem, None)
-        return None
-
-    def _descend(self, module: Module | None, parts: Sequence[str]) -> Module | None:
-        for part in parts:
-            module = module and self.submodule(module, part)
-        return module
-
-    def submodule(self, package: Module, name: str) -> Module | None:
-        if package.path is None:
-            return super().submodule(package, name)
-        return self._at(os.path.join(package.folder, name), True) if package.folder else None
-
     def find_module(self, name: str, importer: Module) -> Module | None:
-        home = self._homes.get(importer)
-        if home is None or name in sys.builtin_module_names:
+        """Unlike `analyze`, a scan does not depend on what this process has imported."""
+        if name in sys.builtin_module_names or importer.home is None:
             return super().find_module(name, importer)
-        if (home, name) not in self._found:
-            top, *rest = name.split(".")
-            standard = is_standard(name)
-            homes = [home] if standard else [home, *self._search_path]
-            tries = [(each, False) for each in homes] + [(h, True) for h in homes if not standard]
-            packages = (self._at(os.path.join(each, top), loose) for each, loose in tries)
-            found = next(filter(None, (self._descend(package, rest) for package in packages)), None)
-            if found is None and is_harmless(name):
-                found = super().find_module(name, importer)
-            self._found[home, name] = found
-        return self._found[home, name]
+        key = (importer.home, importer.is_dependency, name)
+        if key not in self._found:
+            self._found[key] = self._search(name, importer.home, importer.is_dependency)
+        return self._found[key]
 
-    def import_module(self, name: str, level: int, top: bool, importer: Module) -> Value:
-        if not level or importer.path is None:
-            return super().import_module(name, level, top, importer)
-        folder = importer.path
-        for _ in range(level):
-            folder = os.path.dirname(folder)
-        found = self._descend(self._at(folder, True), name.split(".") if name else [])
-        return (found or Unseen("." * level + name),)
+    def _search(self, name: str, home: str, for_dependency: bool) -> Module | None:
+        found = None
+        if not is_standard(name) and not for_dependency:
+            found = self.sources.search(name, [home, *self._search_path], True)
+        elif not for_dependency:
+            found = self.sources.search(name, [home], False)
+        if found is None and is_harmless(name):
+            return super().find_module(name, self.builtins)
+        return found or self.dependency(name)
+
+    def _classes_of_package(self, module: Module, top: str) -> list[Class]:
+        return self._classes.get((module.home, top), [])
 
     def _link_classes(self, scope: Scope) -> None:
         """Tell each class of its subclasses, so that a call on `self` sees every override."""
@@ -154,6 +112,8 @@ class Tree(Program):
                 for base in cls.bases:
                     base.children.append(cls)
                     self._bases.add(base)
+                package = (scope.module.home, scope.module.name.partition(".")[0])
+                self._classes.setdefault(package, []).append(cls)
                 inner: Scope = cls
             else:
                 inner = definitions.function(scope, term)

@@ -2,9 +2,12 @@
 
 from __future__ import annotations
 
+import re
+import typing
 from collections import namedtuple
 from collections.abc import Callable
 from types import CodeType
+from typing import TYPE_CHECKING
 
 from sideeffect.analysis.source import hints
 from sideeffect.analysis.source.entities import (
@@ -18,7 +21,10 @@ from sideeffect.analysis.source.entities import (
     memoised,
 )
 from sideeffect.analysis.source.terms import OPAQUE, Term, elements, pairs
-from sideeffect.analysis.source.values import Arguments, Hint, Old, Place, Value, join, words
+from sideeffect.analysis.source.values import NONE, Arguments, Hint, Old, Place, Value, join, words
+
+if TYPE_CHECKING:
+    from sideeffect.analysis.source.program import Program
 
 Decorate = Callable[[Scope, Value, list[Arguments], Place], Value]
 """Calls a decorator, then its result, with each of the arguments in turn. Empty if unknown."""
@@ -31,6 +37,8 @@ _TRANSPARENT = words(
     "typing.overload typing.override typing.runtime_checkable typing.dataclass_transform "
     "typing_extensions.final typing_extensions.override typing_extensions.overload"
 ) | set(MARKS_PURE)
+_REGISTERS = re.compile(r"(collections\.abc|_collections_abc|numbers)\.\w+\.register")
+_CACHES = re.compile("(?i)^_?(cached|lazy|memoized)_?(property|attribute)$|^reify$")
 _WRAPPERS = {
     "builtins.staticmethod": "static",
     "builtins.classmethod": "class",
@@ -124,10 +132,18 @@ def bases(made: Class) -> list[Class]:
         if special is not None:
             found += [] if special is object else [program.live.cls(special)]
             continue
-        options = program.resolve(term, scope, program.lost)
+        options = _aliased(program, term, scope) or program.resolve(term, scope, program.lost)
         only = options[0] if len(options) == 1 else None
         found.append(only if isinstance(only, Class) else program.unseen_class)
     return list(dict.fromkeys(found)) or [program.live.cls(object)]
+
+
+def _aliased(program: Program, term: Term, scope: Scope) -> Value:
+    """The class for which a name such as `typing.Dict` stands."""
+    module, _, name = program.dotted(term, scope).partition(".")
+    origin = typing.get_origin(vars(typing).get(name)) if module == "typing" else None
+    is_class = isinstance(origin, type) and not program.is_nearsighted
+    return (program.live.cls(origin),) if origin and is_class else ()
 
 
 def _tuple_base(made: Class, names: list[str]) -> Class:
@@ -212,7 +228,7 @@ def call(scope: Scope, term: Term, place: Place) -> Value:
     callee, *arguments = term.parts
     name = program.dotted(callee, scope)
     first = arguments[0] if arguments else OPAQUE
-    if name == "collections.namedtuple" and len(arguments) > 1:
+    if name in ("collections.namedtuple", "typing.NamedTuple") and len(arguments) > 1:
         found = _named_tuple(scope, first, arguments[1])
     elif name == "builtins.property":
         given = dict(
@@ -233,10 +249,31 @@ def call(scope: Scope, term: Term, place: Place) -> Value:
         found = _decorate(scope, term, program.resolve(first, scope, place), place)
     elif name in _WRAPPERS:
         found = (Wrapped(_WRAPPERS[name], program.resolve(first, scope, place)),)
-    else:
+    elif not (found := _made_function(scope, term, place)):
         return place.olds(dict.fromkeys(hints.of_result(program, callee, scope)))
     scope.call_results[term] = found
     return found
+
+
+def _made_function(scope: Scope, term: Term, place: Place) -> Value:
+    """The function that a module gets by calling a factory of functions."""
+    program = scope.program
+    if type(scope) is Function or program.is_nearsighted:
+        return ()
+    callee = program.resolve(term.parts[0], scope, program.lost)
+    if (
+        len(callee) != 1
+        or type(factory := callee[0]) is not Function
+        or not factory.code.co_cellvars
+    ):
+        return ()
+    result = factory.body.result
+    options = factory.bindings(result.value) if result.kind == "variable" else [result]
+    if not options or not all(map(_is_definition, options)) or OPAQUE in term.parts:
+        return ()
+    values = [program.resolve(part, scope, place) or NONE for part in term.parts[1:]]
+    made = program.decorate(scope, callee, [Arguments.of(tuple(values), term.value)], place)
+    return made if all(type(atom) is Function for atom in made) else ()
 
 
 def _is_definition(term: Term) -> bool:
@@ -251,7 +288,7 @@ def _named_tuple(scope: Scope, title: Term, names: Term) -> Value:
     if type(names.value) is str:
         made.declared = names.value.replace(",", " ").split()
     else:
-        made.declared = [str(name.value) for name in elements(names)]
+        made.declared = [str((*elements(name), name)[0].value) for name in elements(names)]
     return (made,)
 
 
@@ -259,7 +296,7 @@ def _decorate(scope: Scope, term: Term, inner: Value, place: Place) -> Value:
     program = scope.program
     decorator = term.parts[0].single()
     name = _decorator_name(decorator, scope)
-    if name in _TRANSPARENT:
+    if name in _TRANSPARENT or _REGISTERS.fullmatch(name):
         return inner
     if name in ("functools.cache", "functools.lru_cache"):
         return memoised(inner)
@@ -277,8 +314,18 @@ def _decorate(scope: Scope, term: Term, inner: Value, place: Place) -> Value:
         calls.insert(0, Arguments.of(tuple(values), decorator.value))
         decorator = decorator.parts[0]
     callee = program.resolve(decorator, scope, place)
+    if callee and all(map(_keeps_results, callee)) and len(calls) == 1:
+        if not program.is_nearsighted:
+            return (Wrapped("cached", inner),)
     made = program.decorate(scope, callee, calls, place)
     return made or (unseen,)
+
+
+def _keeps_results(decorator: object) -> bool:
+    """Whether it is a library's own `cached_property`. As one, it never makes a read `pure`."""
+    if type(decorator) is not Class or not _CACHES.search(decorator.name):
+        return False
+    return any("__get__" in base.own_names for base in decorator.mro)
 
 
 def spell(term: Term) -> str:

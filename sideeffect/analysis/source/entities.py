@@ -115,7 +115,14 @@ class Module(Scope):
         self.folder: str | None = None
         """Where the submodules of a scanned package are."""
         self.path: str | None = None
+        self.home: str | None = None
+        """For one that was read from a file, the folder that it is imported from."""
         self.is_library = False
+        """It is of the standard library."""
+        self.is_dependency = False
+        """It was read from the standard library or an installed package, and not the project."""
+        self.is_linked = False
+        """Its classes are among the `children` of their bases."""
         self.candidates: dict[str, list[tuple[Class, Function | Wrapped]]] = {}
 
     @cached_property
@@ -128,6 +135,11 @@ class Module(Scope):
     def classes(self) -> list[Class]:
         """The classes written in Python that this module defines or imports by name."""
         return self.program.classes_named_in(self)
+
+    @property
+    def is_foreign(self) -> bool:
+        """Whether it is someone else's code, in which a user does not look for findings."""
+        return self.is_library or self.is_dependency
 
     @cached_property
     def member_names(self) -> frozenset[str]:
@@ -394,6 +406,8 @@ class Native(NamedTuple):
     """It stands for Python code, which as a special method replaces what a builtin would do."""
     knows_keywords: bool = True
     """If not, a keyword that the rule does not name may stand for any of its positions."""
+    parameters: tuple[str, ...] = ()
+    """For a function written in Python, the names of its positional parameters."""
 
     def __hash__(self) -> int:
         return hash(self.name)

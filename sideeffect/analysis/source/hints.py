@@ -2,16 +2,17 @@
 
 from __future__ import annotations
 
+import re
 import types
 import typing
 import warnings
 from inspect import CO_GENERATOR
 from typing import TYPE_CHECKING
 
-from sideeffect.analysis.source.entities import Class, Function, Native, Scope, Unseen
+from sideeffect.analysis.source.entities import SUSPENDS, Class, Function, Native, Scope, Unseen
 from sideeffect.analysis.source.library import class_named
 from sideeffect.analysis.source.terms import Term, elements
-from sideeffect.analysis.source.values import FOREIGN, UNTYPED, Hint, Old
+from sideeffect.analysis.source.values import FOREIGN, UNTYPED, Bound, Hint, Old
 
 if TYPE_CHECKING:
     from sideeffect.analysis.source.program import Program
@@ -57,6 +58,8 @@ def annotated(program: Program, term: Term, scope: Scope, depth: int = 0) -> Hin
     name = program.dotted(term, scope)
     if name.startswith(_TYPING):
         return _special(program, name.rpartition(".")[2], arguments, scope, depth + 1)
+    if name.startswith("_typeshed."):  # It exists only for type checkers.
+        return (FOREIGN if program.is_nearsighted else UNTYPED,)
     if name == "builtins.type":
         return _special(program, "Type", arguments, scope, depth + 1)
     if term.kind == "global" and not arguments:
@@ -169,13 +172,24 @@ def _of_parameter(program: Program, function: Function, name: str) -> Hints:
     return annotated(program, term, function.parent or function) if term else ()
 
 
+def of_return(program: Program, function: Function) -> Hints:
+    """The classes that the annotation of a function's result allows; none if it has none."""
+    if "return" not in function.hints:
+        term = None if function.code.co_flags & SUSPENDS else function.annotations.get("return")
+        scope = function.parent or function
+        function.hints["return"] = annotated(program, term, scope) if term else ()
+    return function.hints["return"]
+
+
 def of_result(program: Program, callee: Term, scope: Scope) -> Hints:
     """What a call gives, as far as the callee's name or annotation says."""
     made = program.descriptions.factories.get(program.dotted(callee, scope))
     if made is not None and (known := class_named(made)) is not None:
         return (Hint("exact", program.live.cls(known)),)
     hints: list[Hint] = []
-    for atom in program.resolve(callee, scope, program.lost):
+    place = program.lost if program.is_nearsighted else program.root("outside", "a result")
+    for found in program.resolve(callee, scope, place):
+        atom = found.function if type(found) is Bound and not program.is_nearsighted else found
         if isinstance(atom, Class):
             hints.append(Hint("instance", atom))
         elif isinstance(atom, Function) and atom.code.co_flags & CO_GENERATOR:
@@ -215,7 +229,22 @@ def _of_field(program: Program, cls: Class, name: str) -> Hints:
             fields = [field for field in base.record or () if field.name == name]
             hints += [Hint("exact", a) for each in fields for a in each.factory if type(a) is Class]
             return reconcile(annotated(program, base.annotations[name], base), tuple(hints))
+    for users in () if program.is_nearsighted else cls.assigned:
+        for method in users.get(name, ()):
+            if (declared := _declared_in(program, method, name)) not in ((), (UNTYPED,)):
+                return reconcile(declared, tuple(hints))
     return tuple(dict.fromkeys(hints))
+
+
+def _declared_in(program: Program, method: Function, name: str) -> Hints:
+    """The annotation in `self.name: T = ...`, read from the text as the compiler drops it."""
+    number = method.body.field_lines.get(name)
+    if number is None or not method.is_annotated:
+        return ()
+    written = re.match(
+        rf"\s*\w+\.{name}\s*:([^=#]+)=", program.line(method.code.co_filename, number)
+    )
+    return annotated(program, Term("const", written[1]), method.module) if written else ()
 
 
 def of_contents(found: Hints) -> Hints:
@@ -235,5 +264,13 @@ def reconcile(declared: Hints, seen: Hints) -> Hints:
         hint
         for hint in seen
         if hint.items or hint.form == "iterator" or (hint.cls and hint.cls not in classes)
+        if not (classes and _is_proxy(hint.cls, classes))
     ]
     return tuple(dict.fromkeys([*declared, *more]))
+
+
+def _is_proxy(cls: Class | None, declared: list[Class]) -> bool:
+    """Whether instances forward their attributes to one of a class that they are not of."""
+    if cls is None or cls.program.is_nearsighted or not set(declared).isdisjoint(cls.mro):
+        return False
+    return "__getattr__" in cls.own_names and "Proxy" in cls.name

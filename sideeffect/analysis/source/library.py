@@ -90,13 +90,19 @@ class Descriptions:
         if is_standard(module.name) and not module.is_library:
             return function  # A user's module with the name of a standard one.
         is_hook = name in self._python or rule.action is not Action.PURE
-        rule = _with_keywords(rule, function.code)
-        return Native(name, rule, not name.endswith("__new__"), is_hook)
+        binds = not name.endswith("__new__")
+        if function.program.is_nearsighted:
+            return Native(name, _with_keywords(rule, function.code), binds, is_hook)
+        parameters = function.parameters[: function.code.co_argcount]
+        rule = _with_positions(_with_keywords(rule, function.code), parameters)
+        return Native(name, rule, binds, is_hook, parameters=parameters)
 
     def unseen(self, name: str) -> Native | Unseen:
         """Something in a package whose code is not at hand: the rule for it, if there is one."""
-        rule = self._python.get(name)
-        if rule is None or rule.sharper is not None or is_standard(name):
+        owner, _, last = name.rpartition(".")
+        in_c = self._registry.rules.get(self._aliases.get(owner, owner), {})
+        rule = self._python.get(name) or in_c.get(last)
+        if rule is None or rule.sharper is not None or rule.action is Action.MODELLED:
             return Unseen(name)
         # The parameters' names are not known, so any keyword may be the one that is written.
         return Native(name, rule, knows_keywords=False)
@@ -120,12 +126,12 @@ class Descriptions:
         return None
 
     def named_output(self, receiver: str, name: str) -> Native | None:
-        """The output method that this is, going by the receiver's name: `self._log.info`."""
+        """The method that this is, going by the receiver's name: `self._log.info`."""
         owner = self._named_outputs.get(re.split(r"[._]", receiver.lower())[-1])
-        rule = self._python.get(f"{owner}.{name}") if owner else None
-        if rule is None or rule.action is not Action.OUTPUT:
-            return None
-        return Native(f"{owner}.{name}", rule, binds=True)
+        rule = (
+            self._python.get(f"{owner}.{name}", self._static.get(f"{owner}.*")) if owner else None
+        )
+        return None if rule is None else Native(f"{owner}.{name}", rule, binds=True)
 
 
 @lru_cache(maxsize=8)
@@ -152,6 +158,14 @@ def _with_keywords(rule: Rule, code: CodeType) -> Rule:
     pairs = list(zip(names, rule.uses, strict=False))[code.co_posonlyargcount :]
     named = {name: use for name, use in pairs if name not in ("self", "cls")}
     return rule._replace(named={**named, **rule.named}) if named else rule
+
+
+def _with_positions(rule: Rule, parameters: tuple[str, ...]) -> Rule:
+    """What a rule says of a keyword holds too when that argument is passed by position."""
+    for position, name in enumerate(parameters):
+        if name in rule.named:
+            rule = rule.using(position, rule.named[name])
+    return rule
 
 
 def _dotted(table: Table) -> Iterator[tuple[str, Rule]]:

@@ -26,7 +26,7 @@ from sideeffect.analysis.source.stdlib import is_library_file, is_standard
 from sideeffect.analysis.source.terms import OPAQUE, Term
 from sideeffect.analysis.source.values import Bound, Hint, Place, Value
 from sideeffect.graph.preview import dict_of_type, mro_of
-from sideeffect.rules.names import is_c_type
+from sideeffect.rules.names import CYTHON, is_c_type, owner_of
 
 if TYPE_CHECKING:
     from sideeffect.analysis.source.program import Program
@@ -145,15 +145,28 @@ class Live:
             and dict_of_type(each).get("__module__") == home
         ]
 
+    def classes_of_package(self, top: str) -> list[Class]:
+        """The classes that the imported modules of a top-level package define."""
+        homes = [(dict_of_type(each).get("__module__"), each) for each in self._every_class]
+        return [
+            self.cls(each)
+            for home, each in homes
+            if type(home) is str and home.partition(".")[0] == top and not is_c_type(each)
+        ]
+
     @functools.cached_property
     def _locals(self) -> list[type]:
+        return [each for each in self._every_class if "<locals>" in _qualname_of(each)]
+
+    @functools.cached_property
+    def _every_class(self) -> list[type]:
         found: dict[int, type] = {}
         pending: list[type] = [object]
         while pending:
             children: list[type] = type.__subclasses__(pending.pop())
             pending += [child for child in children if id(child) not in found]
             found.update({id(child): child for child in children})
-        return [each for each in found.values() if "<locals>" in _qualname_of(each)]
+        return list(found.values())
 
     def code_of(self, module: Module) -> Iterator[types.CodeType]:
         """The code of a module's functions and methods."""
@@ -242,7 +255,8 @@ class Live:
     def _native(self, live: Any, name: str, place: Place) -> Value:
         kind = type(live)
         rule = self.program.descriptions.rule_for(live, name)
-        native = Native(name, rule, any(kind is each for each in _BINDING))
+        binds = any(kind is each for each in _BINDING) or owner_of(kind) == CYTHON
+        native = Native(name, rule, binds)
         if kind is types.ClassMethodDescriptorType:
             return (Wrapped("class", (native,)),)
         if kind is not types.BuiltinFunctionType and kind is not types.MethodWrapperType:

@@ -8,6 +8,7 @@ from collections.abc import Sequence
 from inspect import CO_OPTIMIZED
 
 from sideeffect.analysis.source import definitions, hints
+from sideeffect.analysis.source.compiling import source_of
 from sideeffect.analysis.source.entities import (
     Class,
     Field,
@@ -19,8 +20,9 @@ from sideeffect.analysis.source.entities import (
 )
 from sideeffect.analysis.source.library import descriptions_in
 from sideeffect.analysis.source.live import Live, module_namespace
+from sideeffect.analysis.source.modules import SourceModules
 from sideeffect.analysis.source.plans import Plan, make_plan
-from sideeffect.analysis.source.stdlib import import_library
+from sideeffect.analysis.source.stdlib import import_library, is_standard
 from sideeffect.analysis.source.terms import OPAQUE, Body, Term, pairs, read
 from sideeffect.analysis.source.values import (
     FOREIGN,
@@ -44,15 +46,22 @@ _ROUTINES_KEPT = 400
 _MAX_ALIASES = 8
 
 
+def _is_missing(atom: Atom) -> bool:
+    return type(atom) is Unseen and not atom.decorates and is_standard(atom.name)
+
+
 class Program:
     """The code of this process. A scan's `Tree` puts source files in front of it."""
 
     is_patient = True
+    is_nearsighted = False
+    """It sees only what the first release saw, to be compared with a baseline which that wrote."""
 
     def __init__(self, registry: Registry, decorate: definitions.Decorate) -> None:
         self.descriptions = descriptions_in(registry)
         self.decorate = decorate
         self.live = Live(self)
+        self.sources = SourceModules(self)
         self.lost = Place("lost", "an object of unknown origin")
         self.builtins = self.live.module(vars(builtins))
         self.unseen_class = Class(self, "?", None, self.builtins)
@@ -63,7 +72,9 @@ class Program:
         self._bodies: dict[int, tuple[types.CodeType, Body]] = {}
         self._routines: dict[int, Routine] = {}
         self._plans: dict[int, Plan] = {}
+        self._lines: dict[str, list[str]] = {}
         self._resolving: set[Term] = set()
+        self._definers: dict[tuple[str | None, str], dict[str, list[Class]]] = {}
 
     def lower(self, code: types.CodeType) -> Routine:
         routine = self._routines.get(id(code))
@@ -100,16 +111,28 @@ class Program:
 
     def find_module(self, name: str, importer: Module) -> Module | None:
         module = import_library(name)
-        return None if module is None else self.live.module(module_namespace(module))
+        if module is None:
+            return self.dependency(name)
+        return self.live.module(module_namespace(module))
+
+    def dependency(self, name: str) -> Module | None:
+        """A module of the standard library or of an installed package, from its source."""
+        if self.is_nearsighted:
+            return None
+        return self.sources.standard(name) if is_standard(name) else self.sources.installed(name)
 
     def submodule(self, package: Module, name: str) -> Module | None:
+        if package.path is not None:
+            return self.sources.below(package, [name])
         is_package = package.namespace is not None and "__path__" in package.namespace
         return self.find_module(f"{package.name}.{name}", package) if is_package else None
 
     def import_module(self, name: str, level: int, top: bool, importer: Module) -> Value:
         if level:
             package = importer.package.rsplit(".", level - 1)[0]
-            name = f"{package}.{name}".strip(".")
+            written, name = name, f"{package}.{name}".strip(".")
+            if importer.path is not None:
+                return (self.sources.relative(written, level, importer) or Unseen(name),)
         elif top:
             name = name.partition(".")[0]
         return (self.find_module(name, importer) or Unseen(name),)
@@ -142,6 +165,8 @@ class Program:
         if isinstance(scope, Module):
             for star in scope.body.stars:
                 found = join(found, self._starred(star, scope, name, bool(terms)))
+            # What the library takes from another platform, or from C for speed, has a twin here.
+            found = tuple([atom for atom in found if not _is_missing(atom)]) or found
         is_data = found and not isinstance(scope, Function) and all(type(a) is Old for a in found)
         if is_data and name in scope.annotations:
             declared = hints.annotated(self, scope.annotations[name], scope)
@@ -156,6 +181,8 @@ class Program:
                 listed = source.bindings("__all__")
                 return self.lookup(source, name) if listed or name[0] != "_" else ()
             if not is_bound and name not in vars(builtins):
+                if type(source) is Unseen and (len(scope.body.stars) == 1 or _is_missing(source)):
+                    return (self.descriptions.unseen(f"{source.name}.{name}"),)
                 return (Unseen(name),)
         return ()
 
@@ -166,6 +193,8 @@ class Program:
     def module_attribute(self, module: Module, name: str) -> Value:
         if module.name == "sys" and module.is_library and name in ("stdout", "stderr"):
             return (self.root("stream", f"sys.{name}").old(),)
+        if module.folder and not module.bindings(name) and (inner := self.submodule(module, name)):
+            return (inner,)
         found = self.lookup(module, name)
         may_be_file = not found or (module.folder and all(type(a) is not Function for a in found))
         if may_be_file and (inner := self.submodule(module, name)) is not None:
@@ -229,7 +258,7 @@ class Program:
                 if isinstance(module, Unseen):
                     if f"{module.name}.{name}" in definitions.MARKS_PURE:
                         return f"{module.name}.{name}"
-                elif isinstance(module, Module) and module.code and not module.is_library:
+                elif isinstance(module, Module) and module.code and not module.is_foreign:
                     found = self.dotted(Term("global", name), module, depth + 1)
                     if found and not found.startswith("builtins."):
                         return found
@@ -301,6 +330,12 @@ class Program:
         if kind == "binary":
             return () if assigned and value[-1] == "=" else self._arithmetic(term, scope, place)
         return (place.old(),)
+
+    def line(self, file: str, number: int) -> str:
+        """A line of source; empty if it cannot be read."""
+        if file not in self._lines:
+            self._lines[file] = source_of(file).split("\n")
+        return "".join(self._lines[file][number - 1 : number])
 
     def _held(self, display: Term, scope: Scope) -> tuple[Hint, ...]:
         parts = [part for part in display.parts if part.kind != "const"]
@@ -384,10 +419,38 @@ class Program:
 
     def subclasses(self, cls: Class) -> list[Class]:
         """A library class is taken to behave as it says, whoever inherits from it."""
-        if cls.live is None or cls.module.is_library:
-            return cls.children if cls.live is None else []
+        if cls.live is None:
+            if not (cls.module.is_linked or self.is_nearsighted):
+                self._link_within(cls.module)
+            return cls.children
+        if cls.module.is_library:
+            return []
         children: list[type] = type.__subclasses__(cls.live)
         return [self.live.cls(child) for child in children]
+
+    def _link_within(self, module: Module) -> None:
+        """Tell the classes of a module that is not scanned of their subclasses in that module."""
+        module.is_linked = True
+        for term in list(module.body.definitions):
+            if term.kind == "class":
+                cls = definitions.cls(module, term)
+                for base in cls.bases:
+                    if base.module is module:
+                        base.children.append(cls)
+
+    def classes_beside(self, module: Module, name: str) -> list[Class]:
+        """The classes that define `name`, of the package that a module is in."""
+        top = module.name.partition(".")[0]
+        if (module.home, top) not in self._definers:
+            index: dict[str, list[Class]] = {}
+            for cls in self._classes_of_package(module, top):
+                for each in cls.names():
+                    index.setdefault(each, []).append(cls)
+            self._definers[module.home, top] = index
+        return self._definers[module.home, top].get(name, [])
+
+    def _classes_of_package(self, module: Module, top: str) -> list[Class]:
+        return [] if module.path or module.is_library else self.live.classes_of_package(top)
 
     def metaclasses_of(self, cls: Class) -> Value:
         return definitions.metaclasses(cls)

@@ -17,7 +17,10 @@ _HARMLESS = words(
     "logging marshal math ntpath numbers operator os os.path pathlib posix posixpath pprint queue "
     "random re shlex stat statistics string struct sys textwrap threading time types typing "
     "unicodedata urllib urllib.parse uuid warnings weakref zlib _bisect _blake2 _contextvars _csv "
-    "_datetime _decimal _hashlib _heapq _json _queue _random _statistics _struct"
+    "_datetime _decimal _hashlib _heapq _json _queue _random _statistics _struct "
+    # Extension modules have no source to read.
+    "_bz2 _lzma _md5 _multiprocessing _pickle _posixshmem _posixsubprocess _sha1 _sha2 _sha256 "
+    "_sha3 _sha512 _socket _sqlite3 _ssl _typing fcntl grp mmap pwd select termios"
 )
 
 

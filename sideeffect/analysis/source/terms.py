@@ -66,6 +66,8 @@ class Body:
         """Stores to `global` and `nonlocal` names."""
         self.fields: Bindings = {}
         """Stores to attributes of the first parameter."""
+        self.field_lines: dict[str, int] = {}
+        """The line of the first store to each of the `fields`."""
         self.patches: dict[Term, Bindings] = {}
         """Stores to attributes of something that this body defines."""
         self.annotations: dict[str, Term] = {}
@@ -185,6 +187,7 @@ class _Reader:
             bindings = self.body.patches.setdefault(self.defined[owner], {})
         elif owner.kind == "variable" and (owner.value,) == parameters(self.code)[:1]:
             bindings = self.body.fields
+            self.body.field_lines.setdefault(op.name, op.location.line)
         else:
             return
         bindings.setdefault(op.name, []).append(self.terms[op.src])

@@ -17,6 +17,8 @@ if TYPE_CHECKING:
 # A step leads from an object to another: ".name", "['key']", or one of these.
 ITEMS = "[*]"
 DEEP = ".**"
+RESULT_STEP = "()"
+"""From a function to what its cache keeps."""
 KEYS = "<keys>"
 EVERY = "<every>"
 """The field of a new object for what any attribute or item may be."""
@@ -230,6 +232,15 @@ class Arguments:
 
     def rest(self) -> Arguments:
         return Arguments(self.positional[1:], self.named, self.more, self.more_named)
+
+    def by_position(self, parameters: tuple[str, ...]) -> Arguments:
+        """The same call, with each argument that has a position passed at it."""
+        named, positional = dict(self.named), list(self.positional)
+        unpacked = join(self.more, self.more_named)
+        while not named.keys().isdisjoint(rest := parameters[len(positional) :]):
+            positional.append(named.pop(rest[0], unpacked))
+        more = unpacked if rest else self.more
+        return Arguments(tuple(positional), tuple(named.items()), more, self.more_named)
 
     def get(self, position: int | None, name: str = "") -> Value:
         """What may be passed at a position or by a name."""

@@ -1,0 +1,60 @@
+"""What a test by `isinstance` says of a variable, on each way out of the branch."""
+
+from __future__ import annotations
+
+from sideeffect.analysis.engine import containers
+from sideeffect.analysis.engine.state import Frame
+from sideeffect.analysis.source import hints
+from sideeffect.analysis.source.entities import Class
+from sideeffect.analysis.source.values import Atom, Hint, New, Old, Value
+
+_MAX_CLASSES = 3
+
+
+def classes_tested(f: Frame, value: Value) -> list[Class]:
+    """The classes in the second argument; none if it is not plain which classes pass the test."""
+    if len(value) == 1 and type(row := value[0]) is New and row.length:
+        parts = [containers.stored(f, row, f"[{position}]") for position in range(row.length)]
+    else:
+        parts = [value]
+    classes = [part[0] for part in parts if len(part) == 1 and type(part[0]) is Class]
+    is_plain = len(classes) == len(parts) <= _MAX_CLASSES and all(map(_is_concrete, classes))
+    return classes if is_plain else []
+
+
+def _is_concrete(cls: Class) -> bool:
+    """An abstract class of the library also passes objects that do not inherit from it."""
+    if cls.is_native:
+        return cls.live is not object and cls.live is not type
+    if any(base.is_opaque for base in cls.mro) or hints.is_protocol(cls) or cls.metaclass:
+        return False
+    return not (cls.module.is_library and cls.program.metaclasses_of(cls))
+
+
+def _is_one(atom: Atom, classes: list[Class]) -> bool:
+    return type(atom) is Old and atom.cls is not None and any(c in atom.cls.mro for c in classes)
+
+
+def if_passed(f: Frame, value: Value, classes: list[Class]) -> Value:
+    """No object is dropped: one that is not known to pass is given the classes of the test."""
+    passing = {atom.place for atom in value if type(atom) is Old and _is_one(atom, classes)}
+    result: dict[Atom, None] = {}
+    for atom in value:
+        if type(atom) is not Old or _is_one(atom, classes) or _says_more(atom.hint):
+            result[atom] = None
+        elif atom.cls is None or atom.place not in passing or len(classes) > 1:
+            f.assume(atom)
+            result.update({atom.place.old(Hint("instance", cls)): None for cls in classes})
+    return tuple(result)
+
+
+def _says_more(hint: Hint) -> bool:
+    return hint.form in ("class", "iterator") or bool(hint.cls is None and hint.items)
+
+
+def if_failed(value: Value, classes: list[Class]) -> Value:
+    """Of the classes that a union allows an object, those that pass are ruled out."""
+    others = {atom.place for atom in value if type(atom) is Old and not _is_one(atom, classes)}
+    return tuple(
+        [a for a in value if not (type(a) is Old and a.place in others and _is_one(a, classes))]
+    )

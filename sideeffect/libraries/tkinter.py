@@ -1,0 +1,22 @@
+"""`tkinter`. A widget hands all its work to a Tcl interpreter, which it keeps as `tk`."""
+
+from sideeffect.rules import Library, Static
+from sideeffect.rules.rule import OUTPUT, VALUE
+
+_COMMANDS = (
+    "call createcommand deletecommand eval evalfile globalgetvar globalsetvar globalunsetvar "
+    "getvar setvar unsetvar"
+)
+
+LIBRARY = Library(
+    static=Static(
+        rules={
+            "_tkinter": {"_flatten": VALUE, "create": OUTPUT},
+            "_tkinter.tkapp": {
+                _COMMANDS: OUTPUT,
+                "getboolean getdouble getint split splitlist wantobjects": VALUE,
+            },
+        },
+        named_outputs={"tk": "_tkinter.tkapp"},
+    )
+)
