@@ -328,10 +328,10 @@ def _start(cx: Context, machine: Node, written: Sequence[Node], assigned: object
     return run
 
 
-@models.of(
-    f"{_CORE}.SchemaValidator",
-    "validate_python validate_json validate_strings isinstance_python get_default_value",
-)
+_VALIDATES = "validate_python validate_json validate_strings isinstance_python get_default_value"
+
+
+@models.of(f"{_CORE}.SchemaValidator", _VALIDATES)
 @models.of(f"{_CORE}.SchemaSerializer", "to_python to_json")
 def _by_schema(cx: Context, function: object, machine: Node, /, *args: Node, **named: Node) -> Node:
     run = _start(cx, machine, [named.get("self_instance", NONE)])
@@ -370,15 +370,22 @@ _ERRORS = """
     PydanticSerializationError PydanticSerializationUnexpectedValue ValidationError
     _schema_gather.MissingDefinitionError
 """
+_OF_VALUES = """
+    __new__ __deepcopy__ __getnewargs__ __reduce__ build hosts query_params unicode_host
+    unicode_string utcoffset tzname dst fromutc
+"""
 _RULES: Table = {
     _CORE: {"from_json list_all_errors": _DESCRIBES, "to_json to_jsonable_python": MODELLED},
     "_pydantic_core._schema_gather": {"gather_schemas_for_cleaning": _BUILDS},
-    **alike("SchemaValidator SchemaSerializer", _MACHINE, f"{_CORE}."),
-    **alike(_HANDLERS, {"__call__": MODELLED}, f"{_CORE}."),
-    **alike("Url MultiHostUrl TzInfo", {"*": _DESCRIBES}, f"{_CORE}."),
+    f"{_CORE}.SchemaValidator": _MACHINE | {f"{_VALIDATES} validate_assignment": MODELLED},
+    f"{_CORE}.SchemaSerializer": _MACHINE | {"to_python to_json": MODELLED},
+    **alike(_HANDLERS, {"__call__": MODELLED, "__new__": IGNORES}, f"{_CORE}."),
+    **alike("Url MultiHostUrl TzInfo", {_OF_VALUES: _DESCRIBES}, f"{_CORE}."),
     **alike("ArgsKwargs Some", {"__new__": HOLDS}, f"{_CORE}."),
-    **alike("ValidationInfo SerializationInfo", {"mode_is_json": IGNORES}, f"{_CORE}."),
-    f"{_CORE}.PydanticUndefinedType": {"*": pure(rest=KEEP)},
+    **alike("ValidationInfo SerializationInfo", {"__new__ mode_is_json": IGNORES}, f"{_CORE}."),
+    f"{_CORE}.PydanticUndefinedType": {
+        "__new__ new __copy__ __deepcopy__ __reduce__": pure(rest=KEEP)
+    },
     **alike(
         _ERRORS,
         {
