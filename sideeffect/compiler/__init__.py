@@ -3,7 +3,8 @@
 import inspect
 from collections.abc import Callable, Sequence
 from contextlib import suppress
-from functools import partial, update_wrapper
+from functools import partial, partialmethod, update_wrapper
+from inspect import Parameter
 from types import FunctionType, MethodType
 from typing import Any, ParamSpec, Protocol, TypeVar
 
@@ -77,7 +78,15 @@ def compile_callable(fn: Any, options: Options) -> Any:
 def _sign(wrapper: Any, fn: Callable[..., object]) -> None:
     """`inspect.getfullargspec` does not follow `__wrapped__`, and the wrapper takes any call."""
     with suppress(TypeError, ValueError):  # a C callable may have no signature
-        wrapper.__signature__ = inspect.signature(fn, **_UNEVALUATED)
+        signature = inspect.signature(fn, **_UNEVALUATED)
+        parameters = list(signature.parameters.values())
+        notes = [signature.return_annotation, *(each.annotation for each in parameters)]
+        if str in map(type, notes) and parameters and parameters[0].kind < Parameter.KEYWORD_ONLY:
+            # A fixed signature would make `inspect.signature` ignore `eval_str`. `inspect` also
+            # follows this link, under one name or the other, and it needs a first argument.
+            wrapper._partialmethod = wrapper.__partialmethod__ = partialmethod(fn)
+        elif str not in map(type, notes):
+            wrapper.__signature__ = signature
 
 
 def _as_function(fn: Callable[..., object]) -> object:

@@ -211,3 +211,16 @@ def test_a_type_checker_accepts_what_runs(tmp_path):
     (tmp_path / "user.py").write_text(TYPED)
     python(tmp_path, "user.py")
     assert "Success" in python(tmp_path, "-m", "mypy", "--warn-unused-ignores", "user.py")
+
+
+def test_inspect_can_evaluate_the_string_annotations_of_a_jitted_function():
+    def scale(x: "int", by: "float" = 2.0, *, clip: "bool" = False) -> "float":
+        return x * by
+
+    def named(*, clip: "bool" = False):
+        return clip
+
+    for function in (scale, named):
+        evaluated = inspect.signature(sideeffect.jit(function), eval_str=True)
+        assert evaluated.parameters["clip"].annotation is bool
+    assert inspect.getfullargspec(sideeffect.jit(scale)) == inspect.getfullargspec(scale)
