@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from io import BufferedWriter, BytesIO, StringIO, TextIOWrapper
+from types import FunctionType
 from typing import Any
 
 from sideeffect.graph.diagnostics import Code
@@ -147,6 +148,20 @@ def _use_text(
         method = Node(Op.METHOD, None, (const(function), stream), name, cx.at)
         return cx.write_to_stream(method, args, kwargs)
     return None
+
+
+@models.of("_io.IncrementalNewlineDecoder", "__new__ __init__")
+def _wrap_decoder(cx: Context, function: object, /, *args: Node, **kwargs: Node) -> None:
+    """It calls the methods of its decoder, which the tracer sees only if they are in Python."""
+    given = args if type(function) is type else args[1:]
+    decoder = given[0] if given else kwargs.get("decoder", NONE)
+    decode = cx.special(type(decoder.value), "decode")
+    if decode and type(decode.value) is not FunctionType and cx.is_old(decoder.value):
+        cx.refuse(
+            Code.OPAQUE_STORE,
+            "C code would advance a decoder that was made before the call",
+            "Make the decoder inside the traced function.",
+        )
 
 
 def _is_log_file(cx: Context, buffer: object) -> bool:

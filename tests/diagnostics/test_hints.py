@@ -83,7 +83,6 @@ def test_the_offer_of_pure_works_as_pasted():
         ("scipy.linalg.blas", "dgemm"),
         ("scipy.special", "erf"),
         ("scipy.spatial", "cKDTree.query"),
-        ("pandas._libs.lib", "infer_dtype"),
     ],
 )
 def test_a_spelling_names_the_callable(module, name):

@@ -119,6 +119,12 @@ def test_a_text_stream_subclass_with_an_argument_of_its_own():
     assert capture.result == "a"
 
 
+def test_a_new_decoder_over_the_callers():
+    inner = io.IncrementalNewlineDecoder(None, True)
+    outer = refusal(lambda: io.IncrementalNewlineDecoder(inner, True).decode("\r"))
+    assert (outer.code, inner.getstate()) == (Code.OPAQUE_STORE, (b"", 0))
+
+
 # The tracer's own errors
 
 

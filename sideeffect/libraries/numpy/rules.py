@@ -162,6 +162,7 @@ RULES: Table = {
         "numpy.",
     ),
     "numpy.void": _SCALAR,
+    "numpy.fft._pocketfft_internal": {"execute": _NEW},
     "numpy.dtype": _DTYPE,
     **{f"numpy.dtypes.{kind}DType": _DTYPE for kind in _KINDS.split()},
     "numpy.flatiter": {
