@@ -134,13 +134,14 @@ _RULES: Table = {
 }
 
 _PATH_FUNCTIONS = (
-    "abspath basename commonpath commonprefix dirname exists expanduser getmtime getsize isabs "
-    "isdir isfile islink join normcase normpath realpath relpath split splitdrive splitext"
+    "abspath basename commonpath commonprefix dirname exists expanduser expandvars getmtime "
+    "getsize isabs isdir isfile islink join normcase normpath realpath relpath split splitdrive "
+    "splitext"
 )
 _STATIC = Static(
     rules={
         **alike("posixpath ntpath genericpath", {_PATH_FUNCTIONS: VALUE}),
-        "os": {"getenv": MODELLED},
+        "os": {"getenv": MODELLED, "_fspath": pure()},
         "os._fscodec.<locals>": {"fsdecode fsencode": VALUE},
         "os._Environ": {
             "__getitem__ __iter__ __len__ __repr__ copy": VALUE,

@@ -1,7 +1,7 @@
-"""`pathlib` and `fnmatch`."""
+"""`pathlib`, with `fnmatch`, `glob`, `shutil` and `tempfile`."""
 
-from sideeffect.rules import Library, Static
-from sideeffect.rules.rule import OUTPUT, VALUE
+from sideeffect.rules import Library, Static, Use
+from sideeffect.rules.rule import OBSERVES, OUTPUT, VALUE
 
 _NEW_PATHS = "__truediv__ __rtruediv__ joinpath parent relative_to with_name with_stem with_suffix"
 
@@ -18,6 +18,14 @@ _STATIC = Static(
             "read_text read_bytes write_text write_bytes mkdir rename replace rmdir touch "
             "unlink": OUTPUT,
         },
+        "glob": {"glob iglob": OBSERVES},
+        "shutil": {
+            "get_terminal_size which": OBSERVES,
+            "copy copy2 copyfile copymode copystat copytree move rmtree": OUTPUT._replace(
+                named=dict.fromkeys(("copy_function", "ignore", "onerror", "onexc"), Use.CALL)
+            ),
+        },
+        "tempfile": {"gettempdir": OBSERVES, "mkdtemp mkstemp": OUTPUT},
         "fnmatch": {"fnmatch fnmatchcase": VALUE},
     },
     keep_class={"pathlib.PurePath": _NEW_PATHS, "pathlib.Path": "absolute resolve"},

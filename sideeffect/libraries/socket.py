@@ -2,7 +2,7 @@
 
 from sideeffect.rules import Library, Static
 from sideeffect.rules.rule import OBSERVES, VALUE, Table, barrier
-from sideeffect.rules.vocabulary import alike
+from sideeffect.rules.vocabulary import WRITE, alike, changes
 
 _NETWORK = barrier("uses the network")
 
@@ -17,9 +17,18 @@ _RULES: Table = {
     **alike("select select.poll select.epoll", {"*": barrier("waits for files or sockets")}),
 }
 
+_STATIC = Static(
+    acts_outside=dict.fromkeys(_RULES, "*"),
+    common_methods={
+        "makefile recv recvfrom sendall sendto setblocking setsockopt settimeout": changes(),
+        "recv_into recvfrom_into": changes(WRITE, WRITE, buffer=WRITE),
+        "getpeername getsockname getsockopt gettimeout": OBSERVES,
+    },
+)
+
 LIBRARY = Library(
     rules=_RULES,
-    static=Static(acts_outside=dict.fromkeys(_RULES, "*")),
+    static=_STATIC,
     deferrable={"_socket.socket": "sendall sendto"},
     for_result={
         "_socket": "getaddrinfo gethostbyname gethostbyname_ex gethostbyaddr socketpair dup",

@@ -20,7 +20,7 @@ _RULES: Table = {
 
 _OUTSIDE = {
     **{owner: "*" for owner in _RULES if "ctypes" not in owner},
-    "_curses _overlapped _scproxy _winapi msvcrt nt readline resource syslog winreg winsound": "*",
+    "_curses _overlapped _scproxy _winapi msvcrt nt readline syslog winreg winsound": "*",
 }
 
 LIBRARY = Library(

@@ -58,8 +58,13 @@ def in_any_form(rule: Rule, function: object) -> Rule:
     """The rule, with what it says of a position said of that keyword too, and the reverse."""
     if not (rule.uses or rule.named):
         return rule
+    return for_parameters(rule, parameters_of(function) or ())
+
+
+def for_parameters(rule: Rule, parameters: Parameters) -> Rule:
+    """As `in_any_form`, for a callable of which only the parameters are at hand."""
     named = {}
-    for position, name in enumerate(parameters_of(function) or ()):
+    for position, name in enumerate(parameters):
         if name is not None and name in rule.named:
             if rule.use(position) is rule.rest:
                 rule = rule.using(position, rule.named[name])

@@ -5,11 +5,11 @@ from __future__ import annotations
 import re
 from collections.abc import Iterable, Iterator
 from functools import lru_cache
-from types import CodeType
 
 from sideeffect.analysis.source.entities import Function, Native, Unseen
 from sideeffect.analysis.source.stdlib import import_library, is_standard
 from sideeffect.rules import Action, Registry, Rule
+from sideeffect.rules.keywords import for_parameters
 from sideeffect.rules.rule import Table
 
 
@@ -90,12 +90,7 @@ class Descriptions:
         if is_standard(module.name) and not module.is_library:
             return function  # A user's module with the name of a standard one.
         is_hook = name in self._python or rule.action is not Action.PURE
-        binds = not name.endswith("__new__")
-        if function.program.is_nearsighted:
-            return Native(name, _with_keywords(rule, function.code), binds, is_hook)
-        parameters = function.parameters[: function.code.co_argcount]
-        rule = _with_positions(_with_keywords(rule, function.code), parameters)
-        return Native(name, rule, binds, is_hook, parameters=parameters)
+        return stand_in_for(function, name, rule, is_hook)
 
     def unseen(self, name: str) -> Native | Unseen:
         """Something in a package whose code is not at hand: the rule for it, if there is one."""
@@ -140,6 +135,15 @@ def descriptions_in(registry: Registry) -> Descriptions:
     return Descriptions(registry)
 
 
+def stand_in_for(function: Function, name: str, rule: Rule, is_hook: bool = True) -> Native:
+    """A rule in place of a function, which holds however the arguments are passed."""
+    parameters = function.parameters[: function.code.co_argcount]
+    complete = for_parameters(rule, parameters)
+    if function.program.is_nearsighted:
+        complete, parameters = complete._replace(uses=rule.uses), ()
+    return Native(name, complete, not name.endswith("__new__"), is_hook, parameters=parameters)
+
+
 def class_named(dotted: str) -> type | None:
     """A class of the standard library, or of a module that has been imported."""
     module, _, name = dotted.rpartition(".")
@@ -150,22 +154,6 @@ def class_named(dotted: str) -> type | None:
 def _defines(owner: str, name: str) -> bool:
     """A table may have a rule for `*`, so only the class can tell which methods there are."""
     return callable(vars(class_named(owner) or object).get(name))
-
-
-def _with_keywords(rule: Rule, code: CodeType) -> Rule:
-    """What a rule says of a position holds too when that argument is passed by keyword."""
-    names = code.co_varnames[: code.co_argcount]
-    pairs = list(zip(names, rule.uses, strict=False))[code.co_posonlyargcount :]
-    named = {name: use for name, use in pairs if name not in ("self", "cls")}
-    return rule._replace(named={**named, **rule.named}) if named else rule
-
-
-def _with_positions(rule: Rule, parameters: tuple[str, ...]) -> Rule:
-    """What a rule says of a keyword holds too when that argument is passed by position."""
-    for position, name in enumerate(parameters):
-        if name in rule.named:
-            rule = rule.using(position, rule.named[name])
-    return rule
 
 
 def _dotted(table: Table) -> Iterator[tuple[str, Rule]]:
