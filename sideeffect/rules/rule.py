@@ -5,6 +5,8 @@ from enum import Enum, auto
 from types import MappingProxyType
 from typing import NamedTuple
 
+from sideeffect.graph.nodes import ATOMS, Node
+
 
 class Action(Enum):
     """What a call does to the world."""
@@ -132,6 +134,13 @@ class Rule(NamedTuple):
         if isinstance(key, str):
             return self.named.get(key, self.rest)
         return self.uses[key] if key < len(self.uses) else self.rest
+
+    def misses_any(self, kwargs: Mapping[str, Node]) -> bool:
+        """Whether a keyword that it does not name is given a value whose use could matter."""
+        return any(
+            name not in self.named and type(node.value) not in ATOMS
+            for name, node in kwargs.items()
+        )
 
     def using(self, position: int, use: Use) -> "Rule":
         """This rule, with another use of one argument."""

@@ -4,6 +4,7 @@ import bisect
 import codecs
 import collections
 import io
+import os
 import subprocess
 import sys
 import warnings
@@ -45,7 +46,7 @@ def test_slots_from_a_new_iterator():
 
 def run(source, *options):
     done = subprocess.run([sys.executable, *options, "-c", source], capture_output=True, text=True)
-    assert done.returncode == 0, done.stderr
+    assert done.returncode == 0, done.stdout + done.stderr
 
 
 def test_an_audit_event_is_output():
@@ -177,6 +178,13 @@ def test_context_aware_warnings():
             else:
                 raise SystemExit("the filters have changed")
     """
+    run(source, "-X", "context_aware_warnings=1")
+
+
+@pytest.mark.skipif(not hasattr(warnings, "_get_filters"), reason="needs context-aware warnings")
+def test_all_of_the_warnings_tests_with_context_aware_warnings():
+    tests = os.path.join(os.path.dirname(__file__), "test_library_warnings.py")
+    source = f"import pytest; raise SystemExit(pytest.main(['-pno:cacheprovider', {tests!r}]))"
     run(source, "-X", "context_aware_warnings=1")
 
 

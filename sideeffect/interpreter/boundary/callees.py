@@ -99,7 +99,7 @@ class Callee:
             rule = rule.sharper([node.value for node in args])
         if rule is None or rule.action is Action.BARRIER or rule.action is Action.MODELLED:
             self.refuse(m, rule, args)
-        if kwargs and not ATOMS.issuperset(type(node.value) for node in kwargs.values()):
+        if kwargs and rule.misses_any(kwargs):
             rule = in_any_form(rule, function)
         if m.settings.rules and id(function) in m.settings.rules:
             self._check_declaration(m, rule, len(args), kwargs)

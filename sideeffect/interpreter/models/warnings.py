@@ -236,6 +236,8 @@ def _hook() -> object:
     """What is told of warnings in place of `sys.stderr`, if anything is."""
     if settings().get("showwarning") is not settings().get("_showwarning_orig"):
         return settings().get("showwarning")
+    if "_get_context" in settings() and (log := settings()["_get_context"]().log) is not None:
+        return log  # where `catch_warnings` records, with context-aware warnings
     recorder = settings().get("_showwarnmsg_impl")
     return recorder if type(recorder) is BuiltinFunctionType else None
 

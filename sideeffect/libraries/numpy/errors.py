@@ -1,7 +1,7 @@
 """NumPy's handling of floating-point errors: the settings, and the handlers that C code calls."""
 
 from collections.abc import Callable
-from functools import partial
+from functools import cache, partial
 from sys import modules
 from typing import Any
 
@@ -33,6 +33,7 @@ class _Settings:
 _known: dict[object, _Settings] = {}
 
 
+@cache
 def _variable() -> Any:
     """The context variable that holds the settings, or None in NumPy 1.26."""
     return getattr(modules.get("numpy._core._multiarray_umath"), "_extobj_contextvar", None)
@@ -45,7 +46,8 @@ def _stored() -> Any:
 
 def _present() -> _Settings:
     """`numpy.geterr` takes longer than most operations, so it is asked once for each state."""
-    stored = _stored()
+    variable = _variable()
+    stored = _stored() if variable is None else variable.get()
     key = (stored[0], stored[1], id(stored[2])) if type(stored) is list else id(stored)
     settings = _known.get(key)
     if settings is None:

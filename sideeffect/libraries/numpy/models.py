@@ -55,7 +55,7 @@ def _call(cx: Context, function: Any, /, *args: Node, **kwargs: Node) -> Node | 
     refuse_if_resized(cx, function, *args, **kwargs)
     if rule.sharper is not None:
         rule = rule.sharper([node.value for node in args])
-    rule = in_any_form(rule, function) if kwargs else rule
+    rule = in_any_form(rule, function) if kwargs and rule.misses_any(kwargs) else rule
     result = errors.call_numpy(cx, function, rule, args, kwargs)
     if not cx.is_old(result.value):
         _adopt_bases(cx, result.value)
