@@ -34,6 +34,7 @@ class Code(IntEnum):
     ALREADY_COMMITTED = 41
     NOT_COMMITTED = 42
     IRREVERSIBLE = 43
+    NOT_UNDONE = 44
     NOT_COMPILABLE = 50
     VARIANT_LIMIT = 51
     UNROLL_LIMIT = 52
@@ -66,6 +67,7 @@ HINTS = {
     Code.ALREADY_COMMITTED: "Capture the call again.",
     Code.NOT_COMMITTED: "Call undo() once, after commit(). A dry run needs no undo.",
     Code.IRREVERSIBLE: "Pass a list in place of an iterator if the commit may have to be undone.",
+    Code.NOT_UNDONE: "Check that value. Threads that share it should hold one lock to change it.",
     Code.NOT_COMPILABLE: "Move this out of the compiled function, or leave it to CPython.",
     Code.VARIANT_LIMIT: _RAISE_LIMIT.format("variants"),
     Code.UNROLL_LIMIT: _RAISE_LIMIT.format("unroll"),
@@ -139,7 +141,7 @@ def _call(at: Location) -> dict[str, object]:
 
 
 class CaptureError(Exception):
-    """A refusal. Nothing was changed."""
+    """A refusal. Nothing was changed, but for an import that it notes, or as NOT_UNDONE says."""
 
     def __init__(self, diagnostics: Iterable[Diagnostic]) -> None:
         self.diagnostics = tuple(diagnostics)

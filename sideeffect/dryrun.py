@@ -9,7 +9,7 @@ from types import FunctionType
 from typing import TYPE_CHECKING, Any, Generic, NoReturn, TypeVar
 
 from sideeffect.graph.collector import Collector
-from sideeffect.graph.diagnostics import Code, Diagnostic
+from sideeffect.graph.diagnostics import CaptureError, Code, Diagnostic
 from sideeffect.graph.graph import Graph
 from sideeffect.graph.location import Location
 from sideeffect.graph.nodes import Node, Op, Trait, Write, const
@@ -18,11 +18,14 @@ from sideeffect.graph.printer import show_constant
 from sideeffect.interpreter.language.exceptions import CONTEXT, TRACEBACK
 from sideeffect.interpreter.machine import Machine
 from sideeffect.interpreter.own_code import entry_point
+from sideeffect.interpreter.session import finally_
 from sideeffect.record import redirects
 from sideeffect.record.effects import Effect, effects_of
-from sideeffect.record.journal import uninterrupted
+from sideeffect.record.handoff import Handoff
+from sideeffect.record.intrusions import not_undone
+from sideeffect.record.journal import Change, uninterrupted
 from sideeffect.record.paths import Paths
-from sideeffect.rules.log import Replay
+from sideeffect.rules.log import OvertakenError, Replay
 from sideeffect.view import CaptureView, Stage
 
 if TYPE_CHECKING:
@@ -60,6 +63,10 @@ class Capture(Generic[R]):
         self._final = final
         self._passes = passes
         self._stage: Stage = "fresh"
+        holds = m.record.journal.holds
+        assert holds is not None
+        self._holds = holds
+        self._handoff = Handoff(m.record.journal, holds)
         modules = self._record.logs.get(id(sys.modules))
         if modules is not None and (modules.whole or modules.sized):
             for name in _IMPORTED_LATER:  # or importing them would make this capture stale
@@ -131,7 +138,7 @@ class Capture(Generic[R]):
                 runs = net_runs(self._replayable(self._record.writes), self._record.registry)
                 chosen = self._record.merge_stores(runs)
             writes = [write for write in chosen if not write.traits & _SKIPPED]
-            writes = redirects.redirected(writes, streams)
+            writes = self._handoff.placed_in(redirects.redirected(writes, streams))
             name = f"restore_{self.graph.name.strip('<>')}"
             return generate_restore(name, self._location.file, writes, self._home)
 
@@ -156,29 +163,44 @@ class Capture(Generic[R]):
         Raises CaptureError, and changes nothing, if this is the second commit or if something that
         the call read or overwrote has changed since.
         """
-        record, journal = self._record, self._record.journal
+        record = self._record
         streams = {
             name: stream
             for name, stream in redirects.only_read(record).items()
             if redirects.can_follow(record, self.graph, name, stream)
         }
         restore = (self._generate(streams) if streams else self._generated)[0]
-        self._advance("fresh", "committed", "the capture", streams)
-        done = False
-        try:
-            journal.prepare_commit()
-            restore()
-            journal.remember()
-            done = self._ticket.committed = True
-        finally:
-            if not done:  # Ctrl-C, or output that failed
-                uninterrupted(journal.unwind)
+        finally_(self._commit, (restore, streams), self._holds.let_go, ())
         try:
             return return_or_raise(self)
         except BaseException as error:
             if error is self.exception:  # leave this frame out of its traceback too
                 TRACEBACK.__set__(error, TRACEBACK.__get__(error).tb_next)
             raise
+
+    def _commit(self, restore: Callable[[], None], streams: dict[str, Node]) -> None:
+        journal = self._record.journal
+        if self._stage != "fresh":
+            self._refuse(Code.ALREADY_COMMITTED, "this capture has been committed before")
+        self._holds.keep_needed()
+        self._advance("fresh", "committed", "the capture", streams)
+        done = False
+        try:
+            journal.prepare_commit()
+            self._handoff.run(restore)
+            done = self._ticket.committed = True
+        except OvertakenError as overtaken:
+            self._stage = "fresh"
+            self._refuse_stale(Change(overtaken.log.node, ""), "fresh", "the capture")
+        finally:
+            if not done:  # Ctrl-C, or output that failed
+                self._handoff.before_unwind()
+                self._unwind()
+
+    def _unwind(self) -> None:
+        uninterrupted(self._record.journal.unwind)
+        if self._record.journal.lost:
+            Collector().refuse(not_undone(self._record, self._paths, "commit"))
 
     @entry_point
     def undo(self) -> None:
@@ -189,9 +211,14 @@ class Capture(Generic[R]):
         """
         if self._irreversible is not None and self._stage == "committed":
             Collector().refuse(self._irreversible._replace(component="commit", operation="undo"))
+        finally_(self._undo, (), self._holds.let_go, ())
+
+    def _undo(self) -> None:
+        if self._stage == "committed":
+            self._holds.keep_needed()
         self._advance("committed", "undone", "the commit", redirects.only_read(self._record))
         self._ticket.committed = False
-        uninterrupted(self._record.journal.unwind)
+        self._unwind()
 
     def _advance(self, before: Stage, after: Stage, since: str, streams: dict[str, Node]) -> None:
         """Move on to the next stage, unless anything but `streams` has changed."""
@@ -208,10 +235,12 @@ class Capture(Generic[R]):
             if change is None:
                 self._stage = after
                 return
+        self._refuse_stale(change, before, since)
+
+    def _refuse_stale(self, change: Change, before: Stage, since: str) -> NoReturn:
         node = change.node
-        path = (self._paths.of(node) + change.part).lstrip(".") or "a global"
         at = node.location if node.location.line else None
-        message = f"`{path}` has changed since {since}"
+        message = f"`{change.path(self._paths)}` has changed since {since}"
         if before == "fresh":
             self._refuse(Code.STALE, message, at)
         self._refuse(Code.STALE, message, at, "undo", "Take the later change back first.")
@@ -248,6 +277,12 @@ class Capture(Generic[R]):
     def __repr__(self) -> str:
         count = len(self.effects)
         return f"<capture of {self.graph.name}: {count} effect{'s' * (count != 1)}, {self._stage}>"
+
+
+def was_stale(capture: Capture[R], error: CaptureError) -> bool:
+    """Whether this error is the refusal of a commit that went stale, and that so did nothing."""
+    is_ours = capture._stage == "fresh" and error is not capture.exception
+    return is_ours and error.diagnostics[0].code is Code.STALE
 
 
 def result_is_new(capture: Capture[object]) -> bool:

@@ -1,20 +1,23 @@
 """The entry points, with their options."""
 
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from types import BuiltinFunctionType, FunctionType, MethodType, MethodWrapperType
 from typing import TYPE_CHECKING, Any, ParamSpec, TypeVar, overload
 
-from sideeffect.dryrun import Capture
+from sideeffect.dryrun import Capture, was_stale
 from sideeffect.graph.collector import Collector
+from sideeffect.graph.diagnostics import CaptureError
 from sideeffect.graph.graph import Graph
 from sideeffect.interpreter.language.calls import descriptor_of
 from sideeffect.interpreter.machine import Machine
 from sideeffect.interpreter.own_code import entry_point
-from sideeffect.interpreter.session import call_root, name_of_callable, trace_call
+from sideeffect.interpreter.process.turns import new_holds
+from sideeffect.interpreter.session import call_root, finally_, name_of_callable, trace_call
 from sideeffect.interpreter.settings import DEFAULT_CATALOG, Limits, Settings
 from sideeffect.interpreter.signals import Barrier
 from sideeffect.libraries import CATALOG
 from sideeffect.rules import Library
+from sideeffect.rules.holds import Holds, is_alone
 from sideeffect.rules.log import Replay
 from sideeffect.rules.rule import EVERYTHING, Action, Rule, Use
 
@@ -28,6 +31,7 @@ P = ParamSpec("P")
 R = TypeVar("R")
 _Traced = tuple[Graph, dict[int, Replay]]
 _DECORATING = object()
+_MOST_TRIES = 20
 Declaration = str | tuple[str, int | str]
 
 
@@ -76,6 +80,17 @@ class Tracer:
         """
         if not callable(fn):
             raise TypeError(f"capture needs a callable, not {type(fn).__name__}")
+        holds = new_holds()
+        return finally_(self._dry_run, (holds, fn, args, kwargs), holds.let_go, ())
+
+    def _dry_run(
+        self,
+        holds: Holds,
+        fn: Callable[..., R],
+        args: Sequence[object],
+        kwargs: Mapping[str, object],
+    ) -> Capture[R]:
+        """As `capture`. The locks that the call took are still kept, for the caller to let go."""
 
         def work(m: Machine) -> _Traced:
             outcome, raised = call_root(m, fn, args, kwargs)
@@ -90,7 +105,7 @@ class Tracer:
             return Capture(m, traced[0], m.at, traced[1], self._passes)
 
         try:
-            return trace_call(Machine, self._settings, work, conclude)
+            return trace_call(Machine, self._settings, work, conclude, holds)
         except Barrier as barrier:
             diagnostic, cause = barrier.diagnostic, barrier.__cause__
         Collector().refuse(diagnostic, cause=cause)
@@ -132,6 +147,33 @@ class Tracer:
         from sideeffect.analysis import analyze_with
 
         return analyze_with(self._static_catalog.complete(), fn)
+
+
+def transact(
+    tracer: Tracer,
+    fn: Callable[..., R],
+    args: Sequence[object],
+    kwargs: Mapping[str, object],
+    conclude: Callable[[Capture[R]], R],
+) -> R:
+    """Capture a call and `conclude` it, with the locks that it takes kept from first to last.
+
+    If another thread makes the commit stale, the dry run is made again.
+    """
+    holds = new_holds()
+
+    def attempt() -> R:
+        tries = 1
+        while True:
+            capture = tracer._dry_run(holds, fn, args, kwargs)
+            try:
+                return conclude(capture)
+            except CaptureError as error:
+                if is_alone() or tries == _MOST_TRIES or not was_stale(capture, error):
+                    raise
+            tries, holds.is_contended = tries + 1, True
+
+    return finally_(attempt, (), holds.let_go, ())
 
 
 def _declare(function: Any, what: Declaration) -> tuple[object, Rule]:

@@ -6,7 +6,7 @@ from inspect import unwrap
 from typing import Any, TypeVar, overload
 
 from sideeffect.bodies import body_left, drop_unstarted, is_lazy
-from sideeffect.dryrun import return_or_raise
+from sideeffect.dryrun import Capture, return_or_raise
 from sideeffect.graph.diagnostics import Code, Diagnostic
 from sideeffect.graph.nodes import Node, Trait, Write
 from sideeffect.interpreter.frames import traced
@@ -14,7 +14,7 @@ from sideeffect.interpreter.machine import Machine
 from sideeffect.interpreter.roots import location_of, name_of_callable
 from sideeffect.interpreter.signals import Barrier, Thrown
 from sideeffect.rules import Args, Kwargs, Library, Models
-from sideeffect.tracer import Tracer
+from sideeffect.tracer import Tracer, transact
 
 models = Models()
 
@@ -75,7 +75,11 @@ def _transact(
     args: Sequence[object],
     kwargs: Mapping[str, object],
 ) -> object:
-    capture = tracer.capture(wrapper, *args, **kwargs)  # which comes to `_traced_transaction`
+    # The dry run of the wrapper comes to `_traced_transaction`.
+    return transact(tracer, wrapper, args, kwargs, partial(_conclude, fn))
+
+
+def _conclude(fn: Callable[..., object], capture: Capture[object]) -> object:
     if capture.exception is not None:
         return return_or_raise(capture)
     if (body := body_left(fn, capture)) and is_lazy(unwrap(fn)):

@@ -28,9 +28,11 @@ from sideeffect.interpreter.language import (
 from sideeffect.interpreter.language.handover import Ticket
 from sideeffect.interpreter.memory import Memory
 from sideeffect.interpreter.process.loans import make_room, real_recursion_limit, stack_depth
+from sideeffect.interpreter.process.turns import new_holds
 from sideeffect.interpreter.settings import RetryState, Settings
 from sideeffect.rules import Rule
 from sideeffect.rules.context import Escort
+from sideeffect.rules.holds import Holds
 
 T = TypeVar("T")
 _GET, _NOT_THERE = dict.get, const(MISSING, "MISSING")
@@ -180,6 +182,7 @@ class Machine(Memory):
     read_all = reads.read_all
     is_c_iterator = reads.is_c_iterator
     for_iteration = natives.for_iteration
+    before_import = imports.before_import
     report_imports = imports.report_imports
 
     is_deferred_stream = output.is_deferred_stream
@@ -226,6 +229,12 @@ class Machine(Memory):
     @property
     def writes(self) -> Sequence[Write]:
         return self.record.writes
+
+    @property
+    def kept_locks(self) -> Holds:
+        journal = self.record.journal
+        journal.holds = journal.holds or new_holds()
+        return journal.holds
 
     def state(self, kind: Callable[[], T]) -> T:
         return _instance_in(self.states, kind)

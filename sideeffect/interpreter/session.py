@@ -26,16 +26,20 @@ from sideeffect.interpreter.process.debuggers import call_with_hooks
 from sideeffect.interpreter.roots import location_of, name_inputs, name_of_callable
 from sideeffect.interpreter.settings import RetryState, Settings
 from sideeffect.interpreter.signals import Barrier, Retry, Thrown
+from sideeffect.record.intrusions import not_undone, spare_others_writes
 from sideeffect.record.journal import uninterrupted
 from sideeffect.record.logs import DictLog
+from sideeffect.record.paths import Paths
+from sideeffect.rules.holds import Holds, is_alone
 
-__all__ = ["call_root", "finish", "location_of", "name_of_callable", "trace_call"]
+__all__ = ["call_root", "finally_", "finish", "location_of", "name_of_callable", "trace_call"]
 _FILL_TABLES = (handlers,)
 
 M = TypeVar("M", bound=Machine)
 T = TypeVar("T")
 U = TypeVar("U")
 _MOST_ATTEMPTS = 200
+_IMPORT_STAYS = "`{}` was imported for real. It stays, with all that it did as it loaded."
 
 
 @starts_trace
@@ -44,11 +48,13 @@ def trace_call(
     settings: Settings,
     work: Callable[[M], T],
     then: Callable[[M, T], U] = lambda m, done: (m, done),  # type: ignore[assignment,return-value]
+    holds: Holds | None = None,
 ) -> U:
     """Do `work` on a machine from `start`, undo all its writes whatever happens, and call `then`.
 
     Raises Barrier for a refusal, and passes an interrupt on. The garbage collector is paused until
     the end, so it never has to walk the graph of a dry run that is dropped at once.
+    The locks that the call takes are noted in `holds`, and its giver must let go of them.
     """
     retry_state, outer, thread = RetryState(), exception(), get_ident()
     if thread in RUNNING:
@@ -59,21 +65,45 @@ def trace_call(
         attempts = 1
         while True:
             m = start(settings, retry_state, outer)
+            if holds is not None:
+                _take_turn(m, holds)
             try:
-                done = _finally(call_with_hooks, (_attempt, (m, thread, work)), _close, (m, thread))
-            except Retry:
+                done = finally_(call_with_hooks, (_attempt, (m, thread, work)), _close, (m, thread))
+            except Barrier as barrier:
+                _check_undone(m)
+                if type(barrier) is not Retry:
+                    raise
+                if retry_state.entangled is not None:
+                    raise Barrier(retry_state.entangled) from None
                 if (attempts := attempts + 1) > _MOST_ATTEMPTS:
                     raise
             else:
+                _check_undone(m)
                 return then(m, done)
             del m
             if retry_state.has_new_classes:  # their bases list them until they are collected
                 gc.collect(0)
 
-    return _finally(until_learnt, (), loans.give_back, (retry_state,))
+    try:
+        return finally_(until_learnt, (), loans.give_back, (retry_state,))
+    except Barrier as barrier:
+        if retry_state.imported:
+            notes = [_IMPORT_STAYS.format(name) for name in retry_state.imported]
+            diagnostic = barrier.diagnostic
+            barrier.diagnostic = diagnostic._replace(notes=(*diagnostic.notes, *notes))
+        raise
 
 
-def _finally(
+def _take_turn(m: Machine, holds: Holds) -> None:
+    m.record.journal.holds = holds
+    if holds.locks:  # from an earlier attempt
+        holds.let_go()
+    if holds.awaited or not is_alone():
+        m.record.journal.is_exposed = True
+        holds.keep(holds.awaited)
+
+
+def finally_(
     work: Callable[..., T],
     args: tuple[object, ...],
     clean_up: Callable[..., None],
@@ -99,13 +129,26 @@ def _attempt(m: M, thread: int, work: Callable[[M], T]) -> T:
     for name in m.retry_state.imported:
         m.write(import_effect(m, name))
     try:
-        return work(m)
+        done = work(m)
+    except Barrier:
+        _spare_others(m)
+        raise
     except RecursionError:
         m.refuse(Code.DEPTH_LIMIT, "the tracer has run out of stack")
     except Exception as error:
         if from_signal(error):
             raise
         raise Barrier(_fault(m, error)) from error
+    _spare_others(m)
+    return done
+
+
+def _spare_others(m: Machine) -> None:
+    """Not after an interrupt or a fault, which may come between a write and its record."""
+    journal = m.record.journal
+    if journal.holds is not None and (journal.is_exposed or not is_alone()):
+        m.trusts = None
+        journal.lost += spare_others_writes(m.record)
 
 
 def _fault(m: Machine, error: Exception) -> Diagnostic:
@@ -145,6 +188,12 @@ def _close(m: Machine, thread: int) -> None:
                 state.frame = None
                 getattr(state.driver, "close", bool)()  # or a coroutine would warn as it goes
             state.frame = state.driver = None
+
+
+def _check_undone(m: Machine) -> None:
+    if (record := m.record).journal.lost:
+        paths = Paths(m.nodes, record.new, record.logs)
+        raise Barrier(not_undone(record, paths, "tracer"))
 
 
 def call_root(

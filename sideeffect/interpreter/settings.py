@@ -6,6 +6,7 @@ from types import CodeType, FunctionType
 from typing import NamedTuple
 
 from sideeffect import libraries
+from sideeffect.graph.diagnostics import Diagnostic
 from sideeffect.graph.location import Location
 from sideeffect.graph.nodes import Site
 from sideeffect.interpreter import models
@@ -68,3 +69,5 @@ class RetryState:
         """The standard streams that the call reads back."""
         self.imported: dict[str, tuple[Location, Site]] = {}
         """Imports stay, so a later attempt must still report them."""
+        self.entangled: Diagnostic | None = None
+        """Why the call cannot start again."""

@@ -47,7 +47,13 @@ LIBRARY = Library(
     rules=_RULES,
     types={
         "_random.Random": CType(
-            State(_get_state, _put_state, replayed=False),
+            State(
+                _get_state,
+                _put_state,
+                replayed=False,
+                twin=copy_of_generator,
+                draws=("random", "getrandbits"),
+            ),
             inert=Inert(mutable=True, copy=copy_of_generator, ignores_overrides=True),
         ),
     },

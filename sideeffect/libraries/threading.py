@@ -1,14 +1,22 @@
-"""`threading`. Locks are really taken, to keep other threads out, and the undo gives them back."""
+"""`threading`. A lock that a dry run takes is kept until its writes have been taken back."""
 
 from _thread import LockType, RLock, allocate_lock, get_ident
 from collections.abc import Callable
 from functools import partial
-from itertools import starmap
 from typing import Any
 
 from sideeffect.graph.diagnostics import Code
 from sideeffect.graph.nodes import FALSE, NONE, TRUE, Node, Write, const
+from sideeffect.libraries.logging import Handling
 from sideeffect.rules import Context, Library, Log, Models, Static
+from sideeffect.rules.holds import (
+    MOMENT,
+    PATIENCE,
+    Hold,
+    is_alone,
+    is_call_out,
+    is_deferred_call,
+)
 from sideeffect.rules.log import QUIET
 from sideeffect.rules.rule import MODELLED, OBSERVES, VALUE, Table, barrier
 from sideeffect.rules.vocabulary import HOLDS, IGNORES, KEEP, observes
@@ -20,81 +28,111 @@ _LOCK = {
     "_at_fork_reinit": barrier("resets a lock"),
 }
 
-PATIENCE = 0.25
-"""Seconds to wait for a lock, which another thread may hold for only a moment."""
 _LOCKS = "_thread.lock _thread.RLock"
+_MOST_WAITS = 12
+"""How often one call may start again because another thread had a lock."""
 
 
 class LockLog(Log):
-    """`depth` is how many times more the program holds the lock than its caller did.
+    """A dry run only pretends to release an old lock: that would let other threads see its writes,
+    or wake one. The commit takes the real steps."""
 
-    Below zero that is only pretended: to let go of the caller's hold would let other threads in.
-    Each real step is noted in `taken` or `given` by the C call that takes it, so that no interrupt
-    can come between the two.
-    """
+    __slots__ = ("base", "hold", "moves", "start", "steps")
 
-    __slots__ = ("base", "depth", "given", "has_moved", "moves", "taken", "was_free")
-
-    def __init__(self, target: object, node: Node, old: bool) -> None:
-        super().__init__(target, node, old)
-        self.base: Any = RLock if issubclass(type(target), RLock) else LockType
-        self.depth = 0
-        self.taken: list[object] = []
-        self.given: list[object] = []
+    def __init__(self, hold: Hold, node: Node, old: bool) -> None:
+        super().__init__(hold.lock, node, old)
+        self.hold, self.base = hold, hold.base
+        self.start = hold.depth, hold.pretended
+        self.steps: list[tuple[int, Write]] = []
         self.moves: list[tuple[int, Write]] = []
         """The steps that no later one has made up for."""
-        self.was_free = self.has_moved = False
 
-    def take(self, wait: float = -1) -> bool:
-        count = len(self.taken)
-        self.taken.extend(filter(None, starmap(self.base.acquire, [(self.target, True, wait)])))
-        return len(self.taken) > count
+    @property
+    def depth(self) -> int:
+        """How many times more the program holds the lock than its caller did."""
+        return self.hold.depth + self.hold.pretended
+
+    def take(self) -> None:
+        self.hold.depth += 1
+        self.hold.settle(-1)
 
     def give(self) -> None:
-        self.given.extend(map(self.base.release, [self.target]))
+        self.hold.depth -= 1
+        self.hold.settle(0)
 
-    def real_holds(self) -> int:
-        """How often the lock is held. For an RLock, only this thread's holds count."""
-        if self.base is LockType:
-            return int(LockType.locked(self.target))
-        if not self.base._is_owned(self.target):
-            return 0
-        return int(self.base.__repr__(self.target).partition(" count=")[2].split()[0])
-
-    def holds(self) -> int:
-        return self.real_holds() + (min(self.depth, 0) if self.old else 0)
+    def give_up(self) -> None:
+        self.give()
+        self.hold.let_go()
 
     def undo(self) -> None:
-        while len(self.taken) > len(self.given) and self.real_holds():
-            self.give()
-        while len(self.taken) < len(self.given) and self.take(0):
-            pass
+        self.hold.depth, self.hold.pretended = self.start
+        self.hold.settle(0)
 
     def observe(self) -> list[object]:
-        if self.base is LockType and self.was_free and len(self.taken) == len(self.given):
-            try:  # a hold that ends in a moment is no change
-                return [0 if not self.real_holds() or self.take(PATIENCE) else 1]
-            finally:
-                self.undo()
-        return [self.real_holds()]
+        return [self.hold.holds()]
+
+
+class _LockLogs(dict[int, LockLog]):
+    """By the `id` of the lock."""
+
+
+class _Learnt:
+    def __init__(self) -> None:
+        self.waits = 0
+        self.in_handlers: set[int] = set()
+        """The ids of the locks that log handlers take."""
+
+
+def _log_of(cx: Context, lock: Node) -> LockLog:
+    logs = cx.state(_LockLogs)
+    if id(lock.value) not in logs:
+        log = LockLog(cx.kept_locks.on(lock.value), lock, cx.is_old(lock.value))
+        cx.keep(logs.setdefault(id(lock.value), log))
+    return logs[id(lock.value)]
 
 
 def _moved(cx: Context, log: LockLog, step: int) -> None:
-    log.depth += step
     method, replay = (log.base.acquire, log.take) if step > 0 else (log.base.release, log.give)
     write = cx.record_call(log, (const(method), log.node), (replay,))
+    if not log.steps:
+        cx.at_end(partial(_review, cx, log))
+    log.steps.append((step, write))
     if log.moves and log.moves[-1][0] != step:
         log.moves.pop()
     else:
         log.moves.append((step, write))
-    if not log.has_moved:
-        log.has_moved = True
-        cx.at_end(partial(_list_unbalanced, log))
 
 
-def _list_unbalanced(log: LockLog) -> None:
+def _review(cx: Context, log: LockLog) -> None:
     for _, write in log.moves:
         write.traits &= ~QUIET
+    if log.hold.is_needed and log.base is LockType:
+        _free_for_deferred_calls(cx, log)
+
+
+def _free_for_deferred_calls(cx: Context, log: LockLog) -> None:
+    """A deferred call may take a lock that the program has released, so the commit cannot keep it.
+
+    The calls that come after the last store find all locks free anyway.
+    """
+    may_take = is_call_out if id(log.target) in cx.learnt(_Learnt).in_handlers else is_deferred_call
+    steps = {write: step for step, write in log.steps}
+    release = call = None
+    for write in cx.writes:
+        if release is not None and may_take(write):
+            call = write
+        elif call is not None and release is not None and write.op is not call.op:
+            release.via = (const(log.give_up),)
+            if steps.get(write) and not is_alone():
+                cx.at = call.location
+                cx.refuse(
+                    Code.NOT_RESTORABLE,
+                    "a deferred call comes between two holds of a lock, so the commit could "
+                    "neither keep other threads out nor let them in",
+                    "Make the call while the lock is held or after its last use, or use an RLock.",
+                )
+        if write in steps:
+            release, call = write if steps[write] < 0 else None, None
 
 
 def _wait_of(blocking: Any = True, timeout: Any = -1) -> float:
@@ -117,26 +155,55 @@ def _acquire(cx: Context, function: Any, lock: Node, /, *args: Node, **kwargs: N
         if len(args) + len(kwargs) > 2 or not kwargs.keys() <= {"blocking", "timeout"}:
             cx.fail(function, lock, *args, **kwargs)
         wait = cx.native(_wait_of, VALUE, args, kwargs).value
-    log = cx.own_log(LockLog, lock)
-    if not (log.old and log.depth < 0):
-        hopeless = not log.old or (log.base is LockType and log.depth > 0)
-        brief = 0 <= wait <= PATIENCE
-        if not log.take(wait if brief else 0 if hopeless else PATIENCE):
-            if not brief:
-                _refuse_waiting(cx, "a lock that is held")
-            return FALSE
-        log.was_free |= len(log.taken) == 1 and not log.depth and not log.moves
+    log = _log_of(cx, lock)
+    if not (log.old and log.depth < 0) and not _take(cx, log, wait):
+        return FALSE
+    log.hold.pretended += log.old
     _moved(cx, log, 1)
     return TRUE
 
 
+def _take(cx: Context, log: LockLog, wait: float) -> bool:
+    hold, is_brief = log.hold, 0 <= wait <= PATIENCE
+    if log.base is LockType and log.depth > 0:
+        pass
+    elif not log.old:
+        hold.depth += 1
+        if hold.settle(0):
+            return True
+        hold.depth -= 1
+    elif hold.keep(wait if is_brief else MOMENT):
+        hold.is_needed = True
+        if cx.state(Handling).depth:
+            cx.learnt(_Learnt).in_handlers.add(id(log.target))
+        return True
+    elif not is_brief and not is_alone():
+        _wait_outside(cx, hold)
+    if not is_brief:
+        _refuse_waiting(cx, "a lock that is held")
+    return False
+
+
+def _wait_outside(cx: Context, hold: Hold) -> None:
+    """The holder may be waiting for what this run keeps, so start again with this lock."""
+    learnt, awaited = cx.learnt(_Learnt), cx.kept_locks.awaited
+    if learnt.waits < _MOST_WAITS and hold not in awaited:
+        learnt.waits += 1
+        awaited.append(hold)
+        cx.retry(Code.WOULD_BLOCK, "the call would wait for a lock that is held")
+
+
 @models.of(_LOCKS, "release release_lock")
 def _release(cx: Context, _: object, lock: Node, /) -> Node:
-    log = cx.own_log(LockLog, lock)
-    if not log.holds():
+    log = _log_of(cx, lock)
+    if not log.hold.holds():
         cx.fail(log.base.release, const(RLock() if log.base is RLock else allocate_lock()))
-    if log.depth > 0 or not log.old:
+    if not log.old:
         log.give()
+    else:
+        log.hold.pretended -= 1
+        if log.depth <= 0 and is_alone():
+            log.hold.let_go()
     _moved(cx, log, -1)
     return NONE
 
@@ -148,19 +215,19 @@ def _exit(cx: Context, function: object, lock: Node, /, *_: Node) -> Node:
 
 @models.of(_LOCKS, "locked locked_lock")
 def _locked(cx: Context, function: Callable[..., object], lock: Node, /) -> Node:
-    log = cx.own_log(LockLog, lock)
-    return const(bool(log.holds() if log.depth < 0 else function(lock.value)))
+    hold = _log_of(cx, lock).hold
+    return const(bool(hold.holds() if hold.kept or hold.pretended else function(lock.value)))
 
 
 @models.of("_thread.RLock", "_is_owned _recursion_count")
 def _owned(cx: Context, function: Callable[..., object], lock: Node, /) -> Node:
-    holds = cx.own_log(LockLog, lock).holds()
+    holds = _log_of(cx, lock).hold.holds()
     return const(holds > 0 if function.__name__ == "_is_owned" else holds)
 
 
 @models.of("_thread.RLock", "_release_save")
 def _release_all(cx: Context, function: object, lock: Node, /) -> Node:
-    holds = cx.own_log(LockLog, lock).holds()
+    holds = _log_of(cx, lock).hold.holds()
     for _ in range(max(holds, 1)):
         _release(cx, function, lock)
     return const((holds, get_ident()))

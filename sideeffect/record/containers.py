@@ -103,12 +103,19 @@ class ListLog(Log):
             self.tails.append((start, list.__getitem__(self.target, slice(start, self.floor))))
             self.floor = start
 
+    def saved_tail(self) -> list[object]:
+        tail = []
+        for _, items in reversed(self.tails):
+            tail += items
+        return tail
+
+    def save_anew(self) -> None:
+        if self.floor is not None:
+            self.tails = [(self.floor, list.__getitem__(self.target, slice(self.floor, None)))]
+
     def undo(self) -> None:
         if self.tails:
-            tail = []
-            for _, items in reversed(self.tails):
-                tail += items
-            list.__setitem__(self.target, slice(self.tails[-1][0], None), tail)
+            list.__setitem__(self.target, slice(self.tails[-1][0], None), self.saved_tail())
         for index, value in self.saved.items():
             list.__setitem__(self.target, index, value)
 
@@ -167,6 +174,12 @@ def _member(target: Any, key: object) -> object:
     return probe.found if set.__contains__(target, probe) else key
 
 
+def _put_members(target: Any, members: set[object]) -> None:
+    """A set that has them already is left alone, so that a loop over it goes on."""
+    if set(map(id, members)) != set(map(id, set.__iter__(target))):
+        carry_out(((set.clear, target), (set.update, target, members)))
+
+
 class SetLog(Log):
     """A set, logged member by member as a dict is by key."""
 
@@ -199,7 +212,7 @@ class SetLog(Log):
     def undo(self) -> None:
         target = self.target
         if self.copy is not None:
-            carry_out(((set.clear, target), (set.update, target, self.copy)))
+            _put_members(target, self.copy)
         for key, member in self.saved.items():
             if _member(target, key) is not member:
                 set.discard(target, key)
@@ -213,4 +226,4 @@ class SetLog(Log):
         return [*state, set.__len__(self.target)] if self.sized else state
 
     def final_state(self) -> Replay:
-        return (set.clear, self.target), (set.update, self.target, set(self.target))
+        return ((_put_members, self.target, set(self.target)),)

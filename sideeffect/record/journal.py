@@ -1,12 +1,16 @@
 """The undo journal: the logs of the objects that existed before a call."""
 
-from collections.abc import Callable
-from operator import is_
-from typing import NamedTuple
+from collections.abc import Callable, Iterator
+from typing import TYPE_CHECKING, NamedTuple
 
-from sideeffect.graph.nodes import ATOMS, Node
+from sideeffect.graph.nodes import Node
+from sideeffect.graph.preview import preview
 from sideeffect.record.logs import DictLog
-from sideeffect.rules.log import Log
+from sideeffect.rules.holds import Holds
+from sideeffect.rules.log import Log, first_difference
+
+if TYPE_CHECKING:
+    from sideeffect.record.paths import Paths
 
 
 class Change(NamedTuple):
@@ -14,28 +18,11 @@ class Change(NamedTuple):
 
     node: Node
     part: str
+    error: str = ""
+    """What was raised in the attempt to put it back."""
 
-
-def _same(then: object, now: object) -> bool:
-    if then is now:
-        return True
-    cls = type(then)
-    if cls is not type(now):
-        return False
-    if cls is float or cls is complex:
-        return repr(then) == repr(now)  # tells 0.0 from -0.0, and takes NaN for NaN
-    if cls is tuple:
-        return _first_difference(then, now) is None  # type: ignore[arg-type]
-    return cls in ATOMS and then == now
-
-
-def _first_difference(then: list[object], now: list[object]) -> int | None:
-    if len(then) == len(now) and all(map(is_, then, now)):
-        return None
-    for index, pair in enumerate(zip(then, now, strict=False)):
-        if not _same(*pair):
-            return index
-    return None if len(then) == len(now) else min(len(then), len(now))
+    def path(self, paths: "Paths") -> str:
+        return (paths.of(self.node) + self.part).lstrip(".") or "a global"
 
 
 def uninterrupted(action: Callable[[], None]) -> None:
@@ -65,40 +52,65 @@ def _is_quiet(log: Log) -> bool:
 class Journal:
     """Undoes a call's writes, and tells whether what it relied on has changed."""
 
-    __slots__ = ("logs", "seen")
+    __slots__ = ("holds", "is_exposed", "left_alone", "logs", "lost", "seen")
 
     def __init__(self) -> None:
         self.logs: list[Log] = []
         self.seen: list[list[object]] = []
+        self.holds: Holds | None = None
+        self.is_exposed = False
+        """Whether other threads or untraced code may have run during the call."""
+        self.left_alone: set[Log] = set()
+        """Those that `unwind` passes over, as it would erase what others wrote."""
+        self.lost: list[Change] = []
+        """What could not be taken back."""
 
     def unwind(self) -> None:
-        """Put every object back. Running this twice does no harm."""
-        failure = None
+        """Put every object back, or else list it in `lost`. Running this twice does no harm."""
         # A refill may run the code of keys, so what that writes to is put back afterwards.
         order = self.logs[::-1]
         for log in self.logs:
             if type(log) is DictLog and log.copy is not None and log.may_run_code():
                 order.sort(key=_is_quiet)
                 break
+        if self.left_alone:
+            order = [log for log in order if log not in self.left_alone]
+        interrupt = None
         for log in order:
             try:
                 log.undo()
             except Exception as error:  # the others must be put back all the same
-                failure = error
-        if failure is not None:
-            raise failure
+                if self._undo_again(log):  # so a signal handler raised it
+                    interrupt = error
+        if interrupt is not None:
+            raise interrupt
+
+    def _undo_again(self, log: Log) -> bool:
+        try:
+            log.undo()
+        except Exception as error:
+            self.lost.append(Change(log.node_at(0), "", preview(error)))
+            return False
+        return True
 
     def remember(self) -> None:
         """Take the present state as the one that `first_change` compares with."""
         self.seen = [log.observe() for log in self.logs]
 
-    def first_change(self, seen: list[list[object]] | None = None) -> Change | None:
+    def changes(self, seen: list[list[object]] | None = None) -> Iterator[tuple[Log, Change]]:
         for log, then in zip(self.logs, seen or self.seen, strict=True):
-            index = _first_difference(then, log.observe())
+            index = first_difference(then, log.observe())
             if index is not None:
-                return Change(log.node_at(index), log.describe(index))
+                yield log, Change(log.node_at(index), log.describe(index))
+
+    def first_change(self, seen: list[list[object]] | None = None) -> Change | None:
+        for _, change in self.changes(seen):
+            return change
         return None
 
     def prepare_commit(self) -> None:
+        while self.left_alone:
+            next(iter(self.left_alone)).save_anew()
+            self.left_alone.remove(next(iter(self.left_alone)))
         for log in self.logs:
             log.prepare_commit()

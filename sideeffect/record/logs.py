@@ -4,6 +4,7 @@ from collections import OrderedDict
 from collections.abc import Callable, Sequence
 from gc import get_referents
 from itertools import chain, repeat
+from operator import is_
 from typing import Any, Protocol
 
 from sideeffect.graph.nodes import ATOMS, MISSING, Node
@@ -22,6 +23,33 @@ def _copy_of(mapping: Any) -> Contents:
     if type(mapping) is dict or type(mapping).__iter__ is dict.__iter__:
         return dict.copy(mapping)
     return list(dict.items(mapping))
+
+
+def items_of(mapping: Any) -> list[tuple[object, object]]:
+    contents = _copy_of(mapping)
+    return list(contents.items()) if isinstance(contents, dict) else contents
+
+
+def _put_contents(mapping: Any, contents: Any) -> None:
+    """If the keys are in place, only values are stored, so that a loop over the dict goes on."""
+    base: Any = OrderedDict if issubclass(type(mapping), OrderedDict) else dict
+    if type(contents) is dict:
+        if len(contents) == dict.__len__(mapping) and all(map(is_, contents, dict.keys(mapping))):
+            dict.update(mapping, contents)
+        else:
+            carry_out(((dict.clear, mapping), (dict.update, mapping, contents)))
+        return
+    present = items_of(mapping)
+    pairs = list(zip(contents, present, strict=False))
+    if len(contents) == len(present) and all(then[0] is now[0] for then, now in pairs):
+        changed = [then for then, now in pairs if then[1] is not now[1]]
+        carry_out(tuple((base.__setitem__, mapping, *item) for item in changed))
+    elif base is dict:
+        carry_out(((dict.clear, mapping), (dict.update, mapping, dict(contents))))
+    else:
+        dict(contents)  # a key that cannot be hashed any more fails here, before all are gone
+        stores = [(OrderedDict.__setitem__, mapping, *item) for item in contents]
+        carry_out(((OrderedDict.clear, mapping), *stores))
 
 
 def _ordered_items(mapping: Any) -> list[tuple[object, object]]:
@@ -92,11 +120,11 @@ class DictLog(Log):
     def _base(self) -> Any:
         return OrderedDict if issubclass(type(self.target), OrderedDict) else dict
 
-    def _refill(self, contents: Any) -> Replay:
-        if self._base() is dict:
-            return (dict.clear, self.target), (dict.update, self.target, contents)
-        stores = [(OrderedDict.__setitem__, self.target, *item) for item in contents]
-        return (OrderedDict.clear, self.target), *stores
+    def original(self, key: object) -> object:
+        """What a plain key led to before the call. MISSING also where that is slow to tell."""
+        if key in self.saved or type(self.copy) is not dict:
+            return self.saved.get(key, MISSING)
+        return self.copy.get(key, MISSING)
 
     def rehearsal(self) -> Replay:
         """Calls that hash and compare keys as the undo and the commit will, and change nothing."""
@@ -110,7 +138,7 @@ class DictLog(Log):
 
     def undo(self) -> None:
         if self.copy is not None:
-            carry_out(self._refill(self.copy))
+            _put_contents(self.target, self.copy)
         target = self.target
         if type(target) is dict:
             for key, value in self.saved.items():
@@ -152,7 +180,9 @@ class DictLog(Log):
     def describe(self, index: int) -> str:
         if self.whole or index >= len(self.read_set):
             return ""
-        key = list(self.read_set)[index]
+        return self.part(list(self.read_set)[index])
+
+    def part(self, key: object) -> str:
         return f".{key}" if self.attributes else f"[{preview(key)}]"
 
     def prepare_commit(self) -> None:
@@ -161,7 +191,7 @@ class DictLog(Log):
             self.whole = True
 
     def final_state(self) -> Replay:
-        return self._refill(_copy_of(self.target))
+        return ((_put_contents, self.target, _copy_of(self.target)),)
 
 
 def real_dict(cls: type) -> dict[str, object]:

@@ -14,7 +14,9 @@ from sideeffect.graph.preview import mro_of
 from sideeffect.record.containers import ListLog, SetLog
 from sideeffect.record.journal import Journal
 from sideeffect.record.logs import Cache, ClassLog, DictLog, MemberLog
+from sideeffect.record.twins import TwinLog
 from sideeffect.rules import Registry
+from sideeffect.rules.holds import is_alone
 from sideeffect.rules.log import Log, StateLog
 
 _LOGS: dict[int, type[Log]] = {id(dict): DictLog, id(list): ListLog, id(set): SetLog}
@@ -55,6 +57,7 @@ class Record:
         "registry",
         "replaced",
         "slots",
+        "unsure",
         "writes",
     )
 
@@ -76,6 +79,8 @@ class Record:
         """The slot of each store that does not itself name a key of a logged dict."""
         self.by_state: dict[int, Log] = {}
         """Objects whose writes cannot be replayed one by one: a commit puts their last state."""
+        self.unsure: dict[int, int] = {}
+        """By object: how many native calls have changed it in ways that `writes` do not tell."""
 
     def keep(self, log: Log) -> None:
         if log.old:
@@ -132,7 +137,10 @@ class Record:
                 return None
             if state.root is not None and (root := state.root(target)) is not target:
                 return self.log_of(root, node)
-            log = StateLog(target, node, old, state)
+            if state.twin and old and self.journal.holds and not is_alone():
+                log = TwinLog(target, node, state, self.journal.holds)
+            else:
+                log = StateLog(target, node, old, state)
         self.logs[id(target)] = log
         self.keep(log)
         return log

@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, Any, NoReturn, Protocol, TypeVar
 from sideeffect.graph.diagnostics import Code
 from sideeffect.graph.location import Location
 from sideeffect.graph.nodes import Node, Write
+from sideeffect.rules.holds import Holds
 from sideeffect.rules.log import Log
 from sideeffect.rules.rule import Rule
 
@@ -146,6 +147,10 @@ class Recording(Protocol):
 
     @property
     def writes(self) -> Sequence[Write]: ...
+
+    @property
+    def kept_locks(self) -> Holds:
+        """The locks that are kept until the call's writes have been taken back or committed."""
 
     def log_of(self, node: Node, /) -> Log | None:
         """The log of an object's contents, started now if need be. None if it can have none."""

@@ -7,15 +7,38 @@ So an interrupt can come at any moment, and an undo that was cut short can simpl
 from collections import deque
 from collections.abc import Callable, Iterable, Sequence
 from itertools import starmap
-from operator import call
+from operator import call, is_
 from typing import Any, NoReturn
 
-from sideeffect.graph.nodes import Node, Trait
+from sideeffect.graph.nodes import ATOMS, Node, Trait
 
 QUIET = int(Trait.QUIET)
 """The trait of a write that is undone and committed, but not listed as an effect."""
 Replay = tuple[tuple[Any, ...], ...]
 """Calls, each a callable followed by its arguments."""
+
+
+def _same(then: Any, now: Any) -> bool:
+    if then is now:
+        return True
+    cls = type(then)
+    if cls is not type(now):
+        return False
+    if cls is float or cls is complex:
+        return repr(then) == repr(now)  # tells 0.0 from -0.0, and takes NaN for NaN
+    if cls is tuple:
+        return first_difference(then, now) is None
+    return cls in ATOMS and then == now
+
+
+def first_difference(then: Sequence[object], now: Sequence[object]) -> int | None:
+    """Where two observations differ. Plain values count by value, and all else by identity."""
+    if len(then) == len(now) and all(map(is_, then, now)):
+        return None
+    for index, pair in enumerate(zip(then, now, strict=False)):
+        if not _same(*pair):
+            return index
+    return None if len(then) == len(now) else min(len(then), len(now))
 
 
 class Log:
@@ -56,9 +79,19 @@ class Log:
     def prepare_commit(self) -> None:
         """Make `undo` fit the present state, which may differ in parts that were not observed."""
 
+    def save_anew(self) -> None:
+        """Save the present state of the written parts, which others have changed since."""
+
     def final_state(self) -> Replay:
         """Calls that give the target its present contents."""
         raise NotImplementedError
+
+
+class OvertakenError(Exception):
+    """From `prepare_commit`: another thread has changed the target since the stale check."""
+
+    def __init__(self, log: Log) -> None:
+        self.log = log
 
 
 def carry_out(calls: Replay) -> None:
@@ -74,6 +107,9 @@ class State:
     last state. `root` leads from a view to the object that owns the memory. `is_buffer`
     says that `get` gives the bytes first, and that their number cannot change under a view.
     `shares` gives another object that each write changes as well, and that has a state of its own.
+
+    `twin` makes a copy of a generator of random numbers, for a dry run to use while other threads
+    may use the real one. `draws` names the methods that only take numbers from it.
     """
 
     def __init__(
@@ -85,6 +121,8 @@ class State:
         root: Callable[[Any], object] | None = None,
         is_buffer: bool = False,
         shares: Callable[[Any], object] | None = None,
+        twin: Callable[[Any], object] | None = None,
+        draws: tuple[str, ...] = (),
     ) -> None:
         self.get = get
         self.put = put
@@ -92,6 +130,8 @@ class State:
         self.root = root
         self.is_buffer = is_buffer
         self.shares = shares
+        self.twin = twin
+        self.draws = draws
 
 
 def view_of(root: Callable[[Any], object]) -> State:
@@ -103,19 +143,46 @@ def view_of(root: Callable[[Any], object]) -> State:
     return State(unreachable, unreachable, root=root)
 
 
-class StateLog(Log):
-    """An object that is copied whole at its first write."""
+_SMALL_STATE = 2048
+"""The most values, or 32-byte pieces, that are worth a second look at each write."""
 
-    __slots__ = ("copy", "state")
+
+class StateLog(Log):
+    """An object that is copied whole at its first write.
+
+    `left` is the state after the call's last write, where that was worth noting. The object is
+    `overtaken` once another has been seen to change it after that.
+    """
+
+    __slots__ = ("copy", "left", "overtaken", "state")
 
     def __init__(self, target: object, node: Node, old: bool, state: State) -> None:
         super().__init__(target, node, old)
         self.state = state
         self.copy: list[object] | None = None
+        self.left: list[object] | None = None
+        self.overtaken = False
 
     def save(self, method: str, args: Sequence[object]) -> None:
         if self.old and self.copy is None:
             self.copy = self.observe()
+        elif self.left is not None:
+            self.overtaken, self.left = self.is_overtaken(), None
+
+    def note_left(self) -> None:
+        """A write has ended, and another thread may make the next."""
+        if self.copy is not None and len(self.copy) <= _SMALL_STATE:
+            first = self.copy[0] if self.copy else None
+            if not isinstance(first, bytes | str) or len(first) <= 32 * _SMALL_STATE:
+                self.left = self.observe()
+
+    def is_overtaken(self) -> bool:
+        return self.overtaken or (
+            self.left is not None and first_difference(self.left, self.observe()) is not None
+        )
+
+    def save_anew(self) -> None:
+        self.copy = self.observe()
 
     def undo(self) -> None:
         if self.copy is not None:

@@ -49,6 +49,21 @@ def an_instruction_that_no_compiler_emits(items):
     capture(fn)
 
 
+@provokes(Code.NOT_UNDONE)
+def a_write_that_untraced_code_overwrites(items):
+    state = {}
+
+    def overwrite():
+        state["key"] = "theirs"
+
+    def fn():
+        items.append(1)
+        state["key"] = "mine"
+        overwrite()
+
+    Tracer(rules={overwrite: "pure"}).capture(fn)
+
+
 @provokes(Code.NO_RULE)
 def unknown_c_code(items):
     import _symtable

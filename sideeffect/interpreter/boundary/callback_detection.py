@@ -75,6 +75,8 @@ def excused(frame: FrameType | None) -> bool:
 def _started(m: "Machine", frame: FrameType, trusts: tuple[str, ...]) -> None:
     code = frame.f_code
     if code.co_name == "_find_and_load" and code.co_filename.startswith("<frozen importlib"):
+        if not m.imported:
+            m.before_import()
         m.imported.append(frame.f_locals["name"])
     if trusts is not FORBIDDEN and _trusted(dict.get(frame.f_globals, "__name__"), trusts):
         return

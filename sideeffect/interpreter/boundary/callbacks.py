@@ -11,7 +11,7 @@ from sideeffect.graph.nodes import ATOMS, Node, Op, const
 from sideeffect.interpreter.boundary import callback_detection
 from sideeffect.interpreter.boundary.callback_detection import FORBIDDEN, RUNNING, Disturbed
 from sideeffect.interpreter.memory import LOCAL
-from sideeffect.interpreter.process import patches, warning_interception
+from sideeffect.interpreter.process import patches, turns, warning_interception
 from sideeffect.interpreter.signals import Barrier, Thrown
 from sideeffect.rules.context import Args, Escort, Kwargs
 from sideeffect.rules.rule import EVERYTHING, Rule
@@ -43,6 +43,7 @@ def guarded(
         hooks = m.hooks = callback_detection.hooks_for(m)
     box: list[object] = []
     error = None
+    has_paused = trusts is EVERYTHING and turns.before_untraced(m, function, args)
     try:
         if (trusts or m.retry_state.warns) and trusts is not FORBIDDEN:
             m.listening = warning_interception.listen(m, trusts)
@@ -58,6 +59,8 @@ def guarded(
         if m.listening is not None:
             warning_interception.stop(m.listening)
             m.listening = None
+    if has_paused:
+        turns.after_untraced(m)
     if __warningregistry__:
         __warningregistry__.clear()
         if not trusts and (m.aborted is None or issubclass(type(m.aborted), Barrier)):

@@ -16,6 +16,7 @@ from sideeffect.interpreter.boundary.reads import GENERATORS, VIEWS, admit, c_ba
 from sideeffect.interpreter.memory import BUILTINS, INSERTS, LOCAL, PLAIN, QUIET, is_immutable
 from sideeffect.record.containers import SetLog
 from sideeffect.record.logs import DictLog
+from sideeffect.record.twins import TwinLog
 from sideeffect.rules import Action, Fact, Rule, Use
 from sideeffect.rules.log import Log, StateLog
 
@@ -120,6 +121,8 @@ class NativeCall:
             m.foresee("*", values[0], values[1])
         size = _size_of(m, targets[0][0].value) if targets else 0
         kwargs = dict(zip(self.keywords, values[count:], strict=True)) if self.keywords else {}
+        if targets:
+            self._count_unsure(1)
         box, error = guarded(m, self.callee, values[:count], kwargs, rule.trusts)
         del values, kwargs
         if error is not None:
@@ -135,9 +138,20 @@ class NativeCall:
         if targets and not self.idle and not (failed and Fact.ATOMIC in rule.facts):
             self.by_state |= failed or hooks != m.hooks_run or self._last_writes() != last_writes
             result = self._record(box[0] if box else None)
+        if targets and (result is None or not self.by_state):
+            self._count_unsure(-1)
         if error is not None:
             raise m.caught(error)
         return result or self._value(box[0])
+
+    def _count_unsure(self, step: int) -> None:
+        unsure = self.m.record.unsure
+        for _, log in self.targets:
+            if log is not None and log.old:
+                key = id(log.target)
+                unsure[key] = unsure.get(key, 0) + step
+                if unsure[key] <= 0:
+                    del unsure[key]
 
     def _last_writes(self) -> list[Node | None]:
         return [self.m.record.changed.get(id(node.value)) for node, _ in self.targets]
@@ -170,6 +184,8 @@ class NativeCall:
             write.traits |= 0 if first is None else QUIET * (first.owner.value is owner.value)
             m.write(write)
             first = first or write
+            if m.record.journal.is_exposed and type(log) is StateLog:
+                log.note_left()
         assert first is not None
         if first.op is Op.SET_ITEM and self.keyed:
             m.record.logs[first.place].nodes[inputs[1].value] = inputs[2]
@@ -249,7 +265,7 @@ class NativeCall:
         else:
             log.read(self.method, [item.value for item in self.inputs[1:]])
         m.before_reading(value)
-        return node.value
+        return log.in_use() if type(log) is TwinLog and not index and self.method else node.value
 
     def _is_keyed(self, log: Log) -> bool:
         """Whether the call touches one key of a dict or set, and finds it without running code."""
@@ -301,7 +317,7 @@ class NativeCall:
             self.by_state |= not log.state.replayed
         elif isinstance(log, SetLog) and self.method == "pop":  # an undo may change its order
             self.by_state = True
-        return value
+        return log.in_use() if type(log) is TwinLog else value
 
     def _write_shared(self, node: Node, shared: object) -> None:
         """A new object may be a front for an old one. That comes first, to be the one listed."""

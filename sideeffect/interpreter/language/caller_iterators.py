@@ -5,6 +5,7 @@ from collections.abc import Callable, Iterable, Iterator, Mapping
 from gc import get_referents
 from inspect import CO_VARARGS, CO_VARKEYWORDS, GEN_CREATED, getgeneratorstate
 from itertools import chain, count, cycle, islice
+from operator import length_hint
 from types import CodeType, FunctionType, GeneratorType
 from typing import TYPE_CHECKING, Any, NoReturn
 
@@ -14,7 +15,7 @@ from sideeffect.interpreter.boundary.callbacks import Feed
 from sideeffect.interpreter.boundary.natives import describe_type
 from sideeffect.interpreter.frames import program_of
 from sideeffect.interpreter.own_code import OUR_FILES
-from sideeffect.rules.log import Log
+from sideeffect.rules.log import Log, first_difference
 
 if TYPE_CHECKING:
     from sideeffect.interpreter.machine import Machine
@@ -37,12 +38,40 @@ def _parts_of_cycle(iterator: object) -> tuple[list[object], list[object]]:
     return parts[-1], parts[:-1]
 
 
+def _keeps_source() -> bool:
+    probe = cycle("a")
+    next(islice(probe, 1, None))
+    return bool(_parts_of_cycle(probe)[1])
+
+
+_KEEPS_SOURCE = _keeps_source()
+"""Whether a cycle keeps its source after that has run out, as on a free-threaded CPython."""
+
+
+def _is_spent(iterator: Any) -> bool:
+    if type(iterator) is Feed:
+        return _is_spent(iterator.source)
+    if type(iterator) is enumerate:
+        return _is_spent(iterator.__reduce__()[1][0])
+    if type(iterator) is zip:
+        return any(map(_is_spent, iterator.__reduce__()[1]))
+    return type(iterator) in INERT_ITERATORS and not length_hint(iterator)
+
+
+def _has_run_out(source: list[object]) -> bool:
+    return not source or (_KEEPS_SOURCE and _is_spent(source[0]))
+
+
 def _position_in_cycle(iterator: Any) -> list[object]:
     saved, source = _parts_of_cycle(iterator)
-    return [None, *saved] if source else list(islice(iterator, len(saved)))  # a full turn
+    if _has_run_out(source):
+        return list(islice(iterator, len(saved)))  # a full turn
+    return [None, *saved]
 
 
 _POSITIONS: dict[type, Callable[[Any], list[object]]] = {
+    type(iter([])): lambda iterator: list(iterator.__reduce__()[2:]),
+    type(reversed([])): lambda iterator: list(iterator.__reduce__()[2:]),
     count: lambda iterator: [repr(iterator)],
     cycle: _position_in_cycle,
     enumerate: lambda iterator: [iterator.__reduce__()[1][1]],
@@ -52,11 +81,25 @@ _POSITIONS: dict[type, Callable[[Any], list[object]]] = {
 
 
 class _Position(Log):
-    __slots__ = ()
+    """`start` is where the copy was made. Another thread may move the real one on at any time."""
 
-    def observe(self) -> list[object]:
+    __slots__ = ("start",)
+
+    def __init__(self, target: object, node: Node, old: bool) -> None:
+        super().__init__(target, node, old)
+        self.start: list[object] | None = self._now()
+
+    def _now(self) -> list[object]:
         position = _POSITIONS.get(type(self.target))
         return position(self.target) if position else [self.target.__length_hint__()]
+
+    def observe(self) -> list[object]:
+        if self.start is None:
+            return self._now()
+        return [first_difference(self.start, self._now()) is None or object()]
+
+    def prepare_commit(self) -> None:
+        self.start = None
 
 
 def refuse_iterator(m: "Machine", value: object) -> NoReturn:
@@ -77,7 +120,7 @@ def _copy_count(m: "Machine", iterator: object, node: Node) -> Iterator[object]:
 
 def _copy_cycle(m: "Machine", iterator: object, node: Node) -> Iterator[object]:
     saved, source = _parts_of_cycle(iterator)
-    if not source:
+    if _has_run_out(source):
         return cycle(_position_in_cycle(iterator))
     copy = cycle(chain(saved.copy(), _copy_in_use(m, source[0], node)))
     deque(islice(copy, len(saved)), maxlen=0)

@@ -11,6 +11,8 @@ from sideeffect.interpreter.frames import Frame
 from sideeffect.interpreter.language import names
 from sideeffect.interpreter.language.iteration import drain
 from sideeffect.interpreter.memory import DONE
+from sideeffect.interpreter.process.turns import idle_locks
+from sideeffect.record.intrusions import ImportWatch
 from sideeffect.rules import Args, Kwargs, Library, Models
 from sideeffect.rules.rule import EVERYTHING, Use, pure
 from sideeffect.rules.stubs import unpatched
@@ -69,9 +71,35 @@ def _find_and_load(m: "Machine", function: Node, args: Args, kwargs: Kwargs) -> 
     return m.native(unpatched(function.value), _IMPORTS, args, kwargs)
 
 
+class _Watches(list[ImportWatch]):
+    """Of the imports that are running."""
+
+
+def before_import(m: "Machine") -> None:
+    """A module's code may write to what the call has written, and take the locks that it took."""
+    journal = m.record.journal
+    journal.is_exposed = True
+    if journal.holds is not None:
+        for hold in idle_locks(journal.holds):
+            hold.let_go()
+        m.state(_Watches).append(ImportWatch(m.record))
+
+
 def report_imports(m: "Machine") -> None:
     """List the first of the imports that a native call made; the rest came with it."""
     name = next((name for name in m.imported if name in sys.modules), None)
+    is_new = name is not None and name not in m.retry_state.imported
+    if name is not None and is_new:
+        m.retry_state.imported[name] = (m.at, m.site)
+    watches = m.state(_Watches)
+    while watches:
+        if watches.pop().settle():
+            m.retry_state.entangled = m.diagnose(
+                Code.NOT_RESTORABLE,
+                f"importing `{name}` changes an object that the call has written to, and then the "
+                "dry run has to start again, which would put the two changes in another order",
+                "Import the module before the traced function is called.",
+            )
     log = m.record.logs.get(id(sys.modules))
     if log is not None and (again := log.saved.keys() & sys.modules.keys() & {*m.imported}):
         m.refuse(
@@ -82,8 +110,7 @@ def report_imports(m: "Machine") -> None:
     m.imported.clear()
     if m.budget is not None:
         m.budget.pardon()
-    if name is not None and name not in m.retry_state.imported:
-        m.retry_state.imported[name] = (m.at, m.site)
+    if name is not None and is_new:
         m.write(import_effect(m, name))
     m.forget_shapes()
     if m.settings.catalog.is_behind():

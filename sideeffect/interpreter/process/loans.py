@@ -2,9 +2,10 @@
 
 import gc
 from sys import _getframe, getrecursionlimit, setrecursionlimit
-from threading import RLock
+from threading import RLock, get_ident
 from types import FrameType
 
+from sideeffect.interpreter.boundary.callback_detection import RUNNING
 from sideeffect.interpreter.own_code import OUR_FILES, TRACE_STARTS
 
 _OUR_FRAMES_PER_CALL = 12
@@ -13,7 +14,10 @@ _MOST_FRAMES = 150_000
 
 class _Loan:
     def __init__(self) -> None:
-        self.users: set[object] = set()
+        self.users: dict[object, int] = {}
+        """Each with its thread."""
+        self.trusts: tuple[str, ...] | None = None
+        """What a collection has set aside of the trace that it interrupts."""
         self.collecting = False
         self.limit: int | None = None
         self.lock = RLock()
@@ -23,12 +27,36 @@ _loan = _Loan()
 
 
 def borrow(user: object) -> None:
-    """Pause the garbage collector, which would run finalizers in the middle of a trace."""
+    """Pause the garbage collector, which would run finalizers in the middle of a trace.
+
+    Traces that overlap could keep it paused for good, so while they do it runs.
+    """
     with _loan.lock:
-        _loan.users.add(user)
-        if gc.isenabled():
+        _loan.users[user] = get_ident()
+        if _step_aside in gc.callbacks:
+            return
+        if len(_loan.users) > 1 and len(set(_loan.users.values())) > 1:
+            gc.callbacks.insert(0, _step_aside)
+            if _loan.collecting:
+                gc.enable()
+                _loan.collecting = False
+        elif gc.isenabled():
             _loan.collecting = True
             gc.disable()
+
+
+def _step_aside(phase: str, _: object) -> None:
+    """The finalizers and callbacks that a collection runs are no part of the traced call."""
+    m = RUNNING.get(get_ident())
+    if phase == "start" and m is not None and m.trusts is not None:
+        _loan.trusts, m.trusts = m.trusts, None
+        gc.callbacks.append(_step_back)
+
+
+def _step_back(phase: str, _: object) -> None:
+    if phase == "stop":
+        RUNNING[get_ident()].trusts = _loan.trusts
+        gc.callbacks.remove(_step_back)
 
 
 def make_room(depth: int) -> None:
@@ -54,8 +82,10 @@ def real_recursion_limit() -> int:
 
 def give_back(user: object) -> None:
     with _loan.lock:
-        _loan.users.discard(user)
+        _loan.users.pop(user, None)
         if not _loan.users:
+            if _step_aside in gc.callbacks:
+                gc.callbacks.remove(_step_aside)
             if _loan.limit is not None:
                 setrecursionlimit(_loan.limit)
                 _loan.limit = None

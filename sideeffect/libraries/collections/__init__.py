@@ -1,6 +1,8 @@
 """`collections`."""
 
 from collections import OrderedDict, defaultdict, deque
+from itertools import compress, count
+from operator import is_not
 
 from sideeffect.graph.nodes import NONE, Node, const
 from sideeffect.libraries.builtins.containers import (
@@ -15,6 +17,7 @@ from sideeffect.libraries.collections.stand_ins import count_elements, missing, 
 from sideeffect.rules import Context, CType, Fact, Inert, Library, Models, State, Static
 from sideeffect.rules.choosers import at as at
 from sideeffect.rules.choosers import may_fill as may_fill
+from sideeffect.rules.log import carry_out
 from sideeffect.rules.rule import MODELLED, VALUE, Table, mutates, pure
 from sideeffect.rules.vocabulary import COMPARES as COMPARES
 from sideeffect.rules.vocabulary import (
@@ -40,6 +43,8 @@ from sideeffect.rules.vocabulary import REORDER as REORDER
 from sideeffect.rules.vocabulary import value as value
 
 models = Models()
+_MOST_STEPS = 10**10
+"""Of stores times items. A store by index walks the deque, 64 items at a time."""
 _MAXLEN = deque.__dict__["maxlen"].__get__
 
 
@@ -70,6 +75,17 @@ def _ordered(cx: Context, _: object, mapping: Node, /, *args: Node, **kwargs: No
 
 models.stand_in("collections.defaultdict", "__missing__")(missing)
 models.stand_in("_collections", "_count_elements")(count_elements)
+
+
+def _put_items(target: deque[object], items: list[object], maxlen: int | None) -> None:
+    """If the size is right, only items are stored, so that a loop over the deque goes on."""
+    present = list(deque.__iter__(target))
+    if len(present) == len(items) and _MAXLEN(target) == maxlen:
+        changed = list(compress(count(), map(is_not, present, items)))
+        if len(changed) * len(items) <= _MOST_STEPS:
+            carry_out(tuple((deque.__setitem__, target, at, items[at]) for at in changed))
+            return
+    deque.__init__(target, items, maxlen)
 
 
 _RULES: Table = {
@@ -130,7 +146,7 @@ LIBRARY = Library(
         )._replace(
             state=State(
                 lambda target: [*deque.__iter__(target), _MAXLEN(target)],
-                lambda target, state: ((deque.__init__, target, state[:-1], state[-1]),),
+                lambda target, state: ((_put_items, target, state[:-1], state[-1]),),
             )
         ),
     },
