@@ -217,6 +217,11 @@ class Capture(Generic[R]):
         if self._stage == "committed":
             self._holds.keep_needed()
         self._advance("committed", "undone", "the commit", redirects.only_read(self._record))
+        try:
+            self._record.journal.prepare_undo()
+        except BaseException:  # such as a full disk
+            self._stage = "committed"
+            raise
         self._ticket.committed = False
         self._unwind()
 

@@ -236,6 +236,13 @@ class Machine(Memory):
         journal.holds = journal.holds or new_holds()
         return journal.holds
 
+    @property
+    def file_limit(self) -> int:
+        return self.settings.limits.files
+
+    def commit_first(self, write: Write) -> None:
+        self.record.put_first(write)
+
     def state(self, kind: Callable[[], T]) -> T:
         return _instance_in(self.states, kind)
 

@@ -16,7 +16,7 @@ from sideeffect.rules.rule import Rule
 
 @dataclass(frozen=True, slots=True, kw_only=True)
 class Limits:
-    """Bounds on one trace. Past `steps`, `depth` or `memory`, a capture is refused."""
+    """Bounds on one trace. Past `steps`, `depth`, `memory` or `files`, a capture is refused."""
 
     steps: int = 8_000_000
     """Instructions. A call counts as several, and C code by the size of what it reads.
@@ -25,6 +25,8 @@ class Limits:
     """Nested calls. Python's own recursion limit applies too."""
     memory: int = 800_000_000
     """Bytes in the large values that the call computes, all of which the graph keeps."""
+    files: int = 256_000_000
+    """Bytes in the files that the call has written to, which a dry run holds in memory."""
     unroll: int = 20_000
     """Instructions in one segment of `jit`; a longer one is left to CPython."""
     variants: int = 8

@@ -4,6 +4,8 @@ A description imports only `sideeffect.rules`, `sideeffect.graph` and other desc
 imports a library that a program might not use.
 """
 
+import os
+
 from sideeffect.rules.catalog import Catalog, Source, in_modules, installed
 
 _STANDARD = """
@@ -15,6 +17,8 @@ _STANDARD = """
 """
 """Always loaded: CPython has objects of these whether or not their modules are in `sys.modules`."""
 
+_ON_POSIX = ["files"] if os.name == "posix" else []
+
 _PACKAGES = """
     markupsafe
     numpy
@@ -25,7 +29,8 @@ _PACKAGES = """
 
 def sources() -> list[Source]:
     """Ours, and then those that other packages supply."""
-    standard: dict[str, str | None] = {f"{__name__}.{name}": None for name in _STANDARD.split()}
+    names = (*_STANDARD.split(), *_ON_POSIX)
+    standard: dict[str, str | None] = {f"{__name__}.{name}": None for name in names}
     packages = {f"{__name__}.{name}": name for name in _PACKAGES.split()}
     return [*in_modules(standard | packages), *installed()]
 

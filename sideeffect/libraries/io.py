@@ -1,20 +1,17 @@
-"""`io`: streams in memory, text layers over them, and the real files that may be written late."""
+"""`io`: streams in memory, and the rules for files. `files/streams.py` has the models for those."""
 
-from collections.abc import Callable
-from io import BufferedWriter, BytesIO, StringIO, TextIOWrapper
+from io import BytesIO, StringIO
 from types import FunctionType
 from typing import Any
 
 from sideeffect.graph.diagnostics import Code
-from sideeffect.graph.nodes import NONE, Node, Op, const
-from sideeffect.libraries.logging import Handling
+from sideeffect.graph.nodes import NONE, Node, const
 from sideeffect.rules import Context, CType, Inert, Library, Models, State, Static
 from sideeffect.rules.log import Replay
 from sideeffect.rules.rule import MODELLED, VALUE, Table, barrier, pure
 from sideeffect.rules.vocabulary import (
     ADVANCES,
     BUFFER,
-    CODECS,
     CONSUME,
     HOLDS,
     KEEP,
@@ -23,7 +20,6 @@ from sideeffect.rules.vocabulary import (
     VIEWS,
     WRITE,
     alike,
-    builds,
     changes,
     observes,
 )
@@ -41,7 +37,7 @@ _IN_MEMORY = {
     f"{_ASKS} getvalue tell flush": MEASURES,
     "__getstate__": VIEWS,
 }
-_FILE = {_ASKS: observes(KEEP), "*": barrier("uses a file")}
+_FILE = {_ASKS: observes(KEEP), "*": barrier("uses a file that was opened before the call")}
 
 
 def _stream_state(base: Any, mode: str) -> State:
@@ -81,7 +77,6 @@ def copy_of_stream(stream: Any) -> object:
 
 
 _INERT = Inert(mutable=True, copy=copy_of_stream)
-_CODED = builds(KEEP, KEEP, trusts=(*CODECS, "locale"), buffer=KEEP)
 
 
 @models.of("_io.StringIO _io.BytesIO _io._IOBase", "__next__", guardable=True)
@@ -109,47 +104,6 @@ def _exit(cx: Context, _: object, stream: Node, /, *args: Node) -> Node:
     return cx.call(cx.get_attr(stream, "close"))
 
 
-def _is_scratch(cx: Context, buffer: object) -> bool:
-    return type(buffer) is BytesIO and not cx.is_old(buffer)
-
-
-@models.of("_io.TextIOWrapper", "__new__ __init__")
-def _wrap(
-    cx: Context, function: Callable[..., object], /, *args: Node, **kwargs: Node
-) -> Node | None:
-    """A text layer closes its buffer when it is dropped, so the buffer must be new as well."""
-    given = args if function is TextIOWrapper else args[1:]
-    buffer = given[0] if given else kwargs.get("buffer", NONE)
-    if function is not TextIOWrapper and function.__name__ == "__new__":
-        return cx.native(function, builds(rest=KEEP), args, kwargs)
-    if type(buffer.value) is BytesIO and cx.is_old(buffer.value):
-        cx.refuse(
-            Code.FINALIZER,
-            "a new TextIOWrapper would close the caller's BytesIO when the capture is dropped",
-            "Wrap a new BytesIO, and copy its contents over.",
-        )
-    if not _is_scratch(cx, buffer.value) or (given is not args and cx.is_old(args[0].value)):
-        return None
-    return cx.native(function, _CODED, args, kwargs)
-
-
-@models.of(
-    "_io.TextIOWrapper",
-    "read readline write flush seek tell truncate close detach reconfigure __next__",
-)
-def _use_text(
-    cx: Context, function: Callable[..., object], stream: Node, /, *args: Node, **kwargs: Node
-) -> Node | None:
-    buffer = TextIOWrapper.__dict__["buffer"].__get__(stream.value)
-    if not cx.is_old(stream.value) and (buffer is None or _is_scratch(cx, buffer)):
-        return cx.native(function, _CODED, (stream, *args), kwargs)
-    name = function.__name__
-    if name in ("write", "flush") and (cx.is_deferred_stream(stream) or _is_log_file(cx, buffer)):
-        method = Node(Op.METHOD, None, (const(function), stream), name, cx.at)
-        return cx.write_to_stream(method, args, kwargs)
-    return None
-
-
 @models.of("_io.IncrementalNewlineDecoder", "__new__ __init__")
 def _wrap_decoder(cx: Context, function: object, /, *args: Node, **kwargs: Node) -> None:
     """It calls the methods of its decoder, which the tracer sees only if they are in Python."""
@@ -164,17 +118,12 @@ def _wrap_decoder(cx: Context, function: object, /, *args: Node, **kwargs: Node)
         )
 
 
-def _is_log_file(cx: Context, buffer: object) -> bool:
-    """What a log handler writes to its file is output, as the program cannot read that file."""
-    return cx.state(Handling).depth > 0 and type(buffer) is BufferedWriter
-
-
 _RULES: Table = {
     "_io": {"open open_code": barrier("opens a file"), "text_encoding": VALUE},
     "_io.StringIO": _IN_MEMORY,
     "_io.BytesIO": {**_IN_MEMORY, "getbuffer": pure(PEEK)},
     "_io._BytesIOBuffer": BUFFER,
-    # Real files inherit these too. They can only predate a capture, so a write to one is refused.
+    # Real files inherit these too. A write to one that is older than the call is refused.
     "_io._IOBase": {
         "__new__": HOLDS,
         "__enter__ __iter__": pure(PEEK),
@@ -193,7 +142,7 @@ _RULES: Table = {
         "_io.",
     ),
     **alike("FileIO BufferedReader BufferedWriter BufferedRandom BufferedRWPair", _FILE, "_io."),
-    "_io.TextIOWrapper": _FILE,  # It has models for standard streams and for a new BytesIO.
+    "_io.TextIOWrapper": _FILE,
     "_io.IncrementalNewlineDecoder": {
         "__new__": HOLDS,
         "__init__": changes(WRITE, KEEP, decoder=KEEP),

@@ -1,12 +1,13 @@
 """`logging`. A record is one piece of output, whatever its handlers do with it."""
 
 from functools import partial
+from io import BufferedWriter, TextIOWrapper
 from operator import getitem
 from typing import Any
 
 from sideeffect.graph.diagnostics import Code
 from sideeffect.graph.nodes import ATOMS, NONE, Node, const
-from sideeffect.graph.preview import preview
+from sideeffect.graph.preview import instance_dict, preview
 from sideeffect.rules import Args, Context, Kwargs, Library, Models, Static
 from sideeffect.rules.context import Thrown
 from sideeffect.rules.helpers import quiet
@@ -19,7 +20,10 @@ models = Models()
 class Handling:
     """How many handlers are at work on a record. What they write to a file is output."""
 
-    depth = 0
+    def __init__(self) -> None:
+        self.depth = 0
+        self.files: set[str] = set()
+        """The files of the older handlers that were given a record. Only a commit writes there."""
 
 
 class _HandlerList:
@@ -93,11 +97,22 @@ def _call_handlers(cx: Context, function: Node, args: Args, kwargs: Kwargs) -> N
         if cx.truth(
             cx.compare(">=", cx.get_attr(record, "levelno"), cx.get_attr(handler, "level"))
         ):
+            _note_file(cx, handler.value)
             trace = partial(_handle, cx, handler, record)
             has_told |= cx.tell(handler, trace, partial(_defer, cx, handler, record, texts))
     if has_told:
         cx.record_output(logger, texts[0] if texts else _text_of(vars(record.value)))
     return NONE
+
+
+def _note_file(cx: Context, handler: object) -> None:
+    fields = instance_dict(handler) or {}
+    stream = fields.get("stream")
+    name = fields.get("baseFilename")
+    if name is None and type(stream) is TextIOWrapper and type(stream.buffer) is BufferedWriter:
+        name = stream.name
+    if type(name) is str and cx.is_old(handler) and cx.is_old(stream):
+        cx.state(Handling).files.add(name)
 
 
 def _handle(cx: Context, handler: Node, record: Node) -> None:

@@ -1,9 +1,7 @@
-"""`os`, with `stat`, `pwd` and `grp`."""
+"""`os`, with `stat`, `pwd` and `grp`. The calls on files have their models in `files/`."""
 
 import os
-from functools import partial
 
-from sideeffect.graph.diagnostics import Code
 from sideeffect.graph.nodes import NONE, Node, const
 from sideeffect.rules import Context, Library, Log, Models, Static
 from sideeffect.rules.rule import MODELLED, OBSERVES, VALUE, Table, barrier, pure
@@ -12,39 +10,6 @@ from sideeffect.rules.vocabulary import ADVANCES, CODECS, IGNORES, KEEP, alike, 
 models = Models()
 
 _PROCESS = barrier("starts, signals, waits for or ends a process")
-
-
-class _Closer(Log):
-    __slots__ = ()
-
-    def undo(self) -> None:
-        self.target.close()
-
-    def observe(self) -> list[object]:
-        return []
-
-
-def _check_dropped(cx: Context, entries: Node) -> None:
-    if cx.outliving([entries.value]):
-        cx.at = entries.location
-        cx.refuse(
-            Code.NOT_RESTORABLE,
-            "the iterator of `os.scandir` outlives the call",
-            "Make a list of it.",
-        )
-
-
-@models.of("posix", "scandir")
-def _scan(cx: Context, function: object, /, *args: Node, **kwargs: Node) -> Node:
-    entries = cx.native(function, observes(trusts=CODECS), args, kwargs)
-    cx.keep(_Closer(entries.value, entries, old=True))
-    cx.at_end(partial(_check_dropped, cx, entries))
-    return entries
-
-
-@models.of("posix.ScandirIterator", "close __exit__")
-def _close(cx: Context, function: object, entries: Node, /, *args: Node) -> Node | None:
-    return None if cx.is_old(entries.value) else cx.native(function, IGNORES, (entries, *args), {})
 
 
 class _VariableLog(Log):

@@ -11,8 +11,9 @@ from sideeffect.graph.preview import preview
 from sideeffect.graph.printer import global_name, is_c_method, show_call, show_constant
 from sideeffect.record.kinds import Kind
 from sideeffect.record.paths import Path, Paths
+from sideeffect.rules.file_change import FileChange
 
-_KINDS = {Op.MUTATE: Kind.CALL} | {Op(kind): kind for kind in Kind if kind is not Kind.CALL}
+_KINDS = {Op.MUTATE: Kind.CALL} | {op: Kind(op) for op in Op if op.name in Kind.__members__}
 _STORES = (Kind.SET_ATTR, Kind.SET_GLOBAL, Kind.SET_CELL, Kind.SET_ITEM)
 _IN_PLACE = {f"__i{name}__": symbol for symbol, name in ARITHMETIC.items()}
 
@@ -132,9 +133,63 @@ class Effect:
         return f"<{self.kind} {self} at line {self.location.line}>"
 
 
+class FileEffect(Effect):
+    """All that a call does to one path. `old` and `new` are the contents, if those were kept."""
+
+    __slots__ = ("_text",)
+
+    def __init__(self, write: Write, paths: Paths) -> None:
+        super().__init__(write, paths)
+        self._text: str | None = None
+
+    @property
+    def kind(self) -> Kind:
+        return Kind(self._write.value.kind)
+
+    def _path(self) -> Path:
+        folder, slash, name = self._write.value.path.rpartition("/")
+        return folder + slash, name
+
+    @property
+    def old(self) -> Any:
+        return _contents(self._write.value.old)
+
+    @property
+    def new(self) -> Any:
+        return _contents(self._write.value.new)
+
+    @property
+    def old_text(self) -> str:
+        return ""
+
+    @property
+    def new_text(self) -> str:
+        """What happens: `+3 -1` for the lines of a text file, or `moved to b.txt`."""
+        from sideeffect.record.diffs import summary
+
+        self._text = self._text or summary(self._write.value)
+        return self._text
+
+    def __str__(self) -> str:
+        return f"{self.target}: {self.new_text}"
+
+
+def _contents(contents: object) -> object:
+    return contents if type(contents) is bytes else MISSING
+
+
+def file_change_of(effect: Effect) -> FileChange | None:
+    change = effect._write.value
+    return change if type(change) is FileChange else None
+
+
 def effects_of(writes: Iterable[Write], paths: Paths) -> tuple[Effect, ...]:
     """The writes that users would call effects, in order."""
-    return tuple(Effect(write, paths) for write in writes if is_effect(write))
+    return tuple(
+        (FileEffect if type(write.value) is FileChange else Effect)(write, paths)
+        for write in writes
+        if is_effect(write)
+    )
 
 
 def write_of(effect: Effect) -> Write:

@@ -114,3 +114,13 @@ class Journal:
             self.left_alone.remove(next(iter(self.left_alone)))
         for log in self.logs:
             log.prepare_commit()
+
+    def prepare_undo(self) -> None:
+        """If this raises, all is still as the commit left it."""
+        try:
+            for log in self.logs:
+                log.prepare_undo()
+        except BaseException:
+            for log in self.logs:
+                uninterrupted(log.cancel_undo)
+            raise

@@ -172,6 +172,12 @@ class Record:
         self.writes.append(write)
         self.changed[write.place] = write
 
+    def put_first(self, write: Write) -> None:
+        """Move a write ahead of all others. Its operands must be constants."""
+        for order in (self.nodes, self.writes):
+            order.remove(write)
+            order.insert(0, write)
+
     def retract(self) -> Write:
         """Take the last write out again. It must be output, which has changed nothing yet."""
         write = self.writes.pop()

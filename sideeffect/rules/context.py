@@ -183,6 +183,9 @@ class Recording(Protocol):
     ) -> Write:
         """Record output that is listed as `text`. With no `replay`, quiet writes carry it out."""
 
+    def commit_first(self, write: Write, /) -> None:
+        """For `at_end`: have the commit start with this write, as it is the likeliest to fail."""
+
     def quietly(self) -> AbstractContextManager[None]:
         """What is written meanwhile is undone and replayed, but not listed as an effect."""
 
@@ -200,6 +203,10 @@ class Context(Operations, Boundary, Recording, Protocol):
 
     at: Location
     """The program's line that is running. A refusal names it."""
+
+    @property
+    def file_limit(self) -> int:
+        """`Limits.files`."""
 
     def state(self, kind: Callable[[], T], /) -> T:
         """This run's one instance of a class, for a library to keep its own state in."""

@@ -82,6 +82,12 @@ class Log:
     def save_anew(self) -> None:
         """Save the present state of the written parts, which others have changed since."""
 
+    def prepare_undo(self) -> None:
+        """Take back the part of a commit for which that may fail, before anything else is."""
+
+    def cancel_undo(self) -> None:
+        """Reverse `prepare_undo`, however far it has got."""
+
     def final_state(self) -> Replay:
         """Calls that give the target its present contents."""
         raise NotImplementedError

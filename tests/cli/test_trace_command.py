@@ -33,7 +33,7 @@ def stream(items):
     yield items.pop()
 
 def wipe():
-    os.remove("cart.py")
+    os.system("rm cart.py")
 
 if __name__ == "__main__":
     raise SystemExit("the main block ran")
@@ -120,8 +120,8 @@ def test_a_refusal(trace):
     assert out == "" and "cart.py:22: BARRIER" in err
     assert "BARRIER" in Path("page.html").read_text()
     assert json.loads(trace("cart.py", "wipe()", "--format=json", status=1).out)["diagnostics"]
-    out = trace("cart.py", "wipe()", "--tracer", "Tracer(rules={os.remove: 'deferred'})").out
-    assert "remove('cart.py')" in out
+    out = trace("cart.py", "wipe()", "--tracer", "Tracer(rules={os.system: 'deferred'})").out
+    assert "system('rm cart.py')" in out
     assert Path("cart.py").exists()
 
 

@@ -73,7 +73,7 @@ def unknown_c_code(items):
 
 @provokes(Code.BARRIER)
 def a_change_to_the_file_system(items):
-    capture(lambda: items.append(1) or os.remove(""))
+    capture(lambda: items.append(1) or os.system(""))
 
 
 @provokes(Code.OPAQUE_STORE)

@@ -17,7 +17,7 @@ from sideeffect.graph.location import Location
 
 SOURCE = """\
 def inner(path):
-\treturn "日本", os.remove(path)  # \x1b[31m
+\treturn "日本", os.system(path)  # \x1b[31m
 
 def outer():
     inner("")
@@ -39,7 +39,7 @@ def test_a_message_marks_the_source_and_says_what_to_try(refusal, tmp_path):
     head, *middle, hint = str(refusal).replace(f"{tmp_path}{os.sep}", "").split("\n")
     assert head.startswith("app.py:2: BARRIER: `")
     assert middle == [
-        '    2 | return "日本", os.remove(path)  # \\x1b[31m',
+        '    2 | return "日本", os.system(path)  # \\x1b[31m',
         "      |                ^^^^^^^^^^^^^^^",
         "  called from app.py:5, in outer",
     ]
@@ -52,7 +52,7 @@ def test_the_json_has_a_version_and_the_stack_innermost_first(refusal, tmp_path)
     file = str(tmp_path / "app.py")
     assert document["version"] == 1
     assert (record["component"], record["error_code"]) == ("tracer", "ERROR_BARRIER")
-    assert record["operator"]["name"].endswith(".remove")
+    assert record["operator"]["name"].endswith(".system")
     assert record["location"] == {
         "type": "CALLSITELOC",
         "call": [

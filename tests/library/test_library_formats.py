@@ -43,7 +43,7 @@ class Noisy:
 
 class Remover:
     def __reduce__(self):
-        return os.remove, ("no such file",)
+        return os.mkfifo, ("no such file",)
 
 
 def test_json_hooks_are_traced():
@@ -179,7 +179,7 @@ def test_a_pickle_reads_attributes():
 
 
 def test_what_a_pickle_calls_is_traced():
-    assert "os.remove" in refusal(pickle.loads, pickle.dumps(Remover())).hint
+    assert "os.mkfifo" in refusal(pickle.loads, pickle.dumps(Remover())).hint
     assert refusal(pickle.loads, b"\x80\x04junk").code is Code.NO_RULE
 
 

@@ -62,7 +62,7 @@ def test_the_callers_hold_is_let_go_only_by_the_commit(kind):
 def test_a_refusal_gives_the_lock_back(kind):
     def fn(lock):
         with lock:
-            open(__file__)
+            input()
 
     lock = kind()
     assert refusal(fn, lock).code is Code.BARRIER

@@ -145,8 +145,7 @@ def test_the_outside_is_refused_before_it_is_touched(tmp_path):
     path = tmp_path / "file"
     database = sqlite3.connect(":memory:")
     for fn in (
-        lambda: path.write_text("x"),
-        lambda: path.mkdir(),
+        lambda: os.mkfifo(path),
         lambda: subprocess.run([sys.executable, "-c", f"open({str(path)!r}, 'w')"]),
         lambda: sqlite3.connect(path),
         lambda: database.execute("create table t (x)"),
@@ -243,7 +242,6 @@ def test_directories_are_read(tmp_path):
     assert (
         agrees(lambda: (list(os.walk(tmp_path)), [p.name for p in tmp_path.rglob("*.txt")])) == []
     )
-    assert refusal(os.scandir, tmp_path).code is Code.NOT_RESTORABLE
 
 
 def test_a_protocol_with_data_members_under_an_abc():

@@ -73,11 +73,11 @@ def test_output_is_an_effect(capsys):
 
 def test_a_refusal_is_a_failure(tmp_path):
     def make():
-        os.mkdir(tmp_path / "new")
+        os.mkfifo(tmp_path / "new")
 
     with pytest.raises(AssertionError, match=r"(?s)cannot be known.*BARRIER"):
         assert_effects(make, only=["*"])
-    assert_effects(make, only=["*"], tracer=sideeffect.Tracer(rules={os.mkdir: "deferred"}))
+    assert_effects(make, only=["*"], tracer=sideeffect.Tracer(rules={os.mkfifo: "deferred"}))
     assert not (tmp_path / "new").exists()
 
 
@@ -167,7 +167,7 @@ def test_an_endless_generator_fails_with_a_hint():
 
 def test_a_refusal_in_a_generator_names_only_the_users_file():
     def remove():
-        yield os.remove("absent")
+        yield os.system("true")
 
     with pytest.raises(AssertionError) as failure:
         assert_pure(remove)

@@ -123,13 +123,13 @@ def test_a_capture_of_an_atomic_call(capsys):
 def test_a_refusal_changes_nothing_and_a_rule_defers(tmp_path):
     def make(log, count):
         log.append(1)
-        os.mkdir(str(tmp_path / "new"))
+        os.mkfifo(str(tmp_path / "new"))
         return 1 / count
 
     log = []
     with pytest.raises(sideeffect.CaptureError):
         atomic(make)(log, 1)
-    deferring = atomic(tracer=sideeffect.Tracer(rules={os.mkdir: "deferred"}))(make)
+    deferring = atomic(tracer=sideeffect.Tracer(rules={os.mkfifo: "deferred"}))(make)
     with pytest.raises(ZeroDivisionError):
         deferring(log, 0)
     assert (log, os.listdir(tmp_path)) == ([], [])

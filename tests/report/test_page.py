@@ -121,14 +121,14 @@ def test_users_text_stays_text(browser, show):
 
 def test_a_refusal(browser, show):
     def wipe():
-        os.remove("absent")
+        os.system("true")
 
     with pytest.raises(sideeffect.CaptureError) as refusal:
         sideeffect.capture(wipe)
     show(report.to_html(refusal.value))
     browser.point_at("#e0")
     assert browser.texts("#refusal .kind") == ["BARRIER"]
-    assert lit(browser)[0].endswith('os.remove("absent")')
+    assert lit(browser)[0].endswith('os.system("true")')
 
 
 def fill(table, count):

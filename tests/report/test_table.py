@@ -171,7 +171,7 @@ def test_json():
 
 def test_json_of_a_refusal_has_no_list_of_effects():
     with pytest.raises(sideeffect.CaptureError) as refusal:
-        sideeffect.capture(lambda: os.remove("absent"))
+        sideeffect.capture(lambda: os.system("true"))
     data = json.loads(report.to_json(refusal.value))
     assert (data["outcome"], data["effects"]) == ("refused", None)
     assert data["diagnostics"][0]["error_code"] == "ERROR_BARRIER"

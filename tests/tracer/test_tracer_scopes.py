@@ -293,7 +293,7 @@ def test_no_except_clause_swallows_a_refusal():
         log.append(1)
         for _ in range(2):
             try:
-                sorted([1], key=lambda _: open(__file__))
+                sorted([1], key=lambda _: input())
             except BaseException:
                 log.append(2)
 

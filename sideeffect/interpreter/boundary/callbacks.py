@@ -190,7 +190,34 @@ def _enter_patched(
     m = tracing()
     if m is None or callback_detection.excused(_getframe(2).f_back):
         return unpatched(function)(*args, **kwargs)
+    if args and type(args[-1]) is memoryview and _is_lent(args[-1]):
+        return _with_own_buffer(m, function, args)
+    return _trace_patched(m, function, args, kwargs)
 
+
+def _is_lent(view: memoryview) -> bool:
+    """Whether it shows memory that is C code's own, as a buffered stream gives its raw one."""
+    try:
+        return view.obj is None
+    except ValueError:  # it has been released
+        return False
+
+
+def _with_own_buffer(m: "Machine", function: FunctionType, args: tuple[Any, ...]) -> object:
+    """The graph outlives lent memory, so the program gets a copy."""
+    lent = args[-1]
+    copy = bytes(lent) if lent.readonly else bytearray(lent)
+    view = memoryview(copy)
+    m.record.new.update({id(copy): copy, id(view): view})
+    result = _trace_patched(m, function, (*args[:-1], view), {})
+    if not lent.readonly:
+        lent[:] = copy
+    return result
+
+
+def _trace_patched(
+    m: "Machine", function: FunctionType, args: tuple[Any, ...], kwargs: dict[str, object]
+) -> object:
     def work() -> object:
         m.hooks_run += 1
         name = code_of(function).co_name

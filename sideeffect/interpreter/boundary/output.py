@@ -13,6 +13,7 @@ from sideeffect.interpreter.boundary.own_errors import Deferred
 from sideeffect.interpreter.language.iteration import drain
 from sideeffect.interpreter.memory import QUIET
 from sideeffect.interpreter.shapes import is_subclass
+from sideeffect.libraries.files.streams import use_stream
 from sideeffect.record.redirects import STREAM
 from sideeffect.rules import Args, Kwargs, Library, Models
 from sideeffect.rules.vocabulary import builds
@@ -201,7 +202,7 @@ def _write_bytes(
         stream for stream in m.streams if is_subclass(type(stream), TextIOWrapper)
     ]
     if not any(buffer.value is wrapper.buffer for wrapper in wrappers) or buffer.value.closed:
-        return None
+        return use_stream(m, function, buffer, *args)
     if len(args) != (function.__name__ == "write"):
         m.fail(function, buffer, *args)
     if not args:

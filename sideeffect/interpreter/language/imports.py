@@ -12,6 +12,7 @@ from sideeffect.interpreter.language import names
 from sideeffect.interpreter.language.iteration import drain
 from sideeffect.interpreter.memory import DONE
 from sideeffect.interpreter.process.turns import idle_locks
+from sideeffect.libraries.files.session import Files
 from sideeffect.record.intrusions import ImportWatch
 from sideeffect.rules import Args, Kwargs, Library, Models
 from sideeffect.rules.rule import EVERYTHING, Use, pure
@@ -107,6 +108,7 @@ def report_imports(m: "Machine") -> None:
             f"`{min(again)}` is imported after the call has taken it out of sys.modules",
             "Import it again outside the traced function.",
         )
+    m.state(Files).check_import(m, m.imported)
     m.imported.clear()
     if m.budget is not None:
         m.budget.pardon()

@@ -1,0 +1,32 @@
+"""Files: a dry run reads the real disk, and writes to an overlay that only it can see.
+
+The functions at the bottom of `os` and `io` are modelled, so `pathlib`, `shutil` and `tempfile` are
+traced like any other Python. Their rules are in the descriptions of `os` and `io`, and apply to
+whatever these models decline.
+"""
+
+from sideeffect.graph.nodes import Node
+from sideeffect.libraries.files import calls, listing, streams
+from sideeffect.rules import Args, Context, Kwargs, Library, Models, Result
+from sideeffect.rules.helpers import quiet
+from sideeffect.rules.rule import EVERYTHING
+from sideeffect.rules.vocabulary import KEEP, observes
+
+models = Models()
+_DRAWS = observes(KEEP, result=Result.ANY, trusts=EVERYTHING)
+
+
+@models.override("tempfile", "_get_candidate_names _RandomNameSequence.__next__")
+def _random_name(cx: Context, function: Node, args: Args, kwargs: Kwargs) -> Node:
+    """Names are drawn for real, so that two dry runs neither share one nor go stale by it."""
+    cx.unguarded("names a temporary file")
+    return cx.untraced(function, _DRAWS, args, kwargs)
+
+
+models.override("tempfile", "_gettempdir")(quiet)
+
+for _part in (calls, listing, streams):
+    models.of_c.update(_part.models.of_c)
+    models.of_python.update(_part.models.of_python)
+
+LIBRARY = Library(models=models)

@@ -1,0 +1,280 @@
+"""The files of one dry run: its overlay, and the log that checks, commits and undoes it."""
+
+import os
+import weakref
+from collections.abc import Callable, Sequence
+from functools import partial
+from typing import NoReturn, TypeVar
+
+from sideeffect.graph.diagnostics import Code
+from sideeffect.graph.nodes import NONE, Node, Trait, Write, const
+from sideeffect.libraries.files import read_set
+from sideeffect.libraries.files.descriptors import Descriptors, Handle
+from sideeffect.libraries.files.edits import Changes, Edits
+from sideeffect.libraries.files.inodes import Failure, Inode, Unmirrored
+from sideeffect.libraries.files.overlay import Overlay
+from sideeffect.libraries.files.plan import Plan
+from sideeffect.libraries.files.steps import Keeper, Step, Transaction, one_way
+from sideeffect.libraries.files.tree import Tree
+from sideeffect.libraries.logging import Handling
+from sideeffect.rules import Context, Log
+from sideeffect.rules.context import Thrown
+from sideeffect.rules.log import QUIET
+
+T = TypeVar("T")
+_DONE = int(Trait.DONE)
+_CODE = (".py", ".pyc", ".so")
+
+
+class FilesLog(Log):
+    """The disk. `undo` ends the dry run the first time, and later takes a commit back."""
+
+    __slots__ = ("__weakref__", "edits", "home", "left_open", "overlay", "plan", "reads", "run")
+
+    def __init__(self, overlay: Overlay) -> None:
+        super().__init__(os, const(os, "os"), old=True)
+        self.overlay = overlay
+        self.reads = overlay.tree.reads
+        self.home = _working_directory()
+        self.edits: Edits | None = None
+        """None until the call has ended."""
+        self.left_open: list[tuple[Handle, Inode]] = []
+        """The descriptors that stand for a real file only after the commit."""
+        self.plan: Plan | None = None
+        self.run = Transaction([])
+
+    def observe(self) -> list[object]:
+        """Something new each time if anything has changed, even during the dry run itself."""
+        return [None if self._first_change() is None else object()]
+
+    def _first_change(self) -> str | None:
+        for handle, inode in self.left_open:
+            if handle.writes and handle.is_open and os.fstat(handle.number).st_mtime_ns:
+                return inode.path()
+        overlay = self.overlay
+        if self.plan is None and overlay.tree.moved_to and _working_directory() != self.home:
+            return self.home
+        return self.reads.first_change()
+
+    def node_at(self, index: int) -> Node:
+        return const(self, self._first_change() or "the files")
+
+    def commit_files(self) -> None:
+        assert self.edits is not None
+        keeper = Keeper()
+        weakref.finalize(self, keeper.close)
+        self.plan = Plan(self.overlay.tree, self.edits, keeper)
+        paths = self.edits.paths
+        reopen = [
+            one_way(partial(handle.move_to, paths[inode]))
+            for handle, inode in self.left_open
+            if inode in paths and handle.is_open
+        ]
+        self.run = Transaction([*self.plan.steps, *self._settings(), *reopen])
+        self._go_forward()
+        self.left_open.clear()
+
+    def _settings(self) -> list[Step]:
+        overlay, made = self.overlay, []
+        if "cwd" in overlay.settings:
+            made.append(_changing_directory(overlay.tree.cwd, overlay.tree.start))
+        if "umask" in overlay.settings:
+            masks = (overlay.mask or 0, overlay.first_mask)
+            made.append(Step(*(partial(_set_umask, mask) for mask in masks)))
+        return made
+
+    def cancel_undo(self) -> None:
+        self._go_forward()
+
+    def _go_forward(self) -> None:
+        if self.plan is not None:
+            self.run.forward()
+            self.reads = self.plan.written()
+
+    def prepare_undo(self) -> None:
+        self.run.backward()
+
+    def undo(self) -> None:
+        if self.edits is None:
+            self.overlay.descriptors.abandon()
+        self.run.backward()
+
+
+def _working_directory() -> str:
+    try:
+        return os.getcwd()
+    except FileNotFoundError:
+        return "/"
+
+
+def _changing_directory(there: Inode, back: Inode) -> Step:
+    if not (there.links and back.links):
+        raise Unmirrored("ends in another working directory, and removes that or the first")
+    return Step(partial(os.chdir, there.path()), partial(os.chdir, back.path()))
+
+
+def _set_umask(mask: int) -> None:
+    os.umask(mask)
+
+
+def _close_all(left_open: list[tuple[Handle, Inode]]) -> None:
+    """For a dry run that is dropped. A file object that only reads may still be of use."""
+    for handle, _ in left_open:
+        if handle.writes or handle.raw is None:
+            handle.close()
+
+
+class Files:
+    """The state of a run. `start` makes its overlay, at the first call that needs one."""
+
+    def __init__(self) -> None:
+        self.overlay: Overlay | None = None
+        self.streams: dict[int, Node] = {}
+        """By `id`, the new file objects that may hold data of their own, the lower layers first."""
+        self._forked: Overlay | None = None
+        self._shown: Sequence[Node] = ()
+        self._commit: Write | None = None
+
+    def fork(self) -> "Files":
+        fork = Files()
+        fork._forked = self.overlay or self._forked
+        return fork
+
+    @property
+    def has_changes(self) -> bool:
+        return self._commit is not None or self._forked is not None
+
+    def start(self, cx: Context) -> Overlay:
+        if self.overlay is None:
+            check, mark, before = partial(_check_size, cx), partial(self._mark, cx), self._forked
+            if before is None:
+                self.overlay = Overlay(Tree(), Descriptors(check), mark)
+            else:
+                descriptors = before.descriptors.fork(check)
+                self.overlay = Overlay(before.tree.fork(), descriptors, mark)
+                self.overlay.mask = before.mask
+            self.log = FilesLog(self.overlay)
+            cx.keep(self.log)
+            cx.at_end(partial(cx.at_end, partial(self._finish, cx)))  # after all other checks
+        elif self.log.edits is not None:
+            cx.refuse(Code.FINALIZER, "a file is used after the call has ended")
+        return self.overlay
+
+    def attempt(self, cx: Context, shown: Sequence[Node], work: Callable[[Overlay], T]) -> T:
+        """Do some work on the overlay for the call `shown`, or refuse if that is not enough."""
+        overlay, self._shown = self.start(cx), shown
+        try:
+            return work(overlay)
+        except Unmirrored as error:
+            _refuse(cx, shown, str(error))
+        except OSError as error:
+            if error.errno is None:  # from a signal handler
+                raise
+            _refuse(cx, shown, f"needs something that the system denies the dry run ({error})")
+
+    def _mark(self, cx: Context) -> Write:
+        """A write that carries nothing out, and is listed only if it has a part in the end."""
+        if self._commit is None:
+            shown = (const(FilesLog.commit_files), self.log.node)
+            self._commit = cx.record_call(self.log, shown, (self.log.commit_files,))
+        return cx.record_call(self.log, self._shown, (bool,), QUIET | _DONE)
+
+    def _finish(self, cx: Context) -> None:
+        self._flush(cx)
+        try:
+            self.attempt(cx, (), partial(self._conclude, cx))
+        except Failure:
+            _refuse(cx, (), "changes a working directory that has been removed")
+
+    def _flush(self, cx: Context) -> None:
+        """What a file that stays open has been given belongs to the call's effects."""
+        streams = [node for node in self.streams.values() if _is_open(cx, node)]
+        kept = cx.outliving(node.value for node in streams) if streams else set()
+        for stream in reversed(streams):
+            if _is_open(cx, stream):
+                writes = cx.truth(cx.call(cx.get_attr(stream, "writable")))
+                if id(stream.value) not in kept and writes:
+                    cx.at = stream.location
+                    cx.refuse(Code.FINALIZER, "a file that was opened for writing is never closed")
+                cx.call(cx.get_attr(stream, "flush" if id(stream.value) in kept else "close"))
+
+    def _conclude(self, cx: Context, overlay: Overlay) -> None:
+        log, tree, commit = self.log, overlay.tree, self._commit
+        overlay.descriptors.finish()
+        edits = Edits(tree)
+        _check_shared(cx, tree)
+        for name, is_same in (
+            ("cwd", tree.moved_to is None or tree.moved_to is tree.start),
+            ("umask", overlay.mask == overlay.first_mask),
+        ):
+            if is_same:
+                overlay.settings.pop(name, None)
+        log._settings()
+        log.left_open += [
+            (handle, inode)
+            for handle, inode in overlay.descriptors.handles.values()
+            if inode is not None and (inode.is_dir or inode.data is not None)
+        ]
+        if log.left_open and commit is None:
+            self._mark(cx)
+            commit = self._commit
+        if commit is not None and not commit.traits & _DONE:
+            if edits or overlay.settings or log.left_open:
+                cx.commit_first(commit)
+            else:
+                commit.traits |= _DONE
+            for write, change in Changes(overlay, edits, log.home, cx.file_limit):
+                write.value, write.traits = change, _DONE
+            for write in overlay.settings.values():
+                write.traits = _DONE
+        weakref.finalize(log, _close_all, log.left_open)
+        overlay.end()
+        log.edits = edits
+
+    def check_import(self, cx: Context, modules: Sequence[str]) -> None:
+        """An import reads the real disk, so it must not be of a module that the call changed."""
+        if self.overlay is None or not self.has_changes:
+            return
+        names = {part for module in modules for part in module.split(".")}
+        edits = Edits(self.overlay.tree)
+        paths = [link.after for link in edits.added] + [link.before for link in edits.removed]
+        paths += [each.origin or "" for each in edits.paths if "contents" in each.marks]
+        for path in paths:
+            last = os.path.basename(path.removesuffix("/__init__.py"))
+            if path.endswith(_CODE) and last.partition(".")[0] in names:
+                message = f"an import would not see what the call has done to {path}"
+                cx.refuse(Code.BARRIER, message, "Import it after the commit.")
+
+
+def _is_open(cx: Context, stream: Node) -> bool:
+    try:
+        return not cx.truth(cx.find_attr(stream, "closed") or NONE)
+    except Thrown:  # it has been detached
+        return False
+
+
+def _check_shared(cx: Context, tree: Tree) -> None:
+    for pair in tree.twins:
+        if any(each.marks or each.mtime != each.first.st_mtime_ns for each in pair):
+            raise Unmirrored(f"changes {pair[0].origin}, which is also {pair[1].origin}")
+    for name in cx.state(Handling).files:
+        if tree.reads.has(os.path.realpath(name), read_set.contents):
+            raise Unmirrored(f"uses {name}, which a log handler will only write to at the commit")
+
+
+def _check_size(cx: Context, size: int) -> None:
+    if size > cx.file_limit:
+        cx.refuse(
+            Code.MEMORY_LIMIT,
+            f"the files that the call writes take more than {cx.file_limit:,} bytes",
+            f"Raise the limit: Tracer(limits=Limits(files={max(size, cx.file_limit) * 4:_})).",
+        )
+
+
+def _refuse(cx: Context, shown: Sequence[Node], reason: str) -> NoReturn:
+    name = getattr(shown[0].value, "__name__", "") if shown else ""
+    cx.refuse(
+        Code.BARRIER,
+        f"{f'`{name}`' if name else 'the call'} {reason}, which a dry run cannot mirror",
+        "Do this outside the traced function.",
+    )
