@@ -77,7 +77,8 @@ class Capture(Generic[R]):
 
     @cached_property
     def _paths(self) -> Paths:
-        return Paths(self.graph.nodes, self._record.new, self._record.logs)
+        record = self._record
+        return Paths(self.graph.nodes, record.new, record.logs).entitle(record.shared.titles)
 
     @cached_property
     def effects(self) -> tuple[Effect, ...]:

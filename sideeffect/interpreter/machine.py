@@ -243,6 +243,9 @@ class Machine(Memory):
     def commit_first(self, write: Write) -> None:
         self.record.put_first(write)
 
+    def share(self, node: Node, title: Callable[[], str] | None = None) -> None:
+        self.record.shared.add(node, self.record.new, title)
+
     def state(self, kind: Callable[[], T]) -> T:
         return _instance_in(self.states, kind)
 

@@ -1,11 +1,11 @@
 """`enum`."""
 
 from sideeffect.rules import Library, Models, Static
-from sideeffect.rules.helpers import quiet
+from sideeffect.rules.helpers import interning
 from sideeffect.rules.rule import VALUE, pure
 
 models = Models()
-models.override("enum", "Flag._missing_")(quiet)
+models.override("enum", "Flag._missing_")(interning)
 
 
 _STATIC = Static(

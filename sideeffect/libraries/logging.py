@@ -159,9 +159,15 @@ def _deliver(handler: Any, record: Any) -> None:
     handler.handle(record)
 
 
-models.override("logging", "Manager.getLogger Manager._clear_cache _register_at_fork_reinit_lock")(
-    quiet
-)
+models.override("logging", "Manager._clear_cache _register_at_fork_reinit_lock")(quiet)
+
+
+@models.override("logging", "Manager.getLogger")
+def _get_logger(cx: Context, function: Node, args: Args, kwargs: Kwargs) -> Node:
+    logger = quiet(cx, function, args, kwargs)
+    name = args[1] if len(args) > 1 else kwargs["name"]
+    cx.share(logger, lambda: f"logging.getLogger({preview(name.value)})")
+    return logger
 
 
 _LEVELS = "debug info warning warn error exception critical fatal log"

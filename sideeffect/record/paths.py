@@ -97,6 +97,13 @@ class Paths:
                     self.first[id(node.value)] = node
         self._walk = self._walk_heap()
 
+    def entitle(self, titles: Mapping[int, Node]) -> "Paths":
+        """Name objects for the cached calls that gave them, unless they have names of their own."""
+        for key, title in titles.items():
+            if key not in self.first or self.first[key].op not in _ROOTS:
+                self.first[key] = title
+        return self
+
     def of(self, node: Node) -> str:
         return "".join(self.path(node))
 

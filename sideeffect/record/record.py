@@ -14,6 +14,7 @@ from sideeffect.graph.preview import mro_of
 from sideeffect.record.containers import ListLog, SetLog
 from sideeffect.record.journal import Journal
 from sideeffect.record.logs import Cache, ClassLog, DictLog, MemberLog
+from sideeffect.record.sharing import Shared
 from sideeffect.record.twins import TwinLog
 from sideeffect.rules import Registry
 from sideeffect.rules.holds import is_alone
@@ -56,6 +57,7 @@ class Record:
         "nodes",
         "registry",
         "replaced",
+        "shared",
         "slots",
         "unsure",
         "writes",
@@ -69,6 +71,7 @@ class Record:
         self.logs: dict[int, Any] = {}
         self.members: dict[int, MemberLog] = {}
         self.new: dict[int, object] = {}
+        self.shared = Shared()
         self.changed: dict[int, Node] = {}
         """For each mutated container, its last write, or the node for its contents since."""
         self.replaced: dict[Node, Node] = {}

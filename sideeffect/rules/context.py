@@ -141,6 +141,12 @@ class Recording(Protocol):
     def adopt(self, value: object, /) -> None:
         """Declare that the call made this object, so that changing it is no effect."""
 
+    def share(self, node: Node, title: Callable[[], str] | None = ..., /) -> None:
+        """Declare that a hidden cache or registry holds this, so that changing it is an effect.
+
+        `title` gives the name that effects know it by, such as `get_settings()`.
+        """
+
     @property
     def new_objects(self) -> Mapping[int, object]:
         """By `id`, in the order of their making."""

@@ -19,6 +19,13 @@ def quiet(cx: Context, function: Node, args: Args, kwargs: Kwargs) -> Node:
         return cx.trace(function, args, kwargs)
 
 
+def interning(cx: Context, function: Node, args: Args, kwargs: Kwargs) -> Node:
+    """As `quiet`, for a function that keeps its result and gives that to every later caller."""
+    result = quiet(cx, function, args, kwargs)
+    cx.share(result)
+    return result
+
+
 class _SettingLog(Log):
     """`target` is the setter."""
 
