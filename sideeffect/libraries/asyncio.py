@@ -22,6 +22,6 @@ _RULES: Table = {
 _SCHEDULES = (
     "add_done_callback call_at call_later call_soon call_soon_threadsafe set_exception set_result"
 )
-_STATIC = Static(common_methods={_SCHEDULES: changes(rest=KEEP)})
+_STATIC = Static(common_methods={f"{_SCHEDULES} cancel": changes(rest=KEEP)})
 
 LIBRARY = Library(rules=_RULES, static=_STATIC)

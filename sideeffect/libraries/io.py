@@ -161,7 +161,7 @@ _STATIC = Static(
     result_types="_io.StringIO",
     common_methods={
         "write writelines flush close read readline readlines seek truncate": changes(),
-        _ASKS: observes(KEEP),
+        f"{_ASKS} tell": observes(KEEP),
     },
 )
 

@@ -1,8 +1,8 @@
 """`linecache`."""
 
 from sideeffect.graph.nodes import Node
-from sideeffect.rules import Args, Context, Kwargs, Library, Models, Result
-from sideeffect.rules.rule import EVERYTHING
+from sideeffect.rules import Args, Context, Kwargs, Library, Models, Result, Static
+from sideeffect.rules.rule import EVERYTHING, OBSERVES
 from sideeffect.rules.vocabulary import KEEP, observes
 
 models = Models()
@@ -18,4 +18,5 @@ def _source_lines(cx: Context, function: Node, args: Args, kwargs: Kwargs) -> No
 
 LIBRARY = Library(
     models=models,
+    static=Static(rules={"linecache": {"checkcache getline lazycache": OBSERVES}}),
 )

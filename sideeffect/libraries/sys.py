@@ -8,7 +8,7 @@ import sys
 from sideeffect.rules import Library, Models, Result, Static
 from sideeffect.rules.helpers import setting
 from sideeffect.rules.rule import MODELLED, OBSERVES, OUTPUT, VALUE, Table, barrier, pure
-from sideeffect.rules.vocabulary import IGNORES, KEEP, PEEK, observes
+from sideeffect.rules.vocabulary import HOLDS, IGNORES, KEEP, PEEK, observes
 
 models = Models()
 
@@ -61,10 +61,10 @@ _STATIC = Static(
     rules={
         "importlib": {"import_module": MODELLED},
         "importlib.metadata": {"version": OBSERVES},
-        "importlib.util": {"find_spec": _FINDS},
+        "importlib.util": {"find_spec": OBSERVES},
         "inspect": {
             "isabstract isasyncgenfunction iscoroutinefunction isgeneratorfunction": IGNORES,
-            "getdoc getfullargspec signature": pure(KEEP),
+            "getdoc getfullargspec signature": HOLDS,
         },
         "traceback": {
             "format_exc format_exception format_exception_only format_stack format_tb": OBSERVES

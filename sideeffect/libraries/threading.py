@@ -19,7 +19,7 @@ from sideeffect.rules.holds import (
 )
 from sideeffect.rules.log import QUIET
 from sideeffect.rules.rule import MODELLED, OBSERVES, VALUE, Table, barrier
-from sideeffect.rules.vocabulary import HOLDS, IGNORES, KEEP, observes
+from sideeffect.rules.vocabulary import CALL, HOLDS, IGNORES, KEEP, WRITE, changes, observes
 
 models = Models()
 _LOCK = {
@@ -265,7 +265,16 @@ _RULES: Table = {
 }
 
 _STATIC = Static(
-    factories={"threading.Lock": "_thread.LockType", "threading.RLock": "_thread.RLock"}
+    rules={
+        "threading.Condition": {
+            "__enter__ __exit__": IGNORES,
+            "acquire notify notify_all release wait": changes(),
+            "wait_for": changes(WRITE, CALL),
+        },
+        "threading": {"current_thread main_thread": MODELLED},
+    },
+    factories={"threading.Lock": "_thread.LockType", "threading.RLock": "_thread.RLock"},
+    common_methods={"acquire notify_all release": changes()},
 )
 
 LIBRARY = Library(rules=_RULES, models=models, static=_STATIC)

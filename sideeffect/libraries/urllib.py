@@ -8,7 +8,8 @@ LIBRARY = Library(
     static=Static(
         rules={
             "urllib.parse": {
-                "quote quote_plus unquote urljoin urlparse urlsplit": VALUE,
+                "parse_qs parse_qsl quote quote_from_bytes quote_plus unquote unquote_plus "
+                "unquote_to_bytes urldefrag urljoin urlparse urlsplit urlunparse urlunsplit": VALUE,
                 "urlencode": value(quote_via=CALL),
             }
         }

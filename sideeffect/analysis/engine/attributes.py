@@ -178,7 +178,7 @@ def _from_plain(f: Frame, owner: Plain, name: str, raw: bool) -> Value:
     if owner.type is type(None) and not hasattr(None, name):
         return ()
     cls = containers.class_of(f, owner)
-    owner = owner if owner.text is None else Plain(str)
+    owner = owner if owner.text is None or name == "format" else Plain(str)
     if cls is not None and f.program.member(cls, name):
         return (
             type_of(f, owner) if name == "__class__" else _from_instance(f, owner, cls, name, raw)
@@ -235,11 +235,20 @@ def _own(f: Frame, owner: Atom, cls: Class, name: str, expected: bool) -> Value:
         hints: tuple[Hint, ...] = (UNTYPED,) if expected else ()
     else:
         known = f.program.field_hints(cls, name)
+        if known == (UNTYPED,) and not expected and _is_fixed(f, cls, name):
+            known = ()
         hints = tuple([DATA if hint == UNTYPED else hint for hint in known]) if known else ()
         # What the class never mentions is a subclass's, or that of another class in a union.
         hints = hints or ((DATA if _is_mentioned(f, cls, name) else UNTYPED,) if expected else ())
     found = owner.place.child("." + name).olds(hints) if hints else ()
     return with_shadow(f, owner.place, name, found)
+
+
+def _is_fixed(f: Frame, cls: Class, name: str) -> bool:
+    """Whether the class has a static method of this name, which no instance replaces."""
+    if any(name in each for each in cls.assigned) or any(base.decorators for base in cls.mro):
+        return False
+    return all(type(m) is Wrapped and m.how == "static" for m in f.program.member(cls, name))
 
 
 def _is_mentioned(f: Frame, cls: Class, name: str) -> bool:

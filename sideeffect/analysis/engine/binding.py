@@ -28,7 +28,10 @@ def bind_arguments(f: Frame, callee: Function | New, arguments: Arguments) -> li
     for position in range(len(bound), len(names)):
         name = names[position]
         if name in named and position >= code.co_posonlyargcount:
-            bound.append(named.pop(name))
+            is_sure = not arguments.more_named
+            default = () if is_sure else _default(f, callee, function, name, position < count)
+            spread = arguments.more if position < count and not is_sure else ()
+            bound.append(union([named.pop(name), default, spread]))
         else:
             spread = join(arguments.more if position < count else (), arguments.more_named)
             bound.append(join(spread, _default(f, callee, function, name, position < count)))

@@ -31,11 +31,14 @@ from sideeffect.analysis.source.values import (
     join,
     union,
 )
+from sideeffect.record.kinds import Kind
 from sideeffect.rules import Action
 
 CALLEE = "<callee>"
-MAX_CALLEES = 24
+MAX_CALLEES = 40
+_MAX_GUESSED = 6
 _CALLEES_IF_UNKNOWN = 3
+_WITH = ("__enter__", "__exit__")
 _UNKNOWN_CLASS = "the class of the object is not known"
 _ARITY = {
     "get": (1, 2),
@@ -84,7 +87,12 @@ def _call_bound(f: Frame, bound: Bound, arguments: Arguments) -> Value:
         return _duck(f, bound.receiver, bound.function, arguments)
     caller = _CALLERS.get(type(bound.function))
     f.is_method_call = False
-    return caller(f, bound.function, arguments.after((bound.receiver,))) if caller else ()
+    receiver = bound.receiver
+    if type(receiver) is Old and type(bound.function) is Function and receiver.cls:
+        owner = bound.function.owner
+        if owner and receiver.cls in owner.mro[1:] and receiver.hint.form == "instance":
+            receiver = receiver.place.old(Hint("instance", owner))  # Only such a one runs it.
+    return caller(f, bound.function, arguments.after((receiver,))) if caller else ()
 
 
 def _call_wrapped(f: Frame, wrapped: Wrapped, arguments: Arguments) -> Value:
@@ -158,6 +166,9 @@ def _call_old(f: Frame, callee: Old, arguments: Arguments) -> Value:
         if hint.form == "class":
             return call(f, tuple(hint.cls.family), arguments)
         return _call_instance(f, callee, hint.cls, arguments)
+    if hint.callees:  # More may have been put into the table since.
+        f.guess(Gap(f"{f.spell(callee)}()", UNKNOWN_CALLEE, f.location, False))
+        return call(f, hint.callees, arguments)
     is_method = place.step[:1] == "." and place.step not in (".**", ".*")
     if not hint.form and is_method and place.parent and place is not place.variable():
         return _duck(f, place.parent.old(), place.step[1:], arguments)
@@ -207,6 +218,8 @@ def _duck(f: Frame, receiver: Atom, name: str, arguments: Arguments) -> Value:
         if name in attributes.GENERATOR_METHODS:
             return (receiver,) if name == "__iter__" else containers.stored(f, receiver)
         return give_up("there is no rule for it")
+    if name in _WITH and type(receiver) is New and receiver.form == "native":
+        return (receiver,)  # What C code does to an object that it has just made was counted then.
     native = _builtin_method(f, name, receiver, arguments)
     is_ours = type(receiver) is Old or (type(receiver) is New and not receiver.form)
     if type(receiver) is Old:
@@ -220,8 +233,12 @@ def _duck(f: Frame, receiver: Atom, name: str, arguments: Arguments) -> Value:
             return native_calls.value(f)
         if type(receiver) is Old:
             methods = methods or methods_beside(f, name, arguments)
-            if 0 < len(methods) <= MAX_CALLEES // 4 and not all(m.is_stub for _, m in methods):
+            if 0 < len(methods) <= _MAX_GUESSED and not all(m.is_stub for _, m in methods):
                 return _call_guessed(f, receiver, methods, arguments)
+            if name in _WITH:  # most often a lock or a file
+                f.write(receiver, Kind.CALL, method="with")
+                f.guess(Gap(f"with {f.spell(receiver)}", _UNKNOWN_CLASS, f.location, True))
+                return (receiver,)
         return give_up(_UNKNOWN_CLASS)
     result: Value = ()
     if native.rule.action is Action.MUTATES:

@@ -26,8 +26,10 @@ from sideeffect.analysis.source.stdlib import is_standard
 from sideeffect.analysis.source.values import (
     BOOL,
     DATA,
+    EVERY,
     ITEMS,
     KEYS,
+    NONE,
     NUMBERS,
     TEXT,
     Arguments,
@@ -461,9 +463,21 @@ def _call_star(w: Walk, op: ins.CallStar, r: Registers) -> Value:
     else:
         arguments = Arguments(more=iterate(f, given))
     if op.kwargs is not None:
-        named = union([containers.items(f, atom) for atom in r[op.kwargs]])
-        arguments.more_named = named
+        arguments.named, arguments.more_named = _keywords(f, r[op.kwargs])
     return calls.call(f, r[op.callee], arguments)
+
+
+def _keywords(f: Frame, mappings: Value) -> tuple[tuple[tuple[str, Value], ...], Value]:
+    """The keywords that `**` may pass, and what any others may be. As each may be absent, there
+    are always others."""
+    if len(mappings) != 1 or type(new := mappings[0]) is not New or f.program.is_nearsighted:
+        return (), union([containers.items(f, atom) for atom in mappings])
+    steps = [step for step in new.fields if step[:2] == "['" and step[2:-2].isidentifier()]
+    named = tuple([(step[2:-2], containers.stored(f, new, step)) for step in steps])
+    others = [held for step, held in new.fields.items() if step[0] == "[" and step not in steps]
+    sources = [containers.items(f, source) for source in new.sources(ITEMS)]
+    new.reads.add(ITEMS)
+    return named, union([*others, *sources, new.fields.get(EVERY, ())]) or NONE
 
 
 @_steps(ins.MakeFunction)

@@ -6,7 +6,14 @@ from inspect import CO_VARARGS
 
 from sideeffect.analysis.engine.state import Frame
 from sideeffect.analysis.source.entities import Class, Function, Wrapped
-from sideeffect.analysis.source.values import Arguments, Atom, Hint, Old, Value
+from sideeffect.analysis.source.values import Arguments, Atom, Hint, Old, Value, words
+
+_SHORTEST_TELLING = 5
+_VAGUE = words(
+    "apply begin build check close commit connect create delete dispatch execute fetch flush "
+    "handle invoke parse print process query render request reset rollback start submit validate"
+)
+"""So many libraries have a method of such a name that one in the package is no good guess."""
 
 
 def members_in_sight(f: Frame, name: str) -> list[tuple[Class, Function | Wrapped]]:
@@ -40,10 +47,10 @@ def methods_in_sight(f: Frame, name: str, arguments: Arguments) -> list[tuple[Cl
 
 
 def methods_beside(f: Frame, name: str, arguments: Arguments) -> list[tuple[Class, Function]]:
-    """The methods of this name in the whole package, if the name is more than one plain word."""
+    """The methods of this name in the whole package, unless the name says too little."""
     if f.state.inlines_all or f.state.gaps or f.program.is_nearsighted:
         return []
-    if name.startswith("__") or (name.islower() and "_" not in name):
+    if name.startswith("__") or len(name) < _SHORTEST_TELLING or name in _VAGUE:
         return []
     found = _members(f, f.program.classes_beside(f.scope.module, name), name)
     return [(cls, each) for cls, each in found if type(each) is Function and _fits(each, arguments)]

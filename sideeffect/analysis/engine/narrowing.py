@@ -9,6 +9,7 @@ from sideeffect.analysis.source.entities import Class
 from sideeffect.analysis.source.values import Atom, Hint, New, Old, Value
 
 _MAX_CLASSES = 3
+_EXACT = (type(None), dict, list, set)
 
 
 def classes_tested(f: Frame, value: Value) -> list[Class]:
@@ -36,7 +37,7 @@ def _is_one(atom: Atom, classes: list[Class]) -> bool:
 
 
 def if_passed(f: Frame, value: Value, classes: list[Class]) -> Value:
-    """No object is dropped: one that is not known to pass is given the classes of the test."""
+    """No old object is dropped: one that is not known to pass gets the classes of the test."""
     passing = {atom.place for atom in value if type(atom) is Old and _is_one(atom, classes)}
     result: dict[Atom, None] = {}
     for atom in value:
@@ -45,7 +46,15 @@ def if_passed(f: Frame, value: Value, classes: list[Class]) -> Value:
         elif atom.cls is None or atom.place not in passing or len(classes) > 1:
             f.assume(atom)
             result.update({atom.place.old(Hint("instance", cls)): None for cls in classes})
-    return tuple(result)
+    return tuple([atom for atom in result if _outcome(f, atom, classes) is not False] or result)
+
+
+def _outcome(f: Frame, atom: Atom, classes: list[Class]) -> bool | None:
+    """What the test gives for None, or for a builtin container that the call made."""
+    cls = None if type(atom) is Old else containers.class_of(f, atom)
+    if cls is None or cls.live not in _EXACT:
+        return None
+    return any(each in cls.mro for each in classes)
 
 
 def _says_more(hint: Hint) -> bool:
@@ -55,6 +64,5 @@ def _says_more(hint: Hint) -> bool:
 def if_failed(value: Value, classes: list[Class]) -> Value:
     """Of the classes that a union allows an object, those that pass are ruled out."""
     others = {atom.place for atom in value if type(atom) is Old and not _is_one(atom, classes)}
-    return tuple(
-        [a for a in value if not (type(a) is Old and a.place in others and _is_one(a, classes))]
-    )
+    ruled_out = [a for a in value if type(a) is Old and a.place in others and _is_one(a, classes)]
+    return tuple([atom for atom in value if atom not in ruled_out])

@@ -16,10 +16,12 @@ from sideeffect.analysis.source.values import ITEMS, KEYS, NUMBERS, TEXT, New, T
 from sideeffect.graph.location import Location
 from sideeffect.record.kinds import Kind
 
-STEPS = 2_000
+STEPS = 8_000
 """What one analysis may take, besides a step for each unit of the function's own code."""
-PATIENCE = 40
+PATIENCE = 10
 """What the step limit is multiplied by for `analyze`, and for a function marked pure."""
+_FIRST_STEPS = 2_000
+"""The limit for applying a decorator, and the one that the first release had for all."""
 MAX_NESTING = 6
 MAX_ROUNDS = 20
 _EXACT_ROUNDS = 3
@@ -173,8 +175,10 @@ def own_parameters(f: Frame, function: Function) -> list[Value]:
 
 def _max_steps(function: Function | None) -> int:
     if function is None:
-        return STEPS
-    steps = STEPS + len(function.code.co_code) // 2
+        return _FIRST_STEPS
+    steps = (_FIRST_STEPS if function.program.is_nearsighted else STEPS) + len(
+        function.code.co_code
+    ) // 2
     return steps * PATIENCE if function.program.is_patient or function.is_marked else steps
 
 

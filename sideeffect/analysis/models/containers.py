@@ -6,7 +6,7 @@ from collections import defaultdict
 
 from sideeffect.analysis.engine import calls, containers, native_calls, overwrites
 from sideeffect.analysis.engine.containers import class_of, is_a, iterate, special, touch
-from sideeffect.analysis.engine.state import Frame, Model
+from sideeffect.analysis.engine.state import Frame, Gap, Model
 from sideeffect.analysis.source.entities import Class, Function, Native
 from sideeffect.analysis.source.values import (
     EVERY,
@@ -15,6 +15,7 @@ from sideeffect.analysis.source.values import (
     NONE,
     Arguments,
     Hint,
+    Old,
     Plain,
     Value,
     join,
@@ -35,14 +36,14 @@ def _view(f: Frame, native: Native, arguments: Arguments) -> Value:
     return (view,)
 
 
+def _steps(keys: Value) -> list[str]:
+    return [containers.step_for(k.text) if type(k) is Plain else ITEMS for k in keys] or [ITEMS]
+
+
 def _get(f: Frame, native: Native, arguments: Arguments) -> Value:
     touch(f, arguments.get(1), containers.HASHING)
-    steps = [
-        containers.step_for(key.text) if type(key) is Plain else ITEMS for key in arguments.get(1)
-    ]
-    found = [
-        containers.items(f, atom, step) for atom in arguments.get(0) for step in steps or [ITEMS]
-    ]
+    steps = _steps(arguments.get(1))
+    found = [containers.items(f, atom, step) for atom in arguments.get(0) for step in steps]
     return union([*found, arguments.get(2) or NONE])
 
 
@@ -75,7 +76,8 @@ def _setdefault(f: Frame, native: Native, arguments: Arguments) -> Value:
     for atom in arguments.get(0):
         f.write(atom, Kind.CALL, method="setdefault")
         f.keep(atom, KEYS, key)
-        f.keep(atom, ITEMS, default)
+        for step in _steps(key):
+            f.keep(atom, containers.field_for(None, step), default)
     return _get(f, native, Arguments((arguments.get(0), key, default)))
 
 
@@ -163,7 +165,26 @@ def _random(f: Frame, native: Native, arguments: Arguments) -> Value:
     return items if name == "choice" else (f.build(list, items),)
 
 
-def _context_value(f: Frame, native: Native, arguments: Arguments) -> Value:
+def _weak_reference(f: Frame, native: Native, arguments: Arguments) -> Value:
+    """If the referent is new, the callback may run before the call ends."""
+    new = f.new(f.program.library_class("weakref", "ReferenceType"))
+    f.put(new, ITEMS, arguments.get(0))
+    if not all(type(atom) is Old for atom in arguments.get(0)):
+        calls.call(f, arguments.get(1), Arguments(((new,),)))
+    elif arguments.get(1):
+        f.guess(Gap("weakref.ref()", "its callback may run during the call", f.location, True))
+        for atom in arguments.get(0):
+            if type(atom) is Old:
+                f.assume(atom)
+    return (new,)
+
+
+def _weak_proxy(f: Frame, native: Native, arguments: Arguments) -> Value:
+    _weak_reference(f, native, arguments)
+    return arguments.get(0)
+
+
+def _held(f: Frame, native: Native, arguments: Arguments) -> Value:
     held = [containers.items(f, atom) for atom in arguments.get(0)]
     return union([*held, arguments.get(1)])
 
@@ -180,7 +201,9 @@ MODELS: dict[str, dict[str, Model]] = {
     "collections.Counter": {"most_common": _entries},
     f"{_DICTS} builtins.list builtins.set collections.deque copy": {"copy": _copy},
     "collections.defaultdict collections.Counter": {"copy": _copy},
-    "_contextvars.ContextVar": {"get": _context_value},
+    "weakref": {"ReferenceType": _weak_reference},
+    "_weakref": {"proxy": _weak_proxy},
+    "_contextvars.ContextVar weakref.ReferenceType": {"get __call__": _held},
     "copy": {"deepcopy": _deepcopy},
     "builtins": {"memoryview": _memoryview},
     "dataclasses": {"fields": _fields, "replace": _replace},

@@ -184,6 +184,7 @@ MODELS: dict[str, dict[str, Model]] = {
     },
     "builtins.BaseException builtins.dict": {"__setattr__ __delattr__": _setattr},
     "sys": {"exc_info exception": _exception, "_getframe": _found_outside},
+    "threading": {"current_thread main_thread": _found_outside},
     "_decimal": {"getcontext": _found_outside},
     "importlib": {"import_module": _import},
     "operator.itemgetter operator.attrgetter": {"__call__": _getter},

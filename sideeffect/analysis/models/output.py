@@ -27,7 +27,7 @@ def _print(f: Frame, native: Native, arguments: Arguments) -> Value:
     touch(f, union(arguments.spread()), containers.PRINTING)
     given = arguments.get(None, "file")
     files = tuple([atom for atom in given if type(atom) is not Plain])
-    if not dict(arguments.named).get("file") or files != given:
+    if not dict(arguments.named).get("file") or files != given or arguments.more_named:
         files = (*files, f.program.root("stream", "sys.stdout").old())
     for file in files:
         cls = class_of(f, file)
@@ -102,6 +102,13 @@ def _changes_receiver(f: Frame, native: Native, arguments: Arguments) -> Value:
     return INT
 
 
+def _release(f: Frame, native: Native, arguments: Arguments) -> Value:
+    """A view of an old buffer stands for that buffer, so this may list too much."""
+    for atom in arguments.get(0):
+        f.write(atom, Kind.CALL, method="release")
+    return NONE
+
+
 MODELS: dict[str, dict[str, Model]] = {
     "builtins": {"print": _print},
     "io _io": {"open": _open},
@@ -114,5 +121,6 @@ MODELS: dict[str, dict[str, Model]] = {
     "os": {"getenv": _getenv},
     "os._Environ": {"__setitem__ __delitem__": _set_environment},
     "_thread.lock _thread.RLock": {"acquire release": _changes_receiver},
+    "builtins.memoryview": {"release __exit__": _release},
     "_io.TextIOWrapper": {"write writelines flush": _changes_receiver},
 }

@@ -116,7 +116,9 @@ MODELS: dict[str, dict[str, Model]] = {
         "getitem setitem delitem contains call": _item_operator,
         " ".join(_OPERATORS): _operator,
     },
-    "_thread.lock _thread.RLock": {"__enter__ __exit__ locked": _runs((), BOOL, False)},
+    "_thread.lock _thread.RLock": {
+        "__enter__ __exit__ locked _is_owned _recursion_count": _runs((), BOOL, False)
+    },
     "re re.Pattern": {"sub subn": _substitute},
     "math": {"ceil floor trunc": _arithmetic},
 }

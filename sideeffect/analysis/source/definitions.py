@@ -133,7 +133,9 @@ def bases(made: Class) -> list[Class]:
             found += [] if special is object else [program.live.cls(special)]
             continue
         options = _aliased(program, term, scope) or program.resolve(term, scope, program.lost)
-        only = options[0] if len(options) == 1 else None
+        # The library may have a class in C, and its twin in Python to fall back on.
+        are_twins = all(type(each) is Class and each.module.is_library for each in options)
+        only = options[0] if len(options) == 1 or (options and are_twins) else None
         found.append(only if isinstance(only, Class) else program.unseen_class)
     return list(dict.fromkeys(found)) or [program.live.cls(object)]
 

@@ -192,6 +192,8 @@ def of_result(program: Program, callee: Term, scope: Scope) -> Hints:
         atom = found.function if type(found) is Bound and not program.is_nearsighted else found
         if isinstance(atom, Class):
             hints.append(Hint("instance", atom))
+        elif type(atom) is Old and atom.hint.form == "class" and not program.is_nearsighted:
+            hints.append(Hint("instance", atom.hint.cls))
         elif isinstance(atom, Function) and atom.code.co_flags & CO_GENERATOR:
             hints.append(Hint("exact", program.live.cls(types.GeneratorType)))
         elif isinstance(atom, Function) and "return" in atom.annotations:

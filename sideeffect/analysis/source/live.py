@@ -24,7 +24,7 @@ from sideeffect.analysis.source.entities import (
 )
 from sideeffect.analysis.source.stdlib import is_library_file, is_standard
 from sideeffect.analysis.source.terms import OPAQUE, Term
-from sideeffect.analysis.source.values import Bound, Hint, Place, Value
+from sideeffect.analysis.source.values import Bound, Hint, Place, Value, union
 from sideeffect.graph.preview import dict_of_type, mro_of
 from sideeffect.rules.names import CYTHON, is_c_type, owner_of
 
@@ -204,6 +204,10 @@ class Live:
         if not depth or not (kind is dict or kind is list or kind is tuple) or len(live) > _SAMPLE:
             return Hint("exact", cls)
         items = live.values() if kind is dict else live
+        if items and all(type(item) is types.FunctionType for item in items):
+            if not self.program.is_nearsighted:
+                callees = union([self._function_value(item) for item in items])
+                return Hint("exact", cls, (Hint(callees=callees),))
         found = tuple(dict.fromkeys([self.hint(item, depth - 1) for item in items]))
         return Hint("exact", cls, found if kind is tuple else hints.of_contents(found))
 

@@ -14,6 +14,7 @@ from sideeffect.analysis.source.entities import (
     Field,
     Function,
     Module,
+    Native,
     Scope,
     Unseen,
     Wrapped,
@@ -201,6 +202,8 @@ class Program:
             return join((inner,), tuple([atom for atom in found if type(atom) is not Old]))
         if not found and module.bindings("__getattr__"):
             return (Unseen(f"{module.name}.{name}", decorates=not module.is_library),)
+        if not found and self.descriptions.acts_outside(f"{module.name}.{name}"):
+            return (Unseen(f"{module.name}.{name}"),)  # Another platform has it.
         return found or (module.place.child("." + name).old(FOREIGN),)
 
     def variable(self, scope: Scope, name: str) -> tuple[Place, Value]:
@@ -340,6 +343,12 @@ class Program:
     def _held(self, display: Term, scope: Scope) -> tuple[Hint, ...]:
         parts = [part for part in display.parts if part.kind != "const"]
         atoms = [atom for part in parts for atom in self.resolve(part, scope, self.lost)]
+        callees = tuple(dict.fromkeys([a for a in atoms if type(a) in (Function, Class, Native)]))
+        values = display.parts[1::2] if display.value is dict else display.parts
+        if callees and not self.is_nearsighted:
+            found = union([self.resolve(part, scope, self.lost) for part in values])
+            if found and set(found) <= set(callees):
+                return (Hint(callees=found),)
         return hints.of_contents(tuple([atom.hint for atom in atoms if type(atom) is Old]))
 
     def _arithmetic(self, term: Term, scope: Scope, place: Place) -> Value:
@@ -375,6 +384,11 @@ class Program:
             members = self.member(owner.hint.cls, name)
             if members and all(map(definitions.binds, members)):
                 return tuple([Bound(member, owner) for member in members])
+            if not self.is_nearsighted and owner.cls and not owner.cls.is_native:
+                if members and all(type(member) is Class for member in members):
+                    return members
+                if not members and owner.place.kind == "outside":
+                    return place.olds(self.field_hints(owner.cls, name))
         return (place.old(FOREIGN if type(owner) is Old and owner.hint == FOREIGN else Hint()),)
 
     def annotations_in(self, term: Term) -> dict[str, Term]:

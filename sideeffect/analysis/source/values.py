@@ -58,6 +58,8 @@ class Hint(NamedTuple):
     cls: Class | None = None
     items: tuple[Hint, ...] = ()
     keys: tuple[Hint, ...] = ()
+    callees: Value = ()
+    """For an item of a table of functions, those that the table was written with."""
 
 
 UNTYPED, FOREIGN, DATA, SHARED = Hint(), Hint("foreign"), Hint("data"), Hint("shared")
@@ -248,7 +250,8 @@ class Arguments:
             return self.positional[position]
         for key, value in self.named:
             if key == name:
-                return value
+                # Beside `**`, a keyword may be absent.
+                return join(value, self.more) if self.more_named and position is not None else value
         return join(() if position is None else self.more, self.more_named if name else ())
 
     def spread(self) -> tuple[Value, ...]:
