@@ -9,7 +9,7 @@ import builtins
 from collections.abc import Callable, Sequence
 from sys import getrefcount
 from types import CellType, CodeType, FunctionType
-from typing import Any
+from typing import Any, cast
 
 from sideeffect.graph.contrast import previews
 from sideeffect.graph.diagnostics import Code
@@ -24,6 +24,7 @@ from sideeffect.graph.nodes import (
     Write,
     const,
 )
+from sideeffect.graph.preview import IMMUTABLE_TYPE, flags_of
 from sideeffect.interpreter.boundary.callback_detection import from_signal
 from sideeffect.interpreter.process.patches import OWN_CODE, CodeLog
 from sideeffect.interpreter.refusals import Refusals
@@ -31,6 +32,8 @@ from sideeffect.interpreter.settings import RetryState, Settings
 from sideeffect.interpreter.shapes import FIXED_SHAPES, Shape
 from sideeffect.record.logs import Cache, Descriptor, DictLog, read_member
 from sideeffect.record.record import Record
+from sideeffect.rules.context import Context
+from sideeffect.rules.readings import rely_on
 from sideeffect.rules.stubs import code_of
 
 BUILTINS: dict[str, object] = vars(builtins)
@@ -87,7 +90,7 @@ class Memory(Refusals):
     # With more attributes than CPython's shared keys hold, only slots keep their loads fast.
     __slots__ = (
         "builtins functions held instances nodes record registry retry_state shapes space_logs "
-        "spaces traits unread walked"
+        "spaces traits classed unread walked"
     ).split()
 
     def __init__(self, settings: Settings, retry_state: RetryState) -> None:
@@ -103,6 +106,8 @@ class Memory(Refusals):
         """What the fast paths keep of a namespace."""
         self.instances: dict[Node, Instance] = {}
         self.spaces: dict[int, Node] = {}
+        self.classed: set[int] = set()
+        """The ids of the instances whose class has been noted."""
         self.traits = 0
         """Given to every write, as QUIET is while a log record passes through its handlers."""
         self.walked: dict[int, object] = {}
@@ -117,7 +122,15 @@ class Memory(Refusals):
     # Decisions
 
     def type_of(self, node: Node) -> Any:
-        return type(node.value)
+        cls = type(node.value)
+        if not flags_of(cls) & IMMUTABLE_TYPE and id(node.value) not in self.classed:
+            self.note_class(node)
+        return cls
+
+    def note_class(self, node: Node) -> None:
+        """The call relies on the class of this instance, which an assignment could change."""
+        self.classed.add(id(node.value))
+        rely_on(cast(Context, self), node, type, ".__class__")
 
     def pin(self, node: Node) -> Any:
         """The value, which the trace now depends on."""

@@ -19,13 +19,14 @@ from types import (
 from typing import TYPE_CHECKING, Any
 
 from sideeffect.graph.diagnostics import Code
-from sideeffect.graph.nodes import ATOMS, NONE, Node, Op
+from sideeffect.graph.nodes import ATOMS, NONE, Node, Op, const
 from sideeffect.graph.preview import full_name, name_of_type
 from sideeffect.graph.printer import METHOD_TYPES
 from sideeffect.interpreter.boundary.callbacks import expect
 from sideeffect.interpreter.shapes import Shape, is_subclass
 from sideeffect.rules import Action
 from sideeffect.rules.c_types import Held
+from sideeffect.rules.readings import names_of_class, rely_on
 
 if TYPE_CHECKING:
     from sideeffect.interpreter.machine import Machine
@@ -62,6 +63,13 @@ _USUAL_HOOKS = frozenset(
     ]
 )
 """Patched in advance. Another one costs a fresh start of the run when C first calls it."""
+_OPERATORS = "add sub mul matmul truediv floordiv mod divmod pow lshift rshift and xor or".split()
+_OTHER_HOOKS = "neg pos abs invert round trunc floor ceil complex bytes fspath contains call reduce"
+_ALL_HOOKS = sorted(
+    _USUAL_HOOKS
+    | {f"__{side}{name}__" for name in _OPERATORS for side in ("", "r")}
+    | {f"__{name}__" for name in (*_OTHER_HOOKS.split(), "reduce_ex", "getstate", "module")}
+)
 
 VIEWS = frozenset(
     f"builtins.{name}"
@@ -96,6 +104,8 @@ def is_c_iterator(m: "Machine", value: object) -> bool:
 def admit(m: "Machine", shape: Shape) -> None:
     """Make ready for C code to call the special methods of a class."""
     shape.admitted = True
+    shape.asked += _ALL_HOOKS  # one that is missing may be added before the commit
+    rely_on(m, const(shape.target), names_of_class, ".__name__")
     for base, space, fixed in shape.bases:
         for name, hook in () if fixed else list(space.items()):
             if name in _USUAL_HOOKS:
@@ -138,6 +148,8 @@ def read_all(m: "Machine", node: Node, iterates: bool = False) -> None:
         shape = m.shape(type(value))
         if not (shape.fixed or shape.admitted):
             admit(m, shape)
+        if not shape.fixed and id(value) not in m.classed:
+            m.note_class(node if node.value is value else const(value))
         is_ordinary = len(c_bases(shape)) == 1
         if is_ordinary:  # C reads it only through its own methods
             continue

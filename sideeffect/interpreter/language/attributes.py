@@ -4,6 +4,7 @@ from collections.abc import Callable
 from types import (
     BuiltinMethodType,
     ClassMethodDescriptorType,
+    FrameType,
     FunctionType,
     GetSetDescriptorType,
     MemberDescriptorType,
@@ -17,12 +18,15 @@ from sideeffect.graph.diagnostics import Code
 from sideeffect.graph.nodes import NONE, Node, Op, const
 from sideeffect.graph.preview import full_name
 from sideeffect.interpreter.language.char_hooks import GETTER, has_char_hook
+from sideeffect.interpreter.memory import is_immutable
 from sideeffect.interpreter.shapes import Shape, is_subclass
 from sideeffect.interpreter.signals import Thrown
 from sideeffect.libraries.ipython import has_history_writer, history_writer
 from sideeffect.record.logs import CLASS
 from sideeffect.record.redirects import write
 from sideeffect.rules import Registry
+from sideeffect.rules.context import Warned
+from sideeffect.rules.readings import rely_on
 from sideeffect.rules.rule import Use, pure
 
 if TYPE_CHECKING:
@@ -331,9 +335,24 @@ def _bind_getset(m: "Machine", attribute: Node, owner: Node | None, cls: Any, na
     return _bind_member(m, attribute, owner, cls, name)
 
 
+def _may_vary(m: "Machine", descriptor: Any) -> bool:
+    """Whether a commit should ask a getter again. A running frame has always moved on."""
+    home = descriptor.__objclass__
+    if home is FrameType or descriptor.__name__ in _COMPUTED:
+        return False
+    inert = m.registry.c_type(home).inert
+    return inert is None or inert.mutable or home is type
+
+
 def compute_field(m: "Machine", owner: Node, descriptor: Any) -> Node:
     """Run the getter of a C type. Getters are taken to write nothing."""
+    before = m.hooks_run, m.state(Warned).count
     result = m.native(GetSetDescriptorType.__get__, _GETTER, (const(descriptor), owner), {})
+    is_lasting = is_immutable(result.value) or m.is_old(result.value)
+    if is_lasting and before == (m.hooks_run, m.state(Warned).count) and _may_vary(m, descriptor):
+        rely_on(m, owner, descriptor.__get__, f".{descriptor.__name__}")
+    elif not is_lasting and (sighted := m.registry.c_type(descriptor.__objclass__).sighted):
+        sighted(m, owner.value)
     result.op, result.inputs, result.detail = Op.ATTR, (owner,), descriptor.__name__
     return result
 

@@ -14,6 +14,7 @@ from sideeffect.interpreter.machine import Machine
 from sideeffect.interpreter.models.scopes import as_if_from_the_program
 from sideeffect.interpreter.shapes import is_subclass
 from sideeffect.rules import Args, Kwargs, Library, Models
+from sideeffect.rules.readings import rely_on
 from sideeffect.rules.vocabulary import (
     ABCS,
     HOLDS,
@@ -94,7 +95,24 @@ def _check(m: Machine, function: Any, cls: Node, subject: Node, /) -> Node:
     args = (const(function), cls, subject)
     if function.__name__ == "_abc_register":
         return m.native(_REGISTER_FROM_ABC, _REGISTERS, args, {})
-    return m.native(_CALL_FROM_ABC, _CHECKS, args, {})
+    verdict = m.native(_CALL_FROM_ABC, _CHECKS, args, {})
+    kind = subject.value if function.__name__ == "_abc_subclasscheck" else type(subject.value)
+    if verdict.value is False and m.is_old(kind):
+        asked = (function, id(kind))
+        rely_on(m, cls, _Registrations(function, subject.value), ".register()", asked)
+    return verdict
+
+
+class _Registrations:
+    """Whether a check that said no still does. Only a registration can change that."""
+
+    def __init__(self, check: Callable[..., object], subject: object) -> None:
+        self.check = check
+        self.subject = subject
+        self.token = abc.get_cache_token()
+
+    def __call__(self, cls: type) -> object:
+        return self.token != abc.get_cache_token() and _CALL_FROM_ABC(self.check, cls, self.subject)
 
 
 @models.override("typing", "_generic_init_subclass")

@@ -6,7 +6,7 @@ from typing import Any
 
 from sideeffect.graph.diagnostics import Code
 from sideeffect.graph.nodes import ATOMS, FALSE, NONE, TRUE, Node, Op, const
-from sideeffect.graph.preview import flags_of
+from sideeffect.graph.preview import dict_of_type, flags_of, mro_of
 from sideeffect.interpreter.boundary.callbacks import expect
 from sideeffect.interpreter.frames import program_frame, program_of, run
 from sideeffect.interpreter.language import calls
@@ -18,6 +18,7 @@ from sideeffect.interpreter.shapes import c_name, is_subclass
 from sideeffect.record.record import CELL_CONTENTS
 from sideeffect.rules import Library, Models
 from sideeffect.rules.names import is_c_type
+from sideeffect.rules.readings import rely_on
 from sideeffect.rules.rule import Use, pure
 
 models = Models()
@@ -217,7 +218,35 @@ def _isinstance(m: Machine, function: object, subject: Node, classes: Node, /) -
 
 @models.of("builtins", "issubclass", guardable=True)
 def _issubclass(m: Machine, function: object, subject: Node, classes: Node, /) -> Node:
+    if is_subclass(type(subject.value), type):
+        rely_on(m, subject, mro_of, ".__mro__")
     return _check(m, function, subject, classes, "__subclasscheck__")
+
+
+@models.of("builtins.type", "__subclasses__ mro")
+def _relatives(m: Machine, function: Any, cls: Node, /) -> None:
+    if is_subclass(type(cls.value), type):
+        read = mro_of if function.__name__ == "mro" else _subclasses
+        rely_on(m, cls, read, f".{function.__name__}()")
+
+
+def _subclasses(cls: type) -> object:
+    return tuple(type.__subclasses__(cls))
+
+
+@models.of("builtins.object builtins.type", "__dir__")
+def _dir(m: Machine, function: Any, subject: Node, /) -> None:
+    cls = subject.value if function.__objclass__ is type else m.type_of(subject)
+    rely_on(m, const(cls), _inherited_names, ".__dict__")
+
+
+def _inherited_names(cls: type) -> object:
+    return tuple(name for base in mro_of(cls) for name in dict_of_type(base))
+
+
+@models.of("builtins", "callable", guardable=True)
+def _callable(m: Machine, _: object, subject: Node, /) -> None:
+    m.lookup(m.shape_of(subject), "__call__")
 
 
 @models.of("builtins.type", "__instancecheck__", guardable=True)

@@ -1,10 +1,16 @@
 """The builtin functions, the object model and exceptions."""
 
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from gc import get_referents
+from operator import attrgetter
+from types import GetSetDescriptorType, MemberDescriptorType
+from typing import Any
 
-from sideeffect.rules import Attributes, CType, Fact, Inert, Library, Result, Static
+from sideeffect.graph.nodes import const
+from sideeffect.graph.preview import IMMUTABLE_TYPE, flags_of, mro_of
+from sideeffect.rules import Attributes, Context, CType, Fact, Inert, Library, Result, Static
 from sideeffect.rules.choosers import at, is_class
+from sideeffect.rules.readings import Reader, names_of_class, rely_on
 from sideeffect.rules.rule import MODELLED, VALUE, Table, barrier, mutates, pure
 from sideeffect.rules.vocabulary import (
     CALL,
@@ -152,20 +158,53 @@ def _shown(error: BaseException) -> Iterable[object]:
     return (*error.args, *files)
 
 
+_FIELDS = (MemberDescriptorType, GetSetDescriptorType)
+_NOT_SHOWN = ("__dict__", "__traceback__", "__context__", "__cause__", "__suppress_context__")
+
+
+def _fields_of_error(error: BaseException) -> object:
+    """Its arguments, and the fields that the builtin classes word their messages from."""
+    bases = [base for base in mro_of(type(error)) if flags_of(base) & IMMUTABLE_TYPE][:-1]
+    fields = [field for base in bases for field in vars(base).values() if type(field) in _FIELDS]
+    return tuple(_read(field, error) for field in fields if field.__name__ not in _NOT_SHOWN)
+
+
+def _read(field: Any, owner: object) -> object:
+    try:
+        return field.__get__(owner)
+    except AttributeError:
+        return None
+
+
+def _shows(read: Reader, part: str) -> Callable[[Context, object], None]:
+    """For `CType.sighted`: C code may make its text of what `read` gives."""
+    return lambda cx, shown: rely_on(cx, const(shown), read, part)
+
+
 _STORED = Attributes(stored=True)
 _TYPES = {
     **dict.fromkeys(
-        ("builtins.type", "builtins.builtin_function_or_method", "builtins.NotImplementedType"),
+        ("builtins.builtin_function_or_method", "builtins.NotImplementedType"),
         CType(inert=Inert()),
     ),
+    "builtins.type": CType(sighted=_shows(names_of_class, ".__name__"), inert=Inert()),
     **dict.fromkeys(
         ("builtins.method", "types.SimpleNamespace", "types.GenericAlias"),
         CType(holds=get_referents),
     ),
-    "builtins.function": CType(attributes=_STORED, inert=Inert()),
+    "builtins.function": CType(
+        sighted=_shows(attrgetter("__qualname__"), ".__qualname__"),
+        attributes=_STORED,
+        inert=Inert(),
+    ),
     "builtins.cell": CType(holds=get_referents, attributes=_STORED),
     "builtins.traceback": CType(attributes=_STORED),
-    "builtins.BaseException": CType(holds=get_referents, attributes=_STORED, inert=Inert(_shown)),
+    "builtins.BaseException": CType(
+        sighted=_shows(_fields_of_error, ".args"),
+        holds=get_referents,
+        attributes=_STORED,
+        inert=Inert(_shown),
+    ),
 }
 
 LIBRARY = Library(rules=_RULES, types=_TYPES, static=_STATIC)

@@ -12,6 +12,7 @@ from sideeffect.graph.preview import full_name, mro_of, name_of_type
 from sideeffect.libraries.builtins.buffers import refuse_if_resized
 from sideeffect.libraries.numpy import errors
 from sideeffect.libraries.numpy.rules import DISPATCHER, MULTIARRAY, PRINTS, UFUNC, ufunc_rule
+from sideeffect.libraries.numpy.states import rely_on_layout
 from sideeffect.rules import Action, Args, Context, Kwargs, Models
 from sideeffect.rules.keywords import in_any_form
 from sideeffect.rules.names import c_base
@@ -52,6 +53,9 @@ def _call(cx: Context, function: Any, /, *args: Node, **kwargs: Node) -> Node | 
             args = (*args, *outputs)
         else:
             cx.refuse(Code.NO_RULE, f"`{'.'.join(name)}` is not modelled with this `out`")
+    for node in (*args, *kwargs.values()):
+        if issubclass(type(node.value), modules["numpy"].ndarray):
+            rely_on_layout(cx, node)
     refuse_if_resized(cx, function, *args, **kwargs)
     if rule.sharper is not None:
         rule = rule.sharper([node.value for node in args])

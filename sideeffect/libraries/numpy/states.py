@@ -11,6 +11,7 @@ from sideeffect.libraries.numpy.errors import raise_on_errors
 from sideeffect.rules import Attributes, Context, CType, Inert, State
 from sideeffect.rules.log import view_of
 from sideeffect.rules.names import c_base
+from sideeffect.rules.readings import rely_on
 
 
 def _base_of(name: str) -> Callable[[Any], object]:
@@ -58,6 +59,16 @@ def _set_flag(cx: Context, array: Node, name: str, value: Node) -> None:
     if name not in _FLAGS or "numpy.ndarray" not in map(full_name, mro_of(type(array.value))):
         cx.refuse(Code.OPAQUE_STORE, f"the flag `{name}` is set in a way that cannot be undone")
     cx.call(cx.get_attr(array, "setflags"), (), {_FLAGS[name]: const(cx.truth(value))})
+
+
+def _layout(target: object) -> object:
+    array = _plain_array(target)
+    return array.shape, array.strides, array.dtype, array.flags.writeable
+
+
+def rely_on_layout(cx: Context, array: Node) -> None:
+    """The log of an array has only the contents of its base."""
+    rely_on(cx, array, _layout, ".shape")
 
 
 def _objects_in(array: Any) -> Sequence[object]:
@@ -123,6 +134,7 @@ TYPES = {
             replayed=False,
             root=_base_of("numpy.ndarray"),
         ),
+        sighted=lambda cx, array: rely_on_layout(cx, const(array)),
         holds=_objects_in,
         sized=True,
         old_item=_old_item,
