@@ -444,7 +444,7 @@ class Memory(Refusals):
         if (
             (type(inputs[-1].value) in ATOMS and (old is MISSING or type(old) in ATOMS))
             or traits & LOCAL
-        ) and not (self.traits or self.held or place in self.walked):
+        ) and not (self.traits or self.held or self.record.shared or place in self.walked):
             record = self.record
             self.nodes.append(write)
             record.writes.append(write)
@@ -456,6 +456,8 @@ class Memory(Refusals):
     def write(self, write: Write) -> None:
         """Add a write that has been carried out to the record."""
         write.traits |= self.traits
+        if self.record.shared:
+            self.record.shared.review(write)
         self.record.add(write)
         self.fuel -= 1
         if self.held and id(write.owner.value) in self.held:
