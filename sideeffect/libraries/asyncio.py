@@ -1,12 +1,24 @@
 """`asyncio`."""
 
-from sideeffect.rules import Library, Result, Static
+from sideeffect.graph.diagnostics import Code
+from sideeffect.rules import Context, Library, Models, Result, Static
 from sideeffect.rules.rule import Table, barrier
 from sideeffect.rules.vocabulary import KEEP, changes, observes
 
+models = Models()
 _FINDS = observes(KEEP, result=Result.ANY)
 _DRIVES = barrier("drives an event loop")
 _ASKS = "done cancelled get_loop"
+
+
+@models.override("asyncio.base_events", "BaseEventLoop.call_soon_threadsafe")
+def _from_another_thread(cx: Context, *_: object) -> None:
+    """It queues the callback before it meets a barrier, and the loop could run that at once."""
+    cx.refuse(
+        Code.BARRIER,
+        "`call_soon_threadsafe` wakes an event loop, which cannot be undone",
+        "Make the call from a function of your own, and declare that deferred.",
+    )
 
 
 _RULES: Table = {
@@ -24,4 +36,4 @@ _SCHEDULES = (
 )
 _STATIC = Static(common_methods={f"{_SCHEDULES} cancel": changes(rest=KEEP)})
 
-LIBRARY = Library(rules=_RULES, static=_STATIC)
+LIBRARY = Library(rules=_RULES, models=models, static=_STATIC)

@@ -106,8 +106,22 @@ def _put_in_front(target: object, items: list[object]) -> None:
         carry_out(tuple((base.put, target, item) for item in rest))
 
 
+class _QueueLogs(dict[int, _QueueLog]):
+    """By the `id` of the queue."""
+
+    def fork(self) -> "_QueueLogs":
+        forked = _QueueLogs()
+        for key, log in self.items():
+            twin = forked[key] = _QueueLog(log.target, log.node, log.old)
+            twin.taken, twin.added = log.taken.copy(), log.added.copy()
+        return forked
+
+
 def _log_of(cx: Context, queue: Node) -> _QueueLog:
-    return cx.own_log(_QueueLog, queue)
+    logs, key = cx.state(_QueueLogs), id(queue.value)
+    if key not in logs:
+        cx.keep(logs.setdefault(key, _QueueLog(queue.value, queue, old=True)))
+    return logs[key]
 
 
 @models.of("_queue.SimpleQueue", "put put_nowait")

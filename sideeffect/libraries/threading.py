@@ -6,9 +6,9 @@ from functools import partial
 from typing import Any
 
 from sideeffect.graph.diagnostics import Code
-from sideeffect.graph.nodes import FALSE, NONE, TRUE, Node, Write, const
+from sideeffect.graph.nodes import FALSE, NONE, TRUE, Node, Op, Write, const
 from sideeffect.libraries.logging import Handling
-from sideeffect.rules import Context, Library, Log, Models, Static
+from sideeffect.rules import Args, Context, Kwargs, Library, Log, Models, Static
 from sideeffect.rules.holds import (
     MOMENT,
     PATIENCE,
@@ -241,6 +241,57 @@ def _acquire_again(cx: Context, function: object, lock: Node, state: Node, /) ->
     for _ in range(saved[0]):
         _acquire(cx, function, lock)
     return NONE
+
+
+class _Flags(dict[int, bool]):
+    """By `id`, the old events that the call has set or cleared. Threads poll those with no lock."""
+
+    def fork(self) -> "_Flags":
+        return _Flags(self)
+
+
+class _EventLog(Log):
+    __slots__ = ("before",)
+
+    def __init__(self, target: object, node: Node, old: bool) -> None:
+        super().__init__(target, node, old)
+        self.before: bool | None = None
+
+    def observe(self) -> list[object]:
+        return [] if self.before is None else [vars(self.target)["_flag"]]
+
+    def prepare_commit(self) -> None:
+        self.before = vars(self.target)["_flag"]
+
+    def undo(self) -> None:
+        if self.before is not None:
+            vars(self.target)["_flag"] = self.before
+
+
+@models.override("threading", "Event.set Event.clear")
+def _flip(cx: Context, function: Node, args: Args, kwargs: Kwargs) -> Node | None:
+    if len(args) != 1 or kwargs or not cx.is_old(args[0].value):
+        return None
+    cx.unguarded("sets or clears an event")
+    [event], flags, flag = args, cx.state(_Flags), function.value.__name__ == "set"
+    if "_flag" not in getattr(event.value, "__dict__", ()):
+        return None
+    replay = (function.value, event.value)
+    write = cx.record_call(cx.own_log(_EventLog, event), (event, const(flag)), replay, 0)
+    write.op, write.detail = Op.SET_ATTR, "_flag"
+    write.old = flags.get(id(event.value), vars(event.value)["_flag"])
+    flags[id(event.value)] = flag
+    return NONE
+
+
+@models.override("threading", "Event.is_set Event.wait")
+def _ask(cx: Context, function: Node, args: Args, kwargs: Kwargs) -> Node | None:
+    flag = cx.state(_Flags).get(id(args[0].value)) if args else None
+    if flag is None:
+        return None
+    like = cx.call(const(function.value.__globals__["Event"]))
+    cx.call(const(setattr), (like, const("_flag"), const(flag)))
+    return cx.trace(function, (like, *args[1:]), kwargs)
 
 
 _RULES: Table = {

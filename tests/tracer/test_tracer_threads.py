@@ -1,5 +1,6 @@
 """Other threads lose nothing by a dry run, a commit or an undo."""
 
+import asyncio
 import collections
 import contextlib
 import enum
@@ -254,6 +255,32 @@ def test_only_the_commit_wakes_a_thread(kind, pool):
         if not any(woken.done() or time.sleep(0.01) for _ in range(200)):
             wake()
     assert woken.result(60) == 1
+
+
+def test_a_thread_that_polls_an_event_sees_only_the_commit():
+    stop = threading.Event()
+
+    def call():
+        stop.set()
+        seen = stop.is_set(), stop.wait(), work()
+        stop.clear()
+        seen += stop.is_set(), stop.wait(0)
+        stop.set()
+        return seen
+
+    with meanwhile(stop.is_set) as polls:
+        captures = [sideeffect.capture(call) for _ in range(20)]
+    assert not any(polls)
+    assert str(captures[0].effects[0]).startswith("stop._flag")
+    assert (captures[0].commit(), stop.is_set()) == ((True, True, work(), False, False), True)
+    captures[0].undo()
+    assert not stop.is_set()
+
+
+def test_a_callback_for_another_threads_loop_is_refused_before_it_is_queued():
+    with contextlib.closing(asyncio.new_event_loop()) as loop:
+        with pytest.raises(CaptureError, match=r"BARRIER: `call_soon_threadsafe`"):
+            sideeffect.capture(loop.call_soon_threadsafe, print)
 
 
 def test_a_job_for_a_pool_runs_once_at_the_commit(pool):
