@@ -32,6 +32,7 @@ from sideeffect.graph.printer import (
 from sideeffect.record.containers import ListLog, SetLog
 from sideeffect.record.logs import DictLog
 from sideeffect.record.namesakes import Namesakes, Path, identity_of_key, is_window
+from sideeffect.record.sharing import Shared
 from sideeffect.rules.log import Log, StateLog
 
 __all__ = ["Path", "Paths"]
@@ -97,11 +98,13 @@ class Paths:
                     self.first[id(node.value)] = node
         self._walk = self._walk_heap()
 
-    def entitle(self, titles: Mapping[int, Node]) -> "Paths":
+    def entitle(self, shared: Shared) -> "Paths":
         """Name objects for the cached calls that gave them, unless they have names of their own."""
-        for key, title in titles.items():
+        if shared:
+            self.new = {key: value for key, value in self.new.items() if key not in shared}
+        for key, title in shared.titles.items():
             if key not in self.first or self.first[key].op not in _ROOTS:
-                self.first[key] = title
+                self.first[key] = self._starts[key] = title
         return self
 
     def of(self, node: Node) -> str:
