@@ -24,3 +24,7 @@ class Kind(StrEnum):
     CREATE_DIR = auto()
     DEL_DIR = auto()
     SET_METADATA = auto()
+    CHANGE = auto()
+    """A change inside an object that no store describes. Only a comparison finds one."""
+    START = auto()
+    """A process or a connection that a real call started, or a thread that it left running."""

@@ -5,6 +5,7 @@ from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 from sideeffect.rules.c_types import CType
+from sideeffect.rules.looks import Look, Setting
 from sideeffect.rules.models import Models
 from sideeffect.rules.names import Name
 from sideeffect.rules.rule import Rule, Table
@@ -39,6 +40,10 @@ class Library:
     """What only the static analyser is told."""
     models: Models = field(default_factory=Models)
     types: Mapping[str, CType] = field(default_factory=dict)
+    looks: Mapping[str, Look] = field(default_factory=dict)
+    """By class, which may be written in Python: how a picture sees its instances."""
+    settings: tuple[Setting, ...] = ()
+    """The state of the process that the library keeps."""
     callable_types: Mapping[str, CallableType] = field(default_factory=dict)
     aliases: Mapping[str, str] = field(default_factory=dict)
     """From what some versions call an owner to the name that the tables use."""

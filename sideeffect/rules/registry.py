@@ -14,6 +14,7 @@ from sideeffect.rules.c_types import CType
 from sideeffect.rules.context import Args, Context, Kwargs
 from sideeffect.rules.library import CallableType, Library
 from sideeffect.rules.log import State
+from sideeffect.rules.looks import Look
 from sideeffect.rules.models import Model, Override
 from sideeffect.rules.names import Name
 from sideeffect.rules.rule import EVERYTHING, MODELLED, Action, Fact, Result, Rule, Table, Use, pure
@@ -64,6 +65,8 @@ class Registry:
         self.overrides: dict[str, dict[str, Override]] = {}
         """For Python functions, by qualified name and then by module."""
         self.types: dict[str, CType] = {}
+        self.settings = [each for library in self.libraries for each in library.settings]
+        self._looks = {name: look for each in self.libraries for name, look in each.looks.items()}
         self._callable_types: dict[str, CallableType] = {}
         self._aliases: dict[str, str] = {}
         self._c_types: dict[int, tuple[type, tuple[CType, ...]]] = {}
@@ -211,6 +214,17 @@ class Registry:
     def c_type(self, cls: type) -> CType:
         """The description of this very class, and not of a base. It is empty if there is none."""
         return self.types.get(self.owner_of(cls), _UNDESCRIBED)
+
+    def look_of(self, cls: type) -> Look | None:
+        """The look of this very class, or for a C type that of the nearest package around it."""
+        name = self.owner_of(cls)
+        look = self._looks.get(name)
+        while look is None and "." in name:
+            name = name.rpartition(".")[0]
+            look = self._looks.get(f"{name}.*")
+            if look is not None and not names.is_c_type(cls):
+                return None
+        return look
 
     def is_ordinary(self, hook: WrapperDescriptorType) -> bool:
         """Whether a C `__getattribute__`, `__setattr__` or `__delattr__` acts like `object`'s."""

@@ -3,6 +3,7 @@
 from types import BuiltinFunctionType
 from typing import Any
 
+from sideeffect.libraries.numpy.looks import LOOKS, SETTINGS
 from sideeffect.libraries.numpy.models import models
 from sideeffect.libraries.numpy.rules import DISPATCHER, MULTIARRAY, RULES, UFUNC, ufunc_rule
 from sideeffect.libraries.numpy.states import TYPES
@@ -60,6 +61,8 @@ LIBRARY = Library(
     rules=RULES,
     models=models,
     types=TYPES,
+    looks=LOOKS,
+    settings=SETTINGS,
     callable_types={
         UFUNC: CallableType(_name_of_ufunc, _rule_of_ufunc, lasts=True),
         DISPATCHER: CallableType(_name_of_dispatcher, _rule_of_dispatcher),

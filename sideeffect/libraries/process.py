@@ -1,0 +1,322 @@
+"""The state of the process that the standard library keeps, as a picture reads and sets it.
+
+None of these imports a module: one that the program has not imported has no state yet.
+"""
+
+import _signal  # type: ignore[import-not-found]
+import os
+import sys
+import threading
+import warnings
+from collections.abc import Iterable, Mapping
+from contextvars import ContextVar, copy_context
+from os import chdir, environ, getcwd
+from types import ModuleType
+from typing import Any
+
+from sideeffect.graph.nodes import MISSING
+from sideeffect.graph.preview import full_name, instance_dict, preview, type_name
+from sideeffect.rules.looks import Setting, single
+
+_modules = sys.modules
+
+
+def _put_item(mapping: Any, key: object, value: object) -> None:
+    if value is MISSING:
+        del mapping[key]
+    else:
+        mapping[key] = value
+
+
+def _put_items(items: list[Any], values: Iterable[object]) -> None:
+    items[:] = values
+
+
+def _traffic(old: tuple[object, ...], new: tuple[object, ...]) -> tuple[str, str]:
+    """For a long sequence that has lost or gained a few items."""
+    before, after = ({preview(item): None for item in each} for each in (old, new))
+    parts = (("lost", before, after), ("gained", after, before))
+    moved = ((verb, [text for text in these if text not in those]) for verb, these, those in parts)
+    return "", "; ".join(
+        f"{verb} {', '.join(texts)}" for verb, texts in moved if texts
+    ) or "reordered"
+
+
+def _listed(name: str) -> Setting:
+    """A list in `sys`, which counts by its items alone."""
+    return single(
+        f"sys.{name}",
+        lambda: tuple(getattr(sys, name)),
+        lambda items: _put_items(getattr(sys, name), items),
+        texts=_traffic,
+        covers=lambda: [getattr(sys, name)],
+    )
+
+
+class _Environment:
+    """Decodes the variables only when they have changed, as a picture is checked often."""
+
+    def __init__(self) -> None:
+        self._last: tuple[object, Mapping[str, str]] = None, {}
+
+    def read(self) -> Mapping[str, str]:
+        raw = vars(environ)["_data"]
+        if raw != self._last[0]:
+            self._last = raw.copy(), dict(environ)
+        return self._last[1]
+
+
+def _folder() -> object:
+    try:
+        return getcwd()
+    except OSError:  # it has been removed
+        return None
+
+
+def _is_replaced(name: object, old: object, new: object) -> bool:
+    """A first import is no change, and nor is what a library adds under a name of its own."""
+    if old is not MISSING:
+        return True
+    space = instance_dict(new) or {}
+    if issubclass(type(new), ModuleType) and (space.get("__spec__") or space.get("__file__")):
+        return False
+    package = str(name).partition(".")[0]
+    is_part = package != name and (instance_dict(_modules.get(package)) or {}).get("__spec__")
+    is_made_by_c = package.startswith(("_cython", "cython_runtime", "_pybind", "swig_runtime"))
+    return not ((is_part and not full_name(type(new)).startswith("unittest.")) or is_made_by_c)
+
+
+# Loggers
+
+_OF_A_LOGGER: dict[str, object] = {
+    "level": 0,
+    "propagate": True,
+    "disabled": False,
+    "handlers": (),
+    "filters": (),
+}
+_DISABLE = ("", "manager.disable")
+
+
+def _loggers() -> dict[str, Any]:
+    logging = _modules.get("logging")
+    if logging is None:
+        return {}
+    every = {"": logging.root, **logging.root.manager.loggerDict}
+    return {name: each for name, each in every.items() if issubclass(type(each), logging.Logger)}
+
+
+def _logging() -> dict[tuple[str, str], object]:
+    """Only what is not as in a new logger, so that to make one is no change."""
+    loggers, found = _loggers(), dict[tuple[str, str], object]()
+    for name, logger in loggers.items():
+        space = vars(logger)
+        for field, usual in _OF_A_LOGGER.items():
+            value = space.get(field, usual)
+            if value is not usual and (value or usual is True):
+                found[name, field] = tuple(value) if type(value) is list else value
+    if loggers:
+        found["", "level"] = loggers[""].level
+        found[_DISABLE] = loggers[""].manager.disable
+    return found
+
+
+def _as_new(key: tuple[str, str]) -> object:
+    return 30 if key == ("", "level") else _OF_A_LOGGER.get(key[1], 0)
+
+
+def _configures(key: tuple[str, str], old: Any, new: Any) -> bool:
+    """A library that gives its logger a `NullHandler` as it is imported configures nothing."""
+    if key[1] != "handlers":
+        return True
+    then, now = ([id(h) for h in each if type_name(h) != "NullHandler"] for each in (old, new))
+    return then != now
+
+
+def _put_logging(key: tuple[str, str], value: Any) -> None:
+    logging, (name, field) = _modules["logging"], key
+    logger = _loggers()[name]
+    if key == _DISABLE:
+        logging.disable(value)
+    elif field == "level":
+        logging.Logger.setLevel(logger, value)
+    elif type(value) is tuple:
+        _put_items(vars(logger)[field], value)
+    else:
+        vars(logger)[field] = value
+
+
+def _logging_texts(old: object, new: object) -> tuple[str, str]:
+    then, now = (
+        f"[{', '.join(f'<{type_name(item)}>' for item in each)}]"
+        if type(each) is tuple
+        else preview(each)
+        for each in (old, new)
+    )
+    return then, now
+
+
+# Warnings, random numbers, context variables
+
+
+def _filters() -> list[Any]:
+    current = getattr(warnings, "_get_filters", None)  # where they may be the context's own
+    return warnings.filters if current is None else current()  # type: ignore[return-value]
+
+
+def _put_filters(filters: Iterable[object]) -> None:
+    _put_items(_filters(), filters)
+    vars(warnings)["_filters_mutated"]()
+
+
+def _random() -> dict[str, object]:
+    random = _modules.get("random")
+    return {} if random is None else {"random.getstate()": random._inst.getstate()}
+
+
+def another_state(old: object, new: object) -> tuple[str, str]:
+    """The texts for a generator of random numbers."""
+    return "", "drawn from or seeded"
+
+
+def was_there(key: object, old: object, new: object) -> bool:
+    """For state that a module makes as it is imported."""
+    return old is not MISSING
+
+
+def _is_decimals(value: object) -> bool:
+    return full_name(type(value)) == "decimal.Context"
+
+
+def _variables() -> dict[ContextVar[object], object]:
+    return {name: value for name, value in copy_context().items() if not _is_decimals(value)}
+
+
+_OF_DECIMAL = ("prec", "rounding", "Emin", "Emax", "capitals", "clamp")
+
+
+def _decimal() -> dict[str, object]:
+    """Without the flags, which ordinary arithmetic raises."""
+    decimal = _modules.get("_decimal")
+    if decimal is None:
+        return {}
+    context = next(filter(_is_decimals, copy_context().values()), decimal.DefaultContext)
+    traps = tuple(signal for signal in context.traps if context.traps[signal])
+    return {**{name: getattr(context, name) for name in _OF_DECIMAL}, "traps": traps}
+
+
+def _as_imported(name: str) -> object:
+    decimal = _modules["_decimal"]
+    usual = decimal.DefaultContext
+    is_traps = name == "traps"
+    return tuple(s for s in usual.traps if usual.traps[s]) if is_traps else getattr(usual, name)
+
+
+def _put_decimal(name: str, value: Any) -> None:
+    context = _modules["_decimal"].getcontext()
+    is_traps = name == "traps"
+    setattr(context, name, {s: s in value for s in context.traps} if is_traps else value)
+
+
+# Signals and threads
+
+_SIGNALS = {
+    number: name
+    for name, number in reversed(vars(_signal).items())
+    if name.startswith("SIG") and name[3] != "_" and number in _signal.valid_signals()
+}
+_ACTIONS = {id(_signal.SIG_DFL): "SIG_DFL", id(_signal.SIG_IGN): "SIG_IGN"}
+
+
+def _threads() -> dict[tuple[int, str], object]:
+    running = (each for each in threading.enumerate() if type_name(each) != "_DummyThread")
+    return {(id(thread), vars(thread)["_name"]): thread for thread in running}
+
+
+def _streams() -> Iterable[object]:
+    """What goes to these is output."""
+    return [vars(sys).get(name) for name in ("stdout", "stderr", "__stdout__", "__stderr__")]
+
+
+SETTINGS = (
+    Setting(
+        _Environment().read,
+        lambda name: f"os.environ[{name!r}]",
+        lambda name, value: _put_item(environ, name, value),
+        covers=lambda: [environ, vars(os).get("environb"), vars(environ)["_data"], *_streams()],
+    ),
+    single(
+        "os.getcwd()", _folder, chdir, can_put=lambda _, path: bool(path and os.path.isdir(path))
+    ),
+    _listed("path"),
+    _listed("argv"),
+    single("sys.getrecursionlimit()", sys.getrecursionlimit, sys.setrecursionlimit),
+    Setting(
+        _modules.copy,
+        lambda name: f"sys.modules[{preview(name)}]",
+        lambda name, module: _put_item(_modules, name, module),
+        counts=_is_replaced,
+        covers=lambda: [_modules],
+    ),
+    Setting(
+        _logging,
+        lambda key: f"logging.getLogger({repr(key[0]) if key[0] else ''}).{key[1]}",
+        _put_logging,
+        counts=_configures,
+        absent=_as_new,
+        texts=_logging_texts,
+        covers=lambda: [
+            each for logger in _loggers().values() for each in (logger, logger.manager)
+        ],
+    ),
+    single(
+        "warnings.filters",
+        lambda: tuple(_filters()),
+        _put_filters,
+        texts=_traffic,
+        covers=lambda: [_filters()],
+    ),
+    Setting(
+        _random,
+        str,
+        lambda _, state: _modules["random"]._inst.setstate(state),
+        counts=was_there,
+        texts=another_state,
+        covers=lambda: [vars(_modules["random"]).get("_inst")] if "random" in _modules else [],
+    ),
+    Setting(
+        _variables,
+        lambda variable: f"ContextVar({variable.name!r}).get()",
+        ContextVar.set,
+        lambda _, value: value is not MISSING,  # only the token of its first `set` unsets one
+        followed=True,
+        per_thread=True,
+    ),
+    Setting(
+        _decimal,
+        lambda name: f"decimal.getcontext().{name}",
+        _put_decimal,
+        absent=_as_imported,
+        covers=lambda: list(filter(_is_decimals, copy_context().values())),
+        per_thread=True,
+    ),
+    Setting(
+        lambda: dict(zip(_SIGNALS, map(_signal.getsignal, _SIGNALS), strict=True)),
+        lambda number: f"signal.getsignal(signal.{_SIGNALS[number]})",
+        _signal.signal,
+        lambda _, handler: (
+            handler is not None and threading.current_thread() is threading.main_thread()
+        ),
+        texts=lambda old, new: (
+            _ACTIONS.get(id(old)) or preview(old),
+            _ACTIONS.get(id(new)) or preview(new),
+        ),
+    ),
+    Setting(
+        _threads,
+        lambda key: f"thread {key[1]!r}",
+        counts=lambda _, old, new: old is MISSING,
+        texts=lambda *_: ("", "left running"),
+        outside=True,
+    ),
+)

@@ -1,0 +1,210 @@
+"""A picture of all that some roots reach. Taking and checking one runs none of the user's code."""
+
+import builtins
+import sys
+from collections.abc import Iterable
+from types import CellType
+from typing import NamedTuple
+
+from sideeffect.rules import Registry
+from sideeffect.snapshot.chunks import Chunk, Leads, without_atoms
+from sideeffect.snapshot.differences import Difference
+from sideeffect.snapshot.facets import Reading
+from sideeffect.snapshot.naming import Origin, Place, Root
+from sideeffect.snapshot.objects import Settings
+from sideeffect.snapshot.plans import Plan, Plans
+from sideeffect.snapshot.scope import Scope
+from sideeffect.snapshot.walk import Walk
+
+globals()["__builtins__"] = vars(builtins).copy()  # The call may patch the real ones.
+
+DEFAULT_LIMIT = 50_000_000
+_MOST_NAMED = 1000
+"""Past this many unseen objects, the rest go by their roots."""
+_NO_PLAN = Plan()
+
+Changed = dict[Chunk, Reading]
+"""The chunks that may have changed, each with its new reading."""
+
+
+class Unseen(NamedTuple):
+    """An object that a picture could not look into, or had no room for."""
+
+    target: str
+    root: Root
+    value: object
+
+
+class Picture:
+    """It keeps alive all that it has seen. An object goes by the first root that reaches it.
+
+    `limit` counts references, and 8 bytes of an array or the like as one. With `process`, the
+    state of the process is in the picture. Classes of the module `home` go by their bare names.
+    Many small pictures can share their `plans`.
+    """
+
+    def __init__(
+        self,
+        registry: Registry,
+        scope: Scope,
+        limit: int = DEFAULT_LIMIT,
+        *,
+        process: bool = False,
+        home: str | None = None,
+        plans: Plans | None = None,
+    ) -> None:
+        self.registry = registry
+        self.scope = scope
+        self._limit = limit
+        self._home = home
+        self._settings = list(map(Settings, registry.settings)) if process else []
+        self._groups: list[list[Root]] = []
+        self._plans = plans or Plans(registry)
+        self._start_afresh()
+
+    def _start_afresh(self) -> None:
+        self._walk = Walk(self._plans, self.scope, self._limit, self._home)
+        self._places: dict[int, Place] = {}
+        self._leads: dict[Chunk, Leads] = {}
+        self._lost: list[object] = []
+        self._has_process = False
+        self._avoid_process()
+
+    def _avoid_process(self) -> None:
+        for facet in self._settings:
+            self._walk.avoid(facet.setting.covers())
+
+    @property
+    def chunks(self) -> list[Chunk]:
+        """Those that can change, the nearest to the first roots first."""
+        return [chunk for chunk in self._walk.chunks if chunk.facet.changes]
+
+    # Taking
+
+    def add(self, *groups: Iterable[Root]) -> None:
+        """Take in what some roots reach, as it is now. An earlier group gives the better names."""
+        added = [list(group) for group in groups]
+        self._groups += added
+        self._take(added)
+
+    def _take(self, groups: list[list[Root]]) -> None:
+        walk = self._walk
+        for roots in groups:
+            walk.start(roots, near=any(root.origin < Origin.MODULE for root in roots))
+        if self._settings and not self._has_process:
+            self._has_process = True
+            walk.start([Root("", facet, Origin.PROCESS) for facet in self._settings], near=False)
+            surfaces = (sys, builtins) if self.scope.surfaces else ()
+            walk.start([Root(each.__name__, each, Origin.MODULE) for each in surfaces], near=False)
+        walk.finish_met()
+
+    def module_roots(self) -> list[Root]:
+        """Roots for the scope's named modules that have been imported, and are not roots yet."""
+        known = {id(root.value) for roots in self._groups for root in roots}
+        modules = self.scope.modules().items()
+        return [Root(name, each, Origin.MODULE) for name, each in modules if id(each) not in known]
+
+    def remove(self, roots: Iterable[Root]) -> None:
+        """Give up some roots that were added, and take the picture again."""
+        gone = set(map(id, roots))
+        groups = ([root for root in group if id(root) not in gone] for group in self._groups)
+        self._groups = list(filter(None, groups))
+        self.retake()
+
+    def retake(self) -> None:
+        self._start_afresh()
+        self._take(self._groups)
+
+    def update(self, changed: Changed | None = None) -> None:
+        """Take the present state as the picture's. `changed` is from a check that was just made.
+
+        This costs only what has changed, unless the path to some object has been cut.
+        """
+        changed = self.check() if changed is None else changed
+        if any(self._cuts_a_path(chunk, now) for chunk, now in changed.items()):
+            self.retake()
+            return
+        self._avoid_process()
+        self._places, self._leads = {}, {}
+        for chunk, now in changed.items():
+            chunk.reading = now
+            self._walk.resume(chunk)
+        self._walk.finish()
+        self._walk.finish_met()
+
+    def _cuts_a_path(self, chunk: Chunk, now: Reading) -> bool:
+        def leads(values: list[object]) -> set[int]:
+            reading = Reading(values, [len(values)])
+            return set(map(id, without_atoms(chunk.facet.leads_to(reading).flat)))
+
+        found = self._walk.found
+        return any(
+            found.get(key) is chunk
+            for _, old, new in chunk.changed(chunk.reading, now)
+            for key in leads(old) - leads(new)
+        )
+
+    # Comparing
+
+    def check(self) -> Changed:
+        """Read everything again."""
+        readings = ((each, each.facet.reread(each.objects, each.reading)) for each in self.chunks)
+        return {chunk: now for chunk, now in readings if now is not chunk.reading}
+
+    def differences(self, changed: Changed | None = None) -> list[Difference]:
+        """How things differ from the picture. `changed` is from a check that was just made."""
+        found = []
+        for chunk, now in (self.check() if changed is None else changed).items():
+            facet = chunk.facet
+            for owner, old, new in chunk.changed(chunk.reading, now):
+                if facet.sees(old) and not facet.sees(new):
+                    self._lost.append(owner)
+                holder = self._walk.holders.get(id(owner), owner)
+                for delta in facet.compare(owner, old, new):
+                    place = self._after(owner, delta.step)
+                    found.append(Difference(owner, holder, facet, delta, old, new, place))
+        return found
+
+    def unseen(self) -> list[Unseen]:
+        """Those that could be seen at first and not in `differences` are among them."""
+        found: dict[str, Unseen] = {}
+        for number, value in enumerate((*self._lost, *self._walk.unseen)):
+            place = self.place_of(value)
+            target = place.target
+            if type(value) is Settings:
+                target = "part of the state of the process"
+            elif number >= _MOST_NAMED:
+                target = f"{''.join(place.path[:1])}.<...>"
+            found.setdefault(
+                target or "globals()", Unseen(target or "globals()", place.root, value)
+            )
+        return list(found.values())
+
+    # Naming
+
+    def _after(self, owner: object, step: str) -> Place:
+        holder = self._walk.holders.get(id(owner), owner)
+        is_named = step.startswith(".") and not issubclass(type(holder), type)
+        return self.place_of(owner).extended(
+            step, self._plans.of(type(holder)) if is_named else _NO_PLAN
+        )
+
+    def place_of(self, value: object) -> Place:
+        """Where an object of the picture is. A namespace has the place of its holder."""
+        trail: list[tuple[int, object, str]] = []
+        while (key := id(value)) not in self._places:
+            source = self._walk.found[key]
+            if isinstance(source, Chunk):
+                if source not in self._leads:
+                    self._leads[source] = Leads(source)
+                value, step = self._leads[source].to(value)
+                trail.append((key, value, "" if key in self._walk.holders else step))
+            else:
+                assert source is not None
+                is_variable = source.origin is Origin.VARIABLE and type(value) is CellType
+                path = (source.name,) if source.name else ()
+                self._places[key] = Place(source, path, spelling="cell" if is_variable else "")
+        place = self._places[key]
+        for key, owner, step in reversed(trail):
+            place = self._places[key] = self._after(owner, step)
+        return place

@@ -1,0 +1,89 @@
+"""Which modules, classes and functions are the user's, and so are looked into."""
+
+import builtins
+import os
+import site
+import sys
+import sysconfig
+from collections.abc import Iterable, Mapping
+from functools import cache, lru_cache
+from types import ModuleType
+
+from sideeffect.graph.preview import instance_dict
+
+globals()["__builtins__"] = vars(builtins).copy()  # The call may patch the real ones.
+
+_OURS = __name__.partition(".")[0]
+
+
+@cache
+def _library_folders() -> tuple[str, ...]:
+    paths = sysconfig.get_paths()
+    folders = [paths[name] for name in ("stdlib", "platstdlib", "purelib", "platlib")]
+    folders += [*site.getsitepackages(), os.path.dirname(os.__file__)]
+    return tuple(os.path.join(folder, "") for folder in folders)
+
+
+@lru_cache(maxsize=4096)
+def is_installed(file: str) -> bool:
+    """Whether a file is part of Python or of an installed package."""
+    parts = file.split(os.sep)
+    is_packaged = "site-packages" in parts or "dist-packages" in parts
+    return is_packaged or file.startswith(("<frozen ", *_library_folders()))
+
+
+def is_ours(module: str) -> bool:
+    return module.partition(".")[0] == _OURS
+
+
+class Scope:
+    """The named packages and modules and, with `uninstalled`, all code that is not installed.
+
+    Of a module or class outside the scope, a picture sees nothing or, with `surfaces`, only
+    whether its public attributes have been replaced. Without `definitions`, it stops at every
+    function, and at every module and class that is not a root.
+    """
+
+    def __init__(
+        self,
+        packages: Iterable[str] = (),
+        *,
+        uninstalled: bool = True,
+        surfaces: bool = True,
+        definitions: bool = True,
+    ) -> None:
+        self._prefixes = tuple(f"{name}." for name in packages)
+        self._uninstalled = uninstalled
+        self.surfaces = surfaces
+        self.definitions = definitions
+
+    def names(self, module: str) -> bool:
+        """Whether a module is one of the named ones, or inside one."""
+        return f"{module}.".startswith(self._prefixes)
+
+    def has_globals(self, space: Mapping[str, object]) -> bool:
+        """Whether the module with these globals is in the scope."""
+        name, file = space.get("__name__"), space.get("__file__")
+        if type(name) is not str:
+            return self._uninstalled
+        if self.names(name):
+            return True
+        if not self._uninstalled or is_ours(name):
+            return False
+        if type(file) is str:
+            return not is_installed(file)
+        return space.get("__spec__") is None and name.split(".")[0] not in sys.stdlib_module_names
+
+    def has_module(self, name: str) -> bool:
+        module = sys.modules.get(name)
+        space = instance_dict(module) if issubclass(type(module), ModuleType) else None
+        return self.has_globals({"__name__": name} if space is None else space)
+
+    def modules(self) -> dict[str, ModuleType]:
+        """The named modules that have been imported, with those inside them. Outer ones first."""
+        found = {
+            name: module
+            for name, module in sys.modules.copy().items()
+            if type(name) is str and self.names(name) and issubclass(type(module), ModuleType)
+        }
+        return {name: found[name] for name in sorted(found, key=lambda name: name.count("."))}

@@ -1,0 +1,225 @@
+"""The walk that reads all that some roots reach: breadth first, so that paths are the shortest."""
+
+import builtins
+from collections import defaultdict
+from collections.abc import Iterable, Sequence
+from itertools import groupby
+from types import FunctionType, ModuleType
+from typing import Any
+
+from sideeffect.graph.preview import IMMUTABLE_TYPE, flags_of, full_name, instance_dict
+from sideeffect.record.logs import real_dict
+from sideeffect.snapshot import containers
+from sideeffect.snapshot.chunks import MOST_OBJECTS, Chunk, without_atoms
+from sideeffect.snapshot.facets import Facet, Reading
+from sideeffect.snapshot.naming import Origin, Root
+from sideeffect.snapshot.objects import Fields, Settings
+from sideeffect.snapshot.plans import Plans
+from sideeffect.snapshot.scope import Scope, is_ours
+
+globals()["__builtins__"] = vars(builtins).copy()  # The call may patch the real ones.
+
+_OF_IMPORTS = "__builtins__ __spec__ __loader__ __warningregistry__ __annotate__"
+_OF_NOTEBOOKS = "_ih _oh _dh In Out get_ipython exit quit _ __ ___"
+_OF_CLASSES = "_abc_impl __slotnames__ __dict__ __weakref__ __annotations_cache__".split()
+_GLOBALS = containers.Globals(_OF_IMPORTS.split())
+_NOTEBOOK = containers.Globals(f"{_OF_IMPORTS} {_OF_NOTEBOOKS}".split())
+_MODULE_SURFACE = containers.ModuleSurface(
+    f"{_OF_IMPORTS} last_exc last_type last_value last_traceback path argv filters".split()
+)
+_CLASS = containers.ClassAttributes(_OF_CLASSES)
+_CLASS_SURFACE = containers.ClassSurface(_OF_CLASSES)
+_WRAPPER = Fields([vars(FunctionType)["__dict__"]], containers.Namespace())
+_qualname_of = vars(type)["__qualname__"].__get__
+_OWN_RESULTS = ("sideeffect.snapshot.", "sideeffect.watched.")
+
+_Level = defaultdict[Facet, list[Any]]
+
+
+class Walk:
+    """Fills `chunks`. `found` has, by `id`, each object's root or the chunk that led to it.
+
+    An object is in `found` only while a chunk or a root holds it. None stands for one to stay out
+    of. A module or a class that is met on the way becomes a root, so that it goes by its own name.
+    """
+
+    def __init__(self, plans: Plans, scope: Scope, limit: int, home: str | None) -> None:
+        self.plans = plans
+        self.scope = scope
+        self.room = limit
+        self.home = home
+        self.chunks: list[Chunk] = []
+        self.found: dict[int, Chunk | Root | None] = {}
+        self.holders: dict[int, object] = {}
+        """By the `id` of a namespace, the object whose attributes it holds."""
+        self.unseen: list[object] = []
+        self.met: list[Root] = []
+        self._avoided: list[object] = []
+        self._open: dict[Facet, Chunk] = {}
+        self._near = False
+        self._next: _Level = defaultdict(list)
+
+    def avoid(self, objects: Iterable[object]) -> None:
+        for each in objects:
+            if id(each) not in self.found:
+                self.found[id(each)] = None
+                self._avoided.append(each)
+
+    def start(self, roots: Iterable[Root], near: bool) -> None:
+        """Read all that the roots reach, apart from the modules and classes that are met."""
+        self._open, self._near = {}, near
+        for root in roots:
+            value, known = root.value, self.found.get(id(root.value), root)
+            if known is not root and not (known is None and _is_definition(value)):
+                continue
+            self.found[id(value)] = root
+            if root.origin is Origin.GLOBALS:
+                self._next[_globals_facet(value)].append(value)
+            elif type(value) is Settings:
+                self._next[value].append(value)
+            elif issubclass(type(value), ModuleType | type):
+                self._enter_definition(root)
+            elif without_atoms([value]):
+                self._sort([value])
+        self.finish()
+
+    def finish_met(self) -> None:
+        while self.met:
+            roots, self.met = self.met, []
+            self.start(roots, near=False)
+
+    def resume(self, chunk: Chunk) -> None:
+        """Queue what a chunk that has been read again leads to."""
+        self._open, self._near = {}, chunk.near
+        self._follow(chunk, chunk.objects, chunk.reading)
+
+    def finish(self) -> None:
+        while self._next:
+            level, self._next = self._next, defaultdict(list)
+            for facet, objects in level.items():
+                self._read_all(facet, objects)
+
+    def _read_all(self, facet: Facet, objects: list[Any]) -> None:
+        for start in range(0, len(objects), MOST_OBJECTS):
+            self._read(facet, objects[start : start + MOST_OBJECTS])
+
+    def _read(self, facet: Facet, objects: list[Any]) -> None:
+        weighs = type(facet).weight is not Facet.weight
+        weight = len(objects) + (sum(map(facet.weight, objects)) if weighs else 0)
+        reading = facet.read(objects) if weight <= self.room else Reading([], [])
+        weight += len(reading.flat)
+        if weight > self.room:
+            if len(objects) > 1 and self.room > 1:
+                self._read(facet, objects[: len(objects) // 2])
+                self._read(facet, objects[len(objects) // 2 :])
+            else:
+                self.unseen += objects
+            return
+        self.room -= weight
+        chunk = self._open.get(facet)
+        if chunk is None or len(chunk.objects) + len(objects) > MOST_OBJECTS:
+            chunk = self._open[facet] = Chunk(facet, self._near)
+            self.chunks.append(chunk)
+        chunk.extend(objects, reading, weight)
+        if type(facet).sees is not Facet.sees:
+            self.unseen += [o for at, o in enumerate(objects) if not facet.sees(reading.of(at))]
+        self._follow(chunk, objects, reading)
+
+    def _follow(self, chunk: Chunk, objects: Sequence[Any], reading: Reading) -> None:
+        facet, found = chunk.facet, self.found
+        if isinstance(facet, Fields) and facet.namespace is not None:
+            width, spaces = len(facet.descriptors), []
+            for holder, space in zip(objects, reading.flat[width - 1 :: width], strict=True):
+                if issubclass(type(space), dict) and (key := id(space)) not in found:
+                    found[key], self.holders[key] = chunk, holder
+                    spaces.append(space)
+            self._read_all(facet.namespace, spaces)  # at once, as an attribute is one step
+        inside = without_atoms(facet.leads_to(reading).flat)
+        new = dict(zip(map(id, inside), inside, strict=True))
+        for key in new.keys() & found.keys():
+            del new[key]
+        found.update(dict.fromkeys(new, chunk))
+        self._sort(new.values())
+
+    def _sort(self, objects: Iterable[Any]) -> None:
+        """Queue each object for the facets of its class."""
+        for _, run in groupby(objects, lambda each: id(type(each))):
+            alike = list(run)
+            cls = type(alike[0])
+            if cls is FunctionType:
+                alike = self._own_functions(alike)
+            elif issubclass(cls, ModuleType | type):
+                for definition in alike:
+                    self._meet(definition)
+                continue
+            elif not flags_of(cls) & IMMUTABLE_TYPE and self._is_our_own(cls):
+                continue
+            for facet in self.plans.of(cls).facets if alike else ():
+                self._next[facet] += alike
+
+    def _is_our_own(self, cls: type) -> bool:
+        name = full_name(cls)
+        return is_ours(name) and (name.startswith(_OWN_RESULTS) or not self.scope.names(name))
+
+    def _own_functions(self, functions: list[FunctionType]) -> list[FunctionType]:
+        """Of another package's functions, only one that was made by a call is anybody's data."""
+        own = []
+        for function in functions if self.scope.definitions else ():
+            name = function.__globals__.get("__name__")
+            if self.scope.has_globals(function.__globals__):
+                own.append(function)
+            elif type(name) is str and is_ours(name):
+                self._next[_WRAPPER].append(function)
+            elif function.__closure__ and "<locals>" in function.__code__.co_qualname:
+                own.append(function)
+        return own
+
+    def _meet(self, definition: Any) -> None:
+        if issubclass(type(definition), type):
+            if flags_of(definition) & IMMUTABLE_TYPE:
+                return
+            module, name = _module_of(definition), _qualname_of(definition).split(">.")[-1]
+            name = name if module == self.home else f"{module}.{name}"
+        else:
+            given = (instance_dict(definition) or {}).get("__name__")
+            name = given if type(given) is str else "<module>"
+        self.found[id(definition)] = None
+        if self.scope.definitions:
+            self.met.append(Root(name, definition, Origin.MODULE))
+
+    def _enter_definition(self, root: Root) -> None:
+        """Queue the namespace of a module or a class."""
+        value: Any = root.value
+        is_class = issubclass(type(value), type)
+        space = real_dict(value) if is_class else instance_dict(value)
+        if space is None or id(space) in self.found or (is_class and _is_fixed(value)):
+            return
+        is_own = root.origin is Origin.ARGUMENT or (
+            self.scope.has_module(_module_of(value)) if is_class else self.scope.has_globals(space)
+        )
+        if is_own or (self.scope.surfaces and not is_ours(root.name)):
+            facets = (_CLASS_SURFACE, _CLASS) if is_class else (_MODULE_SURFACE, _GLOBALS)
+            facet = _globals_facet(space) if is_own and not is_class else facets[is_own]
+            self.found[id(space)], self.holders[id(space)] = root, value
+            self._next[facet].append(space)
+        if is_class and is_own:
+            for base in (*vars(type)["__bases__"].__get__(value), type(value)):
+                if id(base) not in self.found:
+                    self._meet(base)
+
+
+def _is_fixed(cls: type) -> bool:
+    return bool(flags_of(cls) & IMMUTABLE_TYPE)
+
+
+def _is_definition(value: object) -> bool:
+    return issubclass(type(value), ModuleType | type)
+
+
+def _module_of(cls: type) -> str:
+    return full_name(cls).rpartition(".")[0]
+
+
+def _globals_facet(space: Any) -> Facet:
+    """IPython keeps its history, and a way into all of itself, among a notebook's globals."""
+    return _NOTEBOOK if "_ih" in space and "get_ipython" in space else _GLOBALS
