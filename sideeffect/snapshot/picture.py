@@ -9,7 +9,7 @@ from typing import NamedTuple
 from sideeffect.rules import Registry
 from sideeffect.snapshot.chunks import Chunk, Leads, without_atoms
 from sideeffect.snapshot.differences import Difference
-from sideeffect.snapshot.facets import Reading
+from sideeffect.snapshot.facets import UNNAMED, Reading
 from sideeffect.snapshot.naming import Origin, Place, Root
 from sideeffect.snapshot.objects import Settings
 from sideeffect.snapshot.plans import Plan, Plans
@@ -163,6 +163,7 @@ class Picture:
                 for delta in facet.compare(owner, old, new):
                     place = self._after(owner, delta.step)
                     found.append(Difference(owner, holder, facet, delta, old, new, place))
+        _unlist_inner(found)
         return found
 
     def unseen(self) -> list[Unseen]:
@@ -208,3 +209,12 @@ class Picture:
         for key, owner, step in reversed(trail):
             place = self._places[key] = self._after(owner, step)
         return place
+
+
+def _unlist_inner(differences: list[Difference]) -> None:
+    """That a generator has advanced says it all: its own loop's iterator is no news."""
+    paths = {difference.place.path for difference in differences}
+    for difference in differences:
+        *outer, last = difference.place.path or ("",)
+        if last == UNNAMED and tuple(outer) in paths:
+            difference.delta = difference.delta._replace(listed=False)

@@ -91,7 +91,7 @@ def test_what_cannot_be_put_back_is_named_and_the_rest_is_done(shop):
     differences = picture.differences()
     row["b"] = 3
     left = restore(differences, picture.registry)
-    assert {(each.difference.target, each.stale) for each in left} == {
+    assert {(each.difference.target, each.stale) for each in left if each.difference.listed} == {
         ("numbers", False),
         ("row['b']", True),
     }
