@@ -13,7 +13,7 @@ from sideeffect.graph.nodes import NONE, Node, Op, Write, const
 from sideeffect.interpreter.boundary import callbacks
 from sideeffect.interpreter.frames import program_frame, program_of, traced
 from sideeffect.interpreter.language import attributes, stores
-from sideeffect.interpreter.language.lifetimes import in_reach
+from sideeffect.interpreter.language.reachability import Heap, in_reach
 from sideeffect.interpreter.memory import DONE, LOCAL, QUIET
 from sideeffect.record.logs import DictLog
 from sideeffect.rules import Action, Args, Kwargs, Log, Rule
@@ -125,6 +125,8 @@ def log_as_cache(m: "Machine", mapping: Node) -> None:
 
 def keep(m: "Machine", log: Log) -> None:
     m.record.keep(log)
+    if type(log).stored is not Log.stored:
+        m.state(Heap).holders[id(log)] = log
 
 
 class _OwnLogs(dict[tuple[object, int], Log]):

@@ -16,12 +16,13 @@ from sideeffect.interpreter.language import (
     attributes,
     caller_iterators,
     calls,
+    drops,
     exceptions,
+    finalizers,
     frame_views,
     generators,
     imports,
     iteration,
-    lifetimes,
     operators,
     stores,
 )
@@ -54,11 +55,11 @@ class Machine(Memory):
     """
 
     __slots__ = (
-        "aborted callees checked_depth closing copies creating cursors deepest depth entered "
-        "exposed finishers frame generators handling hashing_writes hooks hooks_run imported "
-        "in_flight irreversible iterated known last_stop listening mode open_line outcome outer "
-        "patched raised recursion_limit reentries stand_in_frames states streams ticket "
-        "escort traced_back trusts watched written_streams"
+        "aborted callees checked_depth copies creating cursors deepest depth entered escort "
+        "exposed finishers frame frames_shown generators handling hashing_writes hooks hooks_run "
+        "imported in_flight irreversible iterated known last_stop listening mode mortals muted "
+        "observer open_line outcome outer patched raised recursion_limit reentries "
+        "stand_in_frames states streams ticket trusts written_streams"
     ).split()
 
     fast_paths = True
@@ -80,14 +81,19 @@ class Machine(Memory):
         self.raised: dict[int, Node] = {}
         self.in_flight: dict[int, tuple[Node, BaseException | None, TracebackType | None]] = {}
         """Exceptions on their way through C code, each with its context and traceback before."""
-        self.stand_in_frames: dict[tuple[int, int], FrameType] = {}
-        self.traced_back: dict[int, Frame] = {}
+        self.stand_in_frames: dict[Frame, FrameType] = {}
+        self.frames_shown: dict[int, Frame] = {}
+        """By the `id` of a stand-in or a view that the program may have, the traced frame."""
         self.known: dict[int, Node] = {}
         """The nodes of objects that have been given to C code, which may give them back."""
         self.patched: dict[int, FunctionType] = {}
         self.imported: list[str] = []
         self.generators: dict[int, generators.Activation] = {}
-        self.watched: list[generators.Activation] = []
+        self.mortals: finalizers.Mortals | None = None
+        self.muted = 0
+        """How many of the new objects have been looked at for finalizers, once the call ends."""
+        self.observer: Callable[[Machine, Frame, Instruction], None] | None = None
+        """Who is told of each step, if not the watch for dropped objects."""
         self.ticket = Ticket()
         self.cursors: dict[int, iteration.Cursor] = {}
         self.copies: dict[int, Iterator[object]] = {}
@@ -120,7 +126,6 @@ class Machine(Memory):
         """Whether a `__hash__` or `__eq__` that C code called has had an effect."""
         self.creating = False
         """Whether the C code that is running is `type.__new__`."""
-        self.closing = False
         self.last_stop: Node | None = None
         """The StopIteration that last ended a C iterator, which may carry a value."""
         self.outcome: Node = NONE
@@ -145,6 +150,11 @@ class Machine(Memory):
     resolve = callees.resolve
     declared = callees.declared
     new_generator = generators.new_generator
+    watch_generator = finalizers.watch_generator
+    finalizes = finalizers.finalizes
+    weak_callback = finalizers.gate
+    refers_weakly = finalizers.refers_weakly
+    has_died = finalizers.has_died
 
     get_attr = attributes.get_attr
     find_attr = attributes.find_attr
@@ -303,8 +313,7 @@ class Machine(Memory):
 
     def before_step(self, frame: Frame, op: Instruction) -> None:
         """Called before every instruction while `observed`."""
-        if self.watched:
-            lifetimes.close_dropped(self, frame)
+        (self.observer or self.state(drops.Watch).step)(self, frame, op)
 
     def deepen(self) -> None:
         """Make room on our own stack for deeper calls, or refuse them."""

@@ -17,7 +17,7 @@ from sideeffect.interpreter.boundary.callback_detection import RUNNING, from_sig
 from sideeffect.interpreter.boundary.callbacks import expect, is_quiet
 from sideeffect.interpreter.fast_paths.calls import call_simply
 from sideeffect.interpreter.frames import run
-from sideeffect.interpreter.language import lifetimes
+from sideeffect.interpreter.language import endings, lifetimes
 from sideeffect.interpreter.language.imports import import_effect
 from sideeffect.interpreter.machine import Machine
 from sideeffect.interpreter.own_code import starts_trace
@@ -171,7 +171,9 @@ def _fault(m: Machine, error: Exception) -> Diagnostic:
 
 def _close(m: Machine, thread: int) -> None:
     m.trusts = None
+    m.finishers.clear()  # they refer to the machine, and a cycle would keep the call's objects
     try:
+        endings.mute_the_rest(m)
         m.record.journal.unwind()
     finally:
         for function in m.patched.values():
@@ -225,8 +227,8 @@ def _check_refills(m: Machine) -> None:
 def finish(m: Machine, outcome: Node) -> None:
     """Check that a commit can do what the call did."""
     m.outcome = outcome
-    if m.generators:
-        lifetimes.close_or_park(m, outcome)
+    if m.record.new:
+        endings.settle(m)
     for finisher in m.finishers:
         finisher()
     record = m.record

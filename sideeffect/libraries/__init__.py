@@ -11,9 +11,9 @@ from sideeffect.rules.catalog import Catalog, Source, in_modules, installed
 _STANDARD = """
     builtins.buffers builtins.containers builtins.iterators builtins.objects builtins.scalars
     array ast asyncio codecs collections compression contextvars copy csv cython dataclasses
-    datetime decimal elementtree enum functools gettext hashlib heapq io itertools json linecache
-    logging math operator os pathlib pickle pprint queue random re socket sqlite3 statistics string
-    struct sys system threading time tkinter typing urllib weakref
+    datetime decimal elementtree enum functools gettext hashlib heapq io io_finalizer itertools
+    json linecache logging math operator os pathlib pickle pprint queue random re socket sqlite3
+    statistics string struct sys system threading time tkinter typing urllib weakref
 """
 """Always loaded: CPython has objects of these whether or not their modules are in `sys.modules`."""
 

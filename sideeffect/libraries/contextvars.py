@@ -74,6 +74,9 @@ class VariableLog(Log):
     def observe(self) -> list[object]:
         return [self.value()]
 
+    def stored(self) -> list[object]:
+        return [self.value()] if self.old else []
+
 
 class Entered:
     """The context that the call has entered with `Context.run`, or None for the thread's own."""

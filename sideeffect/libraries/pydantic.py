@@ -106,12 +106,7 @@ def _prepare_call(cx: Context, function: Any) -> None:
 def _prepare_class(cx: Context, cls: type, post_init: object) -> None:
     if type(post_init) is str:
         cx.expect(cls, post_init)
-    if type((cx.special(cls, "__del__") or NONE).value) is FunctionType:
-        cx.refuse(
-            Code.FINALIZER,
-            f"pydantic may make a {name_of_type(cls)}, whose finalizer would run at the wrong time",
-            "Make the object before the call, and pass it in.",
-        )
+    cx.expect(cls, "__del__")  # an instance that fails validation is dropped there and then
 
 
 # What the Rust code writes

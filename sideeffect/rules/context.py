@@ -204,7 +204,26 @@ class Recording(Protocol):
         """Say why `undo()` could not take the commit back."""
 
 
-class Context(Operations, Boundary, Recording, Protocol):
+class Lifetimes(Protocol):
+    """The deaths of new objects. The graph keeps those, so CPython cannot tell of them."""
+
+    def finalizes(self, node: Node, /) -> None:
+        """Trace the `__del__` of a new object of a C type when CPython would run it.
+
+        Instances of classes that are written in Python need no such word.
+        """
+
+    def weak_callback(self, callback: Node, /) -> Node:
+        """What to give a weak reference for a callback, which must not run before a commit."""
+
+    def refers_weakly(self, reference: Node, referent: Node, /) -> None:
+        """Note a weak reference that has just been made."""
+
+    def has_died(self, value: object, /) -> bool:
+        """Whether CPython would have freed the referent of a weak reference by now."""
+
+
+class Context(Operations, Boundary, Recording, Lifetimes, Protocol):
     """The first argument of every model."""
 
     at: Location

@@ -76,6 +76,10 @@ class Log:
         """What that path starts from."""
         return self.node
 
+    def stored(self) -> Iterable[object]:
+        """What the call has put into the target, if `gc.get_referents` would not show it there."""
+        return ()
+
     def prepare_commit(self) -> None:
         """Make `undo` fit the present state, which may differ in parts that were not observed."""
 

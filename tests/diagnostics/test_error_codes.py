@@ -97,12 +97,12 @@ def a_hook_that_is_c_code_and_writes(items):
 
 
 @provokes(Code.FINALIZER)
-def a_new_object_with_a_finalizer(items):
+def a_finalizer_that_raises(items):
     class Noisy:
         def __del__(self):
-            items.append("finalized")
+            raise ValueError
 
-    capture(lambda: items.append(1) or Noisy())
+    capture(lambda: items.append(1) or Noisy() is None)
 
 
 @provokes(Code.INTROSPECTION)

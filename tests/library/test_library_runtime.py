@@ -73,11 +73,6 @@ def test_a_proxy_writes_to_its_referent():
     assert len(agrees(fn, lambda: (Thing(),))) == 3
 
 
-@pytest.mark.parametrize("make", [weakref.ref, weakref.proxy, weakref.finalize])
-def test_a_callback_on_death_is_refused(make):
-    assert refusal(make, Thing(), print).code in (Code.FINALIZER, Code.BARRIER)
-
-
 def test_single_dispatch():
     @functools.singledispatch
     def visit(value, log):

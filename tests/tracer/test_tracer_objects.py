@@ -497,17 +497,6 @@ def test_a_c_object_that_is_not_set_up_yet():
     return lambda: Packed().pack(1)
 
 
-@refused("FINALIZER")
-def test_a_new_object_with_a_finalizer():
-    log = []
-
-    class Noisy:
-        def __del__(self):
-            log.append("gone")
-
-    return lambda: Noisy() and None
-
-
 @refused("INTROSPECTION")
 def test_the_address_of_a_tuple_that_c_reuses():
     return lambda: len(set(map(id, enumerate("abc"))))

@@ -209,9 +209,23 @@ def test_a_frame_shows_the_line_that_it_has_got_to():
     return f
 
 
+@as_cpython
+def test_the_frames_of_a_traceback():
+    def fail(count):
+        twice = 2 * count
+        raise ValueError(twice)
+
+    def f():
+        outer = attempt(fail, 2).__traceback__
+        frame = outer.tb_next.tb_frame
+        return dict(frame.f_locals), frame.f_code is fail.__code__, frame.f_back is outer.tb_frame
+
+    return f
+
+
 @refused("INTROSPECTION")
-def test_the_variables_of_a_traceback():
-    return lambda: attempt(int, "x").__traceback__.tb_frame.f_locals
+def test_the_last_line_of_a_frame_that_has_ended():
+    return lambda: attempt(int, "x").__traceback__.tb_frame.f_lineno
 
 
 def test_a_module_that_is_imported_twice_is_refused(tmp_path, monkeypatch):

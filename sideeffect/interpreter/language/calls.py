@@ -21,7 +21,9 @@ from sideeffect.graph.preview import dict_of_type, name_of_type
 from sideeffect.interpreter.frames import Frame, Program, program_of, run
 from sideeffect.interpreter.memory import DEFAULTS, KWDEFAULTS
 from sideeffect.interpreter.own_code import ENTRY_POINTS
+from sideeffect.interpreter.process.collector import can_mute
 from sideeffect.interpreter.shapes import is_subclass
+from sideeffect.interpreter.signals import Barrier
 from sideeffect.record.redirects import STREAM_METHODS
 from sideeffect.rules import Args, Kwargs
 from sideeffect.rules.names import locate
@@ -206,20 +208,31 @@ def call_special(
 
 
 def check_finalizer(m: "Machine", node: Node) -> None:
-    """An object with `__del__` would act when the trace lets go of it, at no time of CPython's."""
+    """Refuse to make an instance of a class with `__del__`, where that could not be traced."""
     if not is_subclass(m.type_of(node), type):
         return
     shape = m.shape(m.pin(node))
     finalizer = m.lookup(shape, "__del__")
     if finalizer is not None and type(finalizer.value) is WrapperDescriptorType:
         finalizer = m.lookup(shape, "close")  # what a stream's finalizer calls
-    if finalizer is not None and type(finalizer.value) not in _DESCRIPTORS:
+    if finalizer is None or type(finalizer.value) in _DESCRIPTORS:
+        return
+    if not _traces_finalizers(m):
         m.refuse(
             Code.FINALIZER,
             f"a new {name_of_type(node.value)} has a finalizer, which would run when the capture "
             "is dropped and not when the program lets go of it",
             "Make the object before the call, and pass it in.",
         )
+
+
+def _traces_finalizers(m: "Machine") -> bool:
+    """`jit` does not: CPython is to make such an object, and so to drop it."""
+    try:
+        m.unguarded("makes an object that has a finalizer")
+    except Barrier:
+        return False
+    return can_mute()
 
 
 _CALLERS: dict[int, Callable[["Machine", Node, Args, Kwargs], Node]] = {

@@ -1,7 +1,14 @@
 """Raising: making exceptions, their context and their tracebacks."""
 
 from collections.abc import Callable, Sequence
-from types import FrameType, FunctionType, GetSetDescriptorType, MemberDescriptorType, TracebackType
+from types import (
+    CodeType,
+    FrameType,
+    FunctionType,
+    GetSetDescriptorType,
+    MemberDescriptorType,
+    TracebackType,
+)
 from typing import TYPE_CHECKING, NoReturn
 
 from sideeffect.graph.diagnostics import Code
@@ -189,28 +196,36 @@ def _never_run() -> object:
     yield
 
 
+class _Stubs(dict[int, CodeType]):
+    """By the `id` of the code that each stands in for."""
+
+
 def frame_for(m: "Machine", frame: Frame) -> FrameType:
-    """A real frame that has the names, lines and globals of a traced one, and no variables."""
-    code = frame.program.code
-    key = (id(code), id(frame.globals.value))
-    if key not in m.stand_in_frames:
-        start = _never_run.__code__.co_code
-        stub = _never_run.__code__.replace(
-            co_filename=code.co_filename,
-            co_name=code.co_name,
-            co_qualname=code.co_qualname,
-            co_firstlineno=code.co_firstlineno,
-            co_linetable=code.co_linetable,
-            # Tools look a traceback's instruction up by its offset, so there must be as many.
-            co_code=start + start[-2:] * (len(code.co_code) // 2),
-        )
-        m.stand_in_frames[key] = FunctionType(stub, frame.globals.value)().gi_frame
-    return m.stand_in_frames[key]
+    """A real frame that has the names, lines and globals of a traced one."""
+    real = m.stand_in_frames.get(frame)
+    if real is None:
+        code, stubs = frame.program.code, m.state(_Stubs)
+        if id(code) not in stubs:
+            stubs[id(code)] = _stub_for(code)
+        real = FunctionType(stubs[id(code)], frame.globals.value)().gi_frame
+        m.stand_in_frames[frame], m.frames_shown[id(real)] = real, frame
+    return real
+
+
+def _stub_for(code: CodeType) -> CodeType:
+    start = _never_run.__code__.co_code
+    return _never_run.__code__.replace(
+        co_filename=code.co_filename,
+        co_name=code.co_name,
+        co_qualname=code.co_qualname,
+        co_firstlineno=code.co_firstlineno,
+        co_linetable=code.co_linetable,
+        # Tools look a traceback's instruction up by its offset, so there must be as many.
+        co_code=start + start[-2:] * (len(code.co_code) // 2),
+    )
 
 
 def extend_traceback(m: "Machine", error: Node, frame: Frame, op: Instruction) -> None:
     position = (const(frame_for(m, frame), "frame"), const(op.offset), const(op.location.line))
     entry = m.make(TracebackType, field_of(m, error, TRACEBACK), *position)
     note(m, error, TRACEBACK, entry)
-    if m.observed:
-        m.traced_back[id(entry.value)] = frame

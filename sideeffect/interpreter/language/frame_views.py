@@ -7,13 +7,19 @@ from sideeffect.graph.diagnostics import Code
 from sideeffect.graph.location import Location
 from sideeffect.graph.nodes import NONE, Node, const
 from sideeffect.interpreter.frames import Frame
+from sideeffect.interpreter.language import names
+from sideeffect.interpreter.language.calls import SUSPENDS
+from sideeffect.interpreter.language.exceptions import frame_for
+from sideeffect.interpreter.language.finalizers import Gate, callback_of
 from sideeffect.interpreter.language.generators import Activation
+from sideeffect.interpreter.language.reachability import Snapshots
 from sideeffect.interpreter.process import loans
 
 if TYPE_CHECKING:
     from sideeffect.interpreter.machine import Machine
 
-_LOST_IN_TRACEBACKS = ("f_locals", "f_back", "f_lineno", "f_lasti")
+_OF_THE_TRACED_FRAME = ("f_locals", "f_back", "f_lineno", "f_lasti", "f_code")
+_ONE_DICT_PER_FRAME = (lambda: locals() is locals())()
 
 
 class FrameView:
@@ -38,13 +44,39 @@ class FrameVariables(dict[str, object]):
     __delitem__ = __ior__ = pop = setdefault = update = __setitem__
 
 
-class _Viewed(dict[int, tuple[FrameView, Frame]]):
-    """Each view with its frame, by the `id` of the view."""
-
-
 def frame_of(m: "Machine", view: object) -> Frame | None:
-    """The traced frame that a view shows."""
-    return m.state(_Viewed).get(id(view), (None, None))[1]
+    """The traced frame that a view, or a traceback's frame, shows."""
+    return m.frames_shown.get(id(view))
+
+
+def locals_of(m: "Machine", frame: Frame) -> Node:
+    if frame.namespace is not None:
+        if any(node is not None for node in frame.registers[: frame.program.code.co_nlocals]):
+            m.refuse(Code.INTROSPECTION, "`locals()` is called in an inlined comprehension")
+        return frame.namespace
+    shared = m.state(Snapshots) if _ONE_DICT_PER_FRAME else {}
+    mapping: Node = shared.setdefault(frame, m.build(dict, ()))
+    for name, node in names.variables(m, frame):
+        if node is not None or name in mapping.value:
+            m.set_item(mapping, const(name), node)
+    return mapping
+
+
+def f_locals_of(m: "Machine", frame: Frame) -> Node:
+    if frame.namespace is not None or _ONE_DICT_PER_FRAME:
+        return locals_of(m, frame)
+    return m.call(const(FrameVariables), (locals_of(m, frame),))
+
+
+def clear_frame(m: "Machine", frame: Frame) -> None:
+    """`frame.clear()`, which lets go of the variables of a frame that has ended."""
+    if any(running is frame for running, _ in _stack(m)):
+        raise m.error(RuntimeError, "cannot clear an executing frame")
+    if any(state.frame is frame for state in m.generators.values()):
+        m.refuse(Code.INTROSPECTION, "the frame of a suspended generator is cleared")
+    count = len(frame.program.routine.names)
+    frame.registers[:count] = [None] * count
+    m.state(Snapshots).pop(frame, None)
 
 
 def _offset(frame: Frame, at: Location) -> int:
@@ -56,7 +88,7 @@ def _view(m: "Machine", frame: Frame, at: Location, below: object) -> FrameView:
     values = (below, frame.builtins, code, frame.globals.value, _offset(frame, at), at.line)
     for name, value in zip(FrameView.__slots__, values, strict=True):
         object.__setattr__(view, name, value)
-    m.state(_Viewed)[id(view)] = (view, frame)
+    m.frames_shown[id(view)] = frame
     m.record.new[id(view)] = view
     return view
 
@@ -97,10 +129,32 @@ def inspect(
         return _generator_field(m, state, name)
     if type(owner.value) is FrameView and name in ("f_lineno", "f_lasti"):
         return _progress(m, owner.value, name)
-    if type(owner.value) is FrameType and name in _LOST_IN_TRACEBACKS:
-        if any(owner.value is frame for frame in m.stand_in_frames.values()):
-            m.refuse(Code.INTROSPECTION, f"`{name}` of a traceback's frame is read")
+    if type(owner.value) is FrameType and name in _OF_THE_TRACED_FRAME:
+        if (frame := frame_of(m, owner.value)) is not None:
+            return _traceback_field(m, owner, frame, name)
+    if name == "__callback__" and type(gate := callback_of(owner.value)) is Gate:
+        return m.from_c(gate.callback)
     return None
+
+
+def _traceback_field(m: "Machine", owner: Node, frame: Frame, name: str) -> Node:
+    if name == "f_code":
+        m.pin(owner)
+        return const(frame.program.code)
+    m.unguarded(f"reads `{name}` of a traceback's frame")
+    if name == "f_locals":
+        return f_locals_of(m, frame)
+    running = dict(_stack(m))
+    if name == "f_back":
+        if frame.program.code.co_flags & SUSPENDS and frame not in running:
+            return NONE
+        caller = frame.parent
+        while caller is not None and caller.program.hidden:
+            caller = caller.parent
+        return m.foreign(frame_for(m, caller) if caller else loans.caller_frame(), "frame")
+    if frame not in running:
+        m.refuse(Code.INTROSPECTION, f"`{name}` of a traceback's frame that has ended is read")
+    return const(running[frame].line if name == "f_lineno" else _offset(frame, running[frame]))
 
 
 def _progress(m: "Machine", view: FrameView, name: str) -> Node | None:

@@ -252,7 +252,7 @@ def new_generator(m: "Machine", callee: Node, frame: Frame, args: Args, kwargs: 
     m.record.new[id(driver)] = driver
     node = m.known[id(driver)] = m.foreign(driver, "generator", callee, *args, *kwargs.values())
     if frame.program.code in m.retry_state.watched:
-        m.watched.append(state)
+        m.watch_generator(node, state)
     return node
 
 

@@ -11,12 +11,14 @@ from typing import Any
 from sideeffect.graph.diagnostics import Code
 from sideeffect.graph.nodes import NONE, Node, Op, Write, const
 from sideeffect.interpreter.frames import Frame, program_frame, program_of, run
-from sideeffect.interpreter.language import exceptions, names
+from sideeffect.interpreter.language import exceptions
 from sideeffect.interpreter.language.calls import SUSPENDS
 from sideeffect.interpreter.language.frame_views import (
-    FrameVariables,
     FrameView,
+    clear_frame,
+    f_locals_of,
     frame_of,
+    locals_of,
     stack_views,
 )
 from sideeffect.interpreter.machine import Machine
@@ -31,7 +33,6 @@ models = Models()
 
 _FUTURES = __future__.annotations.compiler_flag | __future__.barry_as_FLUFL.compiler_flag
 _STARS = CO_VARARGS | CO_VARKEYWORDS
-_ONE_DICT_PER_FRAME = (lambda: locals() is locals())()
 _C_INT_END = 1 << 31
 
 
@@ -52,23 +53,6 @@ def as_if_from_the_program(m: Machine, function: Callable[..., object]) -> Funct
 def _globals(m: Machine, _: object, /) -> Node:
     space = _frame(m).globals
     return const(space.value, f"vars({space.detail})" if space.detail else "globals()")
-
-
-class _Locals(dict[Frame, Node]):
-    """What `locals()` has given each frame."""
-
-
-def locals_of(m: Machine, frame: Frame) -> Node:
-    if frame.namespace is not None:
-        if any(node is not None for node in frame.registers[: frame.program.code.co_nlocals]):
-            m.refuse(Code.INTROSPECTION, "`locals()` is called in an inlined comprehension")
-        return frame.namespace
-    shared = m.state(_Locals) if _ONE_DICT_PER_FRAME else {}
-    mapping: Node = shared.setdefault(frame, m.build(dict, ()))
-    for name, node in names.variables(m, frame):
-        if node is not None or name in mapping.value:
-            m.set_item(mapping, const(name), node)
-    return mapping
 
 
 @models.of("builtins", "locals")
@@ -210,17 +194,18 @@ def _set_recursion_limit(m: Machine, function: object, limit: Node, /) -> Node |
 
 @models.of("builtins.frame", "clear", guardable=True)
 def _clear_frame(m: Machine, _: object, frame: Node, /) -> Node | None:
-    """A traceback's stand-in has no variables to clear."""
-    return NONE if any(m.pin(frame) is own for own in m.stand_in_frames.values()) else None
+    traced = frame_of(m, m.pin(frame))
+    if traced is None:
+        return None
+    clear_frame(m, traced)
+    return NONE
 
 
 @models.override(FrameView.__module__, "FrameView.__getattr__ FrameView.__setattr__")
 def _look_further(m: Machine, _: Node, args: Args, kwargs: Kwargs) -> Node:
     frame = frame_of(m, args[0].value)
     if frame is not None and len(args) == 2 and args[1].value == "f_locals":
-        if frame.namespace is not None or _ONE_DICT_PER_FRAME:
-            return locals_of(m, frame)
-        return m.call(const(FrameVariables), (locals_of(m, frame),))
+        return f_locals_of(m, frame)
     m.refuse(Code.INTROSPECTION, f"`{args[1].value}` of a traced frame is used")
 
 

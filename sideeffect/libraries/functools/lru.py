@@ -85,6 +85,9 @@ class CacheLog(Log):
             return len(self.order)
         return len(self.added) + (0 if self.cleared else self.info.currsize)
 
+    def stored(self) -> list[Entry]:
+        return list((self.added if self.limit is None else self.order).values())
+
     def _entries(self) -> list[Entry]:
         parts = parts_of(self.target)
         if self.limit is None:
