@@ -7,8 +7,9 @@ from typing import Any
 
 from sideeffect.graph.diagnostics import Code
 from sideeffect.graph.nodes import ATOMS, MISSING, NONE, Node, const
+from sideeffect.graph.preview import preview
 from sideeffect.libraries.functools.lru_state import Entry, Filler, info_of, key_of, parts_of
-from sideeffect.rules import Action, Context, Log, Models
+from sideeffect.rules import Action, Args, Context, Kwargs, Log, Models
 from sideeffect.rules.helpers import cell_of, is_standard
 from sideeffect.rules.log import QUIET
 from sideeffect.rules.vocabulary import KEEP, SHOW, builds
@@ -162,7 +163,7 @@ def _call(
         if log.limit is not None:
             log.order.move_to_end(id(entry[0]))
         _step(cx, log, method, log.filler.call, value, entry[1])
-        return cx.from_c(entry[1])
+        return _given_out(cx, log, cx.from_c(entry[1]), args, kwargs)
     function = log.parts.function
     rule = None if log.filler.function else cx.registry.rule_for(function)
     if not (log.filler.function or (rule is not None and rule.action is Action.PURE)):
@@ -185,6 +186,20 @@ def _call(
         _step(cx, log, method, log.filler.call, value, result.value)
         if type(result.value) not in ATOMS:
             cx.to_c(result)
+        return _given_out(cx, log, result, args, kwargs)
+    return result
+
+
+def _given_out(cx: Context, log: CacheLog, result: Node, args: Args, kwargs: Kwargs) -> Node:
+    """All callers of a cache that outlasts the call get this one object."""
+    if log.old and type(result.value) not in ATOMS and log.filler.function is not None:
+        name = log.filler.function.__name__
+
+        def title() -> str:
+            named = (f"{key}={preview(node.value)}" for key, node in kwargs.items())
+            return f"{name}({', '.join([*(preview(node.value) for node in args), *named])})"
+
+        cx.share(result, None if log.private else title)
     return result
 
 
