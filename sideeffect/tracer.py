@@ -17,9 +17,10 @@ from sideeffect.interpreter.settings import DEFAULT_CATALOG, Limits, Settings
 from sideeffect.interpreter.signals import Barrier
 from sideeffect.libraries import CATALOG
 from sideeffect.rules import Library
+from sideeffect.rules.declarations import rule_of
 from sideeffect.rules.holds import Holds, is_alone
 from sideeffect.rules.log import Replay
-from sideeffect.rules.rule import EVERYTHING, Action, Rule, Use
+from sideeffect.rules.rule import EVERYTHING, Action, Rule
 
 if TYPE_CHECKING:
     from sideeffect.advisor.protocol import Advisor
@@ -67,6 +68,7 @@ class Tracer:
         by_id = {id(entry[0]): entry for entry in declared}
         self._settings = Settings(limits or Limits(), by_id, catalog)
         self._static_catalog = CATALOG.extended(described) if described else CATALOG
+        self._declared = dict(declared)
         self._advisor = advisor
         self._passes = None if passes is None else tuple(passes)
         if not all(map(callable, self._passes or ())):
@@ -142,11 +144,11 @@ class Tracer:
     def analyze(self, fn: Callable[..., object]) -> "Summary":
         """Say what a function or method may change, without running it.
 
-        Of the tracer's options, only `libraries` counts here.
+        Of the tracer's options, only `rules` and `libraries` count here.
         """
         from sideeffect.analysis import analyze_with
 
-        return analyze_with(self._static_catalog.complete(), fn)
+        return analyze_with(self._static_catalog.complete(), fn, self._declared)
 
 
 def transact(
@@ -183,23 +185,9 @@ def _declare(function: Any, what: Declaration) -> tuple[object, Rule]:
         function = function.__func__
     elif type(function) in (BuiltinFunctionType, MethodWrapperType):
         function = descriptor_of(function) or function
-    trusts = EVERYTHING if type(function) is FunctionType else ()
-    match what:
-        case "pure":
-            return function, Rule(Action.PURE, trusts=trusts)
-        case "deferred":
-            return function, Rule(Action.OUTPUT)
-        case "mutates":
-            return function, Rule(Action.MUTATES, (Use.REORDER,), trusts=trusts)
-        case ("mutates", str(name)):
-            return function, Rule(Action.MUTATES, named={name: Use.REORDER}, trusts=trusts)
-        case ("mutates", int(position)) if position >= 0:
-            uses = (*[Use.READ] * position, Use.REORDER)
-            return function, Rule(Action.MUTATES, uses, trusts=trusts)
-    raise ValueError(
-        f'the rule for {function!r} must be "pure", "deferred", "mutates" or '
-        f'("mutates", position or keyword), not {what!r}'
-    )
+    rule = rule_of(function, what)
+    is_run = type(function) is FunctionType and rule.action is not Action.OUTPUT
+    return function, rule._replace(trusts=EVERYTHING) if is_run else rule
 
 
 _default = Tracer()

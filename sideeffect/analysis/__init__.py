@@ -7,19 +7,22 @@ source files. Each of the four imports only those before it.
 """
 
 import types
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from functools import partial
+from typing import Any
 
 from sideeffect.analysis.engine.decorators import decorate
 from sideeffect.analysis.engine.solver import Solver
 from sideeffect.analysis.engine.verdicts import summarise
 from sideeffect.analysis.models import find_model
 from sideeffect.analysis.results import PossibleEffect, Summary, Unknown
+from sideeffect.analysis.source.declared import declare
 from sideeffect.analysis.source.entities import Class, Function, Wrapped
 from sideeffect.analysis.source.program import Program
 from sideeffect.analysis.source.values import Bound, Hint, Old, Value
 from sideeffect.libraries import CATALOG
-from sideeffect.rules import Registry
+from sideeffect.rules import Registry, Rule
+from sideeffect.rules.declarations import rule_of
 
 __all__ = ["PossibleEffect", "Summary", "Unknown", "analyze"]
 
@@ -27,19 +30,30 @@ MAX_SECONDS = 1.3
 """The CPU time after which `analyze` follows no more calls."""
 
 
-def analyze(fn: Callable[..., object]) -> Summary:
+def analyze(fn: Callable[..., object], *, rules: Mapping[Any, object] | None = None) -> Summary:
     """Say what a function or method may change, without running it.
 
     Globals, cells and callees are taken as they are now. Raises TypeError for anything that is
     not a function written in Python, a method or a decorator's wrapper of one.
+
+    `rules` is as for `Tracer`, and a key may also be a dotted name.
     """
-    return analyze_with(CATALOG.complete(), fn)
+    if not isinstance(rules, Mapping | None):
+        raise TypeError('rules must be a mapping such as {function: "pure"}')
+    for subject in rules or ():
+        if not (callable(subject) or type(subject) is str):
+            raise TypeError(f"a rule is for a callable or a dotted name, not for {subject!r}")
+    declared = {subject: rule_of(subject, what) for subject, what in (rules or {}).items()}
+    return analyze_with(CATALOG.complete(), fn, declared)
 
 
-def analyze_with(registry: Registry, fn: Callable[..., object]) -> Summary:
+def analyze_with(
+    registry: Registry, fn: Callable[..., object], rules: Mapping[Any, Rule]
+) -> Summary:
     """Say what a function or method may change, going by the descriptions in `registry`."""
     solver = Solver(find_model, MAX_SECONDS)
     program = Program(registry, partial(decorate, solver))
+    declare(program, rules, program.builtins)
     if type(fn) is types.FunctionType and "__wrapped__" not in vars(fn):
         return summarise(solver, program.live.function(fn))
     atom = program.live.value(fn, program.root("param", "self"))[0]

@@ -56,6 +56,26 @@ class Unknown:
 
 
 @dataclass(frozen=True)
+class Suspect:
+    """An effect that is probably a bug."""
+
+    code: str
+    message: str
+    effect: PossibleEffect
+    location: Location
+    """The expression in the function's own lines that makes the change, or calls what does."""
+    source: str
+    """That line."""
+
+    @property
+    def stack(self) -> CallStack:
+        return self.effect.stack
+
+    def describe(self) -> str:
+        return self.message
+
+
+@dataclass(frozen=True)
 class Summary:
     """All that a function may change. With any `unknowns`, it may change more than `effects`."""
 

@@ -8,17 +8,24 @@ import gc
 import os
 import sys
 import time
-from collections.abc import Iterable, Iterator
+from collections.abc import Collection, Iterable, Iterator
+from functools import partial
 from itertools import islice
 from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
+    from sideeffect.analysis.scan.baseline import Baseline, Finding
+    from sideeffect.analysis.scan.formats import Failures, Filter, Line
     from sideeffect.analysis.scan.scanner import Progress, Scan
     from sideeffect.analysis.scan.settings import Settings
 
 DEFAULT_BASELINE = "sideeffect-baseline.json"
 
 _STYLES = {"pure": "green", "effects": "yellow", "unknown": "magenta"}
+_POINTER = (
+    "To see less, use --suspects for probable bugs, --verdict effects, or --root argument, "
+    "self or global."
+)
 _REDRAW_SECONDS = 0.1
 _PIECES_PER_WRITE = 200
 _MANY_OBJECTS = 100_000
@@ -30,6 +37,19 @@ def _positive(text: str) -> int:
     return int(text)
 
 
+def _some_of(choices: Collection[str], text: str) -> list[str]:
+    for word in (found := text.split(",")):
+        if word not in choices:
+            raise argparse.ArgumentTypeError(f"must be one of {', '.join(choices)}, not {word!r}")
+    return found
+
+
+def _codes(text: str) -> list[str]:
+    from sideeffect.analysis.scan.suspects import CHECKS
+
+    return _some_of(CHECKS, text)
+
+
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     add = parser.add_argument
     add("paths", nargs="*", metavar="PATH", help="files and folders (default: the current folder)")
@@ -39,6 +59,31 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         action=argparse.BooleanOptionalAction,
         help="exit 1 if a function marked @sideeffect.pure is not",
     )
+    add(
+        "--suspects",
+        action=argparse.BooleanOptionalAction,
+        help="list only what is probably a bug, and exit 1 if there is any",
+    )
+    add(
+        "--ignore",
+        action="extend",
+        default=[],
+        type=_codes,
+        metavar="CODE",
+        help="leave out the suspects with this code; may be repeated",
+    )
+    for option, choices, what in (
+        ("--verdict", ("pure", "effects", "unknown"), "functions with this verdict"),
+        ("--root", ("argument", "self", "global", "outside"), "effects on this"),
+    ):
+        add(
+            option,
+            action="extend",
+            default=[],
+            type=partial(_some_of, choices),
+            metavar="|".join(choices),
+            help=f"list only the {what}; may be repeated",
+        )
     add("--baseline", metavar="FILE", help="exit 1 on any effect that is not in this file")
     add(
         "--update-baseline",
@@ -79,8 +124,7 @@ def _no_collector() -> Iterator[None]:
 
 
 def _run(options: argparse.Namespace, settings: Settings) -> int:
-    from sideeffect.analysis.scan import formats, scanner
-    from sideeffect.analysis.scan.baseline import Baseline, failures
+    from sideeffect.analysis.scan import formats, gate, scanner
     from sideeffect.analysis.scan.files import Exclusion
     from sideeffect.analysis.scan.settings import SettingsError
 
@@ -88,43 +132,67 @@ def _run(options: argparse.Namespace, settings: Settings) -> int:
     for path in paths:
         if not os.path.lexists(path):
             raise SettingsError(f"no such file or folder: {path}")
-    stored = options.baseline or settings.baseline
-    baseline = None
-    if options.update_baseline:
-        stored = stored or DEFAULT_BASELINE
-        is_new = not os.path.exists(stored) or not os.path.getsize(stored)
-        baseline = Baseline(stored) if is_new else Baseline.load(stored)
-    elif stored:
-        baseline = Baseline.load(stored)
+    baseline = _baseline(options.baseline or settings.baseline, options.update_baseline)
     exclusions = [Exclusion(pattern, settings.folder) for pattern in settings.exclude]
     exclusions += [Exclusion(pattern, ".") for pattern in options.exclude]
-    # How much is listed for an `unknown` function depends on the order of the work, which is only
-    # fixed in one process. So that has the last word on a baseline.
+    check = settings.check if options.check is None else options.check
+    suspects = settings.suspects if options.suspects is None else options.suspects
+    manner = scanner.Manner(settings.rules, suspects or options.update_baseline)
+    # The order of the work, on which a baseline depends, is only fixed in one process.
     jobs = 1 if options.update_baseline else options.jobs or settings.jobs
     with _progress() as progress:
-        scan = scanner.scan(paths, exclusions, jobs, settings.max_file_size, progress)
-        if baseline is not None and scan.jobs > 1:
-            doubtful = (entry for entry in scan.entries if entry.summary.verdict == "unknown")
-            if any(failures(entry, False, baseline) for entry in doubtful):
-                scan = scanner.scan(paths, exclusions, 1, settings.max_file_size, progress)
+
+        def run_scan(jobs: int | None, manner: scanner.Manner) -> Scan:
+            return scanner.scan(paths, exclusions, jobs, settings.max_file_size, progress, manner)
+
+        if baseline is not None and options.update_baseline:
+            scan = run_scan(jobs, manner)
+            baseline.update(scan.files, scan.entries)
+            failed: list[list[Finding]] = [[] for _ in scan.entries]
+        else:
+            # With --suspects alone, a new effect that is no suspect does not fail.
+            held = baseline if check or not suspects else None
+            scan, failed = gate.judged(run_scan, jobs, manner, check, held)
     for problem in scan.problems:
         print(formats.printable(str(problem)), file=sys.stderr)
     if baseline is not None and options.update_baseline:
-        baseline.update(scan.files, scan.entries)
         baseline.save()
         print(f"wrote {formats.printable(baseline.path)}", file=sys.stderr)
-
-    check = settings.check if options.check is None else options.check
-    failed = [failures(entry, check, baseline) for entry in scan.entries]
-    is_gate = check or baseline is not None
-    form = options.format or settings.format
-    if form == "text":
-        _show(formats.as_text(scan, failed, is_gate))
-    elif form == "json":
-        _write(formats.as_json(scan, failed))
-    else:
-        _write(formats.as_sarif(scan, failed, is_gate))
+    shown = formats.Filter(options.verdict, options.root)
+    if suspects:
+        ignored = [*settings.ignore, *options.ignore]
+        failed = gate.with_suspects(scan, failed, baseline, ignored, shown)
+    is_gate = check or suspects or baseline is not None
+    _report(options.format or settings.format, scan, failed, suspects, is_gate, shown)
     return int(any(failed) or (check and _may_hide_marks(scan)))
+
+
+def _baseline(path: str | None, is_updated: bool) -> Baseline | None:
+    from sideeffect.analysis.scan.baseline import Baseline
+
+    if not is_updated:
+        return Baseline.load(path) if path else None
+    path = path or DEFAULT_BASELINE
+    return Baseline.load(path) if os.path.exists(path) and os.path.getsize(path) else Baseline(path)
+
+
+def _report(
+    form: str, scan: Scan, failed: Failures, suspects: bool, is_gate: bool, shown: Filter
+) -> None:
+    from sideeffect.analysis.scan import formats, sarif
+
+    if form == "sarif":
+        _write(sarif.as_sarif(scan, failed, is_gate, shown))
+    elif form == "json":
+        _write(
+            formats.suspects_as_json(scan, failed)
+            if suspects
+            else formats.as_json(scan, failed, shown)
+        )
+    elif suspects:
+        _show(formats.suspects_as_text(scan, failed))
+    else:
+        _show(formats.as_text(scan, failed, is_gate, shown), "" if is_gate else _POINTER)
 
 
 def _may_hide_marks(scan: Scan) -> bool:
@@ -146,7 +214,8 @@ def _write(pieces: Iterator[str]) -> None:
         sys.stdout.write(batch)
 
 
-def _show(lines: Iterable[tuple[str, str]]) -> None:
+def _show(lines: Iterable[Line], pointer: str = "") -> None:
+    """`pointer` ends a listing that does not fit on the terminal."""
     encoding = sys.stdout.encoding or "utf-8"
     safe = ((text.encode(encoding, "backslashreplace").decode(encoding), v) for text, v in lines)
     if not sys.stdout.isatty():
@@ -155,8 +224,12 @@ def _show(lines: Iterable[tuple[str, str]]) -> None:
     from rich.console import Console
 
     console = Console(highlight=False)
+    count = 0
     for text, verdict in safe:
         console.out(text, style=_STYLES.get(verdict))
+        count += 1
+    if pointer and count > console.height:
+        console.out(pointer, style="bold")
 
 
 @contextlib.contextmanager

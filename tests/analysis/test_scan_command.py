@@ -85,7 +85,8 @@ def test_sarif_points_at_the_call_and_escapes_names(scan):
     assert (status, result["ruleId"], result["level"]) == (1, "not-pure", "error")
     assert run["tool"]["driver"]["rules"][result["ruleIndex"]]["id"] == "not-pure"
     assert result["message"]["text"] == r"f: call rows\[0\] (append)"
-    place = {"artifactLocation": {"uri": "%C3%A9%20b.py"}, "region": {"startLine": 4}}
+    region = {"startLine": 4, "startColumn": 5, "endLine": 4, "endColumn": 18}
+    place = {"artifactLocation": {"uri": "%C3%A9%20b.py"}, "region": region}
     assert result["locations"][0]["physicalLocation"] == place
     assert len(result["stacks"][0]["frames"]) == 2
     assert len(run["invocations"][0]["toolExecutionNotifications"]) == 1

@@ -108,7 +108,7 @@ def _call_wrapped(f: Frame, wrapped: Wrapped, arguments: Arguments) -> Value:
 def _call_unseen(f: Frame, unseen: Unseen, arguments: Arguments) -> Value:
     if unseen.decorates:
         return f.unknown(unseen.name, "what this decorator makes of a function is not known")
-    if f.program.descriptions.acts_outside(unseen.name):
+    if unseen.name in f.program.declared or f.program.descriptions.acts_outside(unseen.name):
         return native_calls.call(f, Native(unseen.name, None), arguments)
     return f.unknown(f"{unseen.name}()", "it has no source that can be found, and no rule")
 
@@ -278,6 +278,9 @@ def _call_guessed(
 
 
 def _construct(f: Frame, cls: Class, arguments: Arguments) -> Value:
+    if cls in f.program.declared:
+        held = native_calls.by_rule(f, f.program.declared[cls], arguments)
+        return native_calls.holder(f, held, cls)
     if cls.is_native:
         return native_calls.construct(f, cls, arguments)
     if "enum.Enum" in cls.ancestry:

@@ -30,6 +30,8 @@ MAX_INLINING = 8
 
 
 def call(f: Frame, function: Function, passed: Arguments) -> Value:
+    if f.program.declared and function in f.program.declared:
+        return f.engine.call(f, (f.program.declared[function],), passed)
     if f.state.gaps and function.module.is_foreign and function.module is not f.state.home:
         return ()  # The verdict is settled, and the library is not worth a look.
     arguments = bind_arguments(f, function, passed)

@@ -57,6 +57,7 @@ _SPREAD = 3
 
 
 def call(f: Frame, native: Native, arguments: Arguments) -> Value:
+    native = f.program.declared.get(native.name, native) if not native.parameters else native
     if native.parameters and (arguments.named or arguments.more_named):
         arguments = arguments.by_position(native.parameters)
     if (model := f.engine.model(native.name)) is not None:

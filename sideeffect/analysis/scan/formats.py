@@ -1,27 +1,41 @@
-"""A scan as text, JSON or SARIF."""
+"""A scan as text or JSON."""
 
 import json
-import os
 from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
-from pathlib import Path
-from urllib.parse import quote
+from typing import NamedTuple
 
-from sideeffect.analysis.results import PossibleEffect
-from sideeffect.analysis.scan.baseline import Finding, findings
+from sideeffect.analysis.results import PossibleEffect, Summary, Suspect, Unknown, headline
+from sideeffect.analysis.scan.baseline import Finding
 from sideeffect.analysis.scan.scanner import Scan
 from sideeffect.analysis.scan.tree import Entry
 from sideeffect.graph.location import Location
 
 Failures = Sequence[Sequence[Finding]]
 """For each entry of a scan, the findings that fail it."""
+Line = tuple[str, str]
+"""A line of text, and the verdict whose colour it has, if any."""
 
-_RULES = {
-    "not-pure": "A function that is marked pure may change something",
-    "new-effect": "A function has an effect or an unknown call that is not in the baseline",
-    "effect": "A function may change something that existed before the call",
-    "unknown": "A function makes a call whose effects cannot be told",
-}
+_MAX_SOURCE = 160
+"""The most characters that are shown of a line."""
+
+
+class Filter(NamedTuple):
+    """What a listing shows. A field that is empty admits all."""
+
+    verdicts: Sequence[str] = ()
+    roots: Sequence[str] = ()
+
+    def admits(self, summary: Summary) -> bool:
+        if self.verdicts and summary.verdict not in self.verdicts:
+            return False
+        return not self.roots or bool(self.effects(summary))
+
+    def effects(self, summary: Summary) -> list[PossibleEffect]:
+        return [each for each in summary.effects if not self.roots or each.root in self.roots]
+
+    def findings(self, summary: Summary) -> list[Finding]:
+        return [*self.effects(summary), *(() if self.roots else summary.unknowns)]
 
 
 def printable(text: str) -> str:
@@ -42,46 +56,63 @@ def totals(scan: Scan) -> dict[str, int]:
     return {verdict: counts[verdict] for verdict in ("pure", "effects", "unknown")}
 
 
-def as_text(scan: Scan, failures: Failures, only_failures: bool) -> Iterator[tuple[str, str]]:
-    """Lines, each with the verdict that it announces, if any."""
+def as_text(scan: Scan, failures: Failures, only_failures: bool, shown: Filter) -> Iterator[Line]:
+    count = 0
     for entry, failed in zip(scan.entries, failures, strict=True):
         summary = entry.summary
-        if only_failures and not failed:
+        if not (failed if only_failures else shown.admits(summary)):
             continue
+        count += 1
         broken = entry.marked_pure and summary.verdict != "pure"
         note = ", but marked pure" if broken else ", not in the baseline" if failed else ""
-        yield (
-            printable(f"{summary.location}: {summary.qualname}: {summary.verdict}{note}"),
-            summary.verdict,
-        )
-        for finding in failed if only_failures else findings(entry):
-            yield (
-                printable(
-                    f"    {_place(finding.location, summary.location)}: {finding.describe()}"
-                ),
-                "",
-            )
-            for callee, call in zip(finding.stack, finding.stack[1:], strict=False):
-                yield (
-                    printable(
-                        f"        in {callee.function}, called at {_place(call, summary.location)}"
-                    ),
-                    "",
-                )
+        yield printable(f"{summary.location}: {headline(summary)}{note}"), summary.verdict
+        for finding in failed if only_failures else shown.findings(summary):
+            place = _place(finding.location, summary.location)
+            yield printable(f"    {place}: {finding.describe()}"), ""
+            yield from _calls(finding, summary.location)
     shares = ", ".join(f"{count:,} {verdict}" for verdict, count in totals(scan).items())
-    line = f"{_count(len(scan.entries), 'function')} in {_count(len(scan.files), 'file')}: {shares}"
-    if scan.problems:
-        line += f"; {len(scan.problems):,} skipped"
     if only_failures:
-        line += f"; {_count(sum(map(bool, failures)), 'failure')}"
-    yield line, ""
+        yield _total(scan, shares, _count(count, "failure"))
+    else:
+        yield _total(scan, shares, f"{count:,} shown" if any(shown) else "")
+
+
+def _calls(finding: Finding, home: Location) -> Iterator[Line]:
+    for callee, call in zip(finding.stack, finding.stack[1:], strict=False):
+        yield printable(f"        in {callee.function}, called at {_place(call, home)}"), ""
+
+
+def _total(scan: Scan, first: str, last: str = "") -> Line:
+    size = f"{_count(len(scan.entries), 'function')} in {_count(len(scan.files), 'file')}"
+    skipped = f"{len(scan.problems):,} skipped" if scan.problems else ""
+    return f"{size}: {'; '.join(filter(None, [first, skipped, last]))}", ""
+
+
+def _suspects(scan: Scan, failures: Failures) -> list[tuple[Entry, Suspect]]:
+    pairs = zip(scan.entries, failures, strict=True)
+    return [(entry, s) for entry, failed in pairs for s in failed if isinstance(s, Suspect)]
+
+
+def suspects_as_text(scan: Scan, failures: Failures) -> Iterator[Line]:
+    """The suspects, after whatever else fails, as under `--check`."""
+    others = [[each for each in failed if not isinstance(each, Suspect)] for failed in failures]
+    yield from list(as_text(scan, others, True, Filter()))[:-1]
+    found = _suspects(scan, failures)
+    for _, suspect in found:
+        yield printable(f"{suspect.location}: {suspect.code}: {suspect.message}"), "effects"
+        is_long = len(suspect.source) > _MAX_SOURCE
+        yield printable(f"    {suspect.source[:_MAX_SOURCE]}{'...' * is_long}"), ""
+    count = sum(map(bool, others))
+    yield _total(scan, _count(len(found), "suspect"), _count(count, "failure") if count else "")
 
 
 def _place(location: Location, home: Location) -> str:
     return f"line {location.line}" if location.file == home.file else str(location)
 
 
-def _finding_as_json(finding: Finding, failed: Sequence[Finding]) -> dict[str, object]:
+def _finding_as_json(
+    finding: PossibleEffect | Unknown, failed: Sequence[Finding]
+) -> dict[str, object]:
     if isinstance(finding, PossibleEffect):
         own = {"kind": finding.kind, "target": finding.target}
         extra = {"method": finding.method or None, "cache_fill": finding.cache_fill}
@@ -92,7 +123,7 @@ def _finding_as_json(finding: Finding, failed: Sequence[Finding]) -> dict[str, o
     return {**own, **place, **extra, "stack": stack, "fails": finding in failed}
 
 
-def _streamed(document: dict[str, object], key: str, items: Iterable[object]) -> Iterator[str]:
+def streamed(document: dict[str, object], key: str, items: Iterable[object]) -> Iterator[str]:
     """The JSON of a document whose first empty list named `key` is filled with `items`."""
     encode = json.JSONEncoder(check_circular=False).encode
     head, opening, tail = encode(document).partition(f'"{key}": [')
@@ -102,7 +133,7 @@ def _streamed(document: dict[str, object], key: str, items: Iterable[object]) ->
     yield tail + "\n"
 
 
-def as_json(scan: Scan, failures: Failures) -> Iterator[str]:
+def as_json(scan: Scan, failures: Failures, shown: Filter) -> Iterator[str]:
     functions = (
         {
             "file": summary.location.file,
@@ -110,71 +141,29 @@ def as_json(scan: Scan, failures: Failures) -> Iterator[str]:
             "line": summary.location.line,
             "verdict": summary.verdict,
             "marked_pure": marked,
-            "effects": [_finding_as_json(effect, failed) for effect in summary.effects],
+            "effects": [_finding_as_json(effect, failed) for effect in shown.effects(summary)],
             "unknowns": [_finding_as_json(unknown, failed) for unknown in summary.unknowns],
         }
-        for (summary, marked), failed in zip(scan.entries, failures, strict=True)
+        for (summary, marked, _), failed in zip(scan.entries, failures, strict=True)
+        if failed or shown.admits(summary)
     )
     skipped = [problem._asdict() for problem in scan.problems]
     document = {"version": 1, "functions": [], "skipped": skipped, "totals": totals(scan)}
-    return _streamed(document, "functions", functions)
+    return streamed(document, "functions", functions)
 
 
-def _sarif_location(file: str, line: int | None) -> dict[str, object]:
-    is_absolute = os.path.isabs(file)
-    uri = Path(file).as_uri() if is_absolute else quote(os.fsencode(file.replace(os.sep, "/")))
-    region = {"region": {"startLine": line}} if line and line > 0 else {}
-    return {"physicalLocation": {"artifactLocation": {"uri": uri}, **region}}
-
-
-def _sarif_message(text: str) -> dict[str, str]:
-    """In SARIF, square brackets make links and braces make placeholders."""
-    escapes = {"\\": "\\\\", "[": "\\[", "]": "\\]", "{": "{{", "}": "}}"}
-    return {"text": text.translate(str.maketrans(escapes))}
-
-
-def _sarif_result(entry: Entry, finding: Finding, fails: bool) -> dict[str, object]:
-    rule = "effect" if isinstance(finding, PossibleEffect) else "unknown"
-    if fails:
-        rule = "not-pure" if entry.marked_pure else "new-effect"
-    name = entry.summary.qualname
-    frames = [
-        {"location": {**_sarif_location(at.file, at.line), "message": _sarif_message(at.function)}}
-        for at in finding.stack
-    ]
-    own = finding.stack[-1]
-    if own.function != name and not own.function.startswith(name + "."):
-        own = entry.summary.location
-    logical = [{"fullyQualifiedName": name, "kind": "function"}]
-    return {
-        "ruleId": rule,
-        "ruleIndex": list(_RULES).index(rule),
-        "level": "error" if fails else "note",
-        "message": _sarif_message(f"{name}: {finding.describe()}"),
-        "locations": [{**_sarif_location(own.file, own.line), "logicalLocations": logical}],
-        "stacks": [{"frames": frames}],
-    }
-
-
-def as_sarif(scan: Scan, failures: Failures, only_failures: bool) -> Iterator[str]:
-    results = (
-        _sarif_result(entry, finding, finding in failed)
-        for entry, failed in zip(scan.entries, failures, strict=True)
-        for finding in (failed if only_failures else findings(entry))
-    )
-    notes = [
+def suspects_as_json(scan: Scan, failures: Failures) -> Iterator[str]:
+    suspects = (
         {
-            "level": "warning",
-            "message": _sarif_message(f"skipped: {problem.reason}"),
-            "locations": [_sarif_location(problem.file, problem.line)],
+            "code": suspect.code,
+            "file": suspect.location.file,
+            "line": suspect.location.line,
+            "qualname": entry.summary.qualname,
+            "message": suspect.message,
+            "source": suspect.source,
+            "effect": _finding_as_json(suspect.effect, [suspect.effect]),
         }
-        for problem in scan.problems
-    ]
-    rules = [{"id": name, "shortDescription": {"text": text}} for name, text in _RULES.items()]
-    run = {
-        "tool": {"driver": {"name": "sideeffect", "rules": rules}},
-        "invocations": [{"executionSuccessful": True, "toolExecutionNotifications": notes}],
-        "results": [],
-    }
-    schema = "https://json.schemastore.org/sarif-2.1.0.json"
-    return _streamed({"$schema": schema, "version": "2.1.0", "runs": [run]}, "results", results)
+        for entry, suspect in _suspects(scan, failures)
+    )
+    skipped = [problem._asdict() for problem in scan.problems]
+    return streamed({"version": 1, "suspects": [], "skipped": skipped}, "suspects", suspects)

@@ -6,11 +6,11 @@ import os
 import signal
 import threading
 from collections import Counter
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from concurrent.futures import ProcessPoolExecutor
 from contextlib import suppress
 from functools import partial
-from types import CodeType
+from types import CodeType, MappingProxyType
 from typing import NamedTuple, TypeVar
 
 from sideeffect.analysis.engine.solver import Solver
@@ -18,7 +18,9 @@ from sideeffect.analysis.models import find_model
 from sideeffect.analysis.scan.files import Exclusion, discover
 from sideeffect.analysis.scan.tree import Entry, Tree
 from sideeffect.analysis.source.compiling import MAX_FILE_SIZE, Problem, compile_file
+from sideeffect.analysis.source.declared import declare
 from sideeffect.libraries import CATALOG
+from sideeffect.rules import Rule
 
 T = TypeVar("T")
 
@@ -43,15 +45,28 @@ class Scan(NamedTuple):
     jobs: int = 1
 
 
+class Manner(NamedTuple):
+    """How the files are analysed."""
+
+    rules: Mapping[str, Rule] = MappingProxyType({})
+    """The user's, by dotted name."""
+    with_suspects: bool = False
+    is_nearsighted: bool = False
+    only: Collection[str] | None = None
+    """The files to report on, if not all."""
+
+
 def scan(
     paths: Sequence[str],
     exclusions: Sequence[Exclusion] = (),
     jobs: int | None = None,
     max_size: int = MAX_FILE_SIZE,
     progress: Progress = lambda stage, done, total: None,
+    manner: Manner | None = None,
 ) -> Scan:
     """Analyse every function in the Python files in and below `paths`."""
     global _tree
+    manner = manner or Manner()
     files, problems = discover(paths, exclusions)
     jobs = min(jobs or _cores(), len(files) // FILES_PER_JOB) or 1
     try:
@@ -64,33 +79,57 @@ def scan(
                 compiled[file] = marshal.loads(code)
             progress("Compiling", done, len(files))
         folders = [path for path in paths if os.path.isdir(path)]
-        _tree = Tree(CATALOG.complete(), Solver(find_model), compiled, folders, max_size)
+        solver = Solver(find_model)
+        _tree = Tree(CATALOG.complete(), solver, compiled, folders, max_size, manner.is_nearsighted)
+        declare(_tree, manner.rules, next(iter(_tree.modules.values()), _tree.builtins))
+        wanted = [file for file in compiled if manner.only is None or file in manner.only]
         entries: list[Entry] = []
         results: dict[str, list[Entry] | Problem] = {}
-        for file, found in _analysed(_tree, jobs):
+        for file, found in _analysed(_tree, wanted, jobs, manner.with_suspects):
             results[file] = found
-            progress("Analysing", len(results), len(compiled))
-        for found in map(results.__getitem__, compiled):
+            progress("Analysing", len(results), len(wanted))
+        for found in map(results.__getitem__, wanted):
             if isinstance(found, Problem):
                 problems.append(found)
             else:
                 entries += found
     finally:
         _tree = None
-    return Scan(list(compiled), entries, problems, jobs)
+    return Scan(wanted, _without_echoes(entries), problems, jobs)
+
+
+def _without_echoes(entries: list[Entry]) -> list[Entry]:
+    """A change that is suspect in a callee is not so again in each of its callers."""
+    depths: dict[tuple[str, int], int] = {}
+    for suspect in (suspect for entry in entries for suspect in entry.suspects):
+        write = suspect.effect.location[:2]
+        depths[write] = min(len(suspect.stack), depths.get(write, len(suspect.stack)))
+    return [
+        entry._replace(
+            suspects=tuple(
+                [s for s in entry.suspects if len(s.stack) == depths[s.effect.location[:2]]]
+            )
+        )
+        if entry.suspects
+        else entry
+        for entry in entries
+    ]
 
 
 def _cores() -> int:
     return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
 
 
-def _analysed(tree: Tree, jobs: int) -> Iterator[tuple[str, list[Entry] | Problem]]:
+def _analysed(
+    tree: Tree, wanted: list[str], jobs: int, with_suspects: bool
+) -> Iterator[tuple[str, list[Entry] | Problem]]:
     # Every worker would need these, so they are analysed once, before the workers are forked.
-    common = _most_imported(tree) if jobs > 1 else []
-    yield from zip(common, map(_entries, common), strict=True)
-    shifts = _shifts([file for file in tree.modules if file not in common], jobs * BYTES_PER_SHIFT)
+    common = [file for file in _most_imported(tree) if file in wanted] if jobs > 1 else []
+    work = partial(_entries, with_suspects=with_suspects)
+    yield from zip(common, map(work, common), strict=True)
+    shifts = _shifts([file for file in wanted if file not in common], jobs * BYTES_PER_SHIFT)
     for files in shifts:
-        yield from zip(files, _each(_entries, files, jobs, len(shifts) > 1), strict=True)
+        yield from zip(files, _each(work, files, jobs, len(shifts) > 1), strict=True)
 
 
 def _most_imported(tree: Tree) -> list[str]:
@@ -120,10 +159,10 @@ def _compiled(file: str, max_size: int) -> bytes | Problem:
         return Problem(file, "it nests more deeply than CPython can store")
 
 
-def _entries(file: str) -> list[Entry] | Problem:
+def _entries(file: str, with_suspects: bool) -> list[Entry] | Problem:
     assert _tree is not None
     try:
-        return _tree.entries(file)
+        return _tree.entries(file, with_suspects)
     except RecursionError:
         return Problem(file, "its definitions nest too deeply to follow")
 

@@ -4,10 +4,14 @@ import codecs
 import difflib
 import os
 import tomllib
-from collections.abc import Callable
+from collections.abc import Callable, Iterator, Mapping
+from types import MappingProxyType
 from typing import Any, NamedTuple
 
+from sideeffect.analysis.scan.suspects import CHECKS
 from sideeffect.analysis.source.compiling import MAX_FILE_SIZE
+from sideeffect.rules import Rule
+from sideeffect.rules.declarations import rule_of
 
 FORMATS = ("text", "json", "sarif")
 
@@ -26,6 +30,9 @@ class Settings(NamedTuple):
     format: str = "text"
     jobs: int | None = None
     max_file_size: int = MAX_FILE_SIZE
+    suspects: bool = False
+    ignore: tuple[str, ...] = ()
+    rules: Mapping[str, Rule] = MappingProxyType({})
 
 
 def _is_text(value: object) -> bool:
@@ -33,12 +40,19 @@ def _is_text(value: object) -> bool:
 
 
 _TEXTS = (lambda v: isinstance(v, list) and all(map(_is_text, v)), "a list of strings")
+_SWITCH = (lambda v: isinstance(v, bool), "true or false")
 _COUNT = (lambda v: type(v) is int and v > 0, "a whole number above 0")
 _KEYS: dict[str, tuple[Callable[[object], bool], str]] = {
     "paths": _TEXTS,
     "exclude": _TEXTS,
     "baseline": (_is_text, "a file name"),
-    "check": (lambda v: isinstance(v, bool), "true or false"),
+    "check": _SWITCH,
+    "suspects": _SWITCH,
+    "ignore": (
+        lambda v: isinstance(v, list) and all(type(code) is str and code in CHECKS for code in v),
+        f"a list of codes ({', '.join(CHECKS)})",
+    ),
+    "rules": (lambda v: isinstance(v, dict), 'a table, as in rules = {"shop.slug" = "pure"}'),
     "format": (lambda v: v in FORMATS, '"text", "json" or "sarif"'),
     "jobs": _COUNT,
     "max-file-size": _COUNT,
@@ -116,6 +130,21 @@ def _load(path: str) -> Settings | None:
         return os.path.relpath(os.path.join(folder, name.replace("\\", "/")))
 
     values["paths"] = tuple(map(located, values.get("paths", ())))
+    try:
+        values["rules"] = dict(_rules(values.get("rules", {})))
+    except ValueError as error:
+        raise SettingsError(f"{path}: {error}") from None
     if "baseline" in values:
         values["baseline"] = located(values["baseline"])
     return Settings(folder, **values)
+
+
+def _rules(table: dict[str, object], prefix: str = "") -> Iterator[tuple[str, Rule]]:
+    """TOML makes nested tables of a dotted name that is not in quotes."""
+    for name, what in table.items():
+        if isinstance(what, dict):
+            yield from _rules(what, f"{prefix}{name}.")
+        elif not all(map(str.isidentifier, name.split("."))):
+            raise ValueError(f"a rule is for a dotted name such as shop.slug, not for {name!r}")
+        else:
+            yield prefix + name, rule_of(prefix + name, what)

@@ -14,7 +14,9 @@ from typing import NamedTuple
 from sideeffect.analysis.engine.decorators import decorate
 from sideeffect.analysis.engine.solver import Solver
 from sideeffect.analysis.engine.verdicts import summarise
-from sideeffect.analysis.results import Summary
+from sideeffect.analysis.results import Summary, Suspect
+from sideeffect.analysis.scan import suspects
+from sideeffect.analysis.scan.syntax import SourceFile
 from sideeffect.analysis.source import definitions
 from sideeffect.analysis.source.entities import (
     Class,
@@ -39,6 +41,8 @@ class Entry(NamedTuple):
 
     summary: Summary
     marked_pure: bool
+    suspects: tuple[Suspect, ...] = ()
+    """Only if the scan looked for them."""
 
 
 class Tree(Program):
@@ -120,11 +124,11 @@ class Tree(Program):
             if inner.code and any(not c.co_flags & CO_OPTIMIZED for c in nested_code(inner.code)):
                 self._link_classes(inner)
 
-    def entries(self, file: str) -> list[Entry]:
-        found = self._entries(self.modules[file])
+    def entries(self, file: str, with_suspects: bool = False) -> list[Entry]:
+        found = self._entries(self.modules[file], SourceFile(file) if with_suspects else None)
         return sorted(found, key=lambda entry: entry.summary.location.line)
 
-    def _entries(self, scope: Scope) -> Iterator[Entry]:
+    def _entries(self, scope: Scope, source: SourceFile | None) -> Iterator[Entry]:
         seen: set[int] = set()  # The compiler copies `finally` blocks, and the `def`s in them.
         for term, decorated in list(scope.body.definitions.items()):
             inner = (definitions.cls if term.kind == "class" else definitions.function)(scope, term)
@@ -132,9 +136,13 @@ class Tree(Program):
                 continue
             seen.add(id(inner.code))
             if isinstance(inner, Function):
-                yield self._entry(scope, inner, decorated)
+                entry = self._entry(scope, inner, decorated)
+                if source is not None:
+                    bare = summarise(self._solver, inner) if inner.decorators else entry.summary
+                    entry = entry._replace(suspects=tuple(suspects.find(inner, bare, source)))
+                yield entry
             if any(code.co_name[0] != "<" for code in nested_code(inner.code)):
-                yield from self._entries(inner)
+                yield from self._entries(inner, source)
 
     def _entry(self, scope: Scope, function: Function, decorated: Term) -> Entry:
         """A function is judged as its callers meet it: with its decorators."""

@@ -135,7 +135,11 @@ def bases(made: Class) -> list[Class]:
         options = _aliased(program, term, scope) or program.resolve(term, scope, program.lost)
         # The library may have a class in C, and its twin in Python to fall back on.
         are_twins = all(type(each) is Class and each.module.is_library for each in options)
-        only = options[0] if len(options) == 1 or (options and are_twins) else None
+        only = (
+            options[0]
+            if len(options) == 1 or (options and are_twins and not program.is_nearsighted)
+            else None
+        )
         found.append(only if isinstance(only, Class) else program.unseen_class)
     return list(dict.fromkeys(found)) or [program.live.cls(object)]
 
@@ -298,7 +302,7 @@ def _decorate(scope: Scope, term: Term, inner: Value, place: Place) -> Value:
     program = scope.program
     decorator = term.parts[0].single()
     name = _decorator_name(decorator, scope)
-    if name in _TRANSPARENT or _REGISTERS.fullmatch(name):
+    if name in _TRANSPARENT or (_REGISTERS.fullmatch(name) and not program.is_nearsighted):
         return inner
     if name in ("functools.cache", "functools.lru_cache"):
         return memoised(inner)

@@ -55,6 +55,8 @@ class Live:
     def __init__(self, program: Program) -> None:
         self.program = program
         self._namespaces: dict[Place, dict[str, object]] = {}
+        self.declared: dict[int, Native] = {}
+        """The user's rules for callable objects, by `id`."""
         # By `id`. Each entry holds its object too, so that no other can take that `id`.
         self._modules: dict[int, tuple[object, Module]] = {}
         self._classes: dict[int, tuple[object, Class]] = {}
@@ -238,7 +240,7 @@ class Live:
             return (Wrapped("slot"),)
         if (name := self.program.descriptions.name_of(live)) is not None:
             return self._native(live, name, place)
-        return (place.old(self.hint(live)),)
+        return (self.declared.get(id(live)) or place.old(self.hint(live)),)
 
     def _receiver(self, live: object, method: Place) -> Value:
         """The object of a saved method goes by its own name, if the same module has one for it."""

@@ -61,6 +61,8 @@ class Program:
     def __init__(self, registry: Registry, decorate: definitions.Decorate) -> None:
         self.descriptions = descriptions_in(registry)
         self.decorate = decorate
+        self.declared: dict[Function | Class | str, Native] = {}
+        """The user's rules. What has no code that we read goes by its dotted name."""
         self.live = Live(self)
         self.sources = SourceModules(self)
         self.lost = Place("lost", "an object of unknown origin")
@@ -194,6 +196,11 @@ class Program:
     def module_attribute(self, module: Module, name: str) -> Value:
         if module.name == "sys" and module.is_library and name in ("stdout", "stderr"):
             return (self.root("stream", f"sys.{name}").old(),)
+        declared = self.declared.get(f"{module.name}.{name}") if self.declared else None
+        if declared and not all(
+            type(a) in (Function, Class, Native) for a in self.lookup(module, name)
+        ):
+            return (declared,)  # A decorator or a factory made it.
         if module.folder and not module.bindings(name) and (inner := self.submodule(module, name)):
             return (inner,)
         found = self.lookup(module, name)
@@ -321,7 +328,7 @@ class Program:
             return self.import_module(value[0], value[1], value[2], scope.module)
         if kind == "attr":
             owners = self.resolve(term.parts[0], scope, place.child(".__self__"))
-            return union([self._attribute(owner, value, place) for owner in owners])
+            return union([self.attribute(owner, value, place) for owner in owners])
         if kind == "build":
             return (place.old(Hint("exact", self.live.cls(value), self._held(term, scope))),)
         if kind == "function":
@@ -366,7 +373,8 @@ class Program:
         names = [self.descriptions.dotted(b.module.name, f"{b.name}.{method}") for b in cls.mro]
         return not self.descriptions.keep_class.isdisjoint(names)
 
-    def _attribute(self, owner: Atom, name: str, place: Place) -> Value:
+    def attribute(self, owner: Atom, name: str, place: Place) -> Value:
+        """What a name in a module or a class body gets by reading an attribute."""
         if isinstance(owner, Module):
             return self.module_attribute(owner, name)
         if isinstance(owner, Unseen):
