@@ -22,6 +22,7 @@ from sideeffect.record.record import Record
 from sideeffect.rules.log import Log, StateLog, carry_out, first_difference
 
 _STORES = (Op.SET_ATTR, Op.SET_GLOBAL, Op.SET_CELL)
+_LOADS = (Op.ATTR, Op.GLOBAL)
 _DELETES = (Op.DEL_ATTR, Op.DEL_GLOBAL, Op.DEL_CELL)
 _ITEM_METHODS = {Op.SET_ITEM: "__setitem__", Op.DEL_ITEM: "__delitem__"}
 _BY_KEY = ("__setitem__", "__delitem__", "pop", "setdefault", "move_to_end")
@@ -45,12 +46,12 @@ def _step(write: Write) -> Step:
     return values[0].__name__ if is_method else "", values[2:], write
 
 
-def _written(record: Record) -> list[tuple[Log, list[Step]]]:
+def _written(record: Record) -> list[tuple[Log, list[Write]]]:
     places: defaultdict[int, list[Write]] = defaultdict(list)
-    for write in record.writes_to_old():
+    for write in record.writes:
         places[write.place].append(write)
-    logs = ((record.logs.get(at) or record.members.get(-at), at) for at in places)
-    return [(log, list(map(_step, places[at]))) for log, at in logs if log and log.old]
+    logs = [(record.logs.get(at) or record.members.get(-at), at) for at in places]
+    return [(log, places[at]) for log, at in logs if log and log.old]
 
 
 def _is_same(expected: Sequence[object], items: Sequence[object]) -> bool:
@@ -71,6 +72,22 @@ def _left_in(steps: list[Step]) -> dict[object, object]:
         elif method != "move_to_end":
             left[args[0]] = args[1] if method == "__setitem__" else MISSING
     return left
+
+
+def _is_as_cached(log: DictLog) -> bool:
+    """Whether each written key has what the call stored. This is quick, and may be False in error.
+
+    A load of the same name may have replaced the stored node with one for another's value.
+    """
+    if log.copy is not None:
+        return False
+    for key in log.saved:
+        node = log.nodes.get(key)
+        if node is None or node.value is not dict.get(log.target, key, MISSING):
+            return False
+        if node.op in _LOADS and node.detail == key:
+            return False
+    return True
 
 
 def _check_dict(record: Record, log: DictLog, steps: list[Step]) -> str | None:
@@ -182,6 +199,10 @@ def _take_out(record: Record, log: Log, base: Any, start: int, added: list[objec
     target = log.target
     if base is list:
         tail = list.__getitem__(target, slice(start, None))
+        if _is_same(added, tail):
+            removal = (list.__delitem__, target, slice(start, start + len(added)))
+            carry_out((removal, (record.journal.left_alone.add, log)))
+            return None
     else:
         tail = list(islice(deque.__iter__(target), start, None))
     counts, indexes = Counter(map(id, added)), []
@@ -268,15 +289,28 @@ _CHECKS: dict[type, Callable[[Record, Any, list[Step]], str | None]] = {
 def spare_others_writes(record: Record) -> list[Change]:
     """Before the undo: make it keep what others wrote. Gives what it then cannot take back."""
     lost = []
-    for log, steps in _written(record):
-        kind = DictLog if isinstance(log, DictLog) else type(log)
-        is_sure = id(log.target) not in record.unsure or kind in (StateLog, MemberLog)
-        if log in record.journal.left_alone or kind not in _CHECKS:
-            continue
-        if is_sure or (kind is not ListLog and _names_its_keys(steps)):
-            if (part := _CHECKS[kind](record, log, steps)) is not None:
-                lost.append(Change(log.node, part))
+    for log, writes in _written(record):
+        if (
+            log not in record.journal.left_alone
+            and (part := _check(record, log, writes)) is not None
+        ):
+            lost.append(Change(log.node, part))
     return lost
+
+
+def _check(record: Record, log: Log, writes: list[Write]) -> str | None:
+    kind = DictLog if isinstance(log, DictLog) else type(log)
+    if kind not in _CHECKS or (isinstance(log, DictLog) and _is_as_cached(log)):
+        return None
+    is_sure = id(log.target) not in record.unsure or kind in (StateLog, MemberLog)
+    if is_sure and isinstance(log, ListLog) and log.floor is not None:
+        added = [write.inputs[-1].value for write in writes if write.inputs[0].value is list.append]
+        if len(added) == len(writes):  # the commonest case, without the cost of steps
+            return _take_out(record, log, list, log.floor, added)
+    steps = [] if kind is StateLog and type(log.target) is not deque else list(map(_step, writes))
+    if is_sure or (kind is not ListLog and _names_its_keys(steps)):
+        return _CHECKS[kind](record, log, steps)
+    return None
 
 
 def not_undone(record: Record, paths: Paths, component: str) -> Diagnostic:
@@ -304,8 +338,8 @@ class ImportWatch:
     def __init__(self, record: Record) -> None:
         self.record = record
         self.before = [
-            (log, steps, _contents(log))
-            for log, steps in _written(record)
+            (log, list(map(_step, writes)), _contents(log))
+            for log, writes in _written(record)
             if type(log) in (DictLog, ListLog, SetLog, StateLog) and log.target is not sys.modules
         ]
 

@@ -68,6 +68,8 @@ class Hold:
     def settle(self, wait: float) -> bool:
         """Take or release the lock until it is held as it should be. False if it was not free."""
         wanted = max(self.depth, 1) if self.kept else self.depth
+        if len(self.taken) - len(self.given) == wanted:
+            return True
         while self._balance() > wanted and self.real_holds():
             self.given.extend(map(self.base.release, [self.lock]))
         while (balance := self._balance()) < wanted:
@@ -82,7 +84,7 @@ class Hold:
         return self.kept
 
     def let_go(self) -> None:
-        if self.kept or self._balance() != self.depth:
+        if self.kept or len(self.taken) - len(self.given) != self.depth:
             self.kept = False
             self.settle(0)
 
@@ -115,8 +117,10 @@ class Holds:
             for hold in wanted:
                 hold.keep(0)
             return
-        end = monotonic() + 4 * PATIENCE
         self.turn.keep(PATIENCE)
+        if not wanted:
+            return
+        end = monotonic() + 4 * PATIENCE
         while busy := next((hold for hold in wanted if not hold.keep(MOMENT)), None):
             self.let_go()
             has_it = busy.keep(max(0, end - monotonic()))
@@ -125,7 +129,8 @@ class Holds:
                 return
 
     def keep_needed(self) -> None:
-        self.keep([hold for hold in self.locks.values() if hold.is_needed])
+        if self.locks or not is_alone():
+            self.keep([hold for hold in self.locks.values() if hold.is_needed])
 
     def let_go(self) -> None:
         for hold in self.locks.values():
