@@ -25,6 +25,7 @@ from sideeffect.record.handoff import Handoff
 from sideeffect.record.intrusions import not_undone
 from sideeffect.record.journal import Change, uninterrupted
 from sideeffect.record.paths import Paths
+from sideeffect.rules.holds import Claim
 from sideeffect.rules.log import OvertakenError, Replay
 from sideeffect.view import CaptureView, Stage
 
@@ -191,7 +192,10 @@ class Capture(Generic[R]):
             self._handoff.run(restore)
             done = self._ticket.committed = True
         except OvertakenError as overtaken:
-            self._stage = "fresh"
+            self._stage, done = "fresh", True
+            for log in journal.logs:
+                if isinstance(log, Claim):
+                    log.cancel_commit()
             self._refuse_stale(Change(overtaken.log.node, ""), "fresh", "the capture")
         finally:
             if not done:  # Ctrl-C, or output that failed

@@ -13,7 +13,7 @@ from typing import Any
 from sideeffect.graph.diagnostics import Code
 from sideeffect.graph.nodes import NONE, TRUE, Node, const
 from sideeffect.rules import Context, CType, Library, Log, Models, State
-from sideeffect.rules.holds import is_alone
+from sideeffect.rules.holds import Claim, is_alone
 from sideeffect.rules.log import OvertakenError, carry_out
 from sideeffect.rules.names import c_base
 from sideeffect.rules.rule import MODELLED, Table, mutates
@@ -39,7 +39,7 @@ def _refill_queue(target: object, items: list[object]) -> None:
         base.put(target, item)
 
 
-class _QueueLog(Log):
+class _QueueLog(Log, Claim):
     """The queue as the program sees it: the real items but those `taken`, and then `added`.
 
     `before` is what the real one held at the start of the commit.
@@ -89,13 +89,16 @@ class _QueueLog(Log):
             _put_in_front(self.target, got)
             raise OvertakenError(self)
 
-    def undo(self) -> None:
+    def cancel_commit(self) -> None:
         if self.before is not None:
-            if is_alone() or self._is_intact():
-                _refill_queue(self.target, self.before)
-            else:  # the commit has failed, and another thread may have seen its puts
-                _put_in_front(self.target, self.taken)
+            _put_in_front(self.target, self.taken)
             self.before = None
+
+    def undo(self) -> None:
+        if self.before is not None and (is_alone() or self._is_intact()):
+            _refill_queue(self.target, self.before)
+            self.before = None
+        self.cancel_commit()  # one that has failed, and whose puts another thread may have seen
 
 
 def _put_in_front(target: object, items: list[object]) -> None:

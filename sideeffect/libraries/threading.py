@@ -79,6 +79,7 @@ class _LockLogs(dict[int, LockLog]):
 class _Learnt:
     def __init__(self) -> None:
         self.waits = 0
+        self.pause = MOMENT / 10
         self.in_handlers: set[int] = set()
         """The ids of the locks that log handlers take."""
 
@@ -166,7 +167,8 @@ def _acquire(cx: Context, function: Any, lock: Node, /, *args: Node, **kwargs: N
 def _take(cx: Context, log: LockLog, wait: float) -> bool:
     hold, is_brief = log.hold, 0 <= wait <= PATIENCE
     if log.base is LockType and log.depth > 0:
-        pass
+        if not (is_brief or log.old or is_alone()):  # this is how a `Condition` waits
+            _wait_for_others(cx)
     elif not log.old:
         hold.depth += 1
         if hold.settle(0):
@@ -182,6 +184,14 @@ def _take(cx: Context, log: LockLog, wait: float) -> bool:
     if not is_brief:
         _refuse_waiting(cx, "a lock that is held")
     return False
+
+
+def _wait_for_others(cx: Context) -> None:
+    """Start again a little later: a semaphore or a queue may be empty for only a moment."""
+    learnt = cx.learnt(_Learnt)
+    if learnt.pause < 2 * PATIENCE:
+        cx.kept_locks.pause = learnt.pause = 2 * learnt.pause
+        cx.retry(Code.WOULD_BLOCK, "the call would wait for another thread")
 
 
 def _wait_outside(cx: Context, hold: Hold) -> None:

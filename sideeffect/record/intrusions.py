@@ -8,7 +8,7 @@ write is not taken back, and the place is reported.
 import sys
 from collections import Counter, defaultdict, deque
 from collections.abc import Callable, Sequence
-from itertools import islice
+from itertools import chain, filterfalse, repeat, tee
 from operator import is_
 from typing import Any
 
@@ -19,7 +19,8 @@ from sideeffect.record.journal import Change
 from sideeffect.record.logs import DictLog, MemberLog, items_of, read_member
 from sideeffect.record.paths import Paths
 from sideeffect.record.record import Record
-from sideeffect.rules.log import Log, StateLog, carry_out, first_difference
+from sideeffect.rules.holds import listed
+from sideeffect.rules.log import Log, Replay, StateLog, carry_out, first_difference
 
 _STORES = (Op.SET_ATTR, Op.SET_GLOBAL, Op.SET_CELL)
 _LOADS = (Op.ATTR, Op.GLOBAL)
@@ -29,6 +30,7 @@ _BY_KEY = ("__setitem__", "__delitem__", "pop", "setdefault", "move_to_end")
 _EXTENDS = ("extend", "__iadd__")
 _BY_INDEX = ("__setitem__", "__delitem__", "pop", "insert")
 _BY_ITSELF = ("pop", "clear", "reverse")
+_has_gil: Callable[[], bool] = getattr(sys, "_is_gil_enabled", lambda: True)
 
 Step = tuple[str, list[Any], Write]
 """A write as the name of a method, and the arguments after the target."""
@@ -99,9 +101,34 @@ def _check_dict(record: Record, log: DictLog, steps: list[Step]) -> str | None:
             log.saved[key] = now
             lost = log.part(key)
     if log.copy is not None and all(method in _BY_KEY for method, _, _ in steps):
-        if not _only_these_differ(log, [args[0] for _, args, _ in steps]):
+        keys = [args[0] for _, args, _ in steps]
+        if type(log.target) is dict and not log.may_run_code() and all(map(_is_plain, keys)):
+            _put_keys_back(record, log, keys)
+        elif not _only_these_differ(log, keys):
             _keep_other_entries(log, steps)
     return lost
+
+
+def _put_keys_back(record: Record, log: DictLog, keys: list[object]) -> None:
+    """Undo a delete in one step, as what others store even meanwhile must stay."""
+    target, merged = log.target, dict(log.copy or ())
+    originals = {key: log.original(key) for key in keys}
+    inserted = [key for key, value in originals.items() if value is MISSING]
+    steps: Replay
+    if _has_gil():
+        gone = chain(inserted, filterfalse(target.__contains__, merged.keys() - originals.keys()))
+        merge = (merged.update, target), (merged.update, originals)
+        steps = *merge, (deque, map(merged.pop, gone), 0), (target.clear,), (target.update, merged)
+    else:  # nothing is one step, so each key moves to the end alone, and a newer value wins
+        kept = {key: value for key, value in originals.items() if value is not MISSING}
+        present = [*merged, *filterfalse(merged.__contains__, target.copy())]
+        order, moved = tee(filter(target.__contains__, present))
+        steps = (
+            (target.update, kept),
+            (deque, map(target.pop, inserted, repeat(None)), 0),
+            (deque, map(target.setdefault, order, map(target.pop, moved)), 0),
+        )
+    carry_out((*steps, (record.journal.left_alone.add, log)))
 
 
 def _only_these_differ(log: DictLog, keys: list[object]) -> bool:
@@ -204,7 +231,7 @@ def _take_out(record: Record, log: Log, base: Any, start: int, added: list[objec
             carry_out((removal, (record.journal.left_alone.add, log)))
             return None
     else:
-        tail = list(islice(deque.__iter__(target), start, None))
+        tail = listed(deque.__iter__, target)[start:]
     counts, indexes = Counter(map(id, added)), []
     for index, item in enumerate(tail, start):
         if counts[id(item)]:

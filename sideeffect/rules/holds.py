@@ -1,14 +1,16 @@
 """Holds: the locks that keep other threads away from what a dry run, a commit or an undo writes."""
 
 from _thread import LockType, RLock, _count
+from collections.abc import Callable, Iterable
 from itertools import starmap
-from time import monotonic
+from time import monotonic, sleep
 from typing import Any
 
 from sideeffect.graph.nodes import Op, Write
 
 PATIENCE = 0.25
 """Seconds to wait for a lock, which another thread may hold for only a moment."""
+_MOST_LOOKS = 100
 MOMENT = 0.01
 """Seconds to wait for one lock while holding others, which its holder may be waiting for."""
 
@@ -26,6 +28,26 @@ def is_deferred_call(write: Write) -> bool:
 def is_call_out(write: Write) -> bool:
     """As `is_deferred_call`, or by telling a log handler or the like."""
     return write.op is Op.OUTPUT and (write.via is not None or is_deferred_call(write))
+
+
+def listed(iterate: Callable[[Any], Iterable[object]], target: object) -> list[object]:
+    """The items of a container that another thread may be resizing."""
+    for _ in range(_MOST_LOOKS):
+        try:
+            return list(iterate(target))
+        except RuntimeError:
+            continue
+    return list(iterate(target))
+
+
+class Claim:
+    """For a log whose `prepare_commit` takes something, before another thread can."""
+
+    __slots__ = ()
+
+    def cancel_commit(self) -> None:
+        """Give that back, as the commit will not be made."""
+        raise NotImplementedError
 
 
 class Hold:
@@ -92,7 +114,7 @@ class Hold:
 class Holds:
     """The holds of one call, which last over all attempts at it, its commit and its undo."""
 
-    __slots__ = ("awaited", "is_contended", "locks", "turn", "twins")
+    __slots__ = ("awaited", "is_contended", "locks", "pause", "turn", "twins")
 
     def __init__(self, turn: Hold) -> None:
         self.turn = turn
@@ -100,6 +122,8 @@ class Holds:
         self.locks: dict[int, Hold] = {}
         self.awaited: list[Hold] = []
         """Those that an attempt found taken, and that the next takes before it starts."""
+        self.pause = 0.0
+        """Seconds for which the next attempt lets other threads work before it starts."""
         self.twins: dict[int, object] = {}
         """What stands in for each generator of random numbers, which has no lock, by its `id`."""
         self.is_contended = False
@@ -117,6 +141,9 @@ class Holds:
             for hold in wanted:
                 hold.keep(0)
             return
+        if self.pause:
+            sleep(self.pause)
+            self.pause = 0.0
         self.turn.keep(PATIENCE)
         if not wanted:
             return

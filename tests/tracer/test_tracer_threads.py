@@ -326,6 +326,40 @@ def test_the_keys_that_another_thread_writes_stay(kind, keys, pool):
     assert list(table.items()) == [(a, "old"), (b, "new"), (c, "added")]
 
 
+@pytest.mark.parametrize("kind", [list, collections.deque])
+def test_busy_threads_lose_no_item_and_no_key(kind):
+    log, table, ids = kind(), dict.fromkeys(range(-300, 0)), itertools.count()
+
+    def theirs():
+        log.append(1)
+        table[next(ids)] = None
+
+    def mine(key):
+        log.append(0)
+        del table[key]
+
+    with meanwhile(theirs) as runs:
+        for key in range(-300, 0):
+            sideeffect.capture(mine, key)
+    assert (list(log), sorted(table)) == ([1] * len(runs), list(range(-300, len(runs))))
+    assert [key for key in table if key < 0] == list(range(-300, 0))
+
+
+def test_a_semaphore_that_is_taken_for_a_moment_is_waited_for():
+    semaphore, entered = threading.Semaphore(0), []
+    timer = threading.Timer(0.02, semaphore.release)
+
+    @sideeffect.atomic
+    def enter():
+        with semaphore:
+            entered.append(1)
+
+    timer.start()
+    enter()
+    timer.join()
+    assert (entered, semaphore.acquire(False), semaphore.acquire(False)) == ([1], True, False)
+
+
 class Slotted:
     __slots__ = ("x",)
 

@@ -17,6 +17,7 @@ from sideeffect.libraries.collections.stand_ins import count_elements, missing, 
 from sideeffect.rules import Context, CType, Fact, Inert, Library, Models, State, Static
 from sideeffect.rules.choosers import at as at
 from sideeffect.rules.choosers import may_fill as may_fill
+from sideeffect.rules.holds import listed
 from sideeffect.rules.log import carry_out
 from sideeffect.rules.rule import MODELLED, VALUE, Table, mutates, pure
 from sideeffect.rules.vocabulary import COMPARES as COMPARES
@@ -79,7 +80,7 @@ models.stand_in("_collections", "_count_elements")(count_elements)
 
 def _put_items(target: deque[object], items: list[object], maxlen: int | None) -> None:
     """If the size is right, only items are stored, so that a loop over the deque goes on."""
-    present = list(deque.__iter__(target))
+    present = listed(deque.__iter__, target)
     if len(present) == len(items) and _MAXLEN(target) == maxlen:
         changed = list(compress(count(), map(is_not, present, items)))
         if len(changed) * len(items) <= _MOST_STEPS:
@@ -145,7 +146,7 @@ LIBRARY = Library(
             Inert(deque.__iter__, mutable=True, copy=deque.copy)
         )._replace(
             state=State(
-                lambda target: [*deque.__iter__(target), _MAXLEN(target)],
+                lambda target: [*listed(deque.__iter__, target), _MAXLEN(target)],
                 lambda target, state: ((_put_items, target, state[:-1], state[-1]),),
             )
         ),
