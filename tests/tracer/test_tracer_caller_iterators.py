@@ -79,3 +79,15 @@ def test_a_generator_expression_takes_its_source_with_it():
 def test_a_generator_left_inside_its_try():
     source = rows([], 1, 2)
     return lambda: next(source)
+
+
+@pytest.mark.parametrize("steps", range(8))
+@pytest.mark.parametrize(
+    "source", [list, enumerate, lambda text: zip(text, range(3), strict=False)]
+)
+def test_a_cycle_at_every_step(source, steps):
+    plain, traced = itertools.cycle(source("abc")), itertools.cycle(source("abc"))
+    for _ in range(steps):
+        assert next(plain) == next(traced)
+    capture = sideeffect.capture(lambda: [next(traced), next(traced)])
+    assert [*capture.commit(), next(traced)] == list(itertools.islice(plain, 3))
