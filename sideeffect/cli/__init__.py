@@ -21,7 +21,7 @@ class _Version(argparse.Action):
 
 def _parser() -> argparse.ArgumentParser:
     # Each command imports what it needs as it runs, so that neither pays for the other.
-    from sideeffect.cli import scan, trace
+    from sideeffect.cli import run, scan, trace
 
     parser = argparse.ArgumentParser(
         prog="sideeffect", description="Know exactly what a Python function changes."
@@ -30,6 +30,7 @@ def _parser() -> argparse.ArgumentParser:
     commands = parser.add_subparsers(metavar="COMMAND", required=True)
     for name, module, summary in (
         ("trace", trace, "dry-run one call and list its effects"),
+        ("run", run, "dry-run a script, and show what it would print and change"),
         ("scan", scan, "say what each function may change, without running any"),
     ):
         command = commands.add_parser(name, help=summary, description=f"{summary.capitalize()}.")

@@ -5,7 +5,7 @@ import importlib
 import os
 import sys
 import traceback
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager, nullcontext, suppress
 from importlib.machinery import PathFinder
 from pathlib import Path
@@ -51,7 +51,7 @@ def evaluate(call: ast.Call, module: ModuleType) -> Call:
     """Evaluate the callee and the arguments, for real, in the module's namespace."""
 
     def value_of(expression: ast.expr, what: str) -> Any:
-        with _reported(f"cannot evaluate {what}"):
+        with reported(f"cannot evaluate {what}"):
             tree = ast.fix_missing_locations(ast.Expression(expression))
             return eval(compile(tree, COMMAND, "eval", dont_inherit=True), vars(module))
 
@@ -70,9 +70,9 @@ def evaluate(call: ast.Call, module: ModuleType) -> Call:
     return Call(function, args, kwargs, [name, *spellings])
 
 
-def tracer_of(text: str, module: ModuleType) -> Tracer:
-    with _reported("cannot evaluate --tracer"):
-        space = {"Tracer": Tracer, "Limits": Limits, **vars(module)}
+def tracer_of(text: str, names: Mapping[str, object]) -> Tracer:
+    with reported("cannot evaluate --tracer"):
+        space = {"Tracer": Tracer, "Limits": Limits, **names}
         tracer = eval(text, space | _modules_in(text, space))
     if not isinstance(tracer, Tracer):
         raise UsageError(f"--tracer must give a sideeffect.Tracer, not {type(tracer).__name__}")
@@ -104,18 +104,18 @@ def loaded(target: str) -> Iterator[ModuleType]:
         sys.path.insert(0, os.getcwd())
         is_name = all(map(str.isidentifier, target.split("."))) and not target.endswith(".py")
         if is_name and not os.path.isfile(target):
-            with _giving_way(os.getcwd()):
+            with giving_way(os.getcwd()):
                 yield _import(target)
         else:
             folder = Path(os.path.abspath(target)).parent
-            with nullcontext() if (folder / "__init__.py").is_file() else _giving_way(str(folder)):
+            with nullcontext() if (folder / "__init__.py").is_file() else giving_way(str(folder)):
                 yield _run_file(target)
     finally:
         sys.path[:], sys.argv = path, argv
 
 
 @contextmanager
-def _giving_way(folder: str) -> Iterator[None]:
+def giving_way(folder: str) -> Iterator[None]:
     """Let the folder's `json.py` be the target's `json`, though we have imported our own."""
     shadowed = {name for name in list(sys.modules) if _is_shadowed(name, folder)}
 
@@ -142,7 +142,7 @@ def _is_shadowed(name: str, folder: str) -> bool:
 def _import(name: str) -> ModuleType:
     if name == "__main__":
         raise UsageError("give the file's name, __main__.py, so that its main block does not run")
-    with _reported(f"cannot load {name}"):
+    with reported(f"cannot load {name}"):
         try:
             return importlib.import_module(name)
         except ModuleNotFoundError as error:
@@ -157,7 +157,7 @@ def _run_file(target: str) -> ModuleType:
         source = file.read_bytes()
     except OSError as error:
         raise UsageError(f"cannot read {target}: {error.strerror}") from None
-    with _reported(f"cannot load {target}"):
+    with reported(f"cannot load {target}"):
         code = compile(source, str(file), "exec", dont_inherit=True)
         root, parts = file.parent, [] if file.stem == "__init__" else [file.stem]
         while root.name.isidentifier() and (root / "__init__.py").is_file():
@@ -184,7 +184,7 @@ def _is_free(package: str, root: Path) -> bool:
 
 
 @contextmanager
-def _reported(what: str) -> Iterator[None]:
+def reported(what: str) -> Iterator[None]:
     try:
         yield
     except (Exception, SystemExit) as error:

@@ -15,7 +15,7 @@ from sideeffect.interpreter.frames import program_frame, program_of, traced
 from sideeffect.interpreter.language import attributes, stores
 from sideeffect.interpreter.language.reachability import Heap, in_reach
 from sideeffect.interpreter.memory import DONE, LOCAL, QUIET
-from sideeffect.record.logs import DictLog
+from sideeffect.record.logs import DictLog, MemberLog
 from sideeffect.rules import Action, Args, Kwargs, Log, Rule
 from sideeffect.rules.keywords import in_any_form
 from sideeffect.rules.stubs import unpatched
@@ -117,7 +117,17 @@ class _CacheLog(DictLog):
         return super().observe() if self.whole else []
 
 
+class _CacheSlots(MemberLog):
+    __slots__ = ()
+
+    def observe(self) -> list[object]:
+        return []
+
+
 def log_as_cache(m: "Machine", mapping: Node) -> None:
+    if not issubclass(type(mapping.value), dict):
+        m.record.member_log(mapping).__class__ = _CacheSlots
+        return
     log = _CacheLog(mapping.value, mapping, m.is_old(mapping.value))
     m.attach(mapping.value, log)
     m.keep(log)

@@ -39,6 +39,7 @@ def _put_children(target: object, children: list[object]) -> Replay:
 
 _PACKAGE = "xml.etree.ElementTree"
 _ELEMENT = f"{_PACKAGE}.Element"
+_CHUNK = 64 * 1024
 _PARSES = builds(KEEP, trusts=CODECS)
 
 
@@ -150,6 +151,13 @@ def _parse(cx: Context, function: object, parser: Node, /, *args: Node) -> Node:
     return root
 
 
+@models.stand_in(f"{_PACKAGE}.XMLParser", "_parse_whole")
+def _parse_whole(parser: Any, file: Any, /) -> object:
+    while data := file.read(_CHUNK):
+        parser.feed(data)
+    return parser.close()
+
+
 _RULES: Table = {
     "_elementtree": {
         "SubElement": mutates(WRITE, KEEP, PEEK, rest=KEEP),
@@ -169,7 +177,10 @@ _RULES: Table = {
         "*": barrier("copies an element in C"),
     },
     "xml.etree.ElementTree.TreeBuilder": {"__new__": MODELLED, "*": _XML},
-    "xml.etree.ElementTree.XMLParser": {"__new__ feed close flush": MODELLED, "*": _XML},
+    "xml.etree.ElementTree.XMLParser": {
+        "__new__ feed close flush _parse_whole": MODELLED,
+        "*": _XML,
+    },
 }
 
 LIBRARY = Library(

@@ -1,7 +1,28 @@
 """`pathlib`, with `fnmatch`, `glob`, `shutil` and `tempfile`."""
 
-from sideeffect.rules import Library, Static, Use
+from sideeffect.graph.nodes import Node
+from sideeffect.graph.preview import full_name
+from sideeffect.rules import Args, Context, Kwargs, Library, Models, Static, Use
+from sideeffect.rules.helpers import quiet
 from sideeffect.rules.rule import OBSERVES, OUTPUT, VALUE
+
+models = Models()
+_FILL_SLOTS = (
+    "__str__ __hash__ parts drive root _tail _cparts _raw_path _load_parts _str_normcase "
+    "_parts_normcase _lines"
+)
+
+
+@models.override("pathlib pathlib._local", " ".join(f"PurePath.{n}" for n in _FILL_SLOTS.split()))
+def _fill_slots(cx: Context, function: Node, args: Args, kwargs: Kwargs) -> Node | None:
+    """A path never changes, but works out its parts on first use. Printing it between a dry run
+    and its commit must not make that stale."""
+    if not args or not cx.is_old(args[0].value):
+        return None
+    if full_name(cx.type_of(args[0])).startswith("pathlib."):  # a subclass may have other slots
+        cx.log_as_cache(args[0])
+    return quiet(cx, function, args, kwargs)
+
 
 _NEW_PATHS = "__truediv__ __rtruediv__ joinpath parent relative_to with_name with_stem with_suffix"
 
@@ -31,4 +52,4 @@ _STATIC = Static(
     keep_class={"pathlib.PurePath": _NEW_PATHS, "pathlib.Path": "absolute resolve"},
 )
 
-LIBRARY = Library(static=_STATIC, aliases={"pathlib._local": "pathlib"})
+LIBRARY = Library(models=models, static=_STATIC, aliases={"pathlib._local": "pathlib"})

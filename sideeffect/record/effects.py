@@ -1,6 +1,8 @@
 """Effects: the writes of a record, as users see them."""
 
+import os
 from collections.abc import Iterable
+from itertools import dropwhile
 from typing import Any
 
 from sideeffect.graph.contrast import previews
@@ -15,6 +17,7 @@ from sideeffect.rules.file_change import FileChange
 
 _KINDS = {Op.MUTATE: Kind.CALL} | {op: Kind(op) for op in Op if op.name in Kind.__members__}
 _STORES = (Kind.SET_ATTR, Kind.SET_GLOBAL, Kind.SET_CELL, Kind.SET_ITEM)
+_STANDARD = os.path.join(os.path.dirname(os.__file__), "")
 _IN_PLACE = {f"__i{name}__": symbol for symbol, name in ARITHMETIC.items()}
 
 
@@ -146,6 +149,16 @@ class FileEffect(Effect):
     def kind(self) -> Kind:
         return Kind(self._write.value.kind)
 
+    @property
+    def location(self) -> Location:
+        return self.stack[0]
+
+    @property
+    def stack(self) -> CallStack:
+        """From the program's own line on: where `pathlib` makes the call tells nobody anything."""
+        whole = super().stack
+        return tuple(dropwhile(_is_standard, whole)) or whole
+
     def _path(self) -> Path:
         folder, slash, name = self._write.value.path.rpartition("/")
         return folder + slash, name
@@ -172,6 +185,10 @@ class FileEffect(Effect):
 
     def __str__(self) -> str:
         return f"{self.target}: {self.new_text}"
+
+
+def _is_standard(at: Location) -> bool:
+    return at.file.startswith(("<frozen ", _STANDARD)) and "-packages" not in at.file
 
 
 def _contents(contents: object) -> object:

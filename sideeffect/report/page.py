@@ -17,13 +17,13 @@ from sideeffect.graph.location import Location
 from sideeffect.graph.nodes import MISSING, Node, Op, Write
 from sideeffect.graph.preview import ATOM_IDS, cut, preview, printable, type_name
 from sideeffect.graph.printer import listing
-from sideeffect.record.effects import Effect, write_of
+from sideeffect.record.effects import Effect, file_change_of, write_of
 from sideeffect.report.listing import disassemble, origins, replayed
 from sideeffect.report.rows import line_of, row_of
 from sideeffect.report.sources import excerpts
 from sideeffect.report.summary import Summary, counted, short_file
-from sideeffect.report.text import short_table
-from sideeffect.report.whole import is_cut, raised_at, whole
+from sideeffect.report.text import diff_of, short_table
+from sideeffect.report.whole import MOST_LINES, is_cut, raised_at, whole
 from sideeffect.view import CaptureView, Viewable, view_of
 
 MOST_EFFECTS = 20_000
@@ -177,7 +177,22 @@ class _Page:
         label = f"whole {noun}" + ("" if is_lasting else ", as it is now")
         return f"<details><summary>{label}</summary><pre>{lines}</pre></details>"
 
+    def _diff(self, effect: Effect) -> str:
+        if self.room <= 0:
+            return _span("note full", "the page has no room left for the diff")
+        lines = diff_of(effect)
+        shown = [
+            (cut(text.expandtabs(4), _LONGEST_LINE), role) for text, role in lines[:MOST_LINES]
+        ]
+        if len(lines) > MOST_LINES:
+            shown.append((f"({counted(len(lines) - MOST_LINES, 'more line')})", "note"))
+        body = "\n".join(_span(role, text) for text, role in shown)
+        self.room -= len(body)
+        return body and f"<details open><summary>diff</summary><pre>{body}</pre></details>"
+
     def _values(self, effect: Effect) -> str:
+        if file_change_of(effect):
+            return self._diff(effect)
         return self._opened("old value", effect.old_text, effect.old) + self._opened(
             "new value", effect.new_text, effect.new
         )

@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 from sideeffect.graph.location import CallStack
 from sideeffect.graph.preview import printable
-from sideeffect.record.effects import Effect, path_of, write_of
+from sideeffect.record.effects import Effect, file_change_of, path_of, write_of
 from sideeffect.record.kinds import Kind
 from sideeffect.record.namesakes import Path, unnumbered
 from sideeffect.report.summary import Summary, counted
@@ -79,7 +79,7 @@ def _likeness(effect: Effect) -> Hashable:
     callee = id(write.inputs[0].value) if effect.kind in (Kind.CALL, Kind.OUTPUT) else 0
     # A place with no column is a definition, which stands for a wrapper of ours.
     entry = next((call for call in reversed(effect.stack) if call.column is not None), None)
-    return write.op, write.location, entry, unnumbered(path_of(effect)[:1]), callee
+    return effect.kind, write.location, entry, unnumbered(path_of(effect)[:1]), callee
 
 
 def _groups(effects: Sequence[Effect]) -> Iterator[list[int]]:
@@ -116,6 +116,8 @@ def _shared_start(paths: set[Path]) -> list[str]:
 
 
 def _folded(first: Row, effects: list[Effect]) -> Row:
+    if file_change_of(effects[0]):
+        return _folded_files(first, effects)
     paths = {path_of(effect) for effect in effects}
     times = counted(len(effects), "time")
     if len(paths) == 1 and first.old:
@@ -128,6 +130,13 @@ def _folded(first: Row, effects: list[Effect]) -> Row:
     samples = ", ".join(map(_sample, effects[:_SAMPLES])) + ", ..." * (len(effects) > _SAMPLES)
     target = printable(_pattern(set(map(unnumbered, paths))))
     return first._replace(target=target, old="", new=printable(f"{count}: {samples}"), note="")
+
+
+def _folded_files(first: Row, effects: list[Effect]) -> Row:
+    """All are in one folder."""
+    samples = [f"{path_of(each)[-1]} ({each.new_text})" for each in effects[:_SAMPLES]]
+    text = f"{len(effects):,} paths: {', '.join(samples)}{', ...' * (len(effects) > _SAMPLES)}"
+    return first._replace(target=printable(f"{path_of(effects[0])[0]}*"), new=printable(text))
 
 
 def _sample(effect: Effect) -> str:

@@ -6,7 +6,7 @@ from collections.abc import Callable, Iterable, Sequence
 from sideeffect.graph import messages
 from sideeffect.graph.contrast import bare, from_difference
 from sideeffect.graph.preview import cut, printable
-from sideeffect.record.effects import Effect
+from sideeffect.record.effects import Effect, file_change_of
 from sideeffect.report.rows import Row, rows_of
 from sideeffect.report.summary import Summary, counted, short_file
 from sideeffect.view import CaptureView, View, Viewable, view_of
@@ -17,6 +17,7 @@ WIDTH = 120
 _HEADINGS = ("#", "line", "kind", "target")
 _NARROWEST = 36
 _MOST_IN_CELL = 60
+_DIFF_ROLES = {"+": "new", "-": "del", "@": "faint", "\\": "faint"}
 _ARROW = " -> "
 
 
@@ -51,6 +52,28 @@ def net_lines(view: CaptureView, fold: bool, width: int) -> list[Line]:
     net = view.net_effects
     title = f"Net change: {counted(len(net), 'effect')} of {len(view.effects):,}"
     return [[(title, "title")], *grid(Summary(view), list(enumerate(net, 1)), fold, width)]
+
+
+def diff_lines(effects: Iterable[Effect]) -> list[Line]:
+    """The unified diff of the files that some effects change, after an empty line."""
+    lines: list[Line] = [[each] for effect in effects for each in diff_of(effect)]
+    return [[], *lines] if lines else []
+
+
+def diff_of(effect: Effect) -> list[tuple[str, str]]:
+    """Each line of an effect's diff, with its role. Only a file's contents have one."""
+    from sideeffect.record.diffs import unified
+
+    change = file_change_of(effect)
+    return [
+        (visible(text), "title" if index < 2 else _DIFF_ROLES.get(text[0], ""))
+        for index, text in enumerate(unified(change) if change else ())
+    ]
+
+
+def visible(line: str) -> str:
+    """As `printable`, for a line of a file or of output, in which a tab is plain text."""
+    return "\t".join(map(printable, line.split("\t")))
 
 
 def pass_lines(view: CaptureView) -> list[Line]:

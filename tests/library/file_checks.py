@@ -4,6 +4,7 @@ import contextlib
 import io
 import os
 import stat
+import sys
 
 import sideeffect
 
@@ -41,22 +42,21 @@ def fill(root):
 
 
 def outcome(call):
-    with contextlib.redirect_stdout(io.StringIO()) as printed:
-        try:
-            return "returned", call(), printed.getvalue()
-        except sideeffect.CaptureError:
-            raise
-        except Exception as error:
-            return "raised", type(error), str(error), printed.getvalue()
+    try:
+        return "returned", call(), sys.stdout.getvalue()
+    except sideeffect.CaptureError:
+        raise
+    except Exception as error:
+        return "raised", type(error), str(error), sys.stdout.getvalue()
 
 
-def same_on_disk(fn, root, prepare=fill, look=tree_of):
+def same_on_disk(fn, root, prepare=fill):
     """`fn` works in the current folder. Returns its effects, as text."""
     real, twin = root / "real", root / "twin"
     for folder in (real, twin):
         folder.mkdir()
         prepare(folder)
-    with contextlib.chdir(real):
+    with contextlib.chdir(real), contextlib.redirect_stdout(io.StringIO()):
         expected = outcome(fn), os.path.relpath(os.getcwd(), real)
     before, captures = tree_of(twin), []
 
@@ -65,9 +65,9 @@ def same_on_disk(fn, root, prepare=fill, look=tree_of):
         assert (tree_of(twin), os.getcwd()) == (before, str(twin))
         return captures[0].commit()
 
-    with contextlib.chdir(twin):
+    with contextlib.chdir(twin), contextlib.redirect_stdout(io.StringIO()):
         assert (outcome(commit), os.path.relpath(os.getcwd(), twin)) == expected
-        assert look(twin) == look(real)
+        assert tree_of(twin) == tree_of(real)
         captures[0].undo()
         assert (tree_of(twin), os.getcwd()) == (before, str(twin))
     return [str(effect) for effect in captures[0].effects]

@@ -12,6 +12,7 @@ SOURCES = in_modules(
         **dict.fromkeys(f"{__name__}.{name}" for name in _MODULES.split()),
         "sideeffect.interpreter.boundary.output": None,
         "sideeffect.interpreter.language.imports": None,
+        "sideeffect.cli.scripts": "sideeffect.cli.scripts",
         "sideeffect.transaction": "sideeffect.transaction",
     }
 )

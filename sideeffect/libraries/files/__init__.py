@@ -5,7 +5,10 @@ traced like any other Python. Their rules are in the descriptions of `os` and `i
 whatever these models decline.
 """
 
-from sideeffect.graph.nodes import Node
+import sys
+from io import TextIOWrapper
+
+from sideeffect.graph.nodes import Node, const
 from sideeffect.libraries.files import calls, listing, streams
 from sideeffect.rules import Args, Context, Kwargs, Library, Models, Result
 from sideeffect.rules.helpers import quiet
@@ -21,6 +24,19 @@ def _random_name(cx: Context, function: Node, args: Args, kwargs: Kwargs) -> Nod
     """Names are drawn for real, so that two dry runs neither share one nor go stale by it."""
     cx.unguarded("names a temporary file")
     return cx.untraced(function, _DRAWS, args, kwargs)
+
+
+@models.override("_sitebuiltins", "Quitter.__call__")
+def _quit(cx: Context, function: Node, args: Args, kwargs: Kwargs) -> Node | None:
+    """`exit()` closes standard input, which can wait for the commit."""
+    cx.unguarded("closes standard input")
+    if len(args) > 2 or kwargs:
+        return None
+    stdin = cx.get_attr(const(sys, "sys"), "stdin")
+    if type(stdin.value) is not TextIOWrapper or not cx.is_old(stdin.value):
+        return None
+    cx.record_output(stdin, "close()", (TextIOWrapper.close, stdin.value))
+    raise cx.error(SystemExit, *args[1:] or (None,))
 
 
 models.override("tempfile", "_gettempdir")(quiet)

@@ -9,7 +9,8 @@ from typing import Any
 from sideeffect.graph.nodes import NONE, Node, const
 from sideeffect.libraries.files.calls import outside, path_value, program_error
 from sideeffect.libraries.files.inodes import Failure, Inode
-from sideeffect.libraries.files.overlay import Named, Overlay
+from sideeffect.libraries.files.lookups import Named
+from sideeffect.libraries.files.overlay import Overlay
 from sideeffect.libraries.files.session import Files
 from sideeffect.libraries.files.stand_ins import DirEntry, ScandirIterator
 from sideeffect.libraries.files.tree import Outside

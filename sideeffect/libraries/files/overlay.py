@@ -5,141 +5,25 @@ Linux checks, in the same order, and raises `Failure` with the `errno` that Linu
 """
 
 import os
-from collections.abc import Callable
 from errno import EBUSY, EEXIST, EINVAL, EISDIR, ELOOP, ENOENT, ENOTDIR, ENOTEMPTY, EPERM, EXDEV
 from os import O_CREAT, O_EXCL, O_RDWR, O_TRUNC, O_WRONLY, R_OK, W_OK, X_OK, fsdecode, fsencode
-from stat import S_IFDIR, S_IFLNK, S_IFREG, S_IMODE, S_ISCHR, S_ISGID, S_ISUID, S_IXGRP
-from time import time_ns
+from stat import S_IFDIR, S_IFLNK, S_IFREG, S_IMODE, S_ISCHR, S_ISGID, S_ISUID
 
-from sideeffect.graph.nodes import Write
 from sideeffect.libraries.files import read_set
-from sideeffect.libraries.files.descriptors import Descriptors
-from sideeffect.libraries.files.inodes import Failure, Inode, Unmirrored, is_member, new_inode
-from sideeffect.libraries.files.tree import Outside, Place, Tree
-
-Name = str | bytes
-Named = str | bytes | int
-"""A path, or a descriptor."""
+from sideeffect.libraries.files.inodes import Failure, Inode, Unmirrored, new_inode
+from sideeffect.libraries.files.lookups import Name, Named
+from sideeffect.libraries.files.metadata import MetadataCalls, attribute_names
+from sideeffect.libraries.files.tree import Place
 
 _KNOWN = "WRONLY RDWR APPEND CREAT EXCL TRUNC CLOEXEC NOFOLLOW DIRECTORY NONBLOCK NOCTTY SYNC"
 _KNOWN_FLAGS = sum(getattr(os, f"O_{name}", 0) for name in _KNOWN.split())
+_NAMELESS = getattr(os, "O_TMPFILE", 0)
 _FIRST_NEW_NUMBER = 1 << 62
 """New inodes are numbered from here, where no real one is."""
 
 
-class Overlay:
-    """`mark` records a write at the program's present line."""
-
-    def __init__(self, tree: Tree, descriptors: Descriptors, mark: Callable[[], Write]) -> None:
-        self.tree = tree
-        self.descriptors = descriptors
-        self.mask: int | None = None
-        """The umask, once it has been needed."""
-        self.first_mask = 0
-        self.removals: dict[tuple[Inode, str], Write] = {}
-        """By folder and name, the write that took away what the disk has there."""
-        self.additions: dict[tuple[Inode, str], Write] = {}
-        self.settings: dict[str, Write] = {}
-        """The last write to the `cwd`, and to the `umask`."""
-        self.only_kinds = 0
-        """Above zero while the caller of `stat` will only ask what kind of file it is."""
-        self._mark = mark
-
-    def end(self) -> None:
-        """Let go of the tracer, which a capture must not keep alive."""
-        del self._mark, self.descriptors
-
-    # Finding
-
-    def _place(self, path: Name, dir_fd: int | None, follow: bool | None) -> Place:
-        text = fsdecode(path)
-        start = None if dir_fd is None or text[:1] in ("/", "") else self._find(dir_fd)
-        if start is not None and not start.is_dir:
-            raise Failure(ENOTDIR)
-        return self.tree.locate(text, start, follow)
-
-    def _find(self, path: Named, dir_fd: int | None = None, follow: bool = True) -> Inode:
-        if not isinstance(path, int):
-            return self._place(path, dir_fd, bool(follow)).existing()
-        if dir_fd is not None or not follow:
-            raise Unmirrored("is given a descriptor together with options for a path")
-        if (inode := self.descriptors.inode_of(path)) is None:
-            raise Outside(False)
-        return inode
-
-    def _rely(self, inode: Inode, *aspects: read_set.Aspect) -> None:
-        if inode.origin is not None:
-            self.tree.reads.note(inode.origin, *aspects)
-
-    def _up_to_date(self, inode: Inode) -> Inode:
-        self.descriptors.refresh(inode)
-        return inode
-
-    def folder(self, path: Named | None) -> Inode:
-        """A folder that is about to be listed."""
-        folder = self._find("." if path is None else path)
-        if not folder.is_dir:
-            raise Failure(ENOTDIR)
-        if not isinstance(path, int):
-            folder.require(R_OK)
-        return folder
-
-    # Reading
-
-    def stat(
-        self, path: Named, *, dir_fd: int | None = None, follow_symlinks: bool = True
-    ) -> os.stat_result:
-        inode = self._find(path, dir_fd, follow_symlinks)
-        if not self.only_kinds:
-            self._rely(inode, read_set.permissions, read_set.status)
-            self._up_to_date(inode).keeps_times |= inode.is_written
-        return inode.status()
-
-    def lstat(self, path: Name, *, dir_fd: int | None = None) -> os.stat_result:
-        return self.stat(path, dir_fd=dir_fd, follow_symlinks=False)
-
-    def fstat(self, fd: int) -> os.stat_result:
-        return self.stat(fd)
-
-    def access(
-        self,
-        path: Name,
-        mode: int,
-        *,
-        dir_fd: int | None = None,
-        effective_ids: bool = False,
-        follow_symlinks: bool = True,
-    ) -> bool:
-        if not effective_ids and (os.getuid(), os.getgid()) != (os.geteuid(), os.getegid()):
-            raise Outside(True)
-        try:
-            inode = self._find(path, dir_fd, follow_symlinks)
-        except Failure:
-            return False
-        self._rely(inode, read_set.permissions)
-        return 0 <= mode <= R_OK | W_OK | X_OK and (inode.is_link or inode.allows(mode))
-
-    def listdir(self, path: Named | None = None) -> list[str] | list[bytes]:
-        names = self.tree.names(self.folder(path))
-        return list(map(fsencode, names)) if isinstance(path, bytes) else names
-
-    def readlink(self, path: Name, *, dir_fd: int | None = None) -> Name:
-        inode = self._find(path, dir_fd, False)
-        if not inode.is_link:
-            raise Failure(EINVAL)
-        return fsencode(inode.target) if isinstance(path, bytes) else inode.target
-
-    def statvfs(self, path: Named) -> os.statvfs_result:
-        inode = self._find(path)
-        return os.statvfs(next(each.origin for each in inode.lineage() if each.origin))
-
-    def getcwd(self) -> str:
-        if not self.tree.cwd.links:
-            raise Failure(ENOENT)
-        return self.tree.cwd.path()
-
-    def getcwdb(self) -> bytes:
-        return fsencode(self.getcwd())
+class Overlay(MetadataCalls):
+    """Adds the calls that open files, and that make, move and remove names."""
 
     # The process's settings
 
@@ -167,8 +51,14 @@ class Overlay:
     # Contents
 
     def open(self, path: Name, flags: int, mode: int = 0o777, *, dir_fd: int | None = None) -> int:
+        if _NAMELESS and flags & _NAMELESS == _NAMELESS and flags & (O_WRONLY | O_RDWR):
+            folder = self._place(path, dir_fd, not flags & os.O_NOFOLLOW)._replace(slash=True)
+            inode = self._new(folder.existing(), S_IFREG | S_IMODE(mode) & ~self._umask())
+            number = self.descriptors.open(inode, flags & ~_NAMELESS)
+            self.descriptors.unlinked.add(inode)
+            return number
         if flags & ~_KNOWN_FLAGS or (flags & O_CREAT and flags & os.O_DIRECTORY):
-            raise Unmirrored("is given flags that a dry run does not follow")
+            raise Unmirrored("is given unusual flags")
         is_exclusive = flags & O_CREAT and flags & O_EXCL
         if flags & O_CREAT and fsdecode(path).endswith("/"):
             self._place(path, dir_fd, None)
@@ -247,14 +137,17 @@ class Overlay:
         folder.require(W_OK | X_OK)
 
     def _create(self, place: Place, mode: int) -> Inode:
-        folder = place.folder
+        inode = self._new(place.folder, mode)
+        self._attach(place, inode)
+        return inode
+
+    def _new(self, folder: Inode, mode: int) -> Inode:
         self._check_addable(folder)
         if folder.origin and "system.posix_acl_default" in attribute_names(folder.origin):
             raise Unmirrored("makes a file in a folder that has a default access control list")
         group = folder.gid if folder.mode & S_ISGID else os.getegid()
         inode = new_inode(mode, _FIRST_NEW_NUMBER + len(self.tree.inodes), group, folder)
         self.tree.inodes.append(inode)
-        self._attach(place, inode)
         return inode
 
     def _attach(self, place: Place, inode: Inode) -> None:
@@ -379,111 +272,6 @@ class Overlay:
         if inode.is_dir and old.folder is not new.folder:
             inode.require(W_OK)
         _check_unmounted(old, inode)
-
-    # Metadata
-
-    def _change(self, inode: Inode) -> Inode:
-        self._rely(inode, read_set.permissions)
-        inode.marks["metadata"], inode.ctime = self._mark(), time_ns()
-        return inode
-
-    def chmod(
-        self, path: Named, mode: int, *, dir_fd: int | None = None, follow_symlinks: bool = True
-    ) -> None:
-        inode = self._find(path, dir_fd, follow_symlinks)
-        if inode.is_link:
-            raise Outside(True)
-        inode.require_owner()
-        if os.geteuid() != 0 and not is_member(inode.gid):
-            mode &= ~S_ISGID
-        self._change(inode).mode += S_IMODE(mode & 0o7777) - S_IMODE(inode.mode)
-        inode.was_chmodded = True
-
-    def fchmod(self, fd: int, mode: int) -> None:
-        self.chmod(fd, mode)
-
-    def chown(
-        self,
-        path: Named,
-        uid: int,
-        gid: int,
-        *,
-        dir_fd: int | None = None,
-        follow_symlinks: bool = True,
-    ) -> None:
-        inode = self._find(path, dir_fd, follow_symlinks)
-        if (uid, gid) != (-1, -1):
-            inode.require_owner()
-        uid, gid = inode.uid if uid == -1 else uid, inode.gid if gid == -1 else gid
-        if os.geteuid() != 0 and (uid != inode.uid or not (gid == inode.gid or is_member(gid))):
-            raise Failure(EPERM)
-        self._change(inode).uid, inode.gid = uid, gid
-        if not inode.is_dir:
-            inode.mode &= ~(S_ISUID | (S_ISGID if inode.mode & S_IXGRP else 0))
-
-    def fchown(self, fd: int, uid: int, gid: int) -> None:
-        self.chown(fd, uid, gid)
-
-    def lchown(self, path: Name, uid: int, gid: int) -> None:
-        self.chown(path, uid, gid, follow_symlinks=False)
-
-    def utime(
-        self,
-        path: Named,
-        times: tuple[float, float] | None = None,
-        *,
-        ns: tuple[int, int] | None = None,
-        dir_fd: int | None = None,
-        follow_symlinks: bool = True,
-    ) -> None:
-        if times and ns:
-            raise Unmirrored("is given both `times` and `ns`")
-        inode = self._up_to_date(self._find(path, dir_fd, follow_symlinks))
-        if times or ns or os.geteuid() in (0, inode.uid):
-            inode.require_owner()
-        else:
-            inode.require(W_OK)
-            raise Unmirrored("touches another user's file, whose time no undo could put back")
-        given = ns or [int(time // 1) * 10**9 + int(time % 1 * 1e9) for time in times or ()]
-        self._change(inode).atime, inode.mtime = given or (time_ns(),) * 2
-        inode.keeps_times = True
-
-    def listxattr(self, path: Named | None = None, *, follow_symlinks: bool = True) -> list[str]:
-        inode = self._find("." if path is None else path, None, follow_symlinks)
-        return attribute_names(inode.origin) if inode.origin else list(inode.attributes or ())
-
-    def getxattr(self, path: Named, attribute: Name, *, follow_symlinks: bool = True) -> bytes:
-        inode = self._find(path, None, follow_symlinks)
-        if inode.origin is None:
-            if (value := (inode.attributes or {}).get(fsdecode(attribute))) is None:
-                raise Unmirrored("asks a new file for an extended attribute")
-            return value
-        try:
-            return os.getxattr(inode.origin, attribute, follow_symlinks=False)
-        except OSError as error:
-            raise Failure(error.errno or EINVAL) from None
-
-    def setxattr(
-        self,
-        path: Named,
-        attribute: Name,
-        value: bytes,
-        flags: int = 0,
-        *,
-        follow_symlinks: bool = True,
-    ) -> None:
-        inode = self._find(path, None, follow_symlinks)
-        if inode.attributes is None or flags or fsdecode(attribute).startswith("system."):
-            raise Unmirrored("sets an extended attribute of an older file, or an access list")
-        inode.attributes[fsdecode(attribute)] = value
-
-
-def attribute_names(path: str) -> list[str]:
-    """The extended attributes of a real file. Some systems and disks have none."""
-    try:
-        return os.listxattr(path, follow_symlinks=False)
-    except (AttributeError, OSError):
-        return []
 
 
 def _is_null_device(inode: Inode) -> bool:

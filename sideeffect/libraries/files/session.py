@@ -177,7 +177,11 @@ class Files:
         if self._commit is None:
             shown = (const(FilesLog.commit_files), self.log.node)
             self._commit = cx.record_call(self.log, shown, (self.log.commit_files,))
-        return cx.record_call(self.log, self._shown, (bool,), QUIET | _DONE)
+        return self.note(cx, self._shown)
+
+    def note(self, cx: Context, shown: Sequence[Node]) -> Write:
+        """Give a call its place in the record. The commit has nothing to do for it."""
+        return cx.record_call(self.log, shown, (bool,), QUIET | _DONE)
 
     def _finish(self, cx: Context) -> None:
         self._flush(cx)
@@ -188,15 +192,13 @@ class Files:
 
     def _flush(self, cx: Context) -> None:
         """What a file that stays open has been given belongs to the call's effects."""
-        streams = [node for node in self.streams.values() if _is_open(cx, node)]
-        kept = cx.outliving(node.value for node in streams) if streams else set()
-        for stream in reversed(streams):
-            if _is_open(cx, stream):
-                writes = cx.truth(cx.call(cx.get_attr(stream, "writable")))
-                if id(stream.value) not in kept and writes:
-                    cx.at = stream.location
-                    cx.refuse(Code.FINALIZER, "a file that was opened for writing is never closed")
-                cx.call(cx.get_attr(stream, "flush" if id(stream.value) in kept else "close"))
+        for stream in reversed(list(self.streams.values())):
+            cx.at = stream.location
+            try:
+                if _is_open(cx, stream):
+                    cx.call(cx.get_attr(stream, "flush"))
+            except Thrown:
+                cx.refuse(Code.FINALIZER, "a file that stays open after the call cannot be flushed")
 
     def _conclude(self, cx: Context, overlay: Overlay) -> None:
         log, tree, commit = self.log, overlay.tree, self._commit

@@ -10,7 +10,7 @@ from os.path import lexists
 from stat import S_IMODE, S_ISDIR, S_ISLNK, S_ISREG
 from typing import IO, NamedTuple
 
-from sideeffect.libraries.files.overlay import attribute_names
+from sideeffect.libraries.files.metadata import attribute_names
 
 _CHUNK = 1 << 20
 _MOST_HELD = 64

@@ -3,6 +3,7 @@
 import io
 from collections.abc import Callable
 from gc import get_referents
+from itertools import islice
 from types import BuiltinFunctionType
 from typing import Any
 
@@ -32,8 +33,13 @@ _CALLED_BACK = (
     "read read1 readall readinto write seek tell truncate flush close readable writable seekable "
     "fileno isatty __getattr__"
 ).split()
+_MANY = 128
 _OPEN_PARAMETERS = ("file", "mode", "buffering", "encoding", "errors", "newline", "closefd")
 _FILE_PARAMETERS = ("self", "file", "mode", "closefd")
+
+
+class _Shared(set[int]):
+    """The ids of the streams that the program has used itself, and not only through a layer."""
 
 
 def layers_of(stream: object) -> list[Any]:
@@ -118,8 +124,14 @@ def _opening(
 
 
 def _keep_track(cx: Context, stream: Node) -> None:
+    cx.finalizes(stream)
+    if type(layers_of(stream.value)[-1]) is io.BytesIO:
+        return
     cx.state(Files).start(cx)
-    cx.state(Files).streams[id(stream.value)] = stream
+    streams = cx.state(Files).streams
+    streams[id(stream.value)] = stream
+    if len(streams) > _MANY:  # the tracer must close the dropped ones in time, or none is left
+        cx.has_died(next(islice(reversed(streams.values()), _MANY // 2, None)).value)
 
 
 @models.of("_io", "open")
@@ -164,8 +176,8 @@ def _wrap(cx: Context, function: Any, /, *args: Node, **kwargs: Node) -> Node | 
         return None
     cx.expect(type(layers[-1]), *_CALLED_BACK)
     result = cx.native(function, _OPENS, args, kwargs)
-    if type(layers[-1]) is not io.BytesIO:
-        _keep_track(cx, result if is_class else args[0])
+    cx.state(_Shared).add(id(below.value))
+    _keep_track(cx, result if is_class else args[0])
     return result
 
 
@@ -193,12 +205,19 @@ def use_stream(
     number = _number_of(layers[-1])
     if number is not None and name == "write":
         foresee(cx, args)
+    shared = cx.state(_Shared)
+    shared.add(id(stream.value))
+    if name == "close" and number is not None:
+        if io.FileIO.writable(layers[-1]) or not shared.isdisjoint(map(id, layers[1:])):
+            cx.state(Files).note(cx, (const(function), stream))  # so its moment matters
     rule = _FILLS if name.startswith("readinto") else _USES
     result = cx.native(function, rule, (stream, *args), kwargs)
     if number is not None:
         after_use(cx, number)
     if name in ("close", "detach"):
         cx.state(Files).streams.pop(id(stream.value), None)
+    if name == "detach":
+        _keep_track(cx, result)
     return result
 
 
