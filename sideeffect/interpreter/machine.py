@@ -22,6 +22,7 @@ from sideeffect.interpreter.language import (
     frame_views,
     generators,
     imports,
+    in_use,
     iteration,
     operators,
     stores,
@@ -231,6 +232,7 @@ class Machine(Memory):
     forbid_undo = context.forbid_undo
     at_end = context.at_end
     outliving = context.outliving
+    in_use = in_use.in_use
 
     @property
     def new_objects(self) -> Mapping[int, object]:

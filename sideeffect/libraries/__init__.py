@@ -22,7 +22,10 @@ _ON_POSIX = ["files"] if os.name == "posix" else []
 _PACKAGES = """
     markupsafe
     numpy
+    pandas
     pydantic
+    scipy
+    sklearn
 """
 """Each is loaded once the package of its name has been imported."""
 
@@ -32,6 +35,7 @@ def sources() -> list[Source]:
     names = (*_STANDARD.split(), *_ON_POSIX)
     standard: dict[str, str | None] = {f"{__name__}.{name}": None for name in names}
     packages = {f"{__name__}.{name}": name for name in _PACKAGES.split()}
+    packages[f"{__name__}.f2py"] = "numpy"
     return [*in_modules(standard | packages), *installed()]
 
 

@@ -8,6 +8,7 @@ from sideeffect.rules.context import Args, Context, Kwargs
 from sideeffect.rules.library import CallableType, Library
 from sideeffect.rules.log import Log, State
 from sideeffect.rules.models import Models
+from sideeffect.rules.packages import Contained, Versions
 from sideeffect.rules.registry import Registry
 from sideeffect.rules.rule import Action, Fact, Result, Rule, Use
 from sideeffect.rules.static import Static
@@ -18,6 +19,7 @@ __all__ = [
     "Attributes",
     "CType",
     "CallableType",
+    "Contained",
     "Context",
     "Fact",
     "Inert",
@@ -31,4 +33,5 @@ __all__ = [
     "State",
     "Static",
     "Use",
+    "Versions",
 ]

@@ -245,6 +245,10 @@ class Context(Operations, Boundary, Recording, Lifetimes, Protocol):
     def outliving(self, objects: Iterable[object], /) -> set[int]:
         """For `at_end`: the ids of those new objects that can be reached after the call."""
 
+    def in_use(self, objects: Iterable[object], /, *, by_callers: bool = ...) -> set[int]:
+        """The ids of those objects that CPython may not have freed by now. `by_callers` leaves out
+        what only the running function, or an expression that is half evaluated, can reach."""
+
     def unguarded(self, what: str, /) -> None:
         """What follows looks at values directly. Under `jit` it is a break, as "it `what`"."""
 

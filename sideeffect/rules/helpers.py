@@ -5,6 +5,7 @@ from sys import stdlib_module_names
 from types import FunctionType
 from typing import Any
 
+from sideeffect.graph.diagnostics import Code
 from sideeffect.graph.nodes import Node, const
 from sideeffect.rules.context import Args, Context, Kwargs
 from sideeffect.rules.log import Log
@@ -62,6 +63,19 @@ def setting(get: Callable[[Any], object]) -> Body:
         return result
 
     return set_it
+
+
+def unless_asked_to_print(position: int, keyword: str) -> Body:
+    """The model for C code that prints if one of its arguments is true. It declines if not."""
+
+    def check(cx: Context, function: object, /, *args: Node, **kwargs: Node) -> None:
+        asked = args[position] if position < len(args) else kwargs.get(keyword)
+        if asked is not None and cx.truth(asked):
+            name = ".".join(cx.registry.name_of(function) or ())
+            message = f"`{name}` prints from C code, which can be neither undone nor put off"
+            cx.refuse(Code.BARRIER, message, "Turn its messages off, or use `sideeffect.watch`.")
+
+    return check
 
 
 def is_standard(function: object) -> bool:

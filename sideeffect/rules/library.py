@@ -8,6 +8,7 @@ from sideeffect.rules.c_types import CType
 from sideeffect.rules.looks import Look, Setting
 from sideeffect.rules.models import Models
 from sideeffect.rules.names import Name
+from sideeffect.rules.packages import Contained, Versions
 from sideeffect.rules.rule import Rule, Table
 from sideeffect.rules.static import Static
 
@@ -36,6 +37,11 @@ class Library:
     """For C callables: by owner, and then by space-separated names. `*` is every other name."""
     python_rules: Table = field(default_factory=dict)
     """For Python functions that are taken at their word, and run without being traced."""
+    contained: Mapping[str, Contained | Rule] = field(default_factory=dict)
+    """By package, module or type: for all C callables in it that have no rule of their own.
+    The nearest counts, so a barrier here takes a module out of a contained package."""
+    versions: Mapping[str, Versions | None] = field(default_factory=dict)
+    """By package, the releases for which its rules hold. None lifts another description's bound."""
     static: Static = field(default_factory=Static)
     """What only the static analyser is told."""
     models: Models = field(default_factory=Models)

@@ -36,7 +36,14 @@ _globals_of: Callable[[ModuleType], dict[str, object]] = vars(ModuleType)["__dic
 _HEAP_TYPE = 1 << 9
 
 CYTHON = "cython.function"
-"""Each release of Cython has a type of its own for its functions."""
+_OF_CYTHON = {
+    "cython_function_or_method": CYTHON,
+    "fused_cython_function": CYTHON,
+    "_memoryviewslice": "cython.memoryview",
+    "memoryview": "cython.memoryview",
+    "generator": "cython.generator",
+}
+"""Each release of Cython, and each module that it compiles, may have its own copy of these types."""
 
 
 def locate(function: Any) -> tuple[Name | None, type | None]:
@@ -66,8 +73,15 @@ def owner_of(cls: type) -> str:
         module = _module_of(cls)
     except AttributeError:
         module = None
-    owner = f"{module if type(module) is str else '?'}.{name_of_type(cls)}"
-    return CYTHON if owner.endswith(".cython_function_or_method") else owner
+    name, home = name_of_type(cls), module if type(module) is str else "?"
+    if name in _OF_CYTHON and home != "builtins":
+        if home == "?" or home.startswith("_cython_") or "__pyx_getbuffer" in _inherited(cls):
+            return _OF_CYTHON[name]
+    return f"{home}.{name}"
+
+
+def _inherited(cls: type) -> set[str]:
+    return {name for base in mro_of(cls) or () for name in dict_of_type(base)}
 
 
 def is_c_type(cls: type) -> bool:

@@ -17,6 +17,7 @@ from sideeffect.rules.log import State
 from sideeffect.rules.looks import Look
 from sideeffect.rules.models import Model, Override
 from sideeffect.rules.names import Name
+from sideeffect.rules.packages import Contained, Versions
 from sideeffect.rules.rule import EVERYTHING, MODELLED, Action, Fact, Result, Rule, Table, Use, pure
 
 globals()["__builtins__"] = vars(builtins).copy()  # The captured code may patch the real ones.
@@ -48,6 +49,10 @@ class Resolution(NamedTuple):
     rule: Rule | None
     models: tuple[Model, ...]
     """To be tried in order, before the rule."""
+    contained: Contained | None = None
+    """For a call that neither a model nor a rule takes."""
+    versions: Versions | None = None
+    """Those of its package for which all this holds."""
 
 
 class Registry:
@@ -68,6 +73,8 @@ class Registry:
         self.settings = [each for library in self.libraries for each in library.settings]
         self._looks = {name: look for each in self.libraries for name, look in each.looks.items()}
         self._callable_types: dict[str, CallableType] = {}
+        self._contained: dict[str, Contained | Rule] = {}
+        self._versions: dict[str, Versions | None] = {}
         self._aliases: dict[str, str] = {}
         self._c_types: dict[int, tuple[type, tuple[CType, ...]]] = {}
         self._methods: dict[tuple[int, str], tuple[type, Rule | None]] = {}
@@ -76,6 +83,10 @@ class Registry:
             self.models.update(library.models.of_c)
             self.types.update(library.types)
             self._callable_types.update(library.callable_types)
+            for owner, said in library.contained.items():
+                if said != Contained() or type(self._contained.get(owner)) is not Contained:
+                    self._contained[owner] = said
+            self._versions.update(library.versions)
             self._aliases.update(library.aliases)
             for (module, name), override in _overrides_of(library):
                 self.overrides.setdefault(name, {})[module] = override
@@ -126,9 +137,18 @@ class Registry:
         of_package = self.models.get((f"{name[0].partition('.')[0]}.*", "*"))
         is_modelled = rule is not None and rule.action is Action.MODELLED
         of_any_type = self.models.get(("*", name[1])) if is_modelled else None
-        return Resolution(
-            name, rule, (own,) if own else (*filter(None, (of_package, of_any_type)),)
-        )
+        models = (own,) if own else (*filter(None, (of_package, of_any_type)),)
+        contained = self.containment(name[0]) if rule is None or is_modelled else None
+        if isinstance(contained, Rule):
+            rule, contained = contained, None
+        versions = self._versions.get(name[0].partition(".")[0])
+        return Resolution(name, rule, models, contained, versions)
+
+    def containment(self, owner: str) -> Contained | Rule | None:
+        """What is said of an owner, or else of the nearest module or package around it."""
+        while owner and owner not in self._contained:
+            owner = owner.rpartition(".")[0]
+        return self._contained.get(owner)
 
     def rule_for(self, function: object) -> Rule | None:
         """The rule of a C callable. For a C type, position 0 is its first argument."""

@@ -106,8 +106,12 @@ class Plans:
             known = self._plans[id(cls)] = cls, self._make(cls)
         return known[1]
 
+    def look_of(self, base: type, cls: type) -> Look | None:
+        """How to see the part that the instances of a class have from one of its bases."""
+        return self._registry.look_of(base)
+
     def _make(self, cls: type) -> Plan:
-        described = [(base, self._registry.look_of(base)) for base in mro_of(cls)]
+        described = [(base, self.look_of(base, cls)) for base in mro_of(cls)]
         looks = [look for _, look in described if look is not None]
         # To ask for a dict that this thread does not have yet would run the class's `__init__`.
         if any(look.closed for look in looks) or (issubclass(cls, local) and _has_init(cls)):

@@ -10,10 +10,11 @@ from sideeffect.graph.nodes import ATOMS, NONE, Node, Op
 from sideeffect.graph.preview import full_name
 from sideeffect.graph.printer import METHOD_TYPES
 from sideeffect.interpreter.boundary import hints
+from sideeffect.interpreter.contained import calls as contained_calls
 from sideeffect.interpreter.memory import BUILTINS
 from sideeffect.interpreter.shapes import is_subclass
 from sideeffect.interpreter.signals import Thrown
-from sideeffect.rules import Action, Kwargs, Registry, Rule
+from sideeffect.rules import Action, Args, Contained, Kwargs, Registry, Rule, Versions
 from sideeffect.rules.keywords import in_any_form
 from sideeffect.rules.registry import Resolution
 
@@ -27,11 +28,11 @@ _STATEMENTS = (Op.SET_ITEM, Op.DEL_ITEM)
 class Callee:
     """A C function, unbound method or type, with all that the registry says about it."""
 
-    __slots__ = ("allocates", "function", "models", "name", "receiver", "rule")
+    __slots__ = ("allocates", "contained", "function", "models", "name", "receiver", "rule", "versions")
 
     def __init__(self, function: Any, resolution: Resolution) -> None:
         self.function = function
-        self.name, self.rule, self.models = resolution
+        self.name, self.rule, self.models, self.contained, self.versions = resolution
         self.receiver: type | None = (
             function.__objclass__ if type(function) in METHOD_TYPES else None
         )
@@ -46,6 +47,11 @@ class Callee:
         text = owner if issubclass(type(self.function), type) else f"{owner}.{name}"
         return text.removeprefix("builtins.")
 
+    @property
+    def package(self) -> str:
+        """Empty if it is not known."""
+        return "" if self.name is None else self.name[0].partition(".")[0]
+
     def require(self, m: "Machine") -> None:
         """Refuse unless C code may call this on its own."""
         if self.rule is None or self.rule.action is Action.BARRIER:
@@ -57,6 +63,12 @@ class Callee:
             m.refuse(Code.BARRIER, message, hints.for_barrier(m, self))
         message = f"`{self}` is C code with no rule, so nothing is known of what it changes"
         m.refuse(Code.NO_RULE, message, hints.for_no_rule(m, self, args))
+
+    def _check_version(self, m: "Machine", versions: Versions) -> None:
+        package = self.package
+        if (objection := versions.objection(package)) is not None:
+            message = f"`{self}` is C code of a release that has not been checked: {objection}"
+            m.refuse(Code.NO_RULE, message, hints.for_version(package))
 
     def _check_declaration(self, m: "Machine", rule: Rule, count: int, kwargs: Kwargs) -> None:
         """Refuse a call that the user's rule cannot be true of."""
@@ -81,6 +93,8 @@ class Callee:
             args and is_subclass(m.type_of(args[0]), self.receiver)
         ):
             m.fail(function, *args, **kwargs)
+        if self.versions is not None:
+            self._check_version(m, self.versions)
         if self.allocates and args:
             m.check_finalizer(args[0])
         for entry in self.models:
@@ -95,6 +109,8 @@ class Callee:
             result: Node | None = entry.body(m, function, *args, **kwargs)
             if result is not None:
                 return result
+        if self.contained is not None:
+            return contained_calls.call(m, self, self.contained, args, kwargs)
         if rule is not None and rule.sharper is not None:
             rule = rule.sharper([node.value for node in args])
         if rule is None or rule.action is Action.BARRIER or rule.action is Action.MODELLED:
@@ -154,3 +170,11 @@ def declared(m: "Machine", function: object, rule: Rule) -> Callee:
         rule = in_any_form(rule, function)
         known[id(function)] = Callee(function, Resolution(m.registry.name_of(function), rule, ()))
     return known[id(function)]
+
+
+def assign_in_contained(m: "Machine", setter: object, contained: Contained, args: Args) -> None:
+    """Assign through a descriptor of a contained type. `args` start with that descriptor."""
+    descriptor = args[0].value
+    name = m.registry.owner_of(descriptor.__objclass__), descriptor.__name__
+    callee = Callee(setter, Resolution(name, None, (), contained))
+    contained_calls.call(m, callee, contained, args, {})

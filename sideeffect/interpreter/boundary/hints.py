@@ -1,6 +1,7 @@
 """The hints of refused calls. A hint offers only rules that can be true, spelled to be pasted."""
 
 from collections.abc import Sequence
+from sys import modules, stdlib_module_names
 from typing import TYPE_CHECKING, Any
 
 from sideeffect.graph.nodes import ATOMS, Node
@@ -11,7 +12,11 @@ if TYPE_CHECKING:
     from sideeffect.interpreter.boundary.callees import Callee
     from sideeffect.interpreter.machine import Machine
 
-_MOVE_IT = "Make this call outside the traced function, or use `jit`, which runs it for real."
+_MOVE_IT = (
+    "To see what the real call changes, use `sideeffect.watch`. For a dry run, make this call "
+    "outside the traced function."
+)
+_WATCH_IT = "`sideeffect.watch` needs no rule: it makes the real call, and lists what changed."
 _WRITERS = frozenset(
     "__init__ __setstate__ __setattr__ __delattr__ __setitem__ __delitem__ __set__ __delete__ "
     "__next__".split()
@@ -31,14 +36,42 @@ def for_barrier(m: "Machine", callee: "Callee") -> str:
     return _MOVE_IT
 
 
+def for_version(package: str) -> str:
+    line = _declaration(f'"{package}"', '"contained"')
+    return f"To take the description's word for this release too, say so: {line}. {_WATCH_IT}"
+
+
+def for_opaque(callee: "Callee") -> str:
+    """For contained code that can reach an object which no picture can see into."""
+    if (spelling := spelling_of(callee.function)) is None or callee.name is None:
+        return _MOVE_IT
+    line = _declaration(spelling, '"pure"')
+    return (
+        f"Make that object inside the traced function. If this call changes nothing, say so: "
+        f"{line}. {_WATCH_IT}"
+    )
+
+
 def for_no_rule(m: "Machine", callee: "Callee", args: Sequence[Node]) -> str:
+    package, alone = callee.package, _for_one_callable(m, callee, args)
+    if callee.rule is not None or package in stdlib_module_names or package not in modules:
+        return _MOVE_IT if alone is None else f"{alone} {_WATCH_IT}"
+    line = _declaration(f'"{package}"', '"contained"')
+    whole = (
+        f"If the C code of {package} changes only what its arguments reach, and does no input or "
+        f"output, one declaration covers it all: {line}."
+    )
+    return "\n".join(filter(None, (whole, alone and f"For this callable alone: {alone}", _WATCH_IT)))
+
+
+def _for_one_callable(m: "Machine", callee: "Callee", args: Sequence[Node]) -> str | None:
     function: Any = callee.function
     name = callee.name[1] if callee.name else ""
     if name == "__call__" and args:  # a rule for the type's method would cover every instance
         function, name, args = args[0].value, "", args[1:]
     spelling = spelling_of(function)
     if spelling is None or callee.rule is not None:
-        return _MOVE_IT
+        return None
     if name == "__new__":
         line = _declaration(spelling, '"pure"')
         return f"If it only makes a new object, say so: {line}."
@@ -49,7 +82,7 @@ def for_no_rule(m: "Machine", callee: "Callee", args: Sequence[Node]) -> str:
     elif position is not None and name not in _WRITERS:
         offers.append((f"changes only argument {position}, from 0", f'("mutates", {position})'))
     if not offers:
-        return _MOVE_IT
+        return None
     (case, rule), *others = offers
     hint = f"If it {case}, say so: {_declaration(spelling, rule)}."
     hint += "".join(f" Write {rule} if it {case}." for case, rule in others)

@@ -488,6 +488,8 @@ def for_iteration(m: "Machine", node: Node, reads: bool, nested: bool = False) -
     if m.is_c_iterator(value) or type(value) in GENERATORS:
         return Feed(m.iterate(node), reads, nested)
     if start is not None and type(start.value) in METHOD_TYPES:
+        if m.resolve(start.value).contained is not None:
+            return Feed(m.iterate(node), reads, nested)
         m.resolve(start.value).require(m)
     elif not shape.fixed and not shape.admitted:
         admit(m, shape)

@@ -74,8 +74,9 @@ def advance(m: "Machine", iterator: Node) -> Node | None:
     method = m.lookup(m.shape_of(iterator), "__next__")
     if method is None:
         m.fail(next, iterator)
-    if type(method.value) is WrapperDescriptorType and not m.resolve(method.value).models:
-        m.resolve(method.value).require(m)
+    callee = m.resolve(method.value) if type(method.value) is WrapperDescriptorType else None
+    if callee is not None and not (callee.models or callee.contained is not None):
+        callee.require(m)
         return m.step(iterator, method.value)
     try:
         return m.call_special(method, iterator)

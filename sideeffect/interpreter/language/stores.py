@@ -8,12 +8,13 @@ from sideeffect.graph.nodes import Node, Op, const
 from sideeffect.graph.preview import full_name
 from sideeffect.interpreter.boundary.callback_detection import from_signal
 from sideeffect.interpreter.boundary.natives import describe_type
+from sideeffect.interpreter.boundary.callees import assign_in_contained
 from sideeffect.interpreter.language.attributes import has_stored_fields, is_data_descriptor
 from sideeffect.interpreter.language.char_hooks import SETTER, has_char_hook
 from sideeffect.interpreter.memory import CODE, PLAIN, QUIET, SETTER_ERRORS
 from sideeffect.interpreter.shapes import Shape, is_subclass
 from sideeffect.record.logs import CLASS
-from sideeffect.rules import Registry
+from sideeffect.rules import Contained, Registry
 from sideeffect.rules.names import is_c_type
 from sideeffect.rules.rule import Use, mutates
 
@@ -162,6 +163,10 @@ def _set_computed_field(
     if said is not None and descriptor.__name__ in said.in_state:
         m.native(function, _FILLER, args, {})
         return
+    contained = m.registry.containment(m.registry.owner_of(descriptor.__objclass__))
+    if isinstance(contained, Contained) and _is_seen(m, owner, descriptor.__objclass__):
+        assign_in_contained(m, function, contained, args)
+        return
     if id(owner.value) not in m.record.new:
         _refuse_setter(m, owner, descriptor.__name__)
     if said is not None and said.through_source is not None:
@@ -177,6 +182,11 @@ def _set_computed_field(
     finally:
         if descriptor.__objclass__ is type:
             m.forget_shapes()
+
+
+def _is_seen(m: "Machine", owner: Node, home: type) -> bool:
+    """Whether a picture would show what a setter of a contained type does to this object."""
+    return not m.is_old(owner.value) or m.registry.state_of(home) is not None
 
 
 def _origin(m: "Machine", node: Node) -> Node:

@@ -1,7 +1,7 @@
 """Classes: making them, making instances, `isinstance` and `super`."""
 
 from collections.abc import Callable
-from types import CellType, FunctionType, UnionType
+from types import BuiltinFunctionType, CellType, FunctionType, UnionType
 from typing import Any
 
 from sideeffect.graph.diagnostics import Code
@@ -25,6 +25,7 @@ models = Models()
 
 _ABSTRACT = 1 << 20
 _OBJECT_NEW, _OBJECT_INIT = object.__new__, object.__init__
+_BASE = vars(type)["__base__"]
 _MAKES_CLASS = pure(Use.KEEP, Use.KEEP, Use.KEEP, Use.KEEP, Use.PEEK, rest=Use.KEEP)
 _KEEPS = pure(rest=Use.KEEP)
 
@@ -40,6 +41,8 @@ def _instantiate(m: Machine, _: object, node: Node, /, *args: Node, **kwargs: No
     new, init = m.lookup(shape, "__new__"), m.lookup(shape, "__init__")
     if new is None or init is None:
         m.fail(cls, *args, **kwargs)
+    if type(m.pin(new)) is BuiltinFunctionType and new.value is not _OBJECT_NEW:
+        new = _inherited_new(m, cls, new)
     if m.pin(new) is _OBJECT_NEW and m.pin(init) is not _OBJECT_INIT:
         instance = _allocate(m, _OBJECT_NEW, node) or _allocate_in_c(m, node)
     else:
@@ -52,6 +55,16 @@ def _instantiate(m: Machine, _: object, node: Node, /, *args: Node, **kwargs: No
     if m.type_of(result) is not type(None):
         raise m.error(TypeError, f"__init__() should return None, not '{c_name(result.value)}'")
     return instance
+
+
+def _inherited_new(m: Machine, cls: Any, found: Node) -> Node:
+    """Where the first `__new__` of the bases is a C type's, CPython takes that of the base which
+    gives instances their layout. That need not be the first."""
+    if found.value.__name__ != "__new__" or not is_subclass(type(found.value.__self__), type):
+        return found
+    while not is_c_type(cls):
+        cls = _BASE.__get__(cls)
+    return m.lookup(m.shape(cls), "__new__") or found
 
 
 def _allocate_in_c(m: Machine, cls: Node) -> Node:

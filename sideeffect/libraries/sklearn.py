@@ -1,0 +1,88 @@
+"""scikit-learn. Its compiled code computes on what it is given, and prints if it is `verbose`."""
+
+from collections.abc import Callable
+from sys import modules
+from typing import Any
+
+from sideeffect.graph.nodes import NONE, Node
+from sideeffect.rules import Contained, Context, CType, Library, Models, State, Versions
+from sideeffect.rules.helpers import unless_asked_to_print
+from sideeffect.rules.looks import Look, named
+from sideeffect.rules.names import c_base
+from sideeffect.rules.rule import Table, barrier
+
+models = Models()
+
+for _owner, _names, _position in (
+    ("linear_model._sag_fast", "sag32 sag64", 20),
+    ("linear_model._sgd_fast", "_plain_sgd32 _plain_sgd64", 16),
+    ("manifold._utils", "_binary_search_perplexity", 2),
+    ("manifold._barnes_hut_tsne", "gradient", 7),
+    ("neighbors._quad_tree._QuadTree", "__new__", 1),
+):
+    models.of(f"sklearn.{_owner}", _names)(unless_asked_to_print(_position, "verbose"))
+
+
+@models.of("sklearn.svm._libsvm sklearn.svm._libsvm_sparse sklearn.svm._liblinear", "set_verbosity_wrap")
+def _set_verbosity(cx: Context, function: Callable[..., object], /, verbosity: Node) -> Node:
+    """Each fit sets this first, so the value that it leaves is never read."""
+    unless_asked_to_print(0, "verbosity")(cx, function, verbosity)
+    function(0)
+    return NONE
+
+
+_RULES: Table = {
+    # A fit seeds this generator too, before it draws.
+    "sklearn.svm._newrand": {"*": barrier("uses a generator that the whole process shares")},
+}
+_TREE = "sklearn.tree._tree.Tree"
+
+
+def _get_tree(tree: Any) -> list[object]:
+    state = c_base(tree, _TREE).__getstate__(tree)
+    arrays = (state["nodes"], state["values"])
+    return [state["max_depth"], state["node_count"], *((a.tobytes(), a.shape) for a in arrays)]
+
+
+def _put_tree(tree: Any, saved: list[Any]) -> None:
+    """With as many nodes as it has, a tree keeps its memory, and so its views stay valid."""
+    base, (depth, count, *arrays) = c_base(tree, _TREE), saved
+    state = base.__getstate__(tree) | {"max_depth": depth, "node_count": count}
+    for name, (data, shape) in zip(("nodes", "values"), arrays, strict=True):
+        state[name] = modules["numpy"].frombuffer(data, state[name].dtype).reshape(shape)
+    base.__setstate__(tree, state)
+
+
+def _neighbours(name: str) -> CType:
+    """A query counts its steps in the tree."""
+
+    def put(tree: Any, saved: list[object]) -> None:
+        c_base(tree, name).__setstate__(tree, tuple(saved))
+
+    def get(tree: Any) -> Any:
+        return c_base(tree, name).__getstate__(tree)
+
+    return CType(State(get, lambda tree, saved: ((put, tree, saved),), replayed=False), holds=get)
+
+
+_TYPES = {
+    _TREE: CType(State(_get_tree, lambda tree, saved: ((_put_tree, tree, saved),), replayed=False)),
+    **{
+        name: _neighbours(name)
+        for module in ("_kd_tree", "_ball_tree")
+        for name in (f"sklearn.neighbors.{module}.BinaryTree{bits}" for bits in (32, 64))
+    },
+}
+
+LIBRARY = Library(
+    rules=_RULES,
+    contained=dict.fromkeys(("sklearn", "_loss"), Contained(makes="numpy.ndarray")),
+    versions={"sklearn": Versions("1.9", "1.9")},
+    models=models,
+    types=_TYPES,
+    # Losses and metrics are fixed when they are made.
+    looks=named(
+        "_loss.* sklearn._loss.* sklearn.linear_model._sgd_fast.* sklearn.metrics._dist_metrics.*",
+        Look(),
+    ),
+)
