@@ -50,7 +50,7 @@ HINTS = {
     Code.UNKNOWN: "This is a fault of sideeffect. Please report it with this message.",
     Code.UNSUPPORTED_INSTRUCTION: _MOVE_IT,
     Code.NO_RULE: "Say what the callable does, with Tracer(rules=...).",
-    Code.BARRIER: "Move this out of the traced function, or use `jit`, which runs it for real.",
+    Code.BARRIER: "Move this out of the traced function, or use `watch`, which runs it for real.",
     Code.OPAQUE_STORE: "Make the change after the traced function returns.",
     Code.FOREIGN_ITERATOR: "Pass a list of its items.",
     Code.UNTRACED_CALLBACK: "Call it from Python instead.",
@@ -100,11 +100,9 @@ class Diagnostic(NamedTuple):
         return self.stack[0] if self.stack else NOWHERE
 
     def __str__(self) -> str:
-        from sideeffect.graph.messages import labelled, show_stack
-        from sideeffect.graph.preview import printable
+        from sideeffect.graph.messages import labelled, show_problem
 
-        head = printable(f"{self.location}: {self.code.name}: {self.message}")
-        lines = [head, *show_stack(self.stack)]
+        lines = show_problem(self.stack, self.code.name, self.message)
         for note in self.notes:
             lines += labelled("note", note)
         return "\n".join(lines + labelled("hint", self.hint or HINTS[self.code]))

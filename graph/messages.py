@@ -5,6 +5,7 @@ import os
 import unicodedata
 from itertools import groupby
 
+from sideeffect.graph.installed import package_of
 from sideeffect.graph.location import NOWHERE, CallStack, Location
 from sideeffect.graph.preview import printable
 
@@ -77,6 +78,19 @@ def show_stack(stack: CallStack) -> list[str]:
             lines += source
             break
     return [line for _, lines in calls for line in lines]
+
+
+def show_problem(stack: CallStack, code: str, message: str) -> list[str]:
+    """A problem inside a library is put at the user's own line, with the package that it calls."""
+    is_own = [package_of(at.file) is None and not at.file.startswith("<string>") for at in stack]
+    own = is_own.index(True) if True in is_own else 0
+    package = package_of(stack[own - 1].file) if own else None
+    if package is None:
+        head = f"{stack[0] if stack else NOWHERE}: {code}: {message}"
+        return [printable(head), *show_stack(stack)]
+    last = f"  which leads to {stack[0]}" + f", in {stack[0].function}" * bool(stack[0].function)
+    head = f"{stack[own]}: {code}: in {package}: {message}"
+    return [printable(head), *show_stack(stack[own:]), printable(last)]
 
 
 def labelled(label: str, text: str) -> list[str]:

@@ -17,7 +17,7 @@ from sideeffect.interpreter.settings import DEFAULT_CATALOG, Limits, Settings
 from sideeffect.interpreter.signals import Barrier
 from sideeffect.libraries import CATALOG
 from sideeffect.rules import Library
-from sideeffect.rules.declarations import rule_of
+from sideeffect.rules.declarations import is_package, of_package, rule_of
 from sideeffect.rules.holds import Holds, is_alone
 from sideeffect.rules.log import Replay
 from sideeffect.rules.rule import EVERYTHING, Action, Rule
@@ -40,9 +40,9 @@ class Tracer:
     """`capture`, `jit` and `analyze` with options. It holds no state of a run, and can be shared.
 
     `rules` maps a callable to `"pure"`, `"deferred"`, `"mutates"` (its first argument) or
-    `("mutates", position or keyword)`. `passes` replaces the default passes:
-    `[*sideeffect.passes.DEFAULT_PASSES, mine]` adds one. `libraries` are descriptions of whole
-    libraries, in the provisional form of `sideeffect.rules`.
+    `("mutates", position or keyword)`, and the name of a package to `"contained"`. `passes`
+    replaces the default passes: `[*sideeffect.passes.DEFAULT_PASSES, mine]` adds one. `libraries`
+    are descriptions of whole libraries, in the provisional form of `sideeffect.rules`.
     """
 
     def __init__(
@@ -60,8 +60,10 @@ class Tracer:
             raise TypeError(f"limits must be a sideeffect.Limits, not {type(limits).__name__}")
         if advisor is not None and not callable(getattr(advisor, "advise", None)):
             raise TypeError("an advisor must have a method `advise`")
-        declared = [_declare(function, what) for function, what in (rules or {}).items()]
-        described = tuple(libraries)
+        given = (rules or {}).items()
+        declared = [_declare(key, what) for key, what in given if not is_package(key, what)]
+        packages = [of_package(key, what) for key, what in given if is_package(key, what)]
+        described = (*libraries, *packages)
         if not all(isinstance(library, Library) for library in described):
             raise TypeError("each of `libraries` must be a sideeffect.rules.Library")
         catalog = DEFAULT_CATALOG.extended(described) if described else DEFAULT_CATALOG
@@ -180,7 +182,9 @@ def transact(
 
 def _declare(function: Any, what: Declaration) -> tuple[object, Rule]:
     if not callable(function):
-        raise TypeError(f"a rule is for a callable, not for {function!r}")
+        raise TypeError(
+            f'a rule is for a callable, not for {function!r}. Only "contained" is for a package'
+        )
     if type(function) is MethodType:
         function = function.__func__
     elif type(function) in (BuiltinFunctionType, MethodWrapperType):

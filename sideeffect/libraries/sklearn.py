@@ -23,7 +23,9 @@ for _owner, _names, _position in (
     models.of(f"sklearn.{_owner}", _names)(unless_asked_to_print(_position, "verbose"))
 
 
-@models.of("sklearn.svm._libsvm sklearn.svm._libsvm_sparse sklearn.svm._liblinear", "set_verbosity_wrap")
+@models.of(
+    "sklearn.svm._libsvm sklearn.svm._libsvm_sparse sklearn.svm._liblinear", "set_verbosity_wrap"
+)
 def _set_verbosity(cx: Context, function: Callable[..., object], /, verbosity: Node) -> Node:
     """Each fit sets this first, so the value that it leaves is never read."""
     unless_asked_to_print(0, "verbosity")(cx, function, verbosity)

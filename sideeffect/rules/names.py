@@ -43,7 +43,7 @@ _OF_CYTHON = {
     "memoryview": "cython.memoryview",
     "generator": "cython.generator",
 }
-"""Each release of Cython, and each module that it compiles, may have its own copy of these types."""
+"""Each release of Cython, or each module that it compiles, has its own copy of these types."""
 
 
 def locate(function: Any) -> tuple[Name | None, type | None]:

@@ -212,7 +212,7 @@ class Registry:
 
     def is_for_result(self, function: object) -> bool:
         """Whether a callable is known to be of no use without its result."""
-        name, rule, models = self.resolve(function)
+        name, rule, models, *_ = self.resolve(function)
         if name is not None and name[1] == "__new__":
             return True
         if rule is not None and rule.action in (Action.PURE, Action.OBSERVES) and not models:

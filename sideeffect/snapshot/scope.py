@@ -1,35 +1,16 @@
 """Which modules, classes and functions are the user's, and so are looked into."""
 
 import builtins
-import os
-import site
 import sys
-import sysconfig
 from collections.abc import Iterable, Mapping
-from functools import cache, lru_cache
 from types import ModuleType
 
+from sideeffect.graph.installed import is_installed
 from sideeffect.graph.preview import instance_dict
 
 globals()["__builtins__"] = vars(builtins).copy()  # The call may patch the real ones.
 
 _OURS = __name__.partition(".")[0]
-
-
-@cache
-def _library_folders() -> tuple[str, ...]:
-    paths = sysconfig.get_paths()
-    folders = [paths[name] for name in ("stdlib", "platstdlib", "purelib", "platlib")]
-    folders += [*site.getsitepackages(), os.path.dirname(os.__file__)]
-    return tuple(os.path.join(folder, "") for folder in folders)
-
-
-@lru_cache(maxsize=4096)
-def is_installed(file: str) -> bool:
-    """Whether a file is part of Python or of an installed package."""
-    parts = file.split(os.sep)
-    is_packaged = "site-packages" in parts or "dist-packages" in parts
-    return is_packaged or file.startswith(("<frozen ", *_library_folders()))
 
 
 def is_ours(module: str) -> bool:

@@ -140,12 +140,23 @@ def test_a_long_line_is_cut_around_the_mark(tmp_path):
 
 
 def test_where_there_is_no_source_the_caller_is_marked():
-    stack = (Location("<frozen os>", 9), Location(__file__, 3))
+    stack = (Location("<made up>", 9), Location(__file__, 3))
     lines = str(Diagnostic(Code.BARRIER, "m", stack)).split("\n")
     assert lines[1:4] == [
         f"  called from {__file__}:3",
         "    3 | import json",
         "      | ^^^^^^^^^^^",
+    ]
+
+
+def test_a_problem_in_a_package_starts_with_the_users_line_and_names_the_package():
+    inner = Location("/env/site-packages/numpy/linalg.py", 9, function="solve")
+    stack = (inner, Location("/env/site-packages/shapely/base.py", 4), Location(__file__, 3))
+    assert str(Diagnostic(Code.BARRIER, "m", stack)).split("\n")[:4] == [
+        f"{__file__}:3: BARRIER: in shapely: m",
+        "    3 | import json",
+        "      | ^^^^^^^^^^^",
+        f"  which leads to {inner}, in solve",
     ]
 
 

@@ -28,7 +28,16 @@ _STATEMENTS = (Op.SET_ITEM, Op.DEL_ITEM)
 class Callee:
     """A C function, unbound method or type, with all that the registry says about it."""
 
-    __slots__ = ("allocates", "contained", "function", "models", "name", "receiver", "rule", "versions")
+    __slots__ = (
+        "allocates",
+        "contained",
+        "function",
+        "models",
+        "name",
+        "receiver",
+        "rule",
+        "versions",
+    )
 
     def __init__(self, function: Any, resolution: Resolution) -> None:
         self.function = function

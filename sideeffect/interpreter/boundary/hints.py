@@ -61,7 +61,9 @@ def for_no_rule(m: "Machine", callee: "Callee", args: Sequence[Node]) -> str:
         f"If the C code of {package} changes only what its arguments reach, and does no input or "
         f"output, one declaration covers it all: {line}."
     )
-    return "\n".join(filter(None, (whole, alone and f"For this callable alone: {alone}", _WATCH_IT)))
+    return "\n".join(
+        filter(None, (whole, alone and f"For this callable alone: {alone}", _WATCH_IT))
+    )
 
 
 def _for_one_callable(m: "Machine", callee: "Callee", args: Sequence[Node]) -> str | None:

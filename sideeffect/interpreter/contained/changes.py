@@ -89,5 +89,7 @@ def _put(m: "Machine", function: object, holder: Node, differences: Sequence[Dif
         call, delta = (const(function), holder), each.delta
         traits = 0 if each.listed else QUIET
         write = Write(Op.MUTATE, call, (), m.at, m.site, holder, id(owner), traits=traits)
-        write.value = Found(each.kind, delta.step, delta.old, delta.new, each.old_text, each.new_text)
+        write.value = Found(
+            each.kind, delta.step, delta.old, delta.new, each.old_text, each.new_text
+        )
         m.write(write)

@@ -247,7 +247,9 @@ def _is_shared(m: "Machine", value: object, layout: Layout) -> bool:
 
 def _caches_of(value: object, layout: Layout, space: Any) -> set[int]:
     values = [dict.get(space, name) for name in layout.caches if space is not None]
-    fields = zip(layout.descriptors(), layout.fields.one(value) if layout.fields else (), strict=True)
+    fields = zip(
+        layout.descriptors(), layout.fields.one(value) if layout.fields else (), strict=True
+    )
     return {*map(id, values), *(id(item) for at, item in fields if at.__name__ in layout.caches)}
 
 

@@ -7,8 +7,8 @@ from sideeffect.graph.diagnostics import Code
 from sideeffect.graph.nodes import Node, Op, const
 from sideeffect.graph.preview import full_name
 from sideeffect.interpreter.boundary.callback_detection import from_signal
-from sideeffect.interpreter.boundary.natives import describe_type
 from sideeffect.interpreter.boundary.callees import assign_in_contained
+from sideeffect.interpreter.boundary.natives import describe_type
 from sideeffect.interpreter.language.attributes import has_stored_fields, is_data_descriptor
 from sideeffect.interpreter.language.char_hooks import SETTER, has_char_hook
 from sideeffect.interpreter.memory import CODE, PLAIN, QUIET, SETTER_ERRORS

@@ -59,7 +59,9 @@ TYPES = {
     ),
 }
 
-_OF_MANAGERS = "_known_consolidated _is_consolidated _interleaved_dtype _dtypes_cache _blknos _blklocs"
+_OF_MANAGERS = (
+    "_known_consolidated _is_consolidated _interleaved_dtype _dtypes_cache _blknos _blklocs"
+)
 _UNCHANGING = Look()
 
 LOOKS = {
