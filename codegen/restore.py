@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Sequence
 from functools import cache, lru_cache
+from inspect import CO_NESTED
 from types import CellType, CodeType, FunctionType
 from typing import cast
 
@@ -81,7 +82,7 @@ def _assemble(name: str, file: str, steps: tuple[_Step, ...]) -> CodeType:
         getattr(code, method)(*args)
     code.load_const(None)
     code.return_()
-    return code.assemble()
+    return _nested(code.assemble())
 
 
 @cache
@@ -100,7 +101,12 @@ def _loop() -> CodeType:
         code.pop()
     code.load_const(None)
     code.return_()
-    return code.assemble()
+    return _nested(code.assemble())
+
+
+def _nested(code: CodeType) -> CodeType:
+    """Without the GIL, a function that is not nested keeps its cells until a collection."""
+    return code.replace(co_flags=code.co_flags | CO_NESTED)
 
 
 def name_cells(function: FunctionType, labels: Sequence[str]) -> None:
