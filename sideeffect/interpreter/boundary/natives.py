@@ -18,6 +18,7 @@ from sideeffect.record.containers import SetLog
 from sideeffect.record.logs import DictLog
 from sideeffect.record.twins import TwinLog
 from sideeffect.rules import Action, Fact, Rule, Use
+from sideeffect.rules.holds import listed
 from sideeffect.rules.log import Log, StateLog
 
 if TYPE_CHECKING:
@@ -466,7 +467,7 @@ def has_plain_key(m: "Machine", log: DictLog | SetLog, key: object) -> bool:
         # One look at all keys spares a probe for each, and is taken once the probes cost as much.
         log.probes += 1
         if base.__len__(log.target) <= _SMALL * log.probes:
-            log.plain = ATOMS.issuperset(map(type, base.__iter__(log.target)))
+            log.plain = ATOMS.issuperset(map(type, listed(base.__iter__, log.target)))
     if type(key) not in ATOMS:
         log.plain = False  # the key may be about to go in
     elif log.plain:
