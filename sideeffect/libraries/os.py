@@ -99,7 +99,7 @@ _RULES: Table = {
 }
 
 _PATH_FUNCTIONS = (
-    "abspath basename commonpath commonprefix dirname exists expanduser expandvars getmtime "
+    "abspath basename commonpath dirname exists expanduser expandvars getmtime "
     "getsize isabs isdir isfile islink join normcase normpath realpath relpath split splitdrive "
     "splitext"
 )

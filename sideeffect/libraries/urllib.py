@@ -1,7 +1,7 @@
 """`urllib`."""
 
 from sideeffect.rules import Library, Static
-from sideeffect.rules.rule import VALUE
+from sideeffect.rules.rule import VALUE, pure
 from sideeffect.rules.vocabulary import CALL, value
 
 LIBRARY = Library(
@@ -9,7 +9,8 @@ LIBRARY = Library(
         rules={
             "urllib.parse": {
                 "parse_qs parse_qsl quote quote_from_bytes quote_plus unquote unquote_plus "
-                "unquote_to_bytes urldefrag urljoin urlparse urlsplit urlunparse urlunsplit": VALUE,
+                "unquote_to_bytes urldefrag urlparse urlsplit urlunparse urlunsplit": VALUE,
+                "urljoin": pure(),  # It may give one of its arguments.
                 "urlencode": value(quote_via=CALL),
             }
         }

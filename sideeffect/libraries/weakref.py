@@ -21,23 +21,19 @@ from sideeffect.rules import (
     Library,
     Models,
     Result,
-    Static,
 )
 from sideeffect.rules.helpers import cell_of, is_standard, quiet
 from sideeffect.rules.log import QUIET
-from sideeffect.rules.rule import MODELLED, Table, pure
+from sideeffect.rules.rule import MODELLED, Table
 from sideeffect.rules.vocabulary import (
     ARITHMETIC,
     BITWISE,
-    CALL,
     HOLDS,
     IGNORES,
     KEEP,
-    PEEK,
     SHOW,
     WRITE,
     alike,
-    builds,
     changes,
     observes,
 )
@@ -194,13 +190,6 @@ _RULES: Table = {
     ),
 }
 
-_STATIC = Static(
-    rules={
-        "weakref": {"ReferenceType": builds(KEEP, CALL)},
-        "weakref.ReferenceType": {"__call__": pure(PEEK, result=Result.ITEM)},
-    }
-)
-
 LIBRARY = Library(
     rules=_RULES,
     types=dict.fromkeys(
@@ -208,5 +197,4 @@ LIBRARY = Library(
         CType(attributes=Attributes(own_hooks=("__getattribute__", "__setattr__"))),
     ),
     models=models,
-    static=_STATIC,
 )

@@ -7,45 +7,18 @@ import shlex
 import shutil
 import subprocess
 import sys
-import textwrap
 from pathlib import Path
 
 import pytest
+from scan_projects import write
 
 from sideeffect.analysis.scan import scanner
-from sideeffect.cli import main
+
+pytestmark = pytest.mark.usefixtures("in_a_project")
 
 ROOT = Path(__file__).parents[2]
 PUSH = "def push(xs):\n    xs.append(1)\n"
 MARKED = "import sideeffect\n@sideeffect.pure\n"
-
-
-@pytest.fixture(autouse=True)
-def in_a_project(tmp_path, monkeypatch):
-    monkeypatch.chdir(tmp_path)
-
-
-@pytest.fixture
-def scan(capsys):
-    def run(*arguments):
-        status = main(["scan", *arguments])
-        return status, *capsys.readouterr()
-
-    return run
-
-
-@pytest.fixture
-def verdicts(scan):
-    def run(*arguments):
-        functions = json.loads(scan("--format=json", *arguments)[1])["functions"]
-        return {f"{each['file']}:{each['qualname']}": each["verdict"] for each in functions}
-
-    return run
-
-
-def write(name, content):
-    Path(name).parent.mkdir(parents=True, exist_ok=True)
-    Path(name).write_bytes(textwrap.dedent(content).encode() if type(content) is str else content)
 
 
 def write_shop():

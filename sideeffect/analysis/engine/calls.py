@@ -90,7 +90,8 @@ def _call_bound(f: Frame, bound: Bound, arguments: Arguments) -> Value:
     receiver = bound.receiver
     if type(receiver) is Old and type(bound.function) is Function and receiver.cls:
         owner = bound.function.owner
-        if owner and receiver.cls in owner.mro[1:] and receiver.hint.form == "instance":
+        is_base = owner and receiver.cls in owner.mro[1:] and receiver.hint.form == "instance"
+        if is_base and not f.program.is_nearsighted:
             receiver = receiver.place.old(Hint("instance", owner))  # Only such a one runs it.
     return caller(f, bound.function, arguments.after((receiver,))) if caller else ()
 
@@ -240,6 +241,8 @@ def _duck(f: Frame, receiver: Atom, name: str, arguments: Arguments) -> Value:
                 f.guess(Gap(f"with {f.spell(receiver)}", _UNKNOWN_CLASS, f.location, True))
                 return (receiver,)
         return give_up(_UNKNOWN_CLASS)
+    if name.startswith("__") and not is_ours and not f.program.is_nearsighted:
+        containers.drain(f, arguments.everything())  # Many types have one of this name.
     result: Value = ()
     if native.rule.action is Action.MUTATES:
         if is_ours:

@@ -117,7 +117,9 @@ def _knows_better(f: Frame, function: Function, digest: Digest, arguments: list[
             if atom in expected and not (type(atom) is New and digest.gaps):
                 if type(atom) is Old and _holds_special(atom.hint):
                     return True
-            elif _is_special(f, atom, bool(digest.gaps)):
+            elif _is_special(f, atom, bool(digest.gaps)) or (
+                digest.guesses and containers.class_of(f, atom) and not containers.is_scalar(atom)
+            ):
                 return True
     return False
 

@@ -25,7 +25,8 @@ from sideeffect.analysis.source.values import (
 from sideeffect.graph.operators import ARITHMETIC, COMPARISONS, SWAPPED, UNARY
 from sideeffect.record.kinds import Kind
 
-_ON_CONTAINERS = ("+", "-", "*", "&", "|", "^")
+_ON_SETS = ("-", "&", "|", "^")
+_ON_CONTAINERS = ("+", "*", *_ON_SETS)
 _NUMBER: Value = (Plain(float),)
 
 
@@ -82,6 +83,11 @@ def binary(f: Frame, operator: str, left: Value, right: Value) -> Value:
             builtin.append(atom)
     for atom in right:
         result = join(result, special(f, atom, f"__r{name}__", left)[0])
+    if operator in _ON_SETS and not f.program.is_nearsighted:
+        # The views of a dict take any iterable, on either side.
+        for views, others in ((builtin, right), (right, tuple(builtin))):
+            if any(type(atom) is New and atom.form == "native" for atom in views):
+                containers.drain(f, others)
     if operator == "*" and builtin:
         touch(f, (*builtin, *right), ("__index__",), deep=False)
     if operator == "%" and any(class_of(f, a) is None or is_a(f, a, (str, bytes)) for a in builtin):

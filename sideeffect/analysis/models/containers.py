@@ -10,6 +10,7 @@ from sideeffect.analysis.engine.state import Frame, Gap, Model
 from sideeffect.analysis.source.entities import Class, Function, Native
 from sideeffect.analysis.source.values import (
     EVERY,
+    INT,
     ITEMS,
     KEYS,
     NONE,
@@ -155,6 +156,13 @@ def _getitem(f: Frame, native: Native, arguments: Arguments) -> Value:
     return native_calls.by_rule(f, native, arguments)
 
 
+def _looks_up(f: Frame, native: Native, arguments: Arguments) -> Value:
+    """It subscripts a mapping that it is given, which may fill that."""
+    if not f.program.is_nearsighted:
+        containers.load_item(f, arguments.rest().everything(), INT, ITEMS)
+    return native_calls.by_rule(f, native, arguments)
+
+
 def _random(f: Frame, native: Native, arguments: Arguments) -> Value:
     name = native.name.rpartition(".")[2]
     for atom in join(arguments.get(0), arguments.get(1) if name == "shuffle" else ()):
@@ -162,6 +170,7 @@ def _random(f: Frame, native: Native, arguments: Arguments) -> Value:
     items = iterate(f, arguments.get(1, "population"))
     if not f.program.is_nearsighted:
         containers.drain(f, arguments.rest().rest().everything())  # the weights or counts
+        containers.load_item(f, arguments.get(1), INT, ITEMS)
     return items if name == "choice" else (f.build(list, items),)
 
 
@@ -198,7 +207,8 @@ MODELS: dict[str, dict[str, Model]] = {
     },
     "builtins.dict collections.OrderedDict": {"fromkeys": _fromkeys},
     "builtins.list collections.deque": {"insert": _insert},
-    "collections.Counter": {"most_common": _entries},
+    "collections.Counter": {"most_common": _entries, "__iand__": _looks_up},
+    "_codecs": {"charmap_decode charmap_encode": _looks_up},
     f"{_DICTS} builtins.list builtins.set collections.deque copy": {"copy": _copy},
     "collections.defaultdict collections.Counter": {"copy": _copy},
     "weakref": {"ReferenceType": _weak_reference},

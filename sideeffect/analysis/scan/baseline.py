@@ -38,6 +38,8 @@ def _is_plain(finding: Finding) -> bool:
     """Whether the function's own line spells the effect out, so that any release lists it."""
     if not isinstance(finding, PossibleEffect) or len(finding.stack) > 1:
         return False
+    if "(" in finding.target:  # It starts at the result of a call.
+        return False
     text = SourceFile(finding.location.file).line(finding.location.line)
     if finding.kind is Kind.OUTPUT:
         return finding.method == "print" and "print(" in text

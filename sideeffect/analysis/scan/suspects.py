@@ -299,8 +299,8 @@ def _changes(summary: Summary, source: SourceFile) -> Iterator[Change]:
 
 
 def find(function: Function, summary: Summary, source: SourceFile) -> Iterator[Suspect]:
-    """One suspect for each code and variable. `summary` is of the function without decorators."""
-    seen = set()
+    """One suspect for each variable and line. `summary` is of the function without decorators."""
+    seen: set[object] = set()
     for change in _changes(summary, source):
         definition = source.definitions.get(function.line)
         if definition is None:
@@ -312,7 +312,8 @@ def find(function: Function, summary: Summary, source: SourceFile) -> Iterator[S
         code, message = next(((code, text) for code, text in verdicts if text), ("", ""))
         key = (code, *change.path[: 1 + (change.effect.root != "argument")])
         lines = {change.place.line, getattr(change.act, "end_lineno", 0), definition.lineno}
-        if message and key not in seen and not any(source.silences(n, code) for n in lines):
-            seen.add(key)
+        is_new = seen.isdisjoint([key, change.place.line])
+        if message and is_new and not any(source.silences(n, code) for n in lines):
+            seen.update([key, change.place.line])
             place = source.span(change.place, change.act)
             yield Suspect(code, message, change.effect, place, source.line(place.line).strip())

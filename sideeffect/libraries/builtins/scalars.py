@@ -38,7 +38,7 @@ _TEXT = {
     "islower isspace istitle isupper ljust lower lstrip partition removeprefix removesuffix "
     "replace rfind rindex rjust rpartition rsplit rstrip split splitlines startswith strip "
     "swapcase title upper zfill __add__ __mul__ __rmul__ __getnewargs__": VALUE,
-    "maketrans": VALUE,
+    "maketrans": builds(),
     "__contains__ count": VALUE.that(Fact.ONLY_COMPARES),
     "__getitem__": MEASURES.that(Fact.ONLY_INDEXES),
     "__len__": MEASURES,
