@@ -13,12 +13,13 @@ def resolve(backend: Backend | str | None) -> tuple[type[Tracing], Backend | Non
     if backend != "jax":
         raise ValueError(f'there is no backend {backend!r}: use "jax", a callable or None')
     try:
-        import jax
+        import jax  # noqa: F401
     except ImportError as error:
         raise ImportError(
             'backend="jax" needs JAX, which cannot be imported. Install it with `pip install jax`, '
             'or with the extra: `pip install ".[jax]"` in a checkout of sideeffect.'
         ) from error
+    from sideeffect.backends.jax_core import compile_core
     from sideeffect.backends.jax_machine import JaxTracing
 
-    return JaxTracing, lambda core, _: jax.jit(core) if core.graph.outputs else core
+    return JaxTracing, compile_core

@@ -1,11 +1,11 @@
-"""Tells JAX's callables from the user's, by their code and their types.
+"""Tells the callables of JAX and its frameworks from the user's, by their code and their types.
 
 Names do not tell: `grad(f)` has the `__module__` of `f`.
 """
 
 import os
-import sysconfig
-from collections.abc import Callable
+import re
+from collections.abc import Callable, Iterator
 from enum import Enum, auto
 from functools import partial
 from types import CellType, FunctionType, MethodType
@@ -14,31 +14,39 @@ from typing import Any
 import jax
 import numpy as np
 
-from sideeffect.compiler.runtime import is_of
+from sideeffect.compiler.runtime import is_in_stdlib, is_of
 
 _JAX = os.path.dirname(jax.__file__) + os.sep
-_NUMPY = os.path.dirname(np.__file__) + os.sep
-_STDLIB = sysconfig.get_path("stdlib") + os.sep
+FRAMEWORKS = frozenset(("optax", "flax", "equinox"))
+LIBRARIES = FRAMEWORKS | {"jax", "jaxlib", "numpy", "chex", "jaxtyping", "einops", "ml_dtypes"}
+"""The packages whose functions read nothing that a program changes, other than their arguments."""
 _PURE_PARTS = frozenset(
     "ad_checkpoint custom_derivatives dtypes image lax nn numpy ops random scipy "
     "third_party".split()
 )
+_MIXED_PARTS = ("api", "core", "debugging")
 _PURE_NAMES = frozenset(
-    "grad value_and_grad vmap jacfwd jacrev jacobian hessian jvp jit typeof named_call".split()
+    "grad value_and_grad vmap jacfwd jacrev jacobian hessian jvp jit typeof named_call "
+    "eval_shape debug_print".split()
 )
 _IMPURE_NAMES = frozenset(
     "load save savez fromfile set_printoptions get_printoptions printoptions".split()
 )
 _OVER_TREES = frozenset(
     prefix + name
-    for name in "map map_with_path leaves flatten unflatten structure reduce transpose".split()
+    for name in (
+        *"map leaves flatten unflatten structure reduce transpose all broadcast".split(),
+        *("map_with_path", "leaves_with_path", "flatten_with_path", "keystr"),
+    )
     for prefix in ("", "tree_")
 )
 CUSTOM_DERIVATIVES = (jax.custom_jvp, jax.custom_vjp)
-_JITTED = type(jax.jit(id))
+JITTED = type(jax.jit(id))
 _DESCRIBERS = (np.dtype, np.iinfo, np.finfo, jax.numpy.iinfo, jax.numpy.finfo)
 _NUMBERS = frozenset(map(id, (bool, int, float, complex)))
 _DEEPEST = 12
+_DIFFERENTIATES = re.compile(r"grad|jac|hessian|^jvp", re.IGNORECASE)
+_CACHES_TRACES = re.compile(r"remat|checkpoint|jit|custom|scan|loop", re.IGNORECASE)
 
 
 class Role(Enum):
@@ -65,14 +73,16 @@ def is_description(value: Any) -> bool:
         return id(value) in _NUMBERS or issubclass(value, np.generic) or _in_jax(value)
     kinds = (*_DESCRIBERS, jax.tree_util.PyTreeDef, jax.tree_util.DictKey)
     more = (jax.tree_util.SequenceKey, jax.tree_util.GetAttrKey)
-    if type(value) in more or issubclass(type(value), kinds):
+    if type(value) in (*more, jax.tree_util.FlattenedIndexKey, jax.ShapeDtypeStruct) or issubclass(
+        type(value), kinds
+    ):
         return True
     return _in_jax(value) and (is_of(value, Enum) or "KeyTy" in type(value).__name__)
 
 
 def role_of(callee: Any) -> Role:
     kind = type(callee)
-    if kind is _JITTED or kind in CUSTOM_DERIVATIVES or kind is jax.numpy.ufunc:
+    if kind is JITTED or kind in CUSTOM_DERIVATIVES or kind is jax.numpy.ufunc:
         return Role.COMPUTES
     if is_of(callee, type) and (
         callee in _DESCRIBERS or (_in_jax(callee) and is_description(callee))
@@ -92,31 +102,83 @@ def role_of(callee: Any) -> Role:
     if part in ("tree", "tree_util"):
         return Role.WALKS_TREES if name in _OVER_TREES else Role.ACTS
     is_pure = (
-        name in _PURE_NAMES or inner is not None if part in ("api", "core") else part in _PURE_PARTS
+        name in _PURE_NAMES or inner is not None if part in _MIXED_PARTS else part in _PURE_PARTS
     )
     return Role.COMPUTES if is_pure and name not in _IMPURE_NAMES else Role.ACTS
 
 
-def _is_users(value: object) -> bool:
-    """Whether calling it runs Python code that is neither JAX's nor of a library below JAX."""
+def package_of(value: Any) -> str:
+    """The top package of a class, or of a function's code."""
+    name = value.__globals__.get("__name__") if type(value) is FunctionType else value.__module__
+    return str(name).partition(".")[0]
+
+
+def is_users(value: Any) -> bool:
+    """Whether calling it runs Python code that is of none of the libraries, nor of Python's own."""
     if type(value) is MethodType:
-        return _is_users(value.__func__)
+        return is_users(value.__func__) or type(value.__func__) is JITTED
     if type(value) is partial:
-        return _is_users(value.func)
+        return is_users(value.func)
+    if type(value) is JITTED:
+        return bool(held_by(value.__wrapped__))
     if type(value) is FunctionType:
-        file = value.__code__.co_filename
-        is_stdlib = file.startswith((_STDLIB, "<frozen")) and "-packages" not in file
-        return not (is_stdlib or file.startswith((_JAX, _NUMPY)))
+        return not (package_of(value) in LIBRARIES or is_in_stdlib(value.__code__))
     call = None if is_of(value, type) else getattr(type(value), "__call__", None)  # noqa: B004
-    return type(call) is FunctionType and _is_users(call)
+    return type(call) is FunctionType and is_users(call)
+
+
+def held_by(value: object) -> list[Any]:
+    """The user's callables inside one of JAX's, or the callable itself if it is the user's."""
+    found: list[Any] = []
+
+    def note(function: object) -> object:
+        found.append(function)
+        return function
+
+    rewired(value, note)
+    return found
+
+
+def layers_of(function: object) -> Iterator[FunctionType]:
+    """A function and those that it wraps, as long as they are not the user's."""
+    while type(function) is FunctionType and not is_users(function):
+        yield function
+        function = function.__dict__.get("__wrapped__")
+
+
+def module_of(function: object) -> str:
+    """The module of a framework that a function comes from, or an empty string."""
+    found = [layer for layer in layers_of(function) if package_of(layer) in FRAMEWORKS]
+    return found[-1].__globals__["__name__"] if found else ""
+
+
+class Transform(Enum):
+    """How JAX runs the function that a callable is given."""
+
+    DIFFERENTIATES = auto()
+    """Exactly once in each call."""
+    MAPS = auto()
+    """Exactly once in each call, on a whole batch."""
+    STAGES = auto()
+    """Only to see what it computes, as often or as seldom as JAX likes."""
+
+
+def transform_of(function: object) -> Transform:
+    names = [layer.__code__.co_qualname for layer in layers_of(function)]
+    if not any(map(_CACHES_TRACES.search, names)):
+        if any(map(_DIFFERENTIATES.search, names)):
+            return Transform.DIFFERENTIATES
+        if any("vmap" in name.lower() for name in names):
+            return Transform.MAPS
+    return Transform.STAGES
 
 
 def rewired(value: Any, replace: Callable[[Any], Any], depth: int = 0) -> Any:
     """A copy of one of JAX's callables, with each of the user's that it holds replaced.
 
-    It is the callable itself if that holds none. A jitted function is left as it is.
+    It is the callable itself if that holds none. The inside of a jitted function is left alone.
     """
-    if _is_users(value):
+    if is_users(value):
         return replace(value)
     kind = type(value)
     parts: list[Any] = []

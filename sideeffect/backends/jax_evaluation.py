@@ -1,283 +1,275 @@
-"""Traces one use of JAX, and makes its operation.
+"""Traces one use of JAX or of a framework: which numbers are operands, and what must be guarded."""
 
-Tracing computes no array: JAX is asked only for shapes and types. A function that JAX calls back
-is traced like any other code, so what it reads is guarded or becomes an input. JAX itself only
-ever runs the graph that this gives.
-"""
-
-from collections.abc import Sequence
+import sys
+from collections.abc import Callable
+from functools import partial
+from types import FrameType
 from typing import TYPE_CHECKING, Any
 
 import jax
 import numpy as np
 
-from sideeffect.backends.jax_callables import is_description, rewired
-from sideeffect.backends.jax_operations import (
-    ARRAYS,
-    Array,
-    Callback,
-    Expression,
-    Operation,
-    Recording,
-    Slot,
-    Step,
-    Token,
-    signature,
-)
-from sideeffect.backends.jax_trees import Trees, branches, like, mapped
-from sideeffect.codegen.segment import generate_core
-from sideeffect.compiler.partition import as_graph
-from sideeffect.compiler.runtime import is_of
+from sideeffect.backends.jax_attempt import Attempt, Kind
+from sideeffect.backends.jax_callbacks import refuse_write
+from sideeffect.backends.jax_operations import ARRAYS, Expression, Token
+from sideeffect.backends.jax_reach import Reach
+from sideeffect.backends.jax_trees import leaves_of
 from sideeffect.graph.diagnostics import Code
-from sideeffect.graph.nodes import ATOMS, Node, Op, const
+from sideeffect.graph.location import Location
+from sideeffect.graph.nodes import Node, Op, const
 from sideeffect.graph.preview import name_of_type
-from sideeffect.interpreter.signals import Thrown
 
 if TYPE_CHECKING:
     from sideeffect.backends.jax_machine import JaxTracing
 
-_NUMBERS = (int, float, complex)
 _NEEDS_VALUE = (
     jax.errors.ConcretizationTypeError,
     jax.errors.TracerArrayConversionError,
     jax.errors.TracerIntegerConversionError,
     jax.errors.NonConcreteBooleanIndexError,
 )
+_STRUCTURAL = tuple(
+    f"flax.nnx.{name}"
+    for name in "graph statelib pytreelib variablelib module training.opt".split()
+) + tuple(f"equinox._{name}" for name in "filters update tree module ad vmap_pmap".split())
+"""These modules take models apart and put them together, and call none by themselves."""
 
 
-class _Attempt:
-    """Asks JAX about an expression. Python numbers become operands, unless they are `static`."""
-
-    def __init__(self, m: "JaxTracing", expression: Expression, static: set[Node]) -> None:
-        self.m = m
-        self.static = static
-        self.trees = Trees(m)
-        self.operands: dict[Node, int] = {}
-        self.numbers: list[Node] = []
-        self.origins: dict[int, Node] = {}
-        """By the `id` of a template's leaf: the node that it stands for."""
-        self.kept: list[object] = []
-        self.calls_back = False
-        self.error: Exception | None = None
-        root = expression.root
-        steps = [
-            Step(
-                [self.trees.open(node, self._leaf) for node in step.args],
-                {name: self.trees.open(node, self._leaf) for name, node in step.kwargs.items()},
-                step.name,
-            )
-            for step in expression.steps
-        ]
-        self.operation = Operation(self._leaf(root) if m.is_array(root) else m.pin(root), steps)
-        if not m.is_array(root):
-            rewired(root.value, self._adopt)
-        self.arrays: list[Array] = []
-        self.outcome: Any = None
-        self._evaluate(root.value)
-
-    def _adopt(self, function: Any) -> Any:
-        callback = self.operation.inner.setdefault(id(function), Callback())
-        self._remember(callback, const(function))
-        return function
-
-    def _remember(self, leaf: object, node: Node) -> object:
-        self.origins[id(leaf)] = node
-        self.kept.append(leaf)
-        self.calls_back |= type(leaf) is Callback
-        return leaf
-
-    def _slot(self, node: Node) -> Slot:
-        return Slot(self.operands.setdefault(node, len(self.operands)))
-
-    def _leaf(self, node: Node) -> Any:
-        m, kind = self.m, type(node.value)
-        if (
-            m.is_array(node)
-            or kind is np.ndarray
-            or (is_of(node.value, np.generic) and not m.is_fixed(node))
-        ):
-            m.guard_array(node)
-            return self._slot(node)
-        if kind in _NUMBERS and not m.is_fixed(node):
-            if node in self.static:
-                return node.value
-            self.numbers += [] if node in self.numbers else [node]
-            return self._remember(self._slot(node), node)
-        if kind in ATOMS or is_description(node.value) or is_of(node.value, np.generic):
-            return m.pin(node)
-        if callable(node.value) or node in m.expressions:
-            return self._remember(Callback(), node)
-        if not jax.tree_util.all_leaves([node.value]):
-            m.unguarded(f"passes JAX a {name_of_type(kind)}, which is a pytree of its own kind")
-        return self._remember(Token(), node)
-
-    def _evaluate(self, root: object) -> None:
-        m = self.m
-        differentiate = self.calls_back and id(root) not in m.differentiating
-
-        def run(*operands: object) -> None:
-            result = self.operation.run(lambda tree: self._fill(tree, operands), differentiate)
-            self.outcome = self._outline(result)
-
-        m.differentiating.append(id(root))
-        try:
-            jax.eval_shape(run, *(_abstract(node.value) for node in self.operands))
-        except Exception as error:
-            self.error = error
-        finally:
-            m.differentiating.pop()
-            self.trees.passed.clear()
-        if any(type(leaf) is Token for leaf in self.kept) and not self.calls_back:
-            kind = next(type(self.origins[id(x)].value) for x in self.kept if type(x) is Token)
-            m.unguarded(f"passes JAX a {name_of_type(kind)}")
-
-    def _fill(self, template: object, operands: Sequence[object]) -> object:
-        trees, items = self.trees, branches(template)
-        if items is not None:
-            tree = like(template, [self._fill(item, operands) for item in items])
-            origin = trees.passed.get(id(template))
-            return tree if origin is None else trees.stands_for(tree, origin[1])
-        value = template
-        if type(template) is Slot:
-            value = operands[template.index]
-        elif type(template) is Callback:
-            value = lambda *args, **kwargs: self._record(template, (args, kwargs))  # noqa: E731
-        origin_node = self.origins.get(id(template))
-        return value if origin_node is None else trees.stands_for(value, origin_node)
-
-    def _outline(self, tree: object) -> object:
-        """A result with slots for its arrays, and nodes for what JAX has only passed through."""
-        if id(tree) in self.trees.passed:
-            return self.trees.passed[id(tree)][1]
-        if (items := branches(tree)) is not None:
-            return like(tree, [self._outline(item) for item in items])
-        if isinstance(tree, jax.Array):
-            self.arrays.append(Array.of(tree))
-            return Slot(len(self.arrays) - 1)
-        is_static = type(tree) in ATOMS or is_description(tree) or isinstance(tree, np.generic)
-        return tree if is_static else Token()
-
-    def _record(self, callback: Callback, given: object) -> object:
-        m, trees = self.m, self.trees
-        start, outer = len(m.nodes), self.arrays
-        self.arrays = []
-        pattern = self._outline(given)
-        parameters = [m.array(Op.FOREIGN, array, (), "array") for array in self.arrays]
-        self.arrays = outer
-        args, kwargs = trees.close(pattern, lambda leaf: self._node(leaf, parameters)).inputs
-        named = {key.value: value for key, value in m.entries(kwargs)}
-        try:
-            result = m.call(self.origins[id(callback)], m.elements(args), named)
-        except Thrown:
-            m.unguarded("raises an exception inside a function that JAX transforms")
-        m.refuse_writes(start)
-        outputs: list[Node] = []
-
-        def output(node: Node) -> object:
-            if not m.is_array(node) and (m.is_fixed(node) or type(node.value) not in _NUMBERS):
-                if type(node.value) not in ATOMS:
-                    m.unguarded(f"returns a {name_of_type(type(node.value))} to JAX")
-                return m.pin(node)
-            m.guard_array(node)
-            outputs.append(node)
-            return Slot(len(outputs) - 1)
-
-        template = Trees(m).open(result, output)
-        recording = self._lift(start, _without_nodes(pattern), parameters, outputs, template)
-        callback.recordings[signature(given)] = recording
-
-        def like_output(leaf: object) -> object:
-            if type(leaf) is not Slot:
-                return leaf
-            node = outputs[leaf.index]
-            if m.is_array(node):
-                return Array.of(node.value).zeros()
-            return trees.stands_for(jax.lax.full((), type(node.value)()), node)
-
-        return mapped(like_output, template)
-
-    def _lift(
-        self,
-        start: int,
-        pattern: object,
-        parameters: list[Node],
-        outputs: list[Node],
-        template: object,
-    ) -> Recording:
-        """Move the array operations since `start` into a function of their own."""
-        m = self.m
-        inside = [node for node in m.nodes[start:] if node in m.operations]
-        bound = {*parameters, *inside}
-        used = (*(operand for node in inside for operand in node.inputs), *outputs)
-        free = [n for n in dict.fromkeys(used) if n not in bound and n.op is not Op.CONST]
-        graph = as_graph(m, "callback", inside, [*parameters, *free], outputs)
-        for node in inside:
-            m.operations.remove(node)
-            node.op, node.detail = Op.FOREIGN, "array"
-        indexes = [self._slot(node).index for node in free]
-        return Recording(pattern, indexes, generate_core(graph), template)
-
-    def _node(self, leaf: object, arrays: Sequence[Node]) -> Node:
-        if type(leaf) is Token:
-            self.m.unguarded("gets an object from JAX that is neither an array nor a container")
-        return arrays[leaf.index] if type(leaf) is Slot else const(leaf)
-
-    def agrees_with(self, other: "_Attempt") -> bool:
-        same = self.error is None and self.arrays == other.arrays
-        return same and repr(self.outcome) == repr(other.outcome)
-
-    def emit(self, expression: Expression, name: str) -> Node:
-        m, operation = self.m, self.operation
-        if type(self.outcome) is Token:
-            return m.unfinished(expression)
-        for node in self.static:
-            m.pin(node)
-        operation.result = _without_nodes(self.outcome)
-        call = (const(operation, name), *self.operands)
-        arrays: list[Node] = []
-        if type(self.outcome) is Slot:
-            arrays = [m.operation(Op.CALL, self.arrays[0], call, ())]
-        elif self.arrays:
-            several = m.operation(Op.CALL, tuple(self.arrays), call, ())
-            arrays = [
-                m.operation(Op.ITEM, a, (several, const(i)), None)
-                for i, a in enumerate(self.arrays)
-            ]
-        return self.trees.close(self.outcome, lambda leaf: self._node(leaf, arrays))
+class _NeedFixedNumbers(set[tuple[Location, int]]):
+    """The calls that can be traced only once, as their callbacks write, and that failed."""
 
 
-def _without_nodes(tree: object) -> object:
-    return mapped(lambda leaf: leaf if type(leaf) is Slot else None, tree)
+class _NotYetTraced(BaseException):
+    """JAX was about to run a function that the user has jitted."""
 
 
-def _abstract(value: object) -> object:
-    if type(value) is Array:
-        return jax.ShapeDtypeStruct(value.shape, value.dtype, weak_type=value.weak_type)
-    return value
-
-
-def evaluate(m: "JaxTracing", expression: Expression) -> Node:
-    """A number stays an operand wherever JAX takes that to mean the same. The rest are guarded."""
-    attempt = _Attempt(m, expression, set())
-    numbers = attempt.numbers
-    if numbers and (attempt.error is not None or not attempt.calls_back):
-        flexible, attempt = attempt, _Attempt(m, expression, set(numbers))
-        if attempt.error is None and flexible.agrees_with(attempt):
-            attempt = flexible
-        elif attempt.error is None and len(numbers) > 1:
-            for node in numbers:
-                other = _Attempt(m, expression, attempt.static - {node})
-                attempt = other if other.agrees_with(attempt) else attempt
-    name = _name_of(expression)
+def evaluate(m: "JaxTracing", expression: Expression, kind: Kind = Kind.JAX) -> Node:
+    m.guard_configuration()
+    name, where = name_of(expression), (m.at, m.record.mark())
+    attempt = Attempt(m, expression, kind)
+    if where in m.learnt(_NeedFixedNumbers):
+        attempt = Attempt(m, expression, kind, frozenset(attempt.numbers))
+    reach = _reach_of(attempt, expression)
+    choose = partial(_choose, attempt, expression, where)
+    if kind is Kind.JITTED:
+        attempt = _as_jax_would(reach, attempt, name, choose)
+    else:
+        _require_guardable(reach, attempt, name)
+        attempt = choose()
+    if attempt.error is None and attempt.found:
+        attempt = Attempt(m, expression, kind, attempt.fixed, attempt.found)
+        attempt.ask()
     if isinstance(attempt.error, _NEEDS_VALUE):
         m.needs_value(f"`{name}`")
     if attempt.error is not None:
-        why = str(attempt.error).strip().partition("\n")[0][:200]
-        m.refuse(Code.NOT_COMPILABLE, f"JAX cannot trace `{name}`: {why}")
-    return attempt.emit(expression, name)
+        m.refuse(Code.NOT_COMPILABLE, f"JAX cannot trace `{name}`: {_first_line(attempt.error)}")
+    if attempt.module.startswith("optax") and not _suits_optax(attempt):
+        m.unguarded(f"calls `{name}` with more than arrays")
+    if kind is not Kind.JITTED:
+        reach.guard()
+    if attempt.is_opaque and not attempt.jaxpr.eqns:
+        return m.unfinished(expression)
+    attempt.finish_operation()
+    _check_references(attempt)
+    _guard_conversions(attempt, name)
+    if any(map(_acts_on_host, attempt.jaxpr.effects)) and m.has_output:
+        m.unguarded(f"calls `{name}`, whose effects would come before its earlier output")
+    return attempt.emit(name)
 
 
-def _name_of(expression: Expression) -> str:
+def _first_line(error: Exception) -> str:
+    return str(error).strip().partition("\n")[0][:200]
+
+
+def _acts_on_host(effect: object) -> bool:
+    return not type(effect).__module__.startswith("jax._src.state")
+
+
+def _choose(first: Attempt, expression: Expression, where: tuple[Location, int]) -> Attempt:
+    """A number stays an operand wherever JAX takes that to mean the same. The rest are guarded."""
+    m, numbers = first.m, first.numbers
+
+    def fixing(fixed: frozenset[Node]) -> Attempt:
+        attempt = Attempt(m, expression, first.kind, fixed)
+        attempt.ask()
+        return attempt
+
+    def can_replace(attempt: Attempt, reference: Attempt) -> bool:
+        return attempt.agrees_with(reference) and all(
+            survives(node.value, dtype) for node, dtype in _conversions(attempt) if node in numbers
+        )
+
+    first.ask()
+    if not numbers or (first.error is None and first.calls_back):
+        return first
+    if first.first_write is not None and not first.found:
+        m.learnt(_NeedFixedNumbers).add(where)
+        m.retry(Code.NOT_COMPILABLE, "JAX needs the value of a number")
+    attempt = fixing(frozenset(numbers))
+    if attempt.error is not None or attempt.first_write is not None:
+        return attempt
+    if can_replace(first, attempt):
+        return first
+    for node in numbers if len(numbers) > 1 else ():
+        other = fixing(attempt.fixed - {node})
+        attempt = other if can_replace(other, attempt) else attempt
+    return attempt
+
+
+def _suits_optax(attempt: Attempt) -> bool:
+    """Otherwise its Python code is traced, which keeps changing numbers and NumPy as they are."""
+    on_host = any(isinstance(node.value, np.ndarray | np.generic) for node in attempt.operands)
+    is_plain = not any(type(leaf) is Token for leaf in leaves_of(attempt.outcome))
+    return is_plain and not (attempt.fixed or on_host) and bool(attempt.arrays)
+
+
+# The user's code that runs untraced
+
+
+def _reach_of(attempt: Attempt, expression: Expression) -> Reach:
+    reach, module = Reach(attempt.m), attempt.module
+    is_transformed = attempt.calls_back or attempt.kind is Kind.TREES
+    is_called = not (is_transformed or module.startswith(("optax", *_STRUCTURAL)))
+    is_called |= (
+        module.startswith(("equinox._ad", "equinox._vmap", "flax.linen")) and not is_transformed
+    )
+    for value in attempt.statics:
+        if type(value) is str:
+            reach.add_name(value)
+        elif is_called or value is expression.root.value or module.startswith(_RUN_FIELDS):
+            reach.add(value)
+    reach.finish()
+    for cls in attempt.trees.classes:
+        reach.add_module_class(cls, is_called or (reach.has_users_code and "optim" not in module))
+    reach.finish()
+    return reach
+
+
+_RUN_FIELDS = ("optax", "flax.nnx.training", "flax.nnx.transforms", "equinox._module")
+"""The modules that call the functions which they find among their arguments."""
+
+
+def _require_guardable(reach: Reach, attempt: Attempt, name: str) -> None:
+    m = attempt.m
+    if attempt.module.startswith("optax"):
+        own = Reach(m)
+        for value in attempt.statics:
+            own.add(value)
+        if own.has_users_code or attempt.calls_back:
+            m.unguarded(f"lets `{name}` call a function of its own")
+    if reach.acts:
+        m.unguarded(f"lets `{name}` run code that uses `{reach.acts}`")
+    if reach.writes:
+        m.unguarded(f"lets `{name}` run code that may change `{reach.writes}`")
+    if clash := reach.clash():
+        m.unguarded(f"has changed `{clash}`, and lets `{name}` run code that reads it")
+
+
+def _as_jax_would(
+    reach: Reach, attempt: Attempt, name: str, choose: Callable[[], Attempt]
+) -> Attempt:
+    """JAX runs a jitted function's Python code at its first call, on the state as it is then.
+
+    The writes of this segment are still to come. If that could tell, CPython makes the first call.
+    """
+    m, function = attempt.m, attempt.root.value
+    clash = reach.clash(with_reads=bool(reach.writes)) or (reach.acts if m.has_output else "")
+    if not clash:
+        return choose()
+    own = Reach(m)
+    own.add(function)
+    own.finish()
+    entries = own.codes
+
+    def watch(frame: FrameType, event: str, _: object) -> None:
+        if event == "call" and frame.f_code in entries:
+            raise _NotYetTraced
+
+    previous = sys.getprofile()
+    sys.setprofile(watch)
+    try:
+        return choose()
+    except _NotYetTraced:
+        m.provisional.append(function._cache_size)
+    finally:
+        sys.setprofile(previous)
+    m.refuse(
+        Code.NOT_COMPILABLE,
+        f"JAX has yet to trace the jitted `{name}`, which uses `{clash}`, as this call has done",
+        f"Pass `{clash}` as an argument, or call `{name}` once beforehand.",
+    )
+
+
+# Values that JAX treats differently when it knows them
+
+
+def _conversions(attempt: Attempt) -> list[tuple[Node, Any]]:
+    """The operands from Python and NumPy that JAX narrows first, with the types that they become.
+
+    Eager JAX converts them in one step. A callback may do anything with an array of 64-bit ints.
+    """
+    found = []
+    targets: dict[object, list[Any]] = {}
+    for equation in reversed(attempt.jaxpr.eqns):
+        if equation.primitive.name in ("convert_element_type", "copy"):
+            (source,), (result,) = equation.invars, equation.outvars
+            later = targets.get(id(result), []) if result.aval.dtype == source.aval.dtype else []
+            targets.setdefault(id(source), []).extend((result.aval.dtype, *later))
+    for node, variable in zip(attempt.operands, attempt.jaxpr.invars, strict=False):
+        if type(node.value) in ARRAYS:
+            continue
+        own, narrow = np.asarray(node.value).dtype, variable.aval.dtype
+        is_number = not isinstance(node.value, np.ndarray | np.generic)
+        dtypes = targets.get(id(variable), [])
+        if attempt.calls_back and not is_number:
+            dtypes = [np.dtype(float)]
+        for dtype in dict.fromkeys(dtypes) if own != narrow or is_number else ():
+            is_wide = own.kind in "iu" and not is_number
+            if dtype != narrow and (is_wide or dtype.kind in "iub"):
+                found.append((node, dtype))
+    return found
+
+
+def survives(value: Any, dtype: Any) -> bool:
+    """Whether narrowing a value first makes no difference to what it converts to."""
+    wide = np.asarray(value)
+    if type(value) in (int, float) and dtype.kind in "iu":
+        if not np.iinfo(dtype).min <= value <= np.iinfo(dtype).max:
+            return False
+    with np.errstate(all="ignore"):
+        narrow = wide.astype(jax.dtypes.canonicalize_dtype(wide.dtype))
+        return bool(np.array_equal(narrow.astype(dtype), wide.astype(dtype)))
+
+
+def _guard_conversions(attempt: Attempt, name: str) -> None:
+    m = attempt.m
+    for node, dtype in _conversions(attempt):
+        if type(node.value) is int and dtype.kind in "iu":
+            limits = np.iinfo(dtype)
+            fits = range(max(limits.min, -(2**63)), limits.max + 1)
+            is_safe = m.test(m.add(Op.BINARY, node.value in fits, (node, const(fits)), "in"))
+        else:
+            is_safe = m.test(m.ask(survives, node, const(dtype, str(dtype))))
+        if not is_safe:
+            m.unguarded(f"passes `{name}` a value that does not fit JAX's 32 bits")
+    if "pow" in name and any(np.dtype(array.dtype).kind in "iu" for array in attempt.arrays):
+        for node in attempt.numbers:
+            if not m.test(m.compare(">=", node, const(0))):
+                m.unguarded("raises integers to a negative power")
+
+
+def _check_references(attempt: Attempt) -> None:
+    """Only JAX can tell whether a stored array differs across the batch of a `vmap`."""
+    if attempt.operation.references:
+        assert attempt.first_write is not None
+        try:
+            jax.eval_shape(attempt.operation.__call__, *attempt.abstract_operands())
+        except Exception as error:
+            what = f"stores an array that has no single value ({_first_line(error)})"
+            refuse_write(attempt.m, attempt.first_write, what)
+
+
+def name_of(expression: Expression) -> str:
     names = [step.name for step in expression.steps if step.name and step.name != "__getitem__"]
     root = expression.root.value
     if names or type(root) in ARRAYS:

@@ -1,161 +1,69 @@
 """The tracer for `backend="jax"`: arrays are values, and what JAX does to them is the core."""
 
+import math
 import operator
 from collections.abc import Callable, Mapping, Sequence
-from typing import Any, NoReturn
+from contextlib import nullcontext
+from typing import Any
 
 import jax
 import numpy as np
 
-from sideeffect.backends.jax_callables import Role, is_description, role_of
+from sideeffect.backends.jax_attempt import Kind
+from sideeffect.backends.jax_callables import (
+    JITTED,
+    Role,
+    is_description,
+    is_users,
+    module_of,
+    role_of,
+)
 from sideeffect.backends.jax_evaluation import evaluate
-from sideeffect.backends.jax_operations import ARRAYS, Array, Expression, Step
-from sideeffect.backends.jax_trees import Trees, branches, mapped, paired
+from sideeffect.backends.jax_host import HOST_CALLS, HOST_METHODS, as_number, text
+from sideeffect.backends.jax_nodes import Trees
+from sideeffect.backends.jax_operations import ARRAYS, REF, Array, Expression, Step, Unfinished
+from sideeffect.backends.jax_trees import fields_of, is_module
+from sideeffect.backends.jax_values import ArrayValues
+from sideeffect.backends.jax_windows import through_window
 from sideeffect.compiler.runtime import is_of
-from sideeffect.compiler.tracing import Tracing
-from sideeffect.graph.diagnostics import Code
-from sideeffect.graph.nodes import ATOMS, FALSE, TRUE, Node, Op, Write, const
+from sideeffect.graph.nodes import ATOMS, FALSE, TRUE, Node, Op, const
 from sideeffect.graph.operators import UNARY
 from sideeffect.graph.preview import name_of_type
-from sideeffect.interpreter.language.calls import NO_KWARGS
+from sideeffect.interpreter.frames import Program
+from sideeffect.interpreter.language.calls import NO_KWARGS, SUSPENDS
 from sideeffect.interpreter.language.iteration import drain
 from sideeffect.interpreter.language.operators import FUNCTIONS
-from sideeffect.interpreter.memory import LOCAL
-from sideeffect.interpreter.settings import RetryState, Settings
+from sideeffect.interpreter.signals import Barrier, Retry
 from sideeffect.rules import Args, Kwargs, Rule, Use
 
-_TEXTS = (str, repr, ascii, format, str.format, str.__mod__)
 _WALKERS = (list, tuple, sorted)
 _TREE_METHODS = frozenset(("unflatten", "flatten_up_to"))
-_CONFIG = const(jax.config, "jax.config")
+_GIVEN_TO_JAX = ("optax", "flax.linen", "flax.nnx", "flax.core", "flax.traverse", "equinox")
+"""JAX runs the functions of these modules whole, so their code needs no guards."""
+_ALWAYS_TRACED = frozenset(
+    "__getattribute__ __getattr__ __iter__ __len__ __enter__ __exit__ __hash__ __bool__ "
+    "__instancecheck__ items keys values".split()
+)
 
 
-class JaxTracing(Tracing):
-    pins_keys = True
-
-    def __init__(
-        self, settings: Settings, retry_state: RetryState, outer: BaseException | None
-    ) -> None:
-        super().__init__(settings, retry_state, outer)
-        self.operations: set[Node] = set()
-        self.waiting: set[Node] = set()
-        """The nodes that have no real value until the core has run."""
-        self.shaped: set[Node] = set()
-        self.expressions: dict[Node, Expression] = {}
-        """What is only of use once more is done to it, such as `x.at` or `grad(f)`."""
-        self.differentiating: list[int] = []
-
-    # Arrays as values
-
-    def is_array(self, node: Node) -> bool:
-        return type(node.value) in ARRAYS
-
-    def is_value(self, node: Node) -> bool:
-        return self.is_array(node) or node in self.operations or super().is_value(node)
-
-    def belongs_in_core(self, node: Node) -> bool:
-        return node in self.operations
-
-    def example(self, node: Node) -> object:
-        return Array.of(node.value) if self._has_shape(node) else node.value
-
-    def _has_shape(self, node: Node) -> bool:
-        return self.is_array(node) or is_of(node.value, np.ndarray | np.generic)
-
-    def has_finalizer(self, value: object) -> bool:
-        return type(value) not in ARRAYS and super().has_finalizer(value)
-
-    def add(self, op: Op, value: object, inputs: tuple[Node, ...], detail: object = None) -> Node:
-        node = super().add(op, value, inputs, detail)
-        if op is not Op.BUILD or detail is str:
-            if type(value) is Array or not self.waiting.isdisjoint(inputs):
-                self.waiting.add(node)
-        return node
-
-    def node(self, op: Op, value: object, inputs: tuple[Node, ...], detail: object = None) -> Node:
-        """The same arithmetic is done once, as each number passed to JAX costs microseconds."""
-        # A zero constant is left out, as 0.0 equals -0.0.
-        is_arithmetic = op is Op.BINARY and type(value) is float
-        if is_arithmetic and not all(node.op is Op.CONST for node in inputs):
-            if all(node.op is not Op.CONST or node.value for node in inputs):
-                return self.once(op, value, inputs, detail)
-        return super().node(op, value, inputs, detail)
-
-    def array(self, op: Op, value: object, inputs: tuple[Node, ...], detail: object) -> Node:
-        node = self.add(op, value, inputs, detail)
-        self.typed.add(node)
-        self.shaped.add(node)
-        self.waiting.add(node)
-        return node
-
-    def operation(self, op: Op, value: object, inputs: tuple[Node, ...], detail: object) -> Node:
-        self.pin(self.field(_CONFIG, "x64_enabled"))
-        node = self.array(op, value, inputs, detail)
-        self.operations.add(node)
-        return node
-
-    def unfinished(self, expression: Expression) -> Node:
-        node = self.foreign(Expression, "function")
-        self.expressions[node] = expression
-        return node
-
-    def guard_array(self, node: Node) -> None:
-        value = node.value
-        self.type_of(node)
-        if node not in self.shaped and self._has_shape(node) and node.op is not Op.CONST:
-            self.shaped.add(node)
-            self.holds(self.field(node, "shape"), "==", const(value.shape))
-            self.holds(self.field(node, "dtype"), "==", const(value.dtype, str(value.dtype)))
-            if hasattr(value, "weak_type"):
-                self.test(self.field(node, "weak_type"))
-
-    def type_of(self, node: Node) -> Any:
-        if node in self.expressions:
-            return type(self.type_of)
-        kind = super().type_of(node)
-        return node.value.kind if kind is Array else kind
-
-    def test(self, node: Node) -> bool:
-        if node in self.waiting:
-            self.needs_value("this")
-        return super().test(node)
-
-    def needs_value(self, what: str) -> NoReturn:
-        self.refuse(
-            Code.ARRAY_VALUE_NEEDED,
-            f"{what} needs the value of an array, which is not known until JAX has run",
-            "Keep the array as it is, use jnp.where or lax.cond, or let `jit` break here.",
-        )
-
-    def refuse_writes(self, start: int) -> None:
-        """JAX runs a callback a number of times that is its own business."""
-        new = set(self.nodes[start:])
-        copies = {place.copy for place in self.places.values()}
-        for node in self.nodes[start:]:
-            if isinstance(node, Write):
-                if not (node.traits & LOCAL and (node.owner in new or node.owner in copies)):
-                    self.at, self.site = node.location, node.site
-                    self.refuse(
-                        Code.WRITE_UNDER_TRANSFORM,
-                        "a function that JAX transforms has a side effect",
-                        "Return the value (has_aux=True, or from scan), and store it outside.",
-                    )
-
+class JaxTracing(ArrayValues):
     def _apply(self, function: Callable[..., object], *operands: Node) -> Node:
         return evaluate(self, Expression(const(function), (Step(operands),)))
 
     # Operators
 
     def _is_jax(self, node: Node) -> bool:
-        return self.is_array(node) or node in self.expressions
+        return self.is_array(node) or type(node.value) in (Unfinished, REF)
 
     def binary(self, symbol: str, left: Node, right: Node) -> Node:
         if symbol == "%" and type(left.value) is str:
-            if (text := self._text(str.__mod__, (left, right), {})) is not None:
-                return text
+            if (made := text(self, str.__mod__, (left, right), {})) is not None:
+                return made
         if not (self.is_array(left) or self.is_array(right)):
             return super().binary(symbol, left, right)
         if not all(map(self._is_operand, (left, right))):
+            return self._by_method(symbol, left, right)
+        if not self.is_array(left) and is_module(left.value):
             return self._by_method(symbol, left, right)
         if symbol.endswith("=") and type(left.value) is np.ndarray:
             self.needs_value("a change to a NumPy array")
@@ -163,7 +71,9 @@ class JaxTracing(Tracing):
 
     def _is_operand(self, node: Node) -> bool:
         kind = type(node.value)
-        return kind in ATOMS or kind in ARRAYS or issubclass(kind, np.ndarray | np.generic)
+        if kind in ATOMS or kind in ARRAYS or issubclass(kind, np.ndarray | np.generic):
+            return True
+        return is_module(node.value) and hasattr(kind, "__jax_array__")
 
     def _by_method(self, symbol: str, left: Node, right: Node) -> Node:
         """The user's own class may take an array as the other operand."""
@@ -206,13 +116,20 @@ class JaxTracing(Tracing):
 
     def get_item(self, owner: Node, key: Node) -> Node:
         if self._is_jax(owner):
-            indexing = self._expression(owner).then(Step(name="__getitem__"))
-            return evaluate(self, indexing.then(Step((key,))))
-        if not self.is_input(owner) and any(type(x) is Array for x in branches(owner.value) or ()):
-            self._pin_key(key)
+            root, steps = expression = self._expression(owner)
+            if self.is_array(root) and steps in ((), (Step(name="at"),)):
+                if (window := through_window(self, root, key, bool(steps))) is not None:
+                    return evaluate(self, window)
+            return evaluate(self, expression.then(Step(name="__getitem__")).then(Step((key,))))
+        if not self.is_input(owner) and type(owner.value) in (dict, list, tuple):
+            if any(map(_holds_result, (fields_of(owner.value) or {}).values())):
+                self._pin_key(key)
         return super().get_item(owner, key)
 
     def set_item(self, owner: Node, key: Node, value: Node | None) -> None:
+        if type(owner.value) is REF and value is not None:
+            self._apply(operator.setitem, owner, key, value)
+            return
         if self.is_new(owner) and value is not None and self.is_array(value):
             self._pin_key(key)
         super().set_item(owner, key, value)
@@ -223,7 +140,9 @@ class JaxTracing(Tracing):
             self.pin(key)
 
     def _expression(self, node: Node) -> Expression:
-        return self.expressions.get(node) or Expression(node)
+        if type(node.value) is not Unfinished:
+            return Expression(node)
+        return self.origin(node).value.expression  # type: ignore[no-any-return]
 
     def get_attr(self, owner: Node, name: str) -> Node:
         found = self.find_attr(owner, name, required=True)
@@ -242,10 +161,13 @@ class JaxTracing(Tracing):
                 return None
             if name in ("shape", "dtype"):
                 return const(getattr(owner.value, name))
+            if name in ("ndim", "size"):
+                return const((len if name == "ndim" else math.prod)(owner.value.shape))
         elif described and not required and not hasattr(self.pin(owner), name):
             return None
         expression = self._expression(owner).then(Step(name=name))
-        if type(owner.value) is jax.tree_util.PyTreeDef and name in _TREE_METHODS:
+        is_of_tree = type(owner.value) is jax.tree_util.PyTreeDef and name in _TREE_METHODS
+        if is_of_tree or (self.is_array(owner) and name in HOST_METHODS):
             return self.unfinished(expression)
         return evaluate(self, expression)
 
@@ -257,29 +179,68 @@ class JaxTracing(Tracing):
     # Calls
 
     def call(self, callee: Node, args: Args = (), kwargs: Kwargs = NO_KWARGS) -> Node:
-        if callee in self.expressions:
-            root, steps = expression = self.expressions[callee]
-            if type(root.value) is jax.tree_util.PyTreeDef:
-                return self._walk_trees(getattr(self.pin(root), steps[0].name), args, kwargs)
-            return evaluate(self, expression.then(Step(args, dict(kwargs))))
+        if type(callee.value) is Unfinished:
+            return self._go_on(self._expression(callee), args, kwargs)
         function, given = callee, args
         while function.op is Op.METHOD:
             function, given = function.inputs[0], (function.inputs[1], *given)
+        handler = _BUILTINS.get(id(function.value))
+        if handler and given and (result := handler(self, self.pin(function), given, kwargs)):
+            return result
         role = role_of(function.value)
         if role is Role.ACTS:
             name = getattr(function.value, "__name__", name_of_type(type(function.value)))
             self.unguarded(f"calls JAX's `{name}`, which is not a pure function of arrays")
         if role is Role.WALKS_TREES:
-            return self._walk_trees(self.pin(function), given, kwargs)
+            return self._walk_trees(Expression(function), self.pin(function), given, kwargs)
         if role is Role.COMPUTES:
-            return evaluate(self, Expression(function, (Step(given, dict(kwargs)),)))
-        handler = _BUILTINS.get(id(function.value))
-        result = handler(self, self.pin(function), given, kwargs) if handler and given else None
-        return result or super().call(callee, args, kwargs)
+            return self._go_on(Expression(function), given, kwargs)
+        return super().call(callee, args, kwargs)
+
+    def _go_on(self, expression: Expression, args: Args, kwargs: Kwargs) -> Node:
+        root, steps = expression
+        if type(root.value) is jax.tree_util.PyTreeDef:
+            method = getattr(self.pin(root), steps[0].name)
+            return self._walk_trees(expression, method, args, kwargs)
+        if self.is_array(root) and len(steps) == 1 and steps[0].name in HOST_METHODS:
+            if args or kwargs:
+                self.needs_value(f"`{steps[0].name}`")
+            return HOST_METHODS[steps[0].name](self, root)
+        kind = Kind.FRAMEWORK if module_of(root.value) else Kind.JAX
+        if type(root.value) is JITTED and is_users(root.value):
+            kind = Kind.JITTED
+        return evaluate(self, expression.then(Step(args, dict(kwargs))), kind)
+
+    def enter(self, callee: Node, program: Program, args: Args, kwargs: Kwargs) -> Node:
+        """A framework's function is one operation if it can be. If not, its code is traced."""
+        code, module = program.code, module_of(callee.value)
+        if (
+            not module.startswith(_GIVEN_TO_JAX)
+            or module.startswith("optax.schedules")
+            or code.co_name in _ALWAYS_TRACED
+            or code.co_flags & SUSPENDS
+            or self.is_new(callee)
+        ):
+            return super().enter(callee, program, args, kwargs)
+        made = self.recordings
+        try:
+            return self._go_on(Expression(callee), args, kwargs)
+        except Barrier as barrier:
+            if isinstance(barrier, Retry) or self.recordings != made:
+                raise
+            first = barrier
+        try:
+            return super().enter(callee, program, args, kwargs)
+        except Barrier as barrier:
+            raise (
+                barrier if isinstance(barrier, Retry) or module.startswith("optax") else first
+            ) from None
 
     def native(
         self, function: Any, rule: Rule, args: Sequence[Node], kwargs: Mapping[str, Node]
     ) -> Node:
+        if getattr(function, "__module__", None) == "math":
+            args = [as_number(self, float, node) if self.is_array(node) else node for node in args]
         uses = (*map(rule.use, range(len(args))), *map(rule.use, kwargs))
         for use, node in zip(uses, (*args, *kwargs.values()), strict=True):
             if self.is_array(node) and use is not Use.KEEP:
@@ -289,13 +250,15 @@ class JaxTracing(Tracing):
                 args = (self.iterate(args[0]), *args[1:])  # so that its arrays stay in sight
         return super().native(function, rule, args, kwargs)
 
-    def _walk_trees(self, function: Callable[..., object], args: Args, kwargs: Kwargs) -> Node:
+    def _walk_trees(
+        self, expression: Expression, function: Callable[..., object], args: Args, kwargs: Kwargs
+    ) -> Node:
         """JAX's own function runs on containers whose leaves are nodes. Nothing is computed."""
         trees = Trees(self)
         has_callback = any(word in function.__name__ for word in ("map", "reduce"))
 
-        def leaf(node: Node) -> object:
-            if type(node.value) is jax.tree_util.PyTreeDef:
+        def leaf(node: Node, _: object) -> object:
+            if is_description(node.value) and not is_of(node.value, type | np.dtype):
                 return self.pin(node)
             if type(node.value) not in ARRAYS and not jax.tree_util.all_leaves([node.value]):
                 self.unguarded(
@@ -318,53 +281,23 @@ class JaxTracing(Tracing):
             else trees.open(node, leaf)
             for name, node in kwargs.items()
         }
+        shapes = [x for x in (*values, getattr(function, "__self__", None)) if is_description(x)]
+        if trees.classes or any(map(_has_classes, shapes)):  # their own code needs real leaves
+            return evaluate(self, expression.then(Step(args, dict(kwargs))), Kind.TREES)
         try:
             result = function(*values, **named)
         except Exception as error:
             self.unguarded(f"calls `{function.__name__}`, which fails ({str(error)[:200]})")
         return trees.close(result, const)
 
-    def _text(self, function: Any, args: Args, kwargs: Kwargs) -> Node | None:
-        """Text that shows arrays is made after the core has run."""
-        if args and is_of(args[0].value, np.dtype) and all(map(self.is_fixed, args)) and not kwargs:
-            return self._apply(function, *args)
-        if not any(map(self._may_hold_array, (*args, *kwargs.values()))):
-            return None
-        trees = Trees(self)
-        given = [trees.open(node) for node in (*args, *kwargs.values())]
-        found = [leaf for leaf, _ in paired(given, given) if leaf is not None]
-        if not any(map(self.is_array, found)):
-            return None
-        if not all(self.is_array(node) or type(node.value) in ATOMS for node in found):
-            self.unguarded("formats arrays together with objects of other kinds")
-        trees.passed.clear()
-        inputs = [trees.close(tree, const) for tree in given]
-        values = mapped(self._sample, given)
-        try:
-            text = function(
-                *values[: len(args)], **dict(zip(kwargs, values[len(args) :], strict=True))
-            )
-        except Exception:
-            self.unguarded("formats an array in a way that fails")
-        node = self.add(Op.CALL, text, (const(function), *inputs), tuple(kwargs))
-        self.typed.add(node)
-        self.waiting.add(node)
-        return node
-
-    def _may_hold_array(self, node: Node) -> bool:
-        return self.is_array(node) or is_of(node.value, tuple | list | dict)
-
-    def _sample(self, node: Node | None) -> Any:
-        if node is None or not self.is_array(node):
-            return node and node.value
-        self.guard_array(node)
-        numeric = isinstance(node.value.dtype, np.dtype)
-        return np.zeros(node.value.shape[:1], node.value.dtype if numeric else np.uint32)
+    def _named_scope(self, _: object, args: Args, kwargs: Kwargs) -> Node | None:
+        """It only labels operations for a profiler."""
+        return const(_NO_SCOPE) if self.type_of(args[0]) is str else None
 
     def _isinstance(self, _: object, args: Args, kwargs: Kwargs) -> Node | None:
         if len(args) != 2 or not (self.is_array(args[0]) or args[1].value is jax.Array):
             return None
-        if self.type_of(args[1]) is tuple:
+        if not issubclass(self.type_of(args[1]), type):
             return None
         if self.pin(args[1]) is jax.core.Tracer:
             self.unguarded("asks whether an array is a tracer")
@@ -377,7 +310,11 @@ class JaxTracing(Tracing):
         if (
             kwargs
             or len(args) > 2
-            or not (self.is_virtual(args[0]) or self._may_hold_array(args[0]))
+            or not (
+                self.is_virtual(args[0])
+                or is_of(args[0].value, tuple | list | dict)
+                or self.is_array(args[0])
+            )
         ):
             return None
         items, total = drain(self, args[0]), args[1] if len(args) > 1 else const(0)
@@ -388,8 +325,24 @@ class JaxTracing(Tracing):
         return total
 
 
-_BUILTINS: dict[int, Callable[[JaxTracing, object, Args, Kwargs], Node | None]] = {
-    **dict.fromkeys(map(id, _TEXTS), JaxTracing._text),
+def _holds_result(tree: object) -> bool:
+    if type(tree) not in (dict, list, tuple):
+        return type(tree) is Array or is_module(tree)
+    return any(map(_holds_result, (fields_of(tree) or {}).values()))
+
+
+def _has_classes(structure: Any) -> bool:
+    """Whether it is a tree structure with other containers than Python's own."""
+    if type(structure) is not jax.tree_util.PyTreeDef or (data := structure.node_data()) is None:
+        return False
+    is_plain = issubclass(data[0], dict | list | tuple | type(None))
+    return not is_plain or any(map(_has_classes, structure.children()))
+
+
+_NO_SCOPE = nullcontext()
+_BUILTINS: dict[int, Callable[[JaxTracing, Any, Args, Kwargs], Node | None]] = {
+    **{id(function): handler for function, handler in HOST_CALLS},
+    id(jax.named_scope): JaxTracing._named_scope,
     **dict.fromkeys(map(id, (abs, divmod, round)), JaxTracing._abs),
     id(isinstance): JaxTracing._isinstance,
     id(sum): JaxTracing._sum,

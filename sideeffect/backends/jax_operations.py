@@ -1,5 +1,6 @@
 """One use of JAX as one node of the core: what it is given, and how it is run again."""
 
+from collections import Counter, defaultdict
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import Any, NamedTuple
@@ -7,16 +8,16 @@ from typing import Any, NamedTuple
 import jax
 import numpy as np
 
-from sideeffect.backends.jax_callables import CUSTOM_DERIVATIVES, rewired
-from sideeffect.backends.jax_trees import mapped, paired
-from sideeffect.graph.nodes import Node
+from sideeffect.backends.jax_callables import CUSTOM_DERIVATIVES, Transform, rewired
+from sideeffect.backends.jax_trees import fields_of, mapped, paired, put
+from sideeffect.graph.nodes import ATOMS, MISSING, Node, Op
 
-_ARRAY, _KEYS = type(jax.numpy.zeros(())), type(jax.random.key(0))
+ARRAY, _KEYS = type(jax.numpy.zeros(())), type(jax.random.key(0))
 
 
 @dataclass(frozen=True, slots=True)
 class Array:
-    """The value of a node whose array only the core computes."""
+    """The value of a node whose array only the core computes. Each such node has its own."""
 
     shape: tuple[int, ...]
     dtype: Any
@@ -28,7 +29,12 @@ class Array:
 
     @property
     def kind(self) -> type:
-        return _KEYS if jax.dtypes.issubdtype(self.dtype, jax.dtypes.prng_key) else _ARRAY
+        return _KEYS if jax.dtypes.issubdtype(self.dtype, jax.dtypes.prng_key) else ARRAY
+
+    def canonical(self) -> "Array":
+        """As JAX takes it, which narrows NumPy's 64-bit types unless it is told not to."""
+        dtype = jax.dtypes.canonicalize_dtype(self.dtype, allow_extended_dtype=True)
+        return Array(self.shape, dtype, self.weak_type)
 
     def zeros(self) -> object:
         if self.weak_type:
@@ -39,7 +45,8 @@ class Array:
         return f"{self.dtype}{list(self.shape)}"
 
 
-ARRAYS = (Array, _ARRAY, _KEYS)
+ARRAYS = (Array, ARRAY, _KEYS)
+REF = type(jax.new_ref(jax.numpy.zeros(())))
 
 
 class Step(NamedTuple):
@@ -60,6 +67,23 @@ class Expression(NamedTuple):
         return Expression(self.root, (*self.steps, step))
 
 
+class Unfinished:
+    """The value of a node that is only of use once more is done to it: `x.at`, or `grad(f)`."""
+
+    def __init__(self, expression: Expression) -> None:
+        self.expression = expression
+
+
+class Deferred:
+    """A function of real arrays, such as `float`. It is called once the core has run."""
+
+    def __init__(self, function: Callable[..., object]) -> None:
+        self.function = function
+
+    def __call__(self, /, *args: object, **kwargs: object) -> object:
+        return self.function(*args, **kwargs)
+
+
 @dataclass(frozen=True, slots=True)
 class Slot:
     """In a template: an operand, or a result."""
@@ -67,73 +91,155 @@ class Slot:
     index: int
 
 
+@dataclass(frozen=True, slots=True)
+class Given:
+    """In the template of a callback's result: a part of its parameters, by the `id` of that."""
+
+    number: int
+
+
 class Token:
     """In a template: an object that JAX can only pass on to a callback."""
 
 
 class Recording(NamedTuple):
-    """One call of a callback. `function` takes its parameters, and then the operands at `free`."""
+    """One call of a callback.
+
+    `function` takes the arrays in `parameters`, the contents of the first `carried` references,
+    and the operands at `free`. `result` is a template of three things: what the callback returns,
+    the values for `changes` to its parameters, and by index the values to put in references.
+    """
 
     parameters: object
+    carried: int
     free: Sequence[int]
     function: Callable[..., Sequence[object]]
     result: object
+    changes: Sequence[tuple[Given, object]]
+
+    def finish(self, given: object, arrays: Sequence[object]) -> tuple[object, dict[int, Any]]:
+        real = {id(part): other for part, other in paired(self.parameters, given)}
+
+        def fill(leaf: object) -> object:
+            if type(leaf) is Given:
+                return real[leaf.number]
+            return arrays[leaf.index] if type(leaf) is Slot else leaf
+
+        value, changed, written = mapped(fill, self.result)
+        for (owner, key), item in zip(self.changes, changed, strict=True):
+            put(fill(owner), key, item)
+        return value, written
 
 
 class Callback:
-    """In a template: a function of the user's, with a recording for each kind of arguments."""
+    """In a template: a function of the user's, with its recordings for each kind of arguments."""
 
     def __init__(self) -> None:
-        self.recordings: dict[object, Recording] = {}
-
-    def replay(self, operands: Sequence[Any], given: Any) -> Any:
-        recording = self.recordings[signature(given)]
-        found = [value for slot, value in paired(recording.parameters, given) if type(slot) is Slot]
-        results = recording.function(*found, *(operands[index] for index in recording.free))
-        return mapped(
-            lambda leaf: results[leaf.index] if type(leaf) is Slot else leaf, recording.result
-        )
+        self.recordings: defaultdict[object, list[Recording]] = defaultdict(list)
 
 
 def signature(given: object) -> object:
-    leaves = jax.tree.leaves(given)
-    return tuple((leaf.shape, leaf.dtype) for leaf in leaves if isinstance(leaf, jax.Array))
+    def describe(part: Any) -> object:
+        if isinstance(part, jax.Array):
+            return part.shape, part.dtype
+        return part if type(part) in ATOMS and part == part else type(part)
+
+    return tuple(describe(part) for part, _ in paired(given, given))
+
+
+def only_slots(template: object, made: dict[int, Any] | None = None) -> object:
+    """A copy of a template that keeps nothing of the trace alive."""
+    return mapped(lambda leaf: leaf if type(leaf) is Slot else None, template, made)
+
+
+def pick(template: object, tree: object) -> list[object]:
+    """What a tree has where its template has slots, in their order."""
+    found = {slot.index: item for slot, item in paired(template, tree) if type(slot) is Slot}
+    return [found[index] for index in range(len(found))]
 
 
 class Operation:
-    """An expression with no node left in it. Calling it with its operands gives its arrays."""
+    """An expression with no node left in it. Calling it with its operands gives its arrays.
 
-    def __init__(self, root: object, steps: Sequence[Step]) -> None:
-        self.root = root
-        self.steps = steps
+    State that a callback writes passes through references of JAX, which all of its transformations
+    understand. Each has a stand-in in `references`, and the operand that it starts as, if any.
+    """
+
+    def __init__(self, transform: Transform) -> None:
+        self.transform = transform
+        self.call: Any = None
+        """A template of the root and the steps."""
         self.inner: dict[int, Callback] = {}
-        """By `id`, the user's functions inside the root or another of JAX's callables."""
+        """By `id`, the user's functions inside the root."""
+        self.references: list[tuple[Array, int | None]] = []
+        self.changes: list[tuple[int, object]] = []
+        """The fields that it sets, each with the `id` of its owner in the template."""
         self.result: object = None
+        """A template of the value, of those of `changes`, and of the references' last contents."""
+        self.is_single = False
+        """Whether it gives one array, and not a list of them."""
+        self.has_effects = False
+        self.size = 0
+        """How many of JAX's primitive operations it stands for."""
 
     def __call__(self, *operands: Any) -> Any:
+        references = [jax.new_ref(array.zeros()) for array, _ in self.references]
+        for reference, (array, start) in zip(references, self.references, strict=True):
+            if start is not None:
+                reference[...] = jax.numpy.asarray(operands[start], array.dtype)
+        turns: Counter[object] = Counter()
+
+        def replay(callback: Callback, given: object) -> object:
+            kind = signature(given)
+            recordings = callback.recordings[kind]
+            recording = recordings[turns[callback, kind] % len(recordings)]
+            turns[callback, kind] += 1
+            arrays = recording.function(
+                *pick(recording.parameters, given),
+                *(reference[...] for reference in references[: recording.carried]),
+                *(operands[index] for index in recording.free),
+            )
+            value, written = recording.finish(given, arrays)
+            if self.transform is Transform.DIFFERENTIATES:
+                written = jax.lax.stop_gradient(written)
+            for index, array in written.items():
+                references[index][...] = array
+            return value
+
         def fill(leaf: object) -> object:
             if type(leaf) is Callback:
                 # A new function every time, as JAX caches traces by identity.
-                return lambda *args, **kwargs: leaf.replay(operands, (args, kwargs))
+                return lambda *args, **kwargs: replay(leaf, (args, kwargs))
             return operands[leaf.index] if type(leaf) is Slot else leaf
 
-        value = self.run(lambda template: mapped(fill, template))
-        found = [item for slot, item in paired(self.result, value) if type(slot) is Slot]
-        return found[0] if type(self.result) is Slot else found
+        made: dict[int, Any] = {}
+        value = self.run(mapped(fill, self.call, made), fill)
+        changed = [(fields_of(made[owner]) or {}).get(key, MISSING) for owner, key in self.changes]
+        found = pick(self.result, (value, changed, [reference[...] for reference in references]))
+        return found[0] if self.is_single else found
 
-    def run(self, fill: Callable[[Any], Any], differentiate: bool = False) -> Any:
-        value = fill(self.root)
+    def run(self, call: Any, fill: Callable[[Any], Any], differentiate: bool = False) -> Any:
+        value, steps = call
         if self.inner:
             value = rewired(value, lambda function: fill(self.inner[id(function)]))
-        for step in self.steps:
-            if step.name:
-                value = getattr(value, step.name)
+        for args, kwargs, name in steps:
+            if name:
+                value = getattr(value, name)
                 continue
-            args, kwargs = fill(tuple(step.args)), fill(step.kwargs)
             if differentiate and type(value) in CUSTOM_DERIVATIVES:
                 _visit_rules(value, args, kwargs)
             value = value(*args, **kwargs)
         return value
+
+
+def operation_of(node: Node) -> Operation | None:
+    callee = node.inputs[0].value if node.op is Op.CALL else None
+    return callee if type(callee) is Operation else None
+
+
+def is_operation(node: Node) -> bool:
+    """Whether it calls an operation, or takes one of the arrays that such a call gives."""
+    return operation_of(node.inputs[0] if node.op is Op.ITEM else node) is not None
 
 
 def _visit_rules(function: Any, args: Sequence[Any], kwargs: dict[str, Any]) -> None:

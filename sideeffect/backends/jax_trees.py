@@ -1,105 +1,141 @@
-"""Between nodes and the nested containers that JAX takes and gives."""
+"""Nested containers and framework objects, copied field by field so that no code of theirs runs."""
 
 from collections import OrderedDict
 from collections.abc import Callable, Iterator
-from typing import TYPE_CHECKING, Any
+from enum import Enum
+from types import MemberDescriptorType
+from typing import Any
 
-from sideeffect.graph.nodes import NONE, Node, Op, const
+from jax._src import tree_util
 
-if TYPE_CHECKING:
-    from sideeffect.backends.jax_machine import JaxTracing
+from sideeffect.backends.jax_callables import FRAMEWORKS, package_of
+from sideeffect.graph.nodes import ATOMS, MISSING
+from sideeffect.graph.preview import IMMUTABLE_TYPE, dict_of_type, flags_of, full_name
+from sideeffect.record.logs import read_member
+
+PYTREES = tree_util._registry
+"""The registered pytree classes, of which JAX has no public view."""
+Fields = dict[Any, Any]
+"""What an object holds: by index, key or name, and for a slot by its descriptor."""
 
 
 def is_named_tuple(cls: type) -> bool:
     return issubclass(cls, tuple) and hasattr(cls, "_fields")
 
 
-def branches(tree: Any) -> list[object] | None:
-    """What a container holds, or None for a leaf."""
+def is_trace_state(cls: type) -> bool:
+    """Flax NNX notes in each object which JAX trace made it. A copy needs a note of its own."""
+    return full_name(cls) == "flax.nnx.tracers.TraceState"
+
+
+def is_module(value: object) -> bool:
+    """Whether it is an instance of a registered pytree class, or of a class of a framework.
+
+    An instance with no fields is a sentinel, which only its identity tells from others.
+    """
+    cls = type(value)
+    if flags_of(cls) & IMMUTABLE_TYPE or issubclass(cls, Enum) or package_of(cls) == "jax":
+        return False
+    bases = [base for base in cls.__mro__[:-1] if full_name(base) != "typing.Generic"]
+    if any(flags_of(base) & IMMUTABLE_TYPE for base in bases) or hasattr(cls, "__del__"):
+        return False
+    if cls in PYTREES:
+        return True
+    return any(package_of(base) in FRAMEWORKS for base in bases) and bool(_attributes(value))
+
+
+def slots_of(cls: type) -> list[Any]:
+    spaces = map(dict_of_type, cls.__mro__)
+    return [x for space in spaces for x in space.values() if type(x) is MemberDescriptorType]
+
+
+def _space(instance: object) -> Fields:
+    return object.__getattribute__(instance, "__dict__") if type(instance).__dictoffset__ else {}
+
+
+def _attributes(instance: object) -> Fields:
+    slots = {slot: read_member(slot, instance) for slot in slots_of(type(instance))}
+    return {slot: item for slot, item in slots.items() if item is not MISSING} | _space(instance)
+
+
+def fields_of(tree: Any) -> Fields | None:
+    """None for a leaf."""
     kind = type(tree)
     if kind is dict or kind is OrderedDict:
-        return list(tree.values())
+        return dict(tree)
     if kind is slice:
-        return [tree.start, tree.stop, tree.step]
-    return list(tree) if kind is tuple or kind is list or is_named_tuple(kind) else None
+        return {"start": tree.start, "stop": tree.stop, "step": tree.step}
+    if kind is tuple or kind is list or is_named_tuple(kind):
+        return dict(enumerate(tree))
+    if kind in ATOMS or not is_module(tree):
+        return None
+    return {} if is_trace_state(kind) else _attributes(tree)
 
 
-def like(tree: Any, items: list[Any]) -> object:
-    """A container of the same kind, with other contents."""
-    kind = type(tree)
-    if kind is dict or kind is OrderedDict:
-        return kind(zip(tree, items, strict=True))
-    if kind is slice:
-        return slice(*items)
-    return items if kind is list else tuple.__new__(kind, items)
-
-
-def mapped(function: Callable[[Any], Any], tree: Any) -> Any:
-    """Unlike JAX's own, this keeps the order of a dict."""
-    items = branches(tree)
-    return (
-        function(tree) if items is None else like(tree, [mapped(function, item) for item in items])
-    )
-
-
-def paired(pattern: Any, tree: Any) -> Iterator[tuple[Any, object]]:
-    """Each leaf of `pattern`, with what `tree` has in its place."""
-    items = branches(pattern)
-    if items is None:
-        yield pattern, tree
+def put(tree: Any, key: Any, value: object) -> None:
+    """Set a field or, with MISSING, delete it."""
+    if type(key) is MemberDescriptorType:
+        key.__delete__(tree) if value is MISSING else key.__set__(tree, value)
         return
-    others = [tree[key] for key in pattern] if isinstance(pattern, dict) else branches(tree)
-    for item, other in zip(items, others or (), strict=True):
-        yield from paired(item, other)
+    space = tree if isinstance(tree, dict | list) else _space(tree)
+    if value is MISSING:
+        del space[key]
+    else:
+        space[key] = value
 
 
-class Trees:
-    """Converts for one call. A container that JAX hands back untouched is the node that it was."""
+def rebuilt(kind: Any, fields: Fields) -> object:
+    if kind is dict or kind is OrderedDict:
+        return kind(fields)
+    if kind is slice:
+        return slice(*fields.values())
+    if kind is list:
+        return list(fields.values())
+    if issubclass(kind, tuple):
+        return tuple.__new__(kind, fields.values())
+    instance = kind() if is_trace_state(kind) else object.__new__(kind)
+    for key, value in fields.items():
+        put(instance, key, value)
+    return instance
 
-    def __init__(self, m: "JaxTracing") -> None:
-        self.m = m
-        self.passed: dict[int, tuple[object, Node]] = {}
 
-    def stands_for(self, thing: object, node: Node) -> object:
-        self.passed[id(thing)] = (thing, node)
-        return thing
+def is_mutable(tree: object) -> bool:
+    """Of what is not a leaf."""
+    return not issubclass(type(tree), tuple | slice)
 
-    def open(self, node: Node, leaf: Callable[[Node], Any] = lambda node: node) -> Any:
-        """Real containers with the shape of a node's value, which is guarded."""
-        m, kind = self.m, self.m.type_of(node)
-        m.spend(1)
-        tree: Any
-        if kind is dict or kind is OrderedDict:
-            tree = kind((key.value, self.open(value, leaf)) for key, value in m.entries(node))
-        elif kind is slice:
-            parts = [m.field(node, name) for name in ("start", "stop", "step")]
-            if node.op in (Op.BUILD, Op.CONST):
-                parts = (
-                    [*node.inputs, NONE][:3]
-                    if node.inputs
-                    else list(map(const, branches(node.value) or ()))
-                )
-            tree = slice(*[self.open(part, leaf) for part in parts])
-        elif kind is tuple or kind is list or is_named_tuple(kind):
-            tree = like(node.value, [self.open(item, leaf) for item in m.elements(node)])
-        else:
-            return None if node.value is None else leaf(node)
-        return self.stands_for(tree, node)
 
-    def close(self, tree: Any, leaf: Callable[[object], Node]) -> Node:
-        """The node for what JAX has made."""
-        m = self.m
-        if id(tree) in self.passed:
-            return self.passed[id(tree)][1]
-        items = branches(tree)
-        if items is None:
-            return NONE if tree is None else tree if isinstance(tree, Node) else leaf(tree)
-        nodes, kind = [self.close(item, leaf) for item in items], type(tree)
-        if kind is dict or kind is OrderedDict:
-            new = m.build(
-                dict, [part for pair in zip(map(const, tree), nodes, strict=True) for part in pair]
-            )
-            return new if kind is dict else m.call(const(OrderedDict), (new,))
-        if is_named_tuple(kind):
-            return m.call(const(tuple.__new__), (const(kind), m.build(tuple, nodes)))
-        return m.build(kind, nodes)
+def mapped(function: Callable[[Any], Any], tree: Any, made: dict[int, Any] | None = None) -> Any:
+    """Unlike JAX's own, this keeps the order of a dict, and what is shared stays shared.
+
+    `made` gets the copy of each part that is no leaf, by the `id` of the original.
+    """
+    made = {} if made is None else made
+    if id(tree) not in made:
+        if (fields := fields_of(tree)) is None:
+            return function(tree)
+        items = {key: mapped(function, item, made) for key, item in fields.items()}
+        made[id(tree)] = rebuilt(type(tree), items)
+    return made[id(tree)]
+
+
+def paired(pattern: Any, tree: Any) -> Iterator[tuple[Any, Any]]:
+    """Each part of `pattern`, leaf or not, with what `tree` has in its place."""
+    yield pattern, tree
+    if fields := fields_of(pattern):
+        others = fields_of(tree) or {}
+        for key, item in fields.items():
+            yield from paired(item, others[key])
+
+
+def leaves_of(tree: object) -> list[Any]:
+    return [part for part, _ in paired(tree, tree) if fields_of(part) is None]
+
+
+def differences(old: Fields, new: Fields) -> Fields:
+    """The fields that were set, and with MISSING those that were deleted."""
+
+    def is_same(one: object, other: object) -> bool:
+        return one is other or (type(one) is type(other) and type(one) is str and one == other)
+
+    gone = {key: MISSING for key in old if key not in new}
+    return gone | {key: x for key, x in new.items() if not is_same(old.get(key, MISSING), x)}

@@ -58,6 +58,8 @@ def _entry(number: int, entry: Entry) -> Iterator[str]:
             f"{_count(len(segment.guards), 'guard')}, {_count(segment.computed, 'node')}, "
             f"{_count(segment.restored, 'write')}, then {_ENDINGS[segment.exit]}"
         )
+        if segment.operations:
+            yield f"  core: {_count(segment.operations, 'array operation')}"
         if index:
             yield f"  traced because {_cause(guards[:index], guards[index])}"
         for diagnostic in filter(None, (segment.reason, *segment.notes)):

@@ -101,7 +101,8 @@ class Guards(Machine):
     # Nodes
 
     def node(self, op: Op, value: object, inputs: tuple[Node, ...], detail: object = None) -> Node:
-        if op in (Op.BINARY, Op.UNARY, Op.ITEM) and can_fold(value, inputs):
+        is_text = op is Op.BUILD and detail is str
+        if (is_text or op in (Op.BINARY, Op.UNARY, Op.ITEM)) and can_fold(value, inputs):
             return const(value)
         is_test = op is Op.BINARY and detail in ("is", "is not")
         if is_test and (inputs[0] is inputs[1] or self._must_differ(*inputs)):
@@ -152,7 +153,9 @@ class Guards(Machine):
 
     def make(self, function: Callable[..., object], *args: Node) -> Node:
         if function is object.__new__ and type(args[0].value) is not type:  # it may turn abstract
-            self.check("makes an instance of an abstract class", function, *args)
+            if (number := (function, _number_of(args[0]))) not in self.opened:
+                self.opened.add(number)
+                self.check("makes an instance of an abstract class", function, *args)
         node = self.add(
             Op.MAKE, function(*[arg.value for arg in args]), (const(function), *args), ()
         )

@@ -1,6 +1,6 @@
 """The tracer's loads and stores, led to places instead of to the objects."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from io import BytesIO, StringIO
 from types import CellType, FunctionType, MemberDescriptorType, ModuleType
 from typing import Any, TypeVar
@@ -34,6 +34,8 @@ _OLD_FIELDS = {DEFAULTS: tuple, KWDEFAULTS: dict}
 class Heap(Guards):
     spares_copies = False
     """Whether a break is better than a copy of a large container."""
+    pins_keys = False
+    """Whether a loop over a dict depends on which strings its keys are."""
 
     def __init__(
         self, settings: Settings, retry_state: RetryState, outer: BaseException | None
@@ -51,6 +53,15 @@ class Heap(Guards):
     def add_write(self, write: Write) -> None:
         self.record.add(write)
         self.effects += not write.traits & LOCAL
+
+    def before_store(
+        self,
+        place: Place,
+        key: object,
+        load: Callable[[], Node | None],
+        store: Callable[[Node], None],
+    ) -> None:
+        """One slot of a place is about to be set. The two functions read it and set it."""
 
     def place(self, node: Node) -> Place:
         """The place of a container's contents."""
@@ -281,6 +292,9 @@ class Heap(Guards):
             ]
         source = place.own if place.keeps_its_keys() else place.view()
         listed = self.ask(tuple, source, repeatable=source is place.own and not place.is_new)
+        if self.pins_keys and all(type(key) is str for key in listed.value):
+            self.holds(listed, "==", const(listed.value))
+            listed = const(listed.value)
         keys = [const(self.pin(key)) for key in self.elements(listed)]
         if not all(type(key.value) in (str, int) for key in keys):
             self.unguarded("unpacks a dict whose keys are not names")

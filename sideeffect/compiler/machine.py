@@ -38,9 +38,6 @@ _REENTERED = ("cannot re-enter the tee iterator", "generator already executing")
 
 
 class JitMachine(Heap):
-    pins_keys = False
-    """Whether a loop over a dict depends on which strings its keys are."""
-
     def __init__(
         self, settings: Settings, retry_state: RetryState, outer: BaseException | None
     ) -> None:

@@ -1,6 +1,7 @@
 """Places that go by key: dicts, sets, the attributes of an instance, and slots."""
 
 from collections import OrderedDict
+from functools import partial
 from typing import TYPE_CHECKING, Any
 
 from sideeffect.compiler import runtime
@@ -176,6 +177,8 @@ class DictPlace(KeyedPlace):
     ) -> None:
         """Store a key, or delete one that is there. With `owner`, by a plain assignment to it."""
         m, entry = self.m, self.entry(key)
+        again = partial(self.put, key, op=op, owner=owner)
+        m.before_store(self, key.value, partial(self.find, key), again)
         if entry is not None:
             contents = self.copy.value if self.direct and self.copy is not None else self.value
             self.let_go(dict.get(contents, key.value) if entry is UNKNOWN else entry.value)
@@ -239,6 +242,8 @@ class MemberPlace(Place):
         self, descriptor: Descriptor, value: Node | None, name: str, op: Op, direct: bool
     ) -> None:
         m = self.m
+        again = partial(self.put, descriptor, name=name, op=op, direct=direct)
+        m.before_store(self, descriptor, partial(self.find, descriptor, name, op, False), again)
         self.note_write(descriptor)
         old = self.entries.get(descriptor, UNKNOWN)
         self.let_go(read_member(descriptor, self.value) if old is UNKNOWN else old and old.value)

@@ -31,9 +31,19 @@ class Escapes(Exception):
             "Use it up in a loop, or make a list of it.",
         )
 
-    def _diagnostic(self, message: str, hint: str) -> Diagnostic:
-        stack = (self.node.location,)
-        return Diagnostic(Code.NOT_COMPILABLE, message, stack, hint, component="jit")
+    def _diagnostic(self, message: str, hint: str, code: Code = Code.NOT_COMPILABLE) -> Diagnostic:
+        return Diagnostic(code, message, (self.node.location,), hint, component="jit")
+
+
+class TooEarly(Escapes):
+    """A node needs a value that is only known once the core has run."""
+
+    def diagnostic(self) -> Diagnostic:
+        return self._diagnostic(
+            "this depends on the value of an array, which is not known until the core has run",
+            "Keep the array as it is, or let `jit` break here.",
+            Code.ARRAY_VALUE_NEEDED,
+        )
 
 
 class TooLarge(Escapes):
@@ -72,14 +82,15 @@ def plan(
     for node in m.nodes[:mark]:
         if node.op is Op.CALL and node.inputs[0].value is id and not m.is_input(node.inputs[1]):
             m.add(Op.CALL, node.value, node.inputs, ())  # keeps it, or another could get its `id`
-    alive = record.keep_alive((*outputs, *_roots(m, m.nodes)), restore, m.size_guards)
+    m.add_last_guards()
+    alive = record.keep_alive((*outputs, *roots(m, m.nodes)), restore, m.size_guards)
     end = record.mark()
     guard_aliasing(m, mark, alive, is_cut)
-    if guards := _roots(m, m.nodes[end:]):
+    if guards := roots(m, m.nodes[end:]):
         alive |= record.keep_alive(guards, (), m.size_guards)
     nodes = [node for node in m.nodes if node in alive]
     for node in nodes:
-        if node.op is Op.FOREIGN:
+        if node.op is Op.FOREIGN and not m.is_stand_in(node):
             raise Escapes(node)
         if node in m.size_guards and not m.size_guards[node].detail[0]:
             raise TooLarge(node)
@@ -89,7 +100,7 @@ def plan(
     return Graph(name, [*nodes, *restore], tuple(outputs), raises)
 
 
-def _roots(m: Tracing, nodes: Iterable[Node]) -> list[Node]:
+def roots(m: Tracing, nodes: Iterable[Node]) -> list[Node]:
     """Guards, and all that may raise: that is a guard too."""
     sure = m.sure
     return [

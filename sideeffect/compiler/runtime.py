@@ -4,11 +4,13 @@ Raising any exception there is a missed guard.
 """
 
 import builtins
+import os
+import sysconfig
 from array import array
 from collections.abc import Callable, Iterable, Mapping
 from gc import get_referents
 from io import BytesIO, TextIOWrapper
-from types import MethodDescriptorType, WrapperDescriptorType
+from types import CodeType, MethodDescriptorType, WrapperDescriptorType
 from typing import Any
 
 from sideeffect.graph.nodes import ATOMS
@@ -127,3 +129,10 @@ def all_matches(pattern: Any, *args: object) -> tuple[object, ...]:
 def subgroup_of(group: BaseExceptionGroup[Any], *kept: BaseException) -> object:
     wanted = {*map(id, kept)}
     return BaseExceptionGroup.subgroup(group, lambda error: id(error) in wanted)
+
+
+_STDLIB = (sysconfig.get_path("stdlib") + os.sep, "<frozen")
+
+
+def is_in_stdlib(code: CodeType) -> bool:
+    return code.co_filename.startswith(_STDLIB) and "-packages" not in code.co_filename

@@ -19,8 +19,8 @@ from sideeffect.codegen.segment import (
     generate_segment,
 )
 from sideeffect.compiler.outline import outline_of
-from sideeffect.compiler.partition import as_graph, borders, partition
-from sideeffect.compiler.plan import Escapes, is_restored, plan
+from sideeffect.compiler.partition import as_graph, partition
+from sideeffect.compiler.plan import Escapes, TooEarly, is_restored, plan
 from sideeffect.compiler.runtime import pass_on_signal
 from sideeffect.compiler.tracing import Checkpoint, Tracing
 from sideeffect.graph.collector import Collector
@@ -69,6 +69,8 @@ class Segment:
     computed: int
     restored: int
     start: Location
+    operations: int
+    """How many array operations the core has."""
     reason: Diagnostic | None = None
     resumer: Resumer | None = None
     resumed: CodeType | None = None
@@ -140,11 +142,12 @@ def _finish(
     if trace.outcome is not None:
         try:
             graph = plan(m, name, (trace.outcome,), raises=trace.raises)
-        except Escapes as escapes:
-            reason = escapes.diagnostic()
-        else:
             ending = Exit.RAISES if trace.raises else Exit.RETURNS
             return _generate(options, m, graph, ending, collector), limit
+        except Escapes as escapes:
+            reason = escapes.diagnostic()
+            if isinstance(escapes, TooEarly) and escapes.node in m.nodes:
+                limit = m.nodes.index(escapes.node)
     assert reason is not None
     if options.strict:
         collector.refuse(reason)
@@ -204,17 +207,16 @@ def _generate(
     restore = [node for node in graph.nodes if isinstance(node, Write) and is_restored(node)]
     nodes = [node for node in graph.nodes if not is_restored(node)]
     (result,) = graph.outputs
-    before, core = nodes, None
+    before, core, operations = nodes, None, 0
     notes: list[Diagnostic] = []
     if options.backend is not None:
-        parts = partition(m, nodes)
         needed = [result, *(node for write in restore for node in write.operands())]
-        inputs, outputs = borders(parts, needed)
-        core_graph = as_graph(m, f"core_of_{graph.name}", parts.core, inputs, outputs)
-        function = _through_backend(
-            options, core_graph, tuple(node.value for node in inputs), notes
-        )
-        before, core = parts.before, Core(function, inputs, outputs, parts.after)
+        parts = partition(m, nodes, needed)
+        core_graph = as_graph(m, f"core_of_{graph.name}", parts.core, parts.inputs, parts.outputs)
+        examples = tuple(node.value for node in parts.inputs)
+        function = _through_backend(options, core_graph, examples, notes)
+        before, core = parts.before, Core(function, parts.arguments, parts.outputs, parts.after)
+        operations = m.count_operations(parts.core)
     scope = None if options.strict or options.backend else _warning_scope(m, nodes)
     with collector.stage("codegen", graph):
         code, constants = generate_segment(
@@ -232,7 +234,7 @@ def _generate(
     for node in graph.nodes:
         node.value = None
     run = FunctionType(code, space, None, None, (CellType(0),))
-    return Segment(run, ending, guards, computed, len(restore), m.start, notes=notes)
+    return Segment(run, ending, guards, computed, len(restore), m.start, operations, notes=notes)
 
 
 def _warning_scope(m: Tracing, nodes: Sequence[Node]) -> Callable[[], Callable[[], object]] | None:

@@ -1,5 +1,6 @@
 """The place of a list, whose length need not be known to append to it or to pop from it."""
 
+from functools import partial
 from typing import TYPE_CHECKING, Any
 
 from sideeffect.compiler.places import Place
@@ -88,6 +89,7 @@ class ListPlace(Place):
 
     def put(self, index: Node, value: Node) -> None:
         m = self.m
+        m.before_store(self, index.value, partial(self.at, index), partial(self.put, index))
         found: int | Node | None = None
         if self.complete and m.is_fixed(index):
             found = index.value

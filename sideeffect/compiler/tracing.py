@@ -49,6 +49,8 @@ class Inlining:
 
 class Tracing(JitMachine):
     advisor: Advisor | None = None
+    uses_stand_ins = False
+    """Whether the core's results have no values while tracing, so that no guard can need them."""
 
     def __init__(
         self, settings: Settings, retry_state: RetryState, outer: BaseException | None
@@ -80,6 +82,25 @@ class Tracing(JitMachine):
     def belongs_in_core(self, node: Node) -> bool:
         operands = node.inputs[1:] if node.op in (Op.CALL, Op.MAKE) else node.inputs
         return node.op in _COMPUTES and self.is_value(node) and all(map(self.is_value, operands))
+
+    def is_stand_in(self, node: Node) -> bool:
+        """Whether it has a value only inside some operation of the core."""
+        return False
+
+    def is_pending(self, node: Node) -> bool:
+        """Whether it takes a value out of a result of the core, which the trace has made up."""
+        return False
+
+    def has_effects(self, node: Node) -> bool:
+        """Whether this node of the core must run exactly once."""
+        return False
+
+    def add_last_guards(self) -> None:
+        """Add the guards that were put off, so as to check many things at once."""
+
+    def count_operations(self, nodes: Sequence[Node]) -> int:
+        """How many array operations some nodes stand for."""
+        return 0
 
     def example(self, node: Node) -> object:
         """What the graph of a core shows as a node's value."""

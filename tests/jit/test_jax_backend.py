@@ -264,24 +264,23 @@ def test_the_arrays_are_computed_by_one_jitted_function(monkeypatch):
     assert "mul" not in compiled.explain()
 
 
-def to_float(s, x):
-    s.w = s.w * 2
-    s.history.append(float(s.w[0]))
-    s.w = s.w + 1
-
-
 def branch(s, x):
     s.w = s.w + 1
     if s.w[1] > 0:
         s.step += 1
 
 
-def item(s, x):
+def back_into_an_array(s, x):
     s.w = s.w * 2
-    s.history.append(s.w[0].item())
+    s.w = s.w * s.w[0].item()
 
 
-@pytest.mark.parametrize("step", [to_float, branch, item])
+def branch_on_a_number(s, x):
+    s.w = s.w * 2
+    s.step += 1 if float(s.w[0]) > 2 else 2
+
+
+@pytest.mark.parametrize("step", [branch, back_into_an_array, branch_on_a_number])
 def test_needing_a_value_is_an_explained_break(step):
     [reason] = run_both(step, strict=False).explain().diagnostics
     assert reason.code.name == "ARRAY_VALUE_NEEDED"
@@ -289,33 +288,6 @@ def test_needing_a_value_is_an_explained_break(step):
     state = State()
     with pytest.raises(sideeffect.CaptureError, match="ARRAY_VALUE_NEEDED"):
         sideeffect.jit(step, backend="jax", strict=True)(state, X)
-    assert_alike(State(), state)
-
-
-@pytest.mark.parametrize("into", ["attribute", "list", "new list", "output"])
-def test_a_write_under_a_transform_is_refused_with_its_line(into):
-    def step(s, x):
-        made = []
-
-        def objective(w):
-            if into == "attribute":
-                s.last = w
-            elif into == "output":
-                print("here")
-            else:
-                (s.history if into == "list" else made).append(w)
-            return w.sum()
-
-        s.step += 1
-        return jax.grad(objective)(s.w), made
-
-    state = State()
-    with pytest.raises(sideeffect.CaptureError) as refusal:
-        sideeffect.jit(step, backend="jax", strict=True)(state, X)
-    [reason] = refusal.value.diagnostics
-    assert reason.code.name == "WRITE_UNDER_TRANSFORM"
-    offset = {"attribute": 5, "output": 7}.get(into, 9)
-    assert reason.location.line == step.__code__.co_firstlineno + offset
     assert_alike(State(), state)
 
 

@@ -1,6 +1,7 @@
 """The C callables that `jit` follows. Importing a module here enters them in the table."""
 
 from sideeffect.compiler.symbolic_calls import (
+    caches,
     combinators,
     comparing,
     consumers,
@@ -13,6 +14,7 @@ from sideeffect.compiler.symbolic_calls import (
 )
 
 __all__ = [
+    "caches",
     "combinators",
     "comparing",
     "consumers",

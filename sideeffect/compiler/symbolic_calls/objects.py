@@ -3,7 +3,6 @@
 import _abc  # type: ignore[import-not-found]
 import copyreg
 import math
-from abc import ABCMeta
 from functools import partial
 from operator import index as as_index
 from operator import methodcaller
@@ -53,9 +52,18 @@ _UNION = type(int | str)
 
 @follows(type.__or__, type.__ror__, _UNION.__or__, _UNION.__ror__)
 def _union(m: "JitMachine", function: CFunction, left: Node, right: Node, /) -> Node | None:
-    if not all(m.type_of(node) in (type, ABCMeta, _UNION, type(None)) for node in (left, right)):
+    kinds = [m.type_of(node) for node in (left, right)]
+    if not all(kind in (_UNION, type(None)) or _compares_plainly(m, kind) for kind in kinds):
         return None
     return const(function(m.pin(left), m.pin(right)))
+
+
+def _compares_plainly(m: "JitMachine", meta: type) -> bool:
+    """Whether it is a metaclass whose classes a union can hash and compare with no Python code."""
+    return is_subclass(meta, type) and all(
+        (m.lookup(m.shape(meta), name) or NONE).value is vars(object)[name]
+        for name in ("__eq__", "__hash__")
+    )
 
 
 @follows(SimpleNamespace.__eq__, SimpleNamespace.__ne__)
