@@ -32,6 +32,10 @@ def _with_references(traced: Any) -> Callable[..., Sequence[Any]]:
     """
     references = [value for value in traced.consts if type(value) is REF]
 
+    for reference in references:  # as JAX does at the first read, which would recompile the core
+        buffer = reference._refs._buf
+        buffer._replace_with(jax.device_put(buffer, buffer.sharding, may_alias=False))
+
     def pure(buffers: list[Any], *inputs: object) -> tuple[list[Any], list[Any]]:
         own = dict(zip(map(id, references), map(jax.new_ref, buffers), strict=True))
         consts = [own.get(id(value), value) for value in traced.consts]

@@ -7,7 +7,7 @@ from typing import Any, NoReturn
 
 import jax
 import numpy as np
-from jax._src.config import trace_context
+from jax._src import config
 
 from sideeffect.backends.jax_callables import held_by, is_users
 from sideeffect.backends.jax_callbacks import State, States
@@ -41,14 +41,14 @@ _STRUCTURAL = frozenset(
 )
 """What these say of a container does not depend on the values in it."""
 _aval = attrgetter("aval")
-_options = attrgetter(
-    "jax_default_prng_impl", "jax_legacy_prng_key", "jax_debug_nans", "jax_debug_infs"
-)
+_OPTIONS = (config.default_prng_impl, config.legacy_prng_key, config.debug_nans, config.debug_infs)
+"""Those that `jax.jit` does not tell its own traces apart by."""
+_value = attrgetter("value")
 
 
 def configuration() -> tuple[object, ...]:
     """All of JAX's options that could change a result."""
-    return *_options(jax.config), trace_context()
+    return *map(_value, _OPTIONS), config.trace_context()
 
 
 def are_arrays(*arrays: object) -> bool:
@@ -279,7 +279,7 @@ class ArrayValues(Tracing):
             self._is_configured = True
             now = self.ask(configuration)
             self.holds(now, "==", const(now.value, "as_traced"))
-            if jax.config.jax_debug_nans or jax.config.jax_debug_infs:
+            if config.debug_nans.value or config.debug_infs.value:
                 self.unguarded("runs while JAX checks each operation for NaNs or infinities")
 
     def pin_wrapper(self, node: Node) -> dict[int, Node]:
