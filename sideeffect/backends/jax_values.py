@@ -5,7 +5,6 @@ from operator import attrgetter
 from types import FunctionType
 from typing import Any, NoReturn
 
-import jax
 import numpy as np
 from jax._src import config
 
