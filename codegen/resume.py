@@ -2,7 +2,7 @@
 
 import builtins
 import enum
-from collections.abc import Callable, Collection, Sequence
+from collections.abc import Callable, Collection, Mapping, Sequence
 from inspect import CO_OPTIMIZED
 from types import CellType, CodeType, FunctionType
 from typing import Any, NamedTuple
@@ -21,7 +21,10 @@ UNBOUND = _Unbound.UNBOUND
 
 
 class Stopped(NamedTuple):
-    """The function has come to one of its stops, and has not run the instruction there."""
+    """The function has come to one of its stops, and has not run the instruction there.
+
+    `slots` ends with what is on the stack.
+    """
 
     offset: int
     slots: tuple[object, ...]
@@ -35,9 +38,9 @@ class Resumer:
     CPython does not check them. Offsets lie after the set-up that makes the function's cells.
 
     A run gives what the function returns, or `Stopped` when control comes to one of `stops`.
-    The stack must be empty there, and no exception being handled. Starting on a stop does not
-    count as coming to it. For a generator or coroutine, a run gives a new one, whose first
-    `send(None)` starts at `offset`.
+    The stack must be empty there, unless `stops` maps each to its depth. It may have no NULL, and
+    no exception may be being handled. Starting on a stop does not count as coming to it. For a
+    generator or coroutine, a run gives a new one, whose first `send(None)` starts at `offset`.
     """
 
     __slots__ = ("_count", "_defaults", "_empty_cells", "_first_free", "code")
@@ -54,7 +57,8 @@ class Resumer:
             raise ValueError(f"{code.co_qualname} is a module or class body, not a function")
         if len(bound) != slot_count(code):
             raise ValueError(f"{code.co_qualname} has {slot_count(code)} slots, not {len(bound)}")
-        self.code = Reentry(code).assemble(offset, bound, stack, stops, Stopped, UNBOUND)
+        depths = stops if isinstance(stops, Mapping) else dict.fromkeys(stops, 0)
+        self.code = Reentry(code).assemble(offset, bound, stack, depths, Stopped, UNBOUND)
         self._count = (len(bound), sum(stack))
         self._first_free = len(bound) - len(code.co_freevars)
         self._empty_cells = [i for i, full in enumerate(bound[self._first_free :]) if not full]

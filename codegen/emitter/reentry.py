@@ -12,7 +12,7 @@ slots' values followed by the stack's. It is laid out as::
 
 import sys
 from collections import defaultdict
-from collections.abc import Callable, Collection, Iterator
+from collections.abc import Callable, Iterator, Mapping
 from types import CodeType
 
 from bytecode import CompilerFlags, ConcreteBytecode, ConcreteInstr
@@ -26,6 +26,8 @@ _PY313 = sys.version_info >= (3, 13)
 
 _NOWHERE = InstrLocation(None, None, None, None)
 _STATE = ".state"
+_ADD = 0
+"""The argument of BINARY_OP for `+`."""
 _SPARE_STACK = 4
 """What the added code needs beyond one place for each slot and each stack entry."""
 
@@ -54,11 +56,14 @@ class Reentry:
         offset: int,
         bound: tuple[bool, ...],
         stack: tuple[bool, ...],
-        stops: Collection[int],
+        stops: Mapping[int, int],
         stopped: Callable[[int, tuple[object, ...]], object],
         unbound: object,
     ) -> CodeType:
-        """At a stop, the copy returns `stopped(offset, slots)`, with `unbound` in empty slots."""
+        """At a stop, the copy returns `stopped(offset, slots)`, with `unbound` in empty slots.
+
+        `stops` gives the depth of the stack at each. Its values follow those of the slots.
+        """
         start, gather = Label(), Label()
         first = self._position(offset)
         exits = {self._position(stop): stop for stop in stops}
@@ -76,7 +81,7 @@ class Reentry:
         for position, instruction in self._body:
             self._out.put_label(self._labels[position])
             if position in exits:
-                self._exit(stopped, exits[position], gather)
+                self._exit(stopped, exits[position], stops[exits[position]], gather)
             if position == first:
                 self._out.put_label(start)
             self._out.locate(instruction.location or _NOWHERE)
@@ -158,8 +163,10 @@ class Reentry:
         else:
             self._out.emit(instruction.name, instruction.arg if instruction.require_arg() else 0)
 
-    def _exit(self, stopped: object, offset: int, gather: Label) -> None:
+    def _exit(self, stopped: object, offset: int, depth: int, gather: Label) -> None:
         self._out.locate(_NOWHERE)
+        self._out.emit("BUILD_TUPLE", depth)
+        self._out.emit("STORE_DEREF", self._slots)
         if not _PY313:
             self._out.emit("PUSH_NULL")
         self._load_const(stopped)
@@ -185,6 +192,9 @@ class Reentry:
             self._load_const(unbound)
             out.put_label(done)
         out.emit("BUILD_TUPLE", self._slots)
+        out.emit("LOAD_DEREF", self._slots)
+        out.emit("DELETE_DEREF", self._slots)
+        out.emit("BINARY_OP", _ADD)
         if not _PY312:
             out.emit("PRECALL", 2)
         out.emit("CALL", 2)

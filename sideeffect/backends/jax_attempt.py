@@ -35,6 +35,7 @@ from sideeffect.backends.jax_operations import (
     Token,
     Unfinished,
     only_slots,
+    parameters_of,
 )
 from sideeffect.backends.jax_trees import (
     Fields,
@@ -110,8 +111,7 @@ class Attempt:
         for state, array in self.carried.values():
             assert state.before is not None
             self.operation.references.append((array, self.slot(m.operand(state.before)).index))
-        later = (*expression.steps[1:], None)
-        steps = tuple(map(self._open_step, expression.steps, later))
+        steps = tuple(self._open_step(step, not n) for n, step in enumerate(expression.steps))
         self.operation.call = (self._open_root(), steps)
 
     @property
@@ -135,25 +135,26 @@ class Attempt:
             self.statics.append(root.value)
         return root.value
 
-    def _open_step(self, step: Step, following: Step | None) -> Step:
+    def _open_step(self, step: Step, is_first: bool) -> Step:
         args = [
             self._remember(Callback(), node)
-            if not index and self._is_transformed(node, following)
+            if is_first and not index and self._is_transformed(node)
             else self.trees.open(node, self._leaf)
             for index, node in enumerate(step.args)
         ]
         kwargs = {name: self.trees.open(node, self._leaf) for name, node in step.kwargs.items()}
         return Step(tuple(args), kwargs, step.name)
 
-    def _is_transformed(self, node: Node, following: Step | None) -> bool:
+    def _is_transformed(self, node: Node) -> bool:
         """Whether it is a module that stands where a function does, as in `vmap(model)(x)`."""
-        is_called = following is not None and not following.name
-        takes_one = is_called or getattr(self.root.value, "__name__", "") in _TAKE_A_FUNCTION
+        takes_one = getattr(self.root.value, "__name__", "") in _TAKE_A_FUNCTION
         return (
             self.kind is Kind.JAX and takes_one and callable(node.value) and is_module(node.value)
         )
 
     def _remember(self, leaf: Any, node: Node) -> Any:
+        if type(leaf) is Callback and type(node.value) is FunctionType:
+            leaf.parameters = parameters_of(node.value)
         self.origins[id(leaf)] = node
         self.leaves.append(leaf)
         return leaf
@@ -241,7 +242,7 @@ class Attempt:
                 if not self.calls_back:
                     return value
             elif type(leaf) is Callback:
-                value = lambda *args, **kwargs: Recorder(self, leaf, (args, kwargs)).run()  # noqa: E731
+                value = leaf.as_function(lambda given: Recorder(self, leaf, given).run())
             origin = self.origins.get(id(leaf))
             return value if origin is None else trees.stands_for(value, origin)
 

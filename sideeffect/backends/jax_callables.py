@@ -8,13 +8,15 @@ import re
 from collections.abc import Callable, Iterator
 from enum import Enum, auto
 from functools import partial
-from types import CellType, FunctionType, MethodType
+from types import CellType, FrameType, FunctionType, MethodType
 from typing import Any
 
 import jax
 import numpy as np
 
+from sideeffect.codegen.segment import FILE
 from sideeffect.compiler.runtime import is_in_stdlib, is_of
+from sideeffect.interpreter.own_code import OUR_FILES
 
 _JAX = os.path.dirname(jax.__file__) + os.sep
 FRAMEWORKS = frozenset(("optax", "flax", "equinox"))
@@ -44,6 +46,10 @@ CUSTOM_DERIVATIVES = (jax.custom_jvp, jax.custom_vjp)
 JITTED = type(jax.jit(id))
 _DESCRIBERS = (np.dtype, np.iinfo, np.finfo, jax.numpy.iinfo, jax.numpy.finfo)
 _NUMBERS = frozenset(map(id, (bool, int, float, complex)))
+_ONLY_READ = frozenset(
+    "shape dtype ndim size weak_type _item tolist __len__ __bool__ __int__ __float__ __index__ "
+    "__array__ __format__ __str__ __repr__ __hash__ __instancecheck__ __getattr__".split()
+)
 _DEEPEST = 12
 _DIFFERENTIATES = re.compile(r"grad|jac|hessian|^jvp", re.IGNORECASE)
 _CACHES_TRACES = re.compile(r"remat|checkpoint|jit|custom|scan|loop", re.IGNORECASE)
@@ -105,6 +111,16 @@ def role_of(callee: Any) -> Role:
         name in _PURE_NAMES or inner is not None if part in _MIXED_PARTS else part in _PURE_PARTS
     )
     return Role.COMPUTES if is_pure and name not in _IMPURE_NAMES else Role.ACTS
+
+
+def enters_jax(frame: FrameType) -> bool:
+    """Whether a frame is a call of a function of arrays, from outside JAX and outside a core."""
+    code, caller = frame.f_code, frame.f_back
+    if caller is None or not code.co_filename.startswith(_JAX) or code.co_name in _ONLY_READ:
+        return False
+    outer = caller.f_code
+    is_inside = outer.co_filename.startswith((_JAX, FILE, *OUR_FILES)) or is_in_stdlib(outer)
+    return not is_inside and "tree" not in os.path.basename(code.co_filename)
 
 
 def package_of(value: Any) -> str:

@@ -16,7 +16,8 @@ def compile_core(core: Any, examples: tuple[Any, ...]) -> Callable[..., Sequence
         traced = jax.make_jaxpr(core)(*(_abstract(node.value) for node in core.graph.inputs))
         if any(type(value) is REF for value in traced.consts):
             return _with_references(traced)
-    return jax.jit(core)
+    compiled: Callable[..., Sequence[Any]] = jax.jit(core)
+    return compiled
 
 
 def _abstract(value: Any) -> object:

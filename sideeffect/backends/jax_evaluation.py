@@ -155,7 +155,7 @@ def _require_guardable(reach: Reach, attempt: Attempt, name: str) -> None:
         own = Reach(m)
         for value in attempt.statics:
             own.add(value)
-        if own.has_users_code or attempt.calls_back:
+        if own.has_users_code:
             m.unguarded(f"lets `{name}` call a function of its own")
     if reach.acts:
         m.unguarded(f"lets `{name}` run code that uses `{reach.acts}`")
@@ -260,13 +260,18 @@ def _guard_conversions(attempt: Attempt, name: str) -> None:
 
 def _check_references(attempt: Attempt) -> None:
     """Only JAX can tell whether a stored array differs across the batch of a `vmap`."""
-    if attempt.operation.references:
-        assert attempt.first_write is not None
+    operation, why = attempt.operation, ""
+    if not operation.references:
+        return
+    for operation.needs_refs in (False, True):
         try:
-            jax.eval_shape(attempt.operation.__call__, *attempt.abstract_operands())
+            jax.eval_shape(partial(operation), *attempt.abstract_operands())
         except Exception as error:
-            what = f"stores an array that has no single value ({_first_line(error)})"
-            refuse_write(attempt.m, attempt.first_write, what)
+            why = _first_line(error)
+        else:
+            return
+    assert attempt.first_write is not None
+    refuse_write(attempt.m, attempt.first_write, f"stores an array with no single value ({why})")
 
 
 def name_of(expression: Expression) -> str:

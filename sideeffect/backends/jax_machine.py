@@ -216,7 +216,6 @@ class JaxTracing(ArrayValues):
         code, module = program.code, module_of(callee.value)
         if (
             not module.startswith(_GIVEN_TO_JAX)
-            or module.startswith("optax.schedules")
             or code.co_name in _ALWAYS_TRACED
             or code.co_flags & SUSPENDS
             or self.is_new(callee)
@@ -299,7 +298,7 @@ class JaxTracing(ArrayValues):
             return None
         if not issubclass(self.type_of(args[1]), type):
             return None
-        if self.pin(args[1]) is jax.core.Tracer:
+        if self.pin(args[1]) is jax.core.Tracer and self.callbacks:
             self.unguarded("asks whether an array is a tracer")
         return TRUE if issubclass(self.type_of(args[0]), args[1].value) else FALSE
 

@@ -3,6 +3,9 @@
 from collections import Counter, defaultdict
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from functools import partial
+from inspect import Signature
+from types import FunctionType
 from typing import Any, NamedTuple
 
 import jax
@@ -136,6 +139,22 @@ class Callback:
 
     def __init__(self) -> None:
         self.recordings: defaultdict[object, list[Recording]] = defaultdict(list)
+        self.parameters: Signature | None = None
+        """Some libraries choose the arguments that they pass by these."""
+
+    def as_function(self, run: Callable[[object], object]) -> Callable[..., object]:
+        """A new function every time, as JAX caches traces by identity."""
+        function: Any = lambda *args, **kwargs: run((args, kwargs))  # noqa: E731
+        function.__signature__ = self.parameters
+        return function  # type: ignore[no-any-return]
+
+
+def parameters_of(function: FunctionType) -> Signature | None:
+    """None if any has a default, which a library might fill in."""
+    if function.__defaults__ or function.__kwdefaults__ or function.__dict__:
+        return None
+    bare = FunctionType(function.__code__, {}, closure=function.__closure__)
+    return Signature.from_callable(bare)
 
 
 def signature(given: object) -> object:
@@ -172,6 +191,8 @@ class Operation:
         self.inner: dict[int, Callback] = {}
         """By `id`, the user's functions inside the root."""
         self.references: list[tuple[Array, int | None]] = []
+        self.needs_refs = False
+        """Whether a plain box will not do for what leaves `grad` or `vmap`, as it does eagerly."""
         self.changes: list[tuple[int, object]] = []
         """The fields that it sets, each with the `id` of its owner in the template."""
         self.result: object = None
@@ -183,10 +204,7 @@ class Operation:
         """How many of JAX's primitive operations it stands for."""
 
     def __call__(self, *operands: Any) -> Any:
-        references = [jax.new_ref(array.zeros()) for array, _ in self.references]
-        for reference, (array, start) in zip(references, self.references, strict=True):
-            if start is not None:
-                reference[...] = jax.numpy.asarray(operands[start], array.dtype)
+        references = [self._reference(*each, operands) for each in self.references]
         turns: Counter[object] = Counter()
 
         def replay(callback: Callback, given: object) -> object:
@@ -208,8 +226,7 @@ class Operation:
 
         def fill(leaf: object) -> object:
             if type(leaf) is Callback:
-                # A new function every time, as JAX caches traces by identity.
-                return lambda *args, **kwargs: replay(leaf, (args, kwargs))
+                return leaf.as_function(partial(replay, leaf))
             return operands[leaf.index] if type(leaf) is Slot else leaf
 
         made: dict[int, Any] = {}
@@ -217,6 +234,18 @@ class Operation:
         changed = [(fields_of(made[owner]) or {}).get(key, MISSING) for owner, key in self.changes]
         found = pick(self.result, (value, changed, [reference[...] for reference in references]))
         return found[0] if self.is_single else found
+
+    def _reference(self, array: Array, start: int | None, operands: Sequence[Any]) -> Any:
+        if start is None:
+            return jax.new_ref(array.zeros()) if self.needs_refs else {...: array.zeros()}
+        first = operands[start]
+        if array.kind is ARRAY:
+            first = jax.numpy.asarray(first, array.dtype)
+        if _is_inexact(first):  # JAX differentiates a reference only if it starts with a tangent
+            for other in filter(_is_inexact, operands):
+                anchor = other.ravel()[:1].real.sum().astype(array.dtype)
+                first = jax.numpy.where(False, anchor, first)
+        return jax.new_ref(first)
 
     def run(self, call: Any, fill: Callable[[Any], Any], differentiate: bool = False) -> Any:
         value, steps = call
@@ -230,6 +259,10 @@ class Operation:
                 _visit_rules(value, args, kwargs)
             value = value(*args, **kwargs)
         return value
+
+
+def _is_inexact(value: object) -> bool:
+    return isinstance(value, jax.Array) and jax.dtypes.issubdtype(value.dtype, np.inexact)
 
 
 def operation_of(node: Node) -> Operation | None:

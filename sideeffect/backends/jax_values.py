@@ -2,13 +2,13 @@
 
 from collections.abc import Callable, Sequence
 from operator import attrgetter
-from types import FunctionType
+from types import FrameType, FunctionType
 from typing import Any, NoReturn
 
 import numpy as np
 from jax._src import config
 
-from sideeffect.backends.jax_callables import held_by, is_users
+from sideeffect.backends.jax_callables import enters_jax, held_by, is_users
 from sideeffect.backends.jax_callbacks import State, States
 from sideeffect.backends.jax_operations import (
     ARRAY,
@@ -61,6 +61,7 @@ def have_shapes(shapes: list[object], *arrays: object) -> bool:
 class ArrayValues(Tracing):
     pins_keys = True
     uses_stand_ins = True
+    breaks_anywhere = True
 
     def __init__(
         self, settings: Settings, retry_state: RetryState, outer: BaseException | None
@@ -111,6 +112,10 @@ class ArrayValues(Tracing):
 
     def count_operations(self, nodes: Sequence[Node]) -> int:
         return sum(max(1, each.size) for each in map(operation_of, nodes) if each is not None)
+
+    @staticmethod
+    def is_array_operation(frame: FrameType) -> bool:
+        return enters_jax(frame)
 
     def example(self, node: Node) -> object:
         return Array.of(node.value) if self.has_shape(node) else node.value

@@ -5,17 +5,20 @@ runs nothing else. Only a miss comes here.
 """
 
 import builtins
+import warnings
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 from functools import partial, update_wrapper
-from inspect import CO_VARARGS, CO_VARKEYWORDS
+from inspect import CO_VARARGS, CO_VARKEYWORDS, getattr_static
 from threading import RLock, get_ident
-from types import CellType, CodeType, FunctionType
+from types import CellType, CodeType, FunctionType, MethodType
 from typing import Any, NamedTuple
 
 from sideeffect.codegen.emitter import Parameters
+from sideeffect.codegen.emitter.reentry import slot_count
 from sideeffect.codegen.resume import UNBOUND, Resumer, Stopped
 from sideeffect.codegen.segment import ENVIRONMENT, MISS, generate_miss
+from sideeffect.compiler.meter import Meter
 from sideeffect.compiler.patched_builtins import patched_builtins, with_real_builtins
 from sideeffect.compiler.segments import MISSED, Exit, Miscalled, Options, Segment, compile_segment
 from sideeffect.compiler.tracing import Tracing, spread
@@ -32,6 +35,8 @@ globals()["__builtins__"] = vars(builtins).copy()  # The program may patch the r
 
 _ENTRIES_PER_VARIANT = 4
 """With the default limits, a function can be taken up again at 32 places."""
+_FEW_OPERATIONS = 5
+"""So many eager array operations in a call are worth no warning."""
 _STREAK = 8
 """So many calls in a row make a segment the busiest."""
 
@@ -53,12 +58,22 @@ class Entry:
     variants: tuple[Segment, ...] = ()
     declined: Diagnostic | None = None
     """Why a call was last left to CPython without a trace."""
+    eager: int | None = None
+    """How many array operations CPython was seen to run in such a call."""
     natives: dict[tuple[bool, ...], Resumer] = field(default_factory=dict)
 
 
 class Compiled:
-    def __init__(self, function: FunctionType, options: Options) -> None:
+    def __init__(
+        self,
+        function: FunctionType,
+        options: Options,
+        callees: dict[CodeType, "Compiled"] | None = None,
+    ) -> None:
         self.function = function
+        self.callees = {} if callees is None else callees
+        """The functions that hold a break and are compiled on their own. They share this table."""
+        self._has_warned = False
         self.options = options
         self.top = Entry()
         self.stops: dict[tuple[int, int], Entry] = {}
@@ -87,9 +102,11 @@ class Compiled:
 
     def _dispatch(self, *values: Any) -> Any:
         """Holds no variable of the function while CPython runs it, so each dies when it should."""
-        entry, counted = self.top, ""
+        entry, counted, in_cores, eager = self.top, "", 0, 0
         while True:
             segment, result, how = self._run(entry, values)
+            in_cores += segment.operations if segment else 0
+            swapped, site = None, segment or entry
             if counted != how and counted in ("", "replays"):
                 self._counts[how] += 1
                 if counted:
@@ -98,19 +115,31 @@ class Compiled:
             if segment is None or (segment.exit is Exit.BREAKS and segment.resumer is None):
                 proceed = self._natively(entry, values)
             elif segment.exit is Exit.RETURNS:
+                self._warn_if_eager(in_cores, eager)
                 return result
             elif segment.exit is Exit.RAISES:
                 break
             else:
                 assert segment.resumer is not None
+                if segment.callee is not None:
+                    result, swapped = self._with_compiled_callee(result, *segment.callee)
                 proceed = segment.resumer.prepare(
                     self.function.__globals__, *segment.resumer.split(result)
                 )
             values = result = ()
-            result = proceed()
+            if site.eager is None and swapped is None and self.options.machine.breaks_anywhere:
+                with Meter(self.options.machine.is_array_operation) as meter:
+                    result = proceed()
+                site.eager = meter.count
+            else:
+                result = proceed()
+            eager += site.eager or 0
             if type(result) is not Stopped or segment is None or segment.resumed is None:
+                self._warn_if_eager(in_cores, eager)
                 return result
             entry, values = self._entry(segment.resumed, result.offset), result.slots
+            if swapped is not None:
+                values = tuple(swapped[0] if value is swapped[1] else value for value in values)
         traceback, context = TRACEBACK.__get__(result), CONTEXT.__get__(result)
         try:
             raise result
@@ -120,6 +149,37 @@ class Compiled:
             raise
         finally:
             del result, values  # the traceback has this frame
+
+    def _with_compiled_callee(
+        self, state: Sequence[Any], index: int, code: CodeType
+    ) -> tuple[Sequence[Any], tuple[object, object] | None]:
+        """The state of a frame that is about to make a call, and the callee with its stand-in."""
+        function = callee = state[index]
+        receiver = None
+        if type(callee) is MethodType:
+            function, receiver = callee.__func__, callee.__self__
+        elif type(callee) is not FunctionType:
+            function, receiver = getattr_static(type(callee), "__call__", None), callee
+        if type(function) is not FunctionType or code_of(function) is not code:
+            return state, None
+        if code not in self.callees:
+            self.callees[code] = Compiled(function, self.options, self.callees)
+        compiled = self.callees[code]
+        if compiled.function is not function:  # a closure that each call makes anew
+            return state, None
+        stand_in = partial(compiled.wrapper, *(() if receiver is None else (receiver,)))
+        return (*state[:index], stand_in, *state[index + 1 :]), (callee, stand_in)
+
+    def _warn_if_eager(self, in_cores: int, eager: int) -> None:
+        if eager > max(in_cores, _FEW_OPERATIONS) and not self._has_warned:
+            self._has_warned = True
+            code = code_of(self.function)
+            message = (
+                f"most of the array work of `{self.function.__qualname__}` is not compiled: at "
+                f"least {eager:,} operations ran eagerly, and {in_cores:,} in cores. "
+                "explain() shows the breaks"
+            )
+            warnings.warn_explicit(message, RuntimeWarning, code.co_filename, code.co_firstlineno)
 
     def _entry(self, code: CodeType, offset: int) -> Entry:
         key = (id(code), offset)
@@ -215,13 +275,15 @@ class Compiled:
             stars = values[len(values) - 1 - bool(self._parameters.double_star) :]
             named = {name: box[0] for name, box in kwargs.items()} | dict(*stars[1:])
             return partial(self.function, *(box[0] for box in args), *stars[0], **named)
+        count = slot_count(entry.code)
+        values, stack = values[:count], values[count:]
         bound = tuple(value is not UNBOUND for value in values)
         if bound not in entry.natives:
             if len(entry.natives) >= self.options.settings.limits.variants:
                 entry.natives.clear()
-            assemble = partial(Resumer, entry.code, entry.offset, bound, ())
+            assemble = partial(Resumer, entry.code, entry.offset, bound, (True,) * len(stack))
             entry.natives[bound] = with_real_builtins(assemble)
-        return entry.natives[bound].prepare(self.function.__globals__, values, ())
+        return entry.natives[bound].prepare(self.function.__globals__, values, stack)
 
     def _note_hit(self, segment: Segment) -> None:
         last, served, length = self._streak

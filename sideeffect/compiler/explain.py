@@ -25,6 +25,13 @@ class Explanation(str):
 
 
 def explain(compiled: Compiled) -> Explanation:
+    parts = [_explain_one(each) for each in (compiled, *list(compiled.callees.values()))]
+    text = Explanation("\n".join(parts))
+    text.diagnostics = tuple(dict.fromkeys(each for part in parts for each in part.diagnostics))
+    return text
+
+
+def _explain_one(compiled: Compiled) -> Explanation:
     stats = compiled.stats()
     counts = ", ".join(_count(number, name[:-1]) for name, number in stats._asdict().items())
     lines = [f"{compiled.function.__qualname__}: {counts}"]
@@ -60,6 +67,8 @@ def _entry(number: int, entry: Entry) -> Iterator[str]:
         )
         if segment.operations:
             yield f"  core: {_count(segment.operations, 'array operation')}"
+        if segment.eager:
+            yield f"  at the break: at least {_count(segment.eager, 'eager array operation')}"
         if index:
             yield f"  traced because {_cause(guards[:index], guards[index])}"
         for diagnostic in filter(None, (segment.reason, *segment.notes)):
@@ -70,6 +79,8 @@ def _entry(number: int, entry: Entry) -> Iterator[str]:
             yield f"  and {_count(len(guards[index]) - _MOST_GUARDS, 'more guard')}"
     if entry.declined is not None:
         yield f"segment {number} stays native for other calls"
+        if entry.eager:
+            yield f"  in those: at least {_count(entry.eager, 'eager array operation')}"
         yield from _diagnostic("limit", entry.declined)
 
 

@@ -18,7 +18,7 @@ from sideeffect.codegen.segment import (
     generate_core,
     generate_segment,
 )
-from sideeffect.compiler.outline import outline_of
+from sideeffect.compiler.outline import Outline, outline_of
 from sideeffect.compiler.partition import as_graph, partition
 from sideeffect.compiler.plan import Escapes, TooEarly, is_restored, plan
 from sideeffect.compiler.runtime import pass_on_signal
@@ -26,9 +26,11 @@ from sideeffect.compiler.tracing import Checkpoint, Tracing
 from sideeffect.graph.collector import Collector
 from sideeffect.graph.diagnostics import CaptureError, Code, Diagnostic
 from sideeffect.graph.graph import Graph
+from sideeffect.graph.instructions import Call, CallStar
 from sideeffect.graph.location import NOWHERE, Location
 from sideeffect.graph.nodes import NONE, Node, Op, Write
 from sideeffect.interpreter.frames import Frame
+from sideeffect.interpreter.language.calls import SUSPENDS
 from sideeffect.interpreter.process import loans
 from sideeffect.interpreter.session import trace_call
 from sideeffect.interpreter.settings import RetryState, Settings
@@ -38,6 +40,7 @@ Backend = Callable[[Callable[..., tuple[Any, ...]], tuple[Any, ...]], Callable[.
 MISSED: Any = object()
 """What a segment's function gives when it has done nothing."""
 _serials = count()
+_SEES_ITS_CALLER = frozenset(("_getframe", "currentframe", "warn", "extract_stack"))
 _COMPUTING = (Op.CALL, Op.MUTATE, Op.BINARY, Op.UNARY)
 
 
@@ -76,6 +79,10 @@ class Segment:
     resumed: CodeType | None = None
     """The code that the resumer has a copy of."""
     notes: list[Diagnostic] = field(default_factory=list)
+    callee: tuple[int, CodeType] | None = None
+    """For a break inside a call: where the resumer's state has the callee, and its code."""
+    eager: int | None = None
+    """How many array operations CPython was seen to run at the break."""
 
 
 class Miscalled(Exception):
@@ -185,16 +192,34 @@ def _break_at(
     assert m.root is not None
     program = m.root.program
     # An object with a finalizer is left to CPython, which knows when it is dropped.
-    stops = outline_of(program).stops if may_stop and reason.code is not Code.FINALIZER else {}
-    segment.reason, segment.resumed = reason, program.code
+    outline, stops = outline_of(program), {}
+    if may_stop and (m.breaks_anywhere or reason.code is not Code.FINALIZER):
+        later = (offset for offset in outline.stops if offset > m.offset)
+        offsets = outline.inner_stops if m.breaks_anywhere else later
+        stops = {offset: len(outline.stack_at(offset)) for offset in offsets}
+        segment.callee = _callee_of(m, checkpoint, outline)
+    segment.reason, segment.resumed = None if m.ends_round else reason, program.code
     segment.resumer = Resumer(
         program.code,
         checkpoint.point.offset,
         tuple(node is not None for node in slots),
         tuple(node is not None for node in stack),
-        [offset for offset in stops if offset > m.offset],
+        stops,
     )
     return segment
+
+
+def _callee_of(m: Tracing, at: Checkpoint, outline: Outline) -> tuple[int, CodeType] | None:
+    op, code = at.op, m.callees_at.get(at.op)
+    if code is None or not isinstance(op, Call | CallStar) or code.co_flags & SUSPENDS:
+        return None
+    if not _SEES_ITS_CALLER.isdisjoint(code.co_names):
+        return None
+    stack = [register for register, node in zip(at.point.stack, at.stack, strict=True) if node]
+    if op.callee in stack:
+        return len(at.slots) + stack.index(op.callee), code
+    is_variable = op.callee < len(at.slots) and outline.is_used_only_by(op, op.callee)
+    return (op.callee, code) if is_variable else None
 
 
 def _generate(

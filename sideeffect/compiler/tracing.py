@@ -3,7 +3,7 @@
 from collections import Counter
 from collections.abc import Sequence
 from functools import lru_cache
-from types import CodeType, FunctionType
+from types import CodeType, FrameType, FunctionType
 from typing import Any, NamedTuple
 
 from sideeffect.advisor.protocol import Advice, Advisor, CallSite
@@ -11,6 +11,7 @@ from sideeffect.codegen.emitter import Parameters
 from sideeffect.codegen.resume import UNBOUND
 from sideeffect.compiler.machine import JitMachine
 from sideeffect.compiler.outline import outline_of
+from sideeffect.compiler.runtime import is_in_stdlib
 from sideeffect.graph.diagnostics import Code
 from sideeffect.graph.instructions import Instruction, ResumePoint
 from sideeffect.graph.location import NOWHERE, Location
@@ -34,6 +35,7 @@ class Checkpoint(NamedTuple):
     point: ResumePoint
     slots: tuple[Node | None, ...]
     stack: tuple[Node | None, ...]
+    op: Instruction
 
 
 class Inlining:
@@ -49,6 +51,8 @@ class Inlining:
 
 class Tracing(JitMachine):
     advisor: Advisor | None = None
+    breaks_anywhere = False
+    """Whether segments also begin and end inside loops, and a callee with a break is compiled."""
     uses_stand_ins = False
     """Whether the core's results have no values while tracing, so that no guard can need them."""
 
@@ -70,6 +74,13 @@ class Tracing(JitMachine):
         """The parameters that gather arguments, and so are never left out."""
         self.fragile: list[Node] = []
         """Variables whose objects would notice being dropped."""
+        self.held_by_blocks: dict[Node, int] = {}
+        """What the loops and `with` blocks around the start hold, each with its register."""
+        self.ends_round = False
+        """Whether the segment began in a loop, and has ended with the round."""
+        self.callees_at: dict[Instruction, CodeType] = {}
+        """For a call in the root frame, the code that it entered, if that is worth compiling."""
+        self._first = self._last = self._loop_end = -1
         self.inlinings: list[Inlining] = []
         self.calls: Counter[int] = Counter()
 
@@ -101,6 +112,11 @@ class Tracing(JitMachine):
     def count_operations(self, nodes: Sequence[Node]) -> int:
         """How many array operations some nodes stand for."""
         return 0
+
+    @staticmethod
+    def is_array_operation(frame: FrameType) -> bool:
+        """Whether a frame that has just started is one, which CPython has called by itself."""
+        return False
 
     def example(self, node: Node) -> object:
         """What the graph of a core shows as a node's value."""
@@ -151,19 +167,27 @@ class Tracing(JitMachine):
         self, function: Any, code: CodeType, offset: int, values: Sequence[object]
     ) -> Frame:
         program = program_of(code)
-        names = _distinct(program.routine.names)
-        pc = outline_of(program).stops[offset]
+        names, outline = _distinct(program.routine.names), outline_of(program)
+        pc, stack = outline.inner_stops[offset], outline.stack_at(offset)
         space = self._begin(function, program.routine.instructions[pc].location)
         frame = Frame(program, program.registers.copy(), space, function.__builtins__)
-        frame.registers[: len(names)] = self._take(names, values)
-        frame.pc = pc
-        self.fragile = [node for node in self.parameters if self.has_finalizer(node.value)]
+        taken = self._take((*names, *(f".block{index}" for index in stack)), values)
+        for register, node in zip((*range(len(names)), *stack), taken, strict=True):
+            frame.registers[register] = node
+        frame.pc = self._first = pc
+        variables, held = self.parameters[: len(names)], self.parameters[len(names) :]
+        self.fragile = [node for node in variables if self.has_finalizer(node.value)]
+        self.held_by_blocks = {
+            node: register
+            for node, register in zip(held, stack, strict=True)
+            if self.has_finalizer(node.value)
+        }
         return frame
 
     def run_root(self, frame: Frame) -> tuple[Node, bool]:
         """What the function returns or raises, and whether it raises."""
         self.root, self.bound, self.just_typed = frame, self.record.mark(), None
-        self._safe = outline_of(frame.program).safe
+        self._outline = outline_of(frame.program)
         try:
             run(self, frame)
         except Thrown as thrown:
@@ -185,16 +209,32 @@ class Tracing(JitMachine):
     def before_step(self, frame: Frame, op: Instruction) -> None:
         if frame is not self.root:
             return
+        may_end = self._follow_loops(op) if self.breaks_anywhere else op in self._outline.safe
         self.offset = op.offset
-        registers = frame.registers
+        registers, count = frame.registers, len(frame.program.routine.names)
         for node in self.fragile:
-            if node not in registers[: len(self.parameters)]:
+            if node not in registers[:count]:
                 self._refuse_drop(node)
-        if op in self._safe and op.resume is not None and not self._has_loose_ends():
-            slots = tuple(registers[: len(frame.program.routine.names)])
+        if may_end and op.resume is not None and not self._has_loose_ends():
+            slots = tuple(registers[:count])
             stack = tuple(None if index is None else registers[index] for index in op.resume.stack)
             self.just_typed = None
-            self.checkpoints.append(Checkpoint(self.record.mark(), op.resume, slots, stack))
+            self.checkpoints.append(Checkpoint(self.record.mark(), op.resume, slots, stack, op))
+
+    def _follow_loops(self, op: Instruction) -> bool:
+        """Whether the segment may end here, which inside a loop it may only in the first round.
+
+        One that began in a loop ends with the round, so that it serves every round.
+        """
+        last, index = self._last, self._outline.positions[op]
+        self._last = index
+        has_left = any(register not in op.live for register in self.held_by_blocks.values())
+        if has_left or (index <= last and index <= self._first):
+            self.ends_round = True
+            self.unguarded("goes round a loop that holds a break")
+        if index <= last:
+            self._loop_end = max(self._loop_end, last)
+        return index > self._loop_end
 
     def _refuse_drop(self, node: Node) -> None:
         self.refuse(
@@ -206,6 +246,17 @@ class Tracing(JitMachine):
     # Inlining
 
     def enter(self, callee: Node, program: Program, args: Args, kwargs: Kwargs) -> Node:
+        root, start = self.root, self.record.mark()
+        if not (self.breaks_anywhere and root is not None and self.frame is root and root.op):
+            return self._inline(callee, program, args, kwargs)
+        try:
+            return self._inline(callee, program, args, kwargs)
+        finally:
+            is_library = is_in_stdlib(program.code) or "-packages" in program.code.co_filename
+            if not is_library or self.count_operations(self.nodes[start:]):
+                self.callees_at[root.op] = program.code
+
+    def _inline(self, callee: Node, program: Program, args: Args, kwargs: Kwargs) -> Node:
         if self.advisor is None or program.hidden or program.code.co_flags & SUSPENDS:
             return super().enter(callee, program, args, kwargs)
         code = program.code
