@@ -65,7 +65,7 @@ class Outline:
                 held = {register for register, span in blocks if index in span}
                 if held.issuperset(op.resume.stack):
                     found.setdefault(op.resume.offset, index)
-        return found
+        return found | self.stops
 
     def stack_at(self, offset: int) -> tuple[int, ...]:
         """The registers that are on the stack at a stop."""
