@@ -13,7 +13,7 @@ from sideeffect.graph.nodes import MISSING
 from sideeffect.interpreter.settings import Limits
 from sideeffect.marker import pure
 from sideeffect.record.effects import Effect
-from sideeffect.tracer import Tracer, capture, jit
+from sideeffect.tracer import Tracer, capture, jit, watch, watching
 
 __all__ = [
     "MISSING",
@@ -27,6 +27,8 @@ __all__ = [
     "capture",
     "jit",
     "pure",
+    "watch",
+    "watching",
 ]
 
 if _TYPE_CHECKING:

@@ -79,7 +79,9 @@ class Capture(Generic[R]):
     @cached_property
     def _paths(self) -> Paths:
         record = self._record
-        return Paths(self.graph.nodes, record.new, record.logs).entitle(record.shared)
+        return Paths(self.graph.nodes, record.new, record.logs, record.registry).entitle(
+            record.shared
+        )
 
     @cached_property
     def effects(self) -> tuple[Effect, ...]:

@@ -1,4 +1,4 @@
-"""Assertions about what a call changes. Each is a dry run, so it leaves its arguments alone."""
+"""Assertions about what a call changes. All but `assert_unchanged` are dry runs."""
 
 import re
 from collections.abc import Callable, Iterable, Mapping, Sequence
@@ -11,19 +11,50 @@ from sideeffect.graph.preview import printable
 from sideeffect.interpreter.roots import name_of_callable
 from sideeffect.record.effects import Effect, path_of
 from sideeffect.record.namesakes import unnumbered
-from sideeffect.report.summary import Summary, counted, is_import
+from sideeffect.report.summary import Summary, counted, is_import, some_of
 from sideeffect.report.text import grid, plain
-from sideeffect.tracer import Tracer
+from sideeffect.tracer import Tracer, watch_options
 from sideeffect.transaction import checked_tracer
 from sideeffect.view import view_of
+from sideeffect.watched import watch_call
+from sideeffect.watched.bodies import finish
+from sideeffect.watched.result import unseen_arguments
 
-__all__ = ["assert_effects", "assert_pure"]
+__all__ = ["assert_effects", "assert_pure", "assert_unchanged"]
 
 __tracebackhide__ = __unittest = True  # pytest and unittest leave this module's frames out
 
 _ENDLESS = (
     "A generator is run to its end. For an endless one, pass a function that takes some items."
 )
+
+
+def assert_unchanged(
+    fn: Callable[..., object], /, *args: object, tracer: Tracer | None = None, **kwargs: object
+) -> Any:
+    """Call `fn(*args, **kwargs)` for real. Fail if it leaves anything changed but a cache.
+
+    Fail too if some part of an argument cannot be looked into. Otherwise return what the call
+    returned, or raise what it raised. A generator or a coroutine is run to its end, and gives the
+    list of its items or its result.
+    """
+    if not callable(fn):
+        raise TypeError(f"assert_unchanged needs a callable, not {type(fn).__name__}")
+    run = watch_call(watch_options(checked_tracer(tracer)), fn, args, kwargs, finish)
+    summary = Summary(view_of(run))
+    offending = [pair for pair in enumerate(run.effects, 1) if not pair[1].cache_fill]
+    lines = []
+    if offending:
+        lines += [f"{summary.name} made {counted(len(offending), 'change')}"]
+        lines += [plain(grid(summary, offending))]
+    if unseen := unseen_arguments(run):
+        lines += [f"{summary.name} may have changed what cannot be looked into: {some_of(unseen)}"]
+    if lines:
+        lines += [f"and then it {summary.outcome}"] * summary.view.raised
+        raise AssertionError("\n".join(lines)) from run.exception
+    if run.exception is not None:
+        raise run.exception
+    return run.result
 
 
 def assert_pure(

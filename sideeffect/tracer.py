@@ -27,6 +27,7 @@ if TYPE_CHECKING:
     from sideeffect.analysis import Summary
     from sideeffect.compiler import Jitted
     from sideeffect.compiler.segments import Backend
+    from sideeffect.watched import Block, Options, Watch
 
 P = ParamSpec("P")
 R = TypeVar("R")
@@ -37,12 +38,13 @@ Declaration = str | tuple[str, int | str]
 
 
 class Tracer:
-    """`capture`, `jit` and `analyze` with options. It holds no state of a run, and can be shared.
+    """`watch`, `capture`, `jit` and `analyze` with options. It holds no state, and can be shared.
 
     `rules` maps a callable to `"pure"`, `"deferred"`, `"mutates"` (its first argument) or
     `("mutates", position or keyword)`, and the name of a package to `"contained"`. `passes`
     replaces the default passes: `[*sideeffect.passes.DEFAULT_PASSES, mine]` adds one. `libraries`
     are descriptions of whole libraries, in the provisional form of `sideeffect.rules`.
+    `modules` names packages or modules for `watch` to look into, beside the function's own.
     """
 
     def __init__(
@@ -53,6 +55,7 @@ class Tracer:
         limits: Limits | None = None,
         advisor: "Advisor | None" = None,
         passes: Iterable[Callable[[Graph], Graph]] | None = None,
+        modules: Iterable[str] = (),
     ) -> None:
         if not isinstance(rules, Mapping | None):
             raise TypeError('rules must be a mapping such as {function: "pure"}')
@@ -71,6 +74,9 @@ class Tracer:
         self._settings = Settings(limits or Limits(), by_id, catalog)
         self._static_catalog = CATALOG.extended(described) if described else CATALOG
         self._declared = dict(declared)
+        self._modules = (modules,) if isinstance(modules, str) else tuple(modules)
+        if not all(isinstance(name, str) for name in self._modules):
+            raise TypeError('each of `modules` must be a name, such as "shop.settings"')
         self._advisor = advisor
         self._passes = None if passes is None else tuple(passes)
         if not all(map(callable, self._passes or ())):
@@ -113,6 +119,25 @@ class Tracer:
         except Barrier as barrier:
             diagnostic, cause = barrier.diagnostic, barrier.__cause__
         Collector().refuse(diagnostic, cause=cause)
+
+    @entry_point
+    def watch(self, fn: Callable[P, R], /, *args: P.args, **kwargs: P.kwargs) -> "Watch[R]":
+        """Call `fn` for real, once, and find the net change that it makes. It is never refused.
+
+        An exception of the call's, other than KeyboardInterrupt, is kept in the result.
+        """
+        from sideeffect.watched import watch_call
+
+        if not callable(fn):
+            raise TypeError(f"watch needs a callable, not {type(fn).__name__}")
+        return watch_call(watch_options(self), fn, args, kwargs)
+
+    @entry_point
+    def watching(self, /, **named: object) -> "Block":
+        """As `watch`, for a `with` block and the named objects. Exceptions pass through."""
+        from sideeffect.watched import Block
+
+        return Block(watch_options(self), named)
 
     @overload
     def jit(
@@ -180,6 +205,12 @@ def transact(
     return finally_(attempt, (), holds.let_go, ())
 
 
+def watch_options(tracer: Tracer) -> "Options":
+    from sideeffect.watched import Options
+
+    return Options(tracer._settings.catalog, tracer._settings.limits.picture, tracer._modules)
+
+
 def _declare(function: Any, what: Declaration) -> tuple[object, Rule]:
     if not callable(function):
         raise TypeError(
@@ -197,3 +228,5 @@ def _declare(function: Any, what: Declaration) -> tuple[object, Rule]:
 _default = Tracer()
 capture = _default.capture
 jit = _default.jit
+watch = _default.watch
+watching = _default.watching

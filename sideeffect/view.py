@@ -7,11 +7,13 @@ a dry run has. Code that takes a `View` needs neither a value graph nor restore 
 from collections.abc import Callable, Container, Sequence
 from dataclasses import dataclass
 from functools import cached_property
-from typing import TYPE_CHECKING, Literal, Protocol, TypeVar
+from types import AsyncGeneratorType, CoroutineType, GeneratorType
+from typing import TYPE_CHECKING, Any, Literal, Protocol, TypeVar
 
 from sideeffect.graph.graph import Graph
 from sideeffect.graph.location import Location
 from sideeffect.graph.nodes import Write
+from sideeffect.graph.preview import full_name, instance_dict
 from sideeffect.record.effects import Effect, effects_of
 from sideeffect.record.paths import Paths
 
@@ -56,6 +58,33 @@ class CaptureView(View):
     def net_effects(self) -> Sequence[Effect]:
         """What the passes leave of the effects."""
         return effects_of(self.pipeline().graph.writes, self.paths)
+
+
+@dataclass(frozen=True, eq=False)
+class WatchView(View):
+    """A real call or a block. It has effects, and no writes."""
+
+    unseen: Sequence[str]
+    is_block: bool
+
+
+_BODIES = {
+    id(GeneratorType): "generator",
+    id(AsyncGeneratorType): "generator",
+    id(CoroutineType): "coroutine",
+}
+
+
+def unfinished_body(view: View) -> str:
+    """A warning, if the call has only made a generator or a coroutine, or else nothing."""
+    body: Any = view.value
+    if full_name(type(body)).startswith("contextlib._"):  # as `@contextmanager` wraps one
+        body = (instance_dict(body) or {}).get("gen")
+    noun = _BODIES.get(id(type(body)))
+    if noun is None or not view.is_new(view.value):
+        return ""
+    how_far = "" if body.__name__ == view.name else " to its end"
+    return f"the body of the {noun} has not run{how_far}"
 
 
 V_co = TypeVar("V_co", bound=View, covariant=True)

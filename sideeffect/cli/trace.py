@@ -1,4 +1,4 @@
-"""`sideeffect trace`: dry-run one call and report its effects."""
+"""`sideeffect trace`: dry-run or watch one call, and report its effects."""
 
 from __future__ import annotations
 
@@ -28,8 +28,10 @@ from sideeffect.cli.targets import (
 )
 from sideeffect.graph.diagnostics import CaptureError
 from sideeffect.graph.preview import printable
-from sideeffect.tracer import Tracer
+from sideeffect.tracer import Tracer, watch_options
 from sideeffect.view import CaptureView, view_of
+from sideeffect.watched import Watch, watch_call
+from sideeffect.watched.bodies import finish
 
 if TYPE_CHECKING:
     from sideeffect.dryrun import Capture
@@ -48,10 +50,11 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     add("target", metavar="FILE_OR_MODULE", help="is loaded without running its __main__ block")
     add("call", metavar="CALL", help="such as 'add(cart, 7)'; the arguments are evaluated for real")
     add("--format", choices=["text", "json", "dot"], default="text", help="(default: text)")
+    add("--watch", action="store_true", help="make the call for real, and report its net change")
     add_report_options(parser)
     for name, summary in _SECTIONS.items():
         add(f"--{name}", action="store_true", help=summary)
-    parser.epilog = "Exit status: 0 if the call was captured, 1 if it was refused, 2 on bad input."
+    parser.epilog = "Exit status: 0 if the call was made, 1 if it was refused, 2 on bad input."
 
 
 def run(options: argparse.Namespace) -> int:
@@ -66,11 +69,12 @@ def run(options: argparse.Namespace) -> int:
 def _run(options: argparse.Namespace) -> int:
     # Before the target's folder is on the path, where it may have an `html.py` of its own.
     from sideeffect import report
+    from sideeffect.report.text import table_lines
 
     load_the_rest()
-    subject: Capture[object] | CaptureError
+    subject: Capture[object] | Watch[object] | CaptureError
     try:
-        subject = _capture(options)
+        subject = _watch(options) if options.watch else _capture(options)
     except CaptureError as error:
         subject = error
     if options.html is not None:
@@ -79,12 +83,28 @@ def _run(options: argparse.Namespace) -> int:
         print(report.to_json(subject, **{name: getattr(options, name) for name in _SECTIONS}))
     elif isinstance(subject, CaptureError):
         print(subject, file=sys.stderr)
+    elif isinstance(subject, Watch):
+        print_lines(table_lines(view_of(subject), not options.all, width_for(not options.all)))
     elif options.format == "dot":
         sys.stdout.flush()
         sys.stdout.buffer.write(f"{report.to_dot(subject)}\n".encode())  # DOT is UTF-8
     else:
         _show(view_of(subject), options)
     return int(isinstance(subject, CaptureError))
+
+
+def _watch(options: argparse.Namespace) -> Watch[object]:
+    """What the call prints goes to standard error, as it is no part of the report."""
+    expression = parse_call(options.call)
+    asked = [f"--{name}" for name in (*_SECTIONS, "diff") if getattr(options, name)]
+    if asked := [*filter("--net".__ne__, asked), *["--format dot"] * (options.format == "dot")]:
+        raise UsageError(f"only a dry run has what {asked[0]} shows; leave out that or --watch")
+    if options.html is not None:
+        check_page(options.html, options.target)
+    with output_aside(), loaded(options.target) as module:
+        tracer = Tracer() if options.tracer is None else tracer_of(options.tracer, vars(module))
+        call = evaluate(expression, module)
+        return watch_call(watch_options(tracer), call.function, call.args, call.kwargs, finish)
 
 
 def _capture(options: argparse.Namespace) -> Capture[object]:

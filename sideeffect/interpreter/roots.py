@@ -48,7 +48,7 @@ def _inside(function: Any) -> tuple[object, int]:
     return call, 1
 
 
-def _functions(function: object) -> list[tuple[FunctionType, int]]:
+def functions_behind(function: object) -> list[tuple[FunctionType, int]]:
     """The functions behind a callable, from the outside in, each with its count of those."""
     found, before = [], 0
     for _ in range(_MOST_WRAPPERS):
@@ -63,7 +63,7 @@ def _functions(function: object) -> list[tuple[FunctionType, int]]:
 
 def location_of(function: object) -> Location:
     """Where a callable is defined, past its decorators. For C code, where it was handed to us."""
-    functions = _functions(function)
+    functions = functions_behind(function)
     if not functions:
         frame = first_outside(_getframe())
         if frame is None:
@@ -88,7 +88,7 @@ def name_of_callable(function: Any) -> str:
     return name_of_type(function if issubclass(type(function), type) else type(function))
 
 
-def _names(functions: list[tuple[FunctionType, int]], count: int) -> list[str]:
+def argument_names(functions: list[tuple[FunctionType, int]], count: int) -> list[str]:
     """By the first function that has a parameter for each argument, or else the innermost."""
     names: Sequence[str] = ()
     spare = "args"
@@ -128,18 +128,18 @@ def name_inputs(
             function = function.func
         else:
             break
-    functions = _functions(function)
+    functions = functions_behind(function)
     if functions:
         m.namespace(functions[-1][0].__globals__)
     if type(function) is FunctionType:
         callee = const(function)
     else:
         call = None if issubclass(type(function), type) else _method(type(function), "__call__")
-        name = "callee" if call is None else _names([(call, 0)], 1)[0]
+        name = "callee" if call is None else argument_names([(call, 0)], 1)[0]
         callee = m.node(Op.INPUT, function, (), name)
     inputs = [
         m.node(Op.INPUT, value, (), name)
-        for value, name in zip(args, _names(functions, len(args)), strict=True)
+        for value, name in zip(args, argument_names(functions, len(args)), strict=True)
     ]
     named = {name: m.node(Op.INPUT, value, (), name) for name, value in kwargs.items()}
     return callee, inputs, named

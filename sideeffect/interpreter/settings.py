@@ -31,6 +31,9 @@ class Limits:
     """Instructions in one segment of `jit`; a longer one is left to CPython."""
     variants: int = 8
     """Traces that `jit` keeps for one starting point."""
+    picture: int = 50_000_000
+    """References that `watch` keeps to compare, with 8 bytes of an array or the like as one.
+    Whatever is past this is reported as unseen."""
 
     def __post_init__(self) -> None:
         for field in fields(self):

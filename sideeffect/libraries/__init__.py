@@ -9,6 +9,7 @@ import os
 from sideeffect.rules.catalog import Catalog, Source, in_modules, installed
 
 _STANDARD = """
+    builtins.looks process
     builtins.buffers builtins.containers builtins.iterators builtins.objects builtins.scalars
     array ast asyncio codecs collections compression contextvars copy csv cython dataclasses
     datetime decimal elementtree enum functools gettext hashlib heapq io io_finalizer itertools
@@ -20,10 +21,14 @@ _STANDARD = """
 _ON_POSIX = ["files"] if os.name == "posix" else []
 
 _PACKAGES = """
+    lxml
     markupsafe
     numpy
     pandas
+    PIL
+    polars
     pydantic
+    torch
     scipy
     sklearn
 """

@@ -16,6 +16,7 @@ from typing import Any
 
 from sideeffect.graph.nodes import MISSING
 from sideeffect.graph.preview import full_name, instance_dict, preview, type_name
+from sideeffect.rules import Library
 from sideeffect.rules.looks import Setting, single
 
 _modules = sys.modules
@@ -238,7 +239,7 @@ def _streams() -> Iterable[object]:
     return [vars(sys).get(name) for name in ("stdout", "stderr", "__stdout__", "__stderr__")]
 
 
-SETTINGS = (
+_SETTINGS = (
     Setting(
         _Environment().read,
         lambda name: f"os.environ[{name!r}]",
@@ -320,3 +321,5 @@ SETTINGS = (
         outside=True,
     ),
 )
+
+LIBRARY = Library(settings=_SETTINGS)

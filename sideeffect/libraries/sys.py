@@ -5,7 +5,6 @@ Those that look at frames are modelled by the interpreter, in `interpreter/model
 
 import sys
 
-from sideeffect.libraries.process import SETTINGS
 from sideeffect.rules import Library, Models, Result, Static
 from sideeffect.rules.helpers import setting
 from sideeffect.rules.rule import MODELLED, OBSERVES, OUTPUT, VALUE, Table, barrier, pure
@@ -81,4 +80,4 @@ _STATIC = Static(
     },
 )
 
-LIBRARY = Library(rules=_RULES, models=models, static=_STATIC, settings=SETTINGS)
+LIBRARY = Library(rules=_RULES, models=models, static=_STATIC)

@@ -11,6 +11,7 @@ from sideeffect.graph.nodes import MISSING, Op, Trait, Write, call_stack
 from sideeffect.graph.operators import ARITHMETIC
 from sideeffect.graph.preview import preview
 from sideeffect.graph.printer import global_name, is_c_method, show_call, show_constant
+from sideeffect.record.caches import fills_cache
 from sideeffect.record.kinds import Kind
 from sideeffect.record.paths import Path, Paths
 from sideeffect.rules.file_change import FileChange
@@ -75,8 +76,14 @@ class Effect:
         return others[0] if self._is_text() else others
 
     @property
-    def location(self) -> Location:
+    def location(self) -> Location | None:
+        """A capture always knows it. If `watch` did not see it, it is None and `stack` is empty."""
         return self._write.location
+
+    @property
+    def cache_fill(self) -> bool:
+        """Whether there is evidence that this only fills a cache."""
+        return fills_cache(self._write, self._path(), self._paths)
 
     @property
     def stack(self) -> CallStack:
@@ -133,7 +140,8 @@ class Effect:
         return f"{self.target}: {self.old_text} -> {self.new_text}"
 
     def __repr__(self) -> str:
-        return f"<{self.kind} {self} at line {self.location.line}>"
+        at = "" if self.location is None else f" at line {self.location.line}"
+        return f"<{self.kind} {self}{at}>"
 
 
 class FileEffect(Effect):

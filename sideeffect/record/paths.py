@@ -33,6 +33,7 @@ from sideeffect.record.containers import ListLog, SetLog
 from sideeffect.record.logs import DictLog
 from sideeffect.record.namesakes import Namesakes, Path, identity_of_key, is_window
 from sideeffect.record.sharing import Shared
+from sideeffect.rules import Registry
 from sideeffect.rules.log import Log, StateLog
 
 __all__ = ["Path", "Paths"]
@@ -69,10 +70,15 @@ class Paths:
     """
 
     def __init__(
-        self, nodes: Sequence[Node], new: dict[int, object], logs: Mapping[int, Log] | None = None
+        self,
+        nodes: Sequence[Node],
+        new: dict[int, object],
+        logs: Mapping[int, Log] | None = None,
+        registry: Registry | None = None,
     ) -> None:
         self.new = new
         self.logs = logs or {}
+        self.registry = registry
         self.first: dict[int, Node] = {}
         self._paths: dict[int, Path] = {}
         self._members: dict[int, dict[int, _Step]] = {}

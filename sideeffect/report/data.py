@@ -10,13 +10,13 @@ from sideeffect.graph.preview import full_name
 from sideeffect.record.effects import Effect
 from sideeffect.report.listing import disassemble
 from sideeffect.report.summary import Summary
-from sideeffect.view import CaptureView, View, Viewable, view_of
+from sideeffect.view import CaptureView, View, Viewable, WatchView, unfinished_body, view_of
 
 VERSION = 1
 
 
 def to_json(
-    subject: Viewable[CaptureView] | CaptureError,
+    subject: Viewable[View] | CaptureError,
     *,
     net: bool = False,
     passes: bool = False,
@@ -31,6 +31,10 @@ def to_json(
         return json.dumps({"version": VERSION, **refusal})
     view = view_of(subject)
     report = _call(view)
+    if not isinstance(view, CaptureView):
+        if passes or graph or restore:
+            raise ValueError("only a capture has passes, a value graph and restore code")
+        return json.dumps(report | ({"net": report["effects"]} if net else {}))
     if net:
         report["net"] = _effects(view.net_effects)
     if passes:
@@ -57,11 +61,13 @@ def _call(view: View) -> dict[str, object]:
         "type": full_name(type(view.value)),
         "counts": summary.counts,
         "effects": _effects(view.effects),
+        "unseen": list(view.unseen) if isinstance(view, WatchView) else [],
+        "body_not_run": bool(unfinished_body(view)),
     }
 
 
-def _place(at: Location) -> dict[str, object] | None:
-    if not at.line:
+def _place(at: Location | None) -> dict[str, object] | None:
+    if at is None or not at.line:
         return None
     return {"file": at.file, "line": at.line, "column": at.column, "function": at.function}
 
@@ -74,6 +80,7 @@ def _effects(effects: Sequence[Effect]) -> list[dict[str, object]]:
             "target": effect.target,
             "old": None if effect.old is MISSING and effect.old_text != "?" else effect.old_text,
             "new": None if effect.new is MISSING else effect.new_text,
+            "cache_fill": effect.cache_fill,
             "location": _place(effect.location),
             "stack": [_place(call) for call in effect.stack if call.line],
         }

@@ -24,12 +24,13 @@ from sideeffect.report.sources import excerpts
 from sideeffect.report.summary import Summary, counted, short_file
 from sideeffect.report.text import diff_of, short_table
 from sideeffect.report.whole import MOST_LINES, is_cut, raised_at, whole
-from sideeffect.view import CaptureView, Viewable, view_of
+from sideeffect.view import CaptureView, View, Viewable, WatchView, unfinished_body, view_of
 
 MOST_EFFECTS = 20_000
 MOST_IN_NOTEBOOK = 2_000
 """Fewer effects than on a page, because a notebook saves every output inside its file."""
 _NODES_PER_EFFECT = 3
+_MOST_UNSEEN = 200
 _BLOCK = 100
 """Rows are laid out in blocks of this many, and only when they come into view."""
 _LONGEST_LINE = 400
@@ -46,7 +47,7 @@ class _Pane(NamedTuple):
     rows: list[str]
 
 
-def to_html(subject: Viewable[CaptureView] | CaptureError) -> str:
+def to_html(subject: Viewable[View] | CaptureError) -> str:
     """A whole page, in ASCII, that loads nothing from anywhere."""
     return (
         _refusal(subject)
@@ -55,7 +56,7 @@ def to_html(subject: Viewable[CaptureView] | CaptureError) -> str:
     )
 
 
-def notebook(capture: Viewable[CaptureView]) -> str:
+def notebook(capture: Viewable[View]) -> str:
     """The page in a frame of its own, and the table for viewers that drop frames."""
     page = _Page(view_of(capture), MOST_IN_NOTEBOOK).html()
     lines = short_table(capture).splitlines()
@@ -122,12 +123,13 @@ class _Source:
 
 
 class _Page:
-    def __init__(self, view: CaptureView, most: int) -> None:
+    def __init__(self, view: View, most: int) -> None:
         self.view = view
         self.summary = Summary(view)
         self.effects = view.effects[:most]
         writes = list(map(write_of, self.effects))
-        self.nodes = _nearest(view.graph, writes, most * _NODES_PER_EFFECT)
+        graph = view.graph if isinstance(view, CaptureView) else None
+        self.nodes = [] if graph is None else _nearest(graph, writes, most * _NODES_PER_EFFECT)
         self.names = {node: f"g{index}" for index, node in enumerate(self.nodes)}
         stacks = (call for effect in self.effects for call in reversed(effect.stack))
         self.raised_at = raised_at(view.value) if view.raised else ()
@@ -144,7 +146,9 @@ class _Page:
             head += f'<a href="#e-raised">{_text(self._line_raised())}</a>'
         head += _span("totals", summary.totals)
         ending = self._ending()  # first, so that its value is sure to have room
-        panes = [self.source.pane(), self._effects(ending), self._graph(), self._restore()]
+        panes = [self.source.pane(), self._effects(ending)]
+        if isinstance(self.view, CaptureView):
+            panes += [self._graph(self.view.graph), self._restore(self.view)]
         return _document(summary.name, head, panes)
 
     def _line_raised(self) -> str:
@@ -213,11 +217,14 @@ class _Page:
             rows.append(_row(f"e{index}", content, to))
         total = len(self.view.effects)
         rows += _left_out(total, len(rows), "effect")
+        unseen = self.view.unseen if isinstance(self.view, WatchView) else ()
+        rows += [_remark(f"Could not look into {each}") for each in unseen[:_MOST_UNSEEN]]
+        rows += _left_out(len(unseen), _MOST_UNSEEN, "unseen object")
+        rows += [_remark(f"Note that {text}.") for text in [unfinished_body(self.view)] if text]
         rows = rows or [_remark("The call changes nothing.")]
         return _Pane("effects", "Effects", f"{total:,}", rows + ending)
 
-    def _graph(self) -> _Pane:
-        graph = self.view.graph
+    def _graph(self, graph: Graph) -> _Pane:
         (_, head), *lines = listing(graph.name, self.nodes, graph.outputs, graph.raises)
         effects = set(map(write_of, self.effects))
         rows = [_remark(head, "idle head")]
@@ -239,14 +246,14 @@ class _Page:
         rows += _left_out(len(graph.nodes), len(self.nodes), "node")
         return _Pane("graph", "Value graph", counted(len(graph.nodes), "node"), rows)
 
-    def _restore(self) -> _Pane:
+    def _restore(self, view: CaptureView) -> _Pane:
         try:
-            instructions = disassemble(self.view)
+            instructions = disassemble(view)
         except CaptureError as error:  # a pass has failed
             return _Pane(
                 "restore", "Restore bytecode", "", [_remark(d.message) for d in error.diagnostics]
             )
-        note = counted(len(replayed(self.view)), "step")
+        note = counted(len(replayed(view)), "step")
         groups: dict[int | None, list[str]] = {}
         for each in instructions:
             groups.setdefault(each.write, []).append(
@@ -254,7 +261,7 @@ class _Page:
             )
         shown = range(len(self.effects))
         if list(groups) == [None]:
-            is_loop = bool(replayed(self.view))
+            is_loop = bool(replayed(view))
             links = [f"e{index}" for index in shown if is_loop]
             rows = [_row("r0", "".join(groups[None]), links)]
             return _Pane("restore", "Restore bytecode", note, rows)
@@ -262,7 +269,7 @@ class _Page:
             _row(
                 f"r{index}", "".join(groups.get(index, ())), (f"e{n}" for n in found if n in shown)
             )
-            for index, found in enumerate(origins(self.view))
+            for index, found in enumerate(origins(view))
         ]
         start = next(i for i, each in enumerate(instructions) if each.write is not None)
         before, after = ("".join(part) for part in (groups[None][:start], groups[None][start:]))

@@ -5,18 +5,19 @@ from collections.abc import Hashable, Iterator, Sequence
 from itertools import takewhile
 from typing import NamedTuple
 
-from sideeffect.graph.location import CallStack
+from sideeffect.graph.location import NOWHERE, CallStack
 from sideeffect.graph.preview import printable
 from sideeffect.record.effects import Effect, file_change_of, path_of, write_of
 from sideeffect.record.kinds import Kind
 from sideeffect.record.namesakes import Path, unnumbered
-from sideeffect.report.summary import Summary, counted
+from sideeffect.report.summary import Summary, counted, some_of
 
 _FEWEST = 4
 """The fewest similar effects that fold into one row."""
 _REACH = 32
 """Similar effects are of one loop if no more than this many others stand between them."""
 _SAMPLES = 8
+_CACHE_FILL = "cache_fill"
 
 
 class Row(NamedTuple):
@@ -24,7 +25,7 @@ class Row(NamedTuple):
 
     number: str
     line: str
-    kind: Kind
+    kind: str
     target: str
     old: str
     new: str
@@ -33,7 +34,7 @@ class Row(NamedTuple):
 
 def line_of(stack: CallStack, home: str) -> str:
     """The line in the traced function's file, and the innermost place if that is elsewhere."""
-    at = stack[0]
+    at = stack[0] if stack else NOWHERE
     if at.file == home and at.line:
         return str(at.line)
     folder, name = os.path.split(at.file)
@@ -51,7 +52,7 @@ def row_of(summary: Summary, number: int, effect: Effect) -> Row:
     return Row(
         str(number),
         line_of(effect.stack, summary.location.file),
-        effect.kind,
+        _CACHE_FILL if effect.cache_fill else effect.kind,
         printable(effect.target),
         effect.old_text,
         printable(effect.new_text),
@@ -67,7 +68,8 @@ def rows_of(summary: Summary, numbered: Sequence[tuple[int, Effect]], fold: bool
     for group in groups:
         row = row_of(summary, *numbered[group[0]])
         if len(group) > 1:
-            row = _folded(row, [effects[index] for index in group])
+            fold_up = _folded_fills if row.kind == _CACHE_FILL else _folded
+            row = fold_up(row, [effects[index] for index in group])
             row = row._replace(number=f"{row.number}-{numbered[group[-1]][0]}")
         rows.append(row)
     return rows
@@ -79,18 +81,28 @@ def _likeness(effect: Effect) -> Hashable:
     callee = id(write.inputs[0].value) if effect.kind in (Kind.CALL, Kind.OUTPUT) else 0
     # A place with no column is a definition, which stands for a wrapper of ours.
     entry = next((call for call in reversed(effect.stack) if call.column is not None), None)
-    return effect.kind, write.location, entry, unnumbered(path_of(effect)[:1]), callee
+    path = unnumbered(path_of(effect)[:1])
+    if write.location.column is None and not callee:
+        # A whole line may make many changes, which are alike only if their paths are.
+        names = (step for step in path_of(effect)[1:] if step.startswith("."))
+        return effect.kind, write.location, entry, path, *names
+    return effect.kind, write.location, entry, path, callee
 
 
 def _groups(effects: Sequence[Effect]) -> Iterator[list[int]]:
     runs: list[list[int]] = []
     open_runs: dict[Hashable, list[int]] = {}
+    fills = []
     for index, effect in enumerate(effects):
+        if effect.cache_fill:
+            fills.append(index)
+            continue
         run = open_runs.get(likeness := _likeness(effect))
         if run is None or index - run[-1] > _REACH + 1:
             run = open_runs[likeness] = []
             runs.append(run)
         run.append(index)
+    yield from [fills] * bool(fills)
     for run in runs:
         yield from [run] if len(run) >= _FEWEST else ([index] for index in run)
 
@@ -130,6 +142,19 @@ def _folded(first: Row, effects: list[Effect]) -> Row:
     samples = ", ".join(map(_sample, effects[:_SAMPLES])) + ", ..." * (len(effects) > _SAMPLES)
     target = printable(_pattern(set(map(unnumbered, paths))))
     return first._replace(target=target, old="", new=printable(f"{count}: {samples}"), note="")
+
+
+def _folded_fills(first: Row, effects: list[Effect]) -> Row:
+    """All the cache fills of a call, wherever they are."""
+    targets = list(dict.fromkeys(effect.target for effect in effects))
+    is_one_line = len({effect.stack[:1] for effect in effects}) == 1
+    return first._replace(
+        line=first.line if is_one_line else "-",
+        target=counted(len(effects), "cache fill"),
+        old="",
+        new=some_of(targets, _SAMPLES),
+        note="",
+    )
 
 
 def _folded_files(first: Row, effects: list[Effect]) -> Row:

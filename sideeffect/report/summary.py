@@ -2,6 +2,7 @@
 
 import os
 import sys
+from collections.abc import Sequence
 from functools import cached_property
 from gc import get_referents
 
@@ -9,13 +10,18 @@ from sideeffect.graph.location import Location
 from sideeffect.graph.nodes import Op, Trait
 from sideeffect.graph.preview import preview, printable
 from sideeffect.record.effects import Effect, write_of
-from sideeffect.view import Stage, View
+from sideeffect.view import Stage, View, WatchView, unfinished_body
 
 _MOST_PARTS = 64
 
 
 def counted(number: int, noun: str, plural: str = "") -> str:
     return f"{number:,} {noun if number == 1 else plural or noun + 's'}"
+
+
+def some_of(targets: Sequence[str], most: int = 5) -> str:
+    more = f" and {len(targets) - most:,} more" * (len(targets) > most)
+    return printable(", ".join(targets[:most])) + more
 
 
 def short_file(file: str) -> str:
@@ -81,6 +87,8 @@ class Summary:
 
     @property
     def outcome(self) -> str:
+        if isinstance(self.view, WatchView) and self.view.is_block and not self.view.raised:
+            return "ended"
         return f"{'raised' if self.view.raised else 'returned'} {self.show(self.view.value)}"
 
     @property
@@ -92,7 +100,22 @@ class Summary:
 
     @property
     def totals(self) -> str:
-        """How many effects there are, and what has become of them."""
+        """How many effects there are, what has become of them, and what may be missing."""
+        view = self.view
+        is_real = isinstance(view, WatchView)
+        parts = [self._real_totals() if is_real else self._dry_totals(), unfinished_body(view)]
+        if isinstance(view, WatchView) and view.unseen:
+            parts += [f"could not look into {some_of(view.unseen)}"]
+        return "; ".join(filter(None, parts))
+
+    def _real_totals(self) -> str:
+        effects = self.view.effects
+        fills = sum(effect.cache_fill for effect in effects)
+        among = f", with {counted(fills, 'cache fill')}" * bool(fills)
+        undone = ", undone in memory" * (self.view.stage == "undone")
+        return f"{counted(len(effects), 'effect')}{among}{undone}" if effects else "no effects"
+
+    def _dry_totals(self) -> str:
         writes, outputs, imports = self.counts.values()
         if not self.view.effects:
             return "no effects"

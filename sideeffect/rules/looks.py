@@ -112,3 +112,25 @@ def values_changed(count: int, total: int, noun: str, first: str = "") -> tuple[
     more = ", ..." if count > 1 else ""
     text = f"{count:,} of {total:,} {noun}{'s' * (total != 1)} changed"
     return "", f"{text}: {first}{more}" if first else text
+
+
+def listed(values: Any, show: Callable[[Any], str], most: int = 6) -> str:
+    """The first few of some values, in brackets, and how many more there are."""
+    more = [f"... {len(values) - most:,} more"] * (len(values) > most)
+    return f"[{', '.join([*map(show, values[:most]), *more])}]"
+
+
+def paired_columns(
+    olds: Mapping[Any, Any], news: Mapping[Any, Any], differ: Callable[[Any, Any], bool]
+) -> tuple[bool, list[tuple[Any, Any, Any]]]:
+    """Whether a table's columns were renamed or moved, and each label with its old and new column.
+
+    A column that one side lacks is `MISSING`. It was renamed if only its label has changed.
+    """
+    places = zip(olds, news, strict=False)
+    renamed = [(old, new) for old, new in places if old != new] if len(olds) == len(news) else []
+    if renamed and not any(differ(olds[old], news[new]) for old, new in renamed):
+        return True, list(zip(news, olds.values(), news.values(), strict=True))
+    is_moved = [name for name in olds if name in news] != [name for name in news if name in olds]
+    pairs = [(name, olds.get(name, MISSING), news.get(name, MISSING)) for name in {**olds, **news}]
+    return is_moved, pairs

@@ -1,6 +1,5 @@
 """The builtin iterators, and those of containers."""
 
-from sideeffect.libraries.builtins.looks import LOOKS
 from sideeffect.rules import Library
 from sideeffect.rules.choosers import peeking
 from sideeffect.rules.rule import Table
@@ -34,4 +33,4 @@ _RULES: Table = {
     "builtins.reversed": {**ITERATOR, "__new__": peeking(builds(KEEP, READ), 1)},
 }
 
-LIBRARY = Library(rules=_RULES, looks=LOOKS)
+LIBRARY = Library(rules=_RULES)

@@ -7,6 +7,7 @@ from typing import Any, NamedTuple
 
 from sideeffect.graph.preview import full_name, mro_of, preview
 from sideeffect.libraries.functools.lru_state import Filler, parts_of, python_function
+from sideeffect.rules import Library
 from sideeffect.rules.looks import Change, Content, Look, UnseenError, named
 from sideeffect.rules.names import c_base, is_c_type
 
@@ -193,7 +194,7 @@ def _differs(then: object, now: object) -> Iterator[Change]:
 
 _UNCHANGING = Look()
 _REFERS = Look(refers=True)
-LOOKS = {
+_LOOKS = {
     **named(
         "int float complex str bytes range code getset_descriptor member_descriptor "
         "method_descriptor wrapper_descriptor classmethod_descriptor frame traceback PyCapsule "
@@ -273,3 +274,5 @@ LOOKS = {
     ),
     "_frozen_importlib.ModuleSpec": Look(covers="__dict__"),
 }
+
+LIBRARY = Library(looks=_LOOKS)

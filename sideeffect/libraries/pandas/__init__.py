@@ -1,6 +1,7 @@
 """pandas 3."""
 
 from sideeffect.libraries.pandas import compiled
+from sideeffect.libraries.pandas.contents import CONTENTS
 from sideeffect.libraries.pandas.models import models
 from sideeffect.rules import Library, Versions
 
@@ -10,5 +11,5 @@ LIBRARY = Library(
     versions={"pandas": Versions("3.0", "3.1")},
     models=models,
     types=compiled.TYPES,
-    looks=compiled.LOOKS,
+    looks={**compiled.LOOKS, **CONTENTS},
 )
