@@ -263,6 +263,30 @@ def test_a_stream_closes_as_it_is_dropped():
 
 
 @in_step
+def test_a_text_layer_flushes_and_closes_its_buffer():
+    class Buffer(io.BytesIO):
+        def close(self):
+            mark(self.getvalue())
+
+    plain = io.BytesIO()
+    io.TextIOWrapper(plain, "ascii").write("a")
+    io.TextIOWrapper(Buffer(), "ascii").write("b")
+    mark(plain.closed)
+
+
+def test_a_file_that_is_dropped_is_written_at_once(tmp_path):
+    def fn(path):
+        open(path, "w").write("text")
+        return path.read_text()
+
+    with pytest.warns(ResourceWarning, match="unclosed file") as warned:
+        dry = capture(fn, tmp_path / "new")
+        assert (dry.result, list(tmp_path.iterdir())) == ("text", [])
+        dry.commit()
+    assert (len(warned), (tmp_path / "new").read_text()) == (1, "text")
+
+
+@in_step
 def test_weak_references_die_with_their_object():
     thing = Noisy("thing")
     first = weakref.ref(thing, lambda dead: mark(("first", dead())))
