@@ -3,7 +3,7 @@
 The functions that finish a body are traced, and their frames show nowhere.
 """
 
-from collections.abc import AsyncIterable, Callable, Coroutine, Iterable, Mapping, Sequence
+from collections.abc import AsyncIterable, Callable, Iterable, Mapping, Sequence
 from contextlib import AbstractAsyncContextManager, AbstractContextManager
 from functools import partial
 from inspect import (
@@ -21,6 +21,7 @@ from sideeffect.dryrun import Capture, result_is_new
 from sideeffect.graph.preview import dict_of_type, mro_of
 from sideeffect.interpreter.frames import traced
 from sideeffect.interpreter.roots import holds_placeholder, name_of_callable
+from sideeffect.libraries.asyncio_stand_ins import run_alone
 from sideeffect.tracer import Tracer
 
 
@@ -42,16 +43,6 @@ def _collect(iterator: Iterable[object]) -> list[object]:
     return items
 
 
-def _await(coroutine: Coroutine[object, None, object]) -> object:
-    try:
-        while coroutine.send(None) is None:  # `asyncio.sleep(0)` only gives others a turn
-            pass
-    except StopIteration as stop:
-        return stop.value
-    coroutine.close()
-    raise NeedsEventLoop("the coroutine waits for an event loop, which a dry run does not have")
-
-
 async def _collect_asynchronously(generator: AsyncIterable[object]) -> list[object]:
     return [item async for item in generator]
 
@@ -67,6 +58,7 @@ async def _enter_asynchronously(manager: AbstractAsyncContextManager[object]) ->
 
 
 traced(_collect)
+traced(run_alone)
 
 
 class Body(NamedTuple):
@@ -78,9 +70,9 @@ class Body(NamedTuple):
 
 _BODIES = {
     id(GeneratorType): Body("generator", _collect),
-    id(CoroutineType): Body("coroutine", _await),
+    id(CoroutineType): Body("coroutine", run_alone),
     id(AsyncGeneratorType): Body(
-        "generator", lambda result: _await(_collect_asynchronously(result))
+        "generator", lambda result: run_alone(_collect_asynchronously(result))
     ),
 }
 
@@ -96,7 +88,7 @@ def body_left(function: Callable[..., object], capture: Capture[object]) -> Body
         if issubclass(type(result), AbstractContextManager):
             return Body("context manager", _enter)
         if issubclass(type(result), AbstractAsyncContextManager):
-            return Body("context manager", lambda result: _await(_enter_asynchronously(result)))
+            return Body("context manager", lambda result: run_alone(_enter_asynchronously(result)))
     steps = any("__next__" in dict_of_type(base) for base in mro_of(type(result)))
     return Body("iterator", _collect) if steps and not issubclass(type(result), IOBase) else None
 

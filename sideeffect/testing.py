@@ -4,7 +4,7 @@ import re
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from typing import Any
 
-from sideeffect.bodies import NeedsEventLoop, capture_whole
+from sideeffect.bodies import capture_whole
 from sideeffect.dryrun import return_or_raise
 from sideeffect.graph.diagnostics import CaptureError, Code
 from sideeffect.graph.preview import printable
@@ -112,8 +112,6 @@ def _check(
         endless = any(each.code is Code.STEP_LIMIT for each in error.diagnostics)
         why = f"{error}\n{_ENDLESS}" if endless else error
         raise AssertionError(f"the effects of {name} cannot be known:\n{why}") from None
-    if type(capture.exception) is NeedsEventLoop:
-        raise AssertionError(f"the effects of {name} cannot be known: {capture.exception}")
     allowed = [re.compile(".*".join(map(re.escape, pattern.split("*")))) for pattern in patterns]
     # An import happens in a process's first call alone, so it would make a test depend on the rest.
     offending = [

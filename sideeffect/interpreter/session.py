@@ -185,11 +185,7 @@ def _close(m: Machine, thread: int) -> None:
             while not RUNNING and warning_interception.FILTER in filters:  # left by an interrupt
                 warning_interception.stop(filters)
             m.hooks = None  # they refer to the machine, and a cycle would outlive the capture
-        for state in m.generators.values():
-            if state.parked is None and not state.started and state.driver is not None:
-                state.frame = None
-                getattr(state.driver, "close", bool)()  # or a coroutine would warn as it goes
-            state.frame = state.driver = None
+        endings.drop_generators(m)
 
 
 def _check_undone(m: Machine) -> None:

@@ -8,6 +8,7 @@ from typing import Any
 
 from sideeffect.graph.nodes import MISSING, Node, const
 from sideeffect.graph.preview import IMMUTABLE_TYPE, flags_of, full_name, mro_of, name_of_type
+from sideeffect.interpreter.process.collector import dict_getter
 from sideeffect.record.logs import real_dict
 from sideeffect.rules.log import Log
 
@@ -72,6 +73,8 @@ class Shape(Log):
         if _dict_offset(self.target):
             if self.fixed and full_name(self.target).startswith("typing."):
                 return _unlisted_dict
+            if any(full_name(base) == "_asyncio.Future" for base, _, _ in self.bases):
+                return dict_getter() or _unlisted_dict
             raise LookupError(name_of_type(self.target))
         return None
 

@@ -2,8 +2,9 @@
 
 import _contextvars
 from _contextvars import ContextVar, Token
+from copy import copy
 from functools import partial
-from typing import Any
+from typing import Any, Self
 
 from sideeffect.graph.diagnostics import Code
 from sideeffect.graph.nodes import MISSING, NONE, Node, Write, const
@@ -83,6 +84,9 @@ class Entered:
 
     context: _contextvars.Context | None = None
 
+    def fork(self) -> Self:
+        return copy(self)
+
 
 class _Logs(dict[tuple[int, int], VariableLog]):
     """By the ids of the variable and of the context."""
@@ -157,17 +161,19 @@ def _exit(cx: Context, _: object, token: Node, kind: Node, error: Node, tracebac
 def _run(
     cx: Context, function: object, context: Node, callee: Node, /, *args: Node, **kw: Node
 ) -> Node:
-    results: list[Node] = []
+    entered = cx.state(Entered)
+    before, results = entered.context, []
+    work = [lambda: cx.reenter(lambda: results.append(cx.call(callee, args, kw)))]
 
     def inside() -> None:
-        entered = cx.state(Entered)
-        before, entered.context = entered.context, context.value
-        try:
-            cx.reenter(lambda: results.append(cx.call(callee, args, kw)))
-        finally:
-            entered.context = before
+        entered.context = context.value
+        work[0]()
 
-    cx.native(function, IGNORES, (context, const(inside)), {})
+    try:
+        cx.native(function, IGNORES, (context, const(inside)), {})
+    finally:
+        entered.context = before
+        work.clear()  # the graph keeps `inside`, which must not lead to the tracer
     return results[0]
 
 

@@ -47,6 +47,7 @@ class Record:
     """
 
     __slots__ = (
+        "aside",
         "by_state",
         "caches",
         "changed",
@@ -68,6 +69,8 @@ class Record:
         self.nodes: list[Node] = []
         self.writes: list[Write] = []
         self.journal = Journal()
+        self.aside: list[tuple[int, list[object]]] = []
+        """For each mark that was made `apart`: its position, and the tables from before it."""
         self.logs: dict[int, Any] = {}
         self.members: dict[int, MemberLog] = {}
         self.new: dict[int, object] = {}
@@ -291,8 +294,16 @@ class Record:
 
     # Taking back
 
-    def mark(self) -> int:
-        """The present position, for `reset`."""
+    def mark(self, apart: bool = False) -> int:
+        """The present position, for `reset`.
+
+        With `apart`, what follows has writes, logs and caches of its own, and finds nothing new.
+        """
+        if apart:
+            self.aside.append((len(self.nodes), [getattr(self, name) for name in _TABLES]))
+            blank = Record(self.registry)
+            for name in _TABLES:
+                setattr(self, name, getattr(blank, name))
         return len(self.nodes)
 
     def reset(self, mark: int) -> None:
@@ -301,7 +312,12 @@ class Record:
         The objects are the business of the journal or the shadow heap. Read sets stay, as what
         follows may depend on what was read.
         """
-        self.drop(self.nodes[mark:])
+        if not self.aside or self.aside[-1][0] != mark:
+            return self.drop(self.nodes[mark:])
+        del self.nodes[mark:]
+        for name, table in zip(_TABLES, self.aside.pop()[1], strict=True):
+            setattr(self, name, table)
+        return None
 
     def drop(self, nodes: Iterable[Node]) -> None:
         """Forget some nodes, which none of the others may use."""
@@ -326,6 +342,9 @@ class Record:
             if (slot := self.slot_of(write)) is not None:
                 cache, key = slot
                 cache[key] = write.inputs[-1] if write.op in _STORES else None
+
+
+_TABLES = sorted({*Record.__slots__} - {"aside", "journal", "nodes", "registry"})
 
 
 def _storing(write: Write, value: Node) -> Write:

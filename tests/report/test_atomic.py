@@ -90,14 +90,14 @@ def test_an_inner_call_joins_the_outer_one():
     assert bank.money == {"a": 2, "b": 8}
 
 
-def test_an_inner_failure_that_is_caught_is_refused():
-    bank = Bank()
-    with pytest.raises(sideeffect.CaptureError, match="NESTED_CAPTURE: the atomic function `move`"):
-        bank.move_all(["b", "nobody"], forgiving=True)
-    assert vars(bank) == vars(Bank())
+def test_an_inner_failure_that_is_caught_is_taken_back_alone():
+    bank, expected = Bank(), Bank()
+    bank.move_all(["b", "nobody"], forgiving=True)
+    expected.move_all(["b"], forgiving=True)
+    assert vars(bank) == vars(expected) != vars(Bank())
 
 
-def test_a_failure_that_c_code_swallows_is_refused():
+def test_a_failure_that_c_code_swallows_is_taken_back():
     class Lazy:
         @property
         @atomic
@@ -105,8 +105,8 @@ def test_a_failure_that_c_code_swallows_is_refused():
             self.tried = True
             raise AttributeError
 
-    with pytest.raises(sideeffect.CaptureError, match="NESTED_CAPTURE"):
-        sideeffect.capture(hasattr, Lazy(), "value")
+    capture = sideeffect.capture(hasattr, Lazy(), "value")
+    assert (capture.result, capture.effects) == (False, ())
 
 
 def test_a_capture_of_an_atomic_call(capsys):
@@ -166,7 +166,7 @@ async def asynchronous_generator():
     yield
 
 
-@pytest.mark.parametrize("fn", [generator, coroutine, asynchronous_generator])
+@pytest.mark.parametrize("fn", [generator, asynchronous_generator])
 def test_a_lazy_function_is_refused(fn):
     with pytest.raises(TypeError, match=f"{fn.__name__} cannot be atomic"):
         atomic(fn)

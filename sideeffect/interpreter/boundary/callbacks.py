@@ -42,6 +42,7 @@ def guarded(
     if hooks is None:
         hooks = m.hooks = callback_detection.hooks_for(m)
     box: list[object] = []
+    flying = len(m.in_flight)
     error = None
     has_paused = trusts is EVERYTHING and turns.before_untraced(m, function, args)
     try:
@@ -67,9 +68,22 @@ def guarded(
             warning_interception.missed(m)
     if m.aborted is not None:  # C code may have swallowed it
         raise m.aborted
+    if m.in_flight and error is None:  # it has swallowed those, or stored them as a future does
+        for node, _, _ in list(m.in_flight.values())[flying:]:
+            take_back(m, node.value)
     if m.imported:
         m.report_imports()
     return box, error
+
+
+def take_back(m: "Machine", error: BaseException) -> Node | None:
+    """Undo what passing through C code has done to an exception, if it is the program's."""
+    if id(error) not in m.in_flight:
+        return None
+    node, context, traceback = m.in_flight.pop(id(error))
+    vars(BaseException)["__context__"].__set__(error, context)
+    vars(BaseException)["__traceback__"].__set__(error, traceback)
+    return node
 
 
 def is_quiet(m: "Machine", function: Callable[..., object], *args: object) -> bool:

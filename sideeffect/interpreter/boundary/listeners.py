@@ -18,7 +18,7 @@ from sideeffect.interpreter.signals import Barrier, Retry
 if TYPE_CHECKING:
     from sideeffect.interpreter.machine import Machine
 
-_LIMITS = (Code.STEP_LIMIT, Code.DEPTH_LIMIT, Code.MEMORY_LIMIT)
+LIMITS = (Code.STEP_LIMIT, Code.DEPTH_LIMIT, Code.MEMORY_LIMIT)
 
 
 class _Habits:
@@ -65,7 +65,7 @@ def _trace(m: "Machine", habits: _Habits, trace: Callable[[], object]) -> None:
     try:
         trace()
     except Barrier as barrier:
-        if type(barrier) is Retry or barrier.diagnostic.code in _LIMITS or habits.decided:
+        if type(barrier) is Retry or barrier.diagnostic.code in LIMITS or habits.decided:
             raise
         habits.deferred = True
         m.retry(barrier.diagnostic.code, barrier.diagnostic.message)

@@ -3,10 +3,17 @@
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from gc import get_referents
-from inspect import CO_VARARGS, CO_VARKEYWORDS, GEN_CREATED, getgeneratorstate
+from inspect import (
+    CO_VARARGS,
+    CO_VARKEYWORDS,
+    CORO_CREATED,
+    GEN_CREATED,
+    getcoroutinestate,
+    getgeneratorstate,
+)
 from itertools import chain, count, cycle, islice
 from operator import length_hint
-from types import CodeType, FunctionType, GeneratorType
+from types import CodeType, CoroutineType, FunctionType, GeneratorType
 from typing import TYPE_CHECKING, Any, NoReturn
 
 from sideeffect.graph.diagnostics import Code
@@ -29,7 +36,7 @@ INDEXED = _iterators_of([], (), "a", "é", b"", range(1), range(1 << 70), revers
 _HASHED = _iterators_of({}, {}.values(), {}.items(), set(), reversed({}))
 INERT_ITERATORS = INDEXED | _HASHED
 """A step of these runs no other code."""
-_NEXT, _CLOSE = const(next), const(GeneratorType.close)
+_NEXT = const(next)
 
 
 def _parts_of_cycle(iterator: object) -> tuple[list[object], list[object]]:
@@ -76,6 +83,7 @@ _POSITIONS: dict[type, Callable[[Any], list[object]]] = {
     cycle: _position_in_cycle,
     enumerate: lambda iterator: [iterator.__reduce__()[1][1]],
     zip: lambda iterator: [],
+    CoroutineType: lambda coroutine: [getcoroutinestate(coroutine)],
     GeneratorType: lambda generator: [getgeneratorstate(generator)],
 }
 
@@ -217,27 +225,31 @@ def arguments_of(
 
 
 def twin_of(m: "Machine", node: Node) -> object:
-    """For a generator that has not started: a new one like it, which the call must finish.
+    """For an unstarted generator or coroutine: a new one like it, which the call must finish.
 
     Closing the real one then runs none of its code, and leaves it as the call would have.
     """
     generator = node.value
     if id(generator) in m.copies:
         return m.copies[id(generator)]
-    if type(generator) is not GeneratorType or getgeneratorstate(generator) != GEN_CREATED:
+    if type(generator) is GeneratorType and getgeneratorstate(generator) == GEN_CREATED:
+        frame: Any = generator.gi_frame
+    elif type(generator) is CoroutineType and getcoroutinestate(generator) == CORO_CREATED:
+        frame = generator.cr_frame
+    else:
         refuse_iterator(m, generator)
-    code = generator.gi_code
+    code = frame.f_code
     held = get_referents(generator)
     function = next((f for f in held if type(f) is FunctionType and f.__code__ is code), None)
     if function is None or code.co_filename.startswith(OUR_FILES):
         refuse_iterator(m, generator)
     m.unguarded("starts a generator that the caller made")
-    args, kwargs = arguments_of(code, generator.gi_frame.f_locals)  # type: ignore[union-attr]
+    args, kwargs = arguments_of(code, frame.f_locals)
     inputs = [m.foreign(value, "argument", node) for value in args]
     named = {name: m.foreign(value, "argument", node) for name, value in kwargs.items()}
     twin = m.copies[id(generator)] = m.enter(const(function), program_of(code), inputs, named).value
     m.record.keep(_Position(generator, node, old=True))
-    _advanced(m, node, _CLOSE, node)
+    _advanced(m, node, const(type(generator).close), node)
     state, at, site = m.generators[id(twin)], m.at, m.site
 
     def check() -> None:

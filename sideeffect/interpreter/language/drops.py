@@ -208,7 +208,7 @@ class Watch:
         return stack[-1]
 
     def _leave_until(self, frame: Frame | None) -> None:
-        while self.stack[-1].frame is not frame:
+        while len(self.stack) > 1 and self.stack[-1].frame is not frame:
             visit = self.stack.pop()
             self.loose += visit.anchors
             if self.paths:

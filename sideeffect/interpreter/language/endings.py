@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING
 
 from sideeffect.graph.diagnostics import Code
 from sideeffect.graph.instructions import Instruction
-from sideeffect.graph.nodes import ATOMS, NONE, Node, Write, const
+from sideeffect.graph.nodes import ATOMS, NONE, Node, Op, Write, const
 from sideeffect.interpreter.frames import Frame
 from sideeffect.interpreter.language import finalizers, lifetimes
 from sideeffect.interpreter.language.calls import SUSPENDS
@@ -51,13 +51,27 @@ def mute_the_rest(m: "Machine") -> None:
             collector.mute(state.driver)  # or it would go to its event loop's hook
 
 
+def drop_generators(m: "Machine") -> None:
+    """Those that were not parked end here, and run no more of the program."""
+    for state in m.generators.values():
+        if state.parked is None and not state.started and state.driver is not None:
+            state.frame = None
+            getattr(state.driver, "close", bool)()  # or a coroutine would warn as it goes
+        state.frame = state.driver = None
+
+
+def _used_by(node: Node) -> tuple[Node, ...]:
+    """A container's contents have its last write for an input, but not what that gave."""
+    return () if node.op is Op.CHANGED else (node, *node.inputs)
+
+
 def _check_deaths(m: "Machine", mortals: Mortals, reached: set[int]) -> None:
     """C code may hold an object where that cannot be seen, which shows if it comes back."""
     dead = {key: each.died for key, each in mortals.by_id.items() if each.died is not None}
     returned = dead.keys() & reached
     first = min(dead.values(), default=len(m.nodes))
     for index, node in enumerate(m.nodes[first:], first):
-        for used in (node, *node.inputs):
+        for used in _used_by(node):
             if id(used.value) in dead and dead[id(used.value)] < index:
                 returned.add(id(used.value))
     for key in returned:
@@ -84,7 +98,7 @@ class _History:
         self.used: dict[int, int] = {}
         self.changed: dict[int, int] = {}
         for index, node in enumerate(nodes):
-            for used in (node, *node.inputs):
+            for used in _used_by(node):
                 if id(used.value) in mortals.by_id:
                     self.used[id(used.value)] = index
             if isinstance(node, Write):

@@ -15,10 +15,11 @@ from sideeffect.graph.diagnostics import Code
 from sideeffect.graph.instructions import Instruction
 from sideeffect.graph.nodes import FALSE, NONE, TRUE, Node, const
 from sideeffect.interpreter.boundary.callback_detection import Disturbed, from_signal
-from sideeffect.interpreter.boundary.callbacks import guarded
+from sideeffect.interpreter.boundary.callbacks import guarded, take_back
 from sideeffect.interpreter.boundary.own_errors import refuse_if_deferred, refuse_if_ours
 from sideeffect.interpreter.frames import Frame
 from sideeffect.interpreter.memory import QUIET
+from sideeffect.interpreter.own_code import OUR_FILES
 from sideeffect.interpreter.shapes import is_subclass
 from sideeffect.interpreter.signals import Barrier, Thrown
 
@@ -137,7 +138,7 @@ def check_native_error(m: "Machine", error: BaseException) -> None:
 
 def caught(m: "Machine", error: BaseException, node: Node | None = None) -> Thrown:
     """Take an exception back from C code. CPython has chained it to ours, not the program's."""
-    if (known := _take_back(m, error)) is not None:
+    if (known := take_back(m, error)) is not None:
         return Thrown(known)
     node = node or m.foreign(error, "exception")
     link, seen = error, set()
@@ -146,6 +147,8 @@ def caught(m: "Machine", error: BaseException, node: Node | None = None) -> Thro
         if id(link) not in m.raised:
             m.record.new[id(link)] = link
             TRACEBACK.__set__(link, None)
+        elif id(link) not in m.in_flight:  # C code has kept it, as a future does
+            _trim_traceback(link)
         earlier = CONTEXT.__get__(link)
         if earlier is None or type(earlier) is Thrown or earlier is m.outer:
             CONTEXT.__set__(link, None)
@@ -153,20 +156,18 @@ def caught(m: "Machine", error: BaseException, node: Node | None = None) -> Thro
                 return thrown(m, node)
             CONTEXT.__set__(link, handled(m).value)
             break
-        if _take_back(m, earlier) is not None:
+        if take_back(m, earlier) is not None:
             break
         link = earlier
     m.raised[id(error)] = node
     return Thrown(node)
 
 
-def _take_back(m: "Machine", error: BaseException) -> Node | None:
-    if id(error) not in m.in_flight:
-        return None
-    node, context, traceback = m.in_flight.pop(id(error))
-    CONTEXT.__set__(error, context)
-    TRACEBACK.__set__(error, traceback)
-    return node
+def _trim_traceback(error: BaseException) -> None:
+    entry = TRACEBACK.__get__(error)
+    while entry is not None and entry.tb_frame.f_code.co_filename.startswith(OUR_FILES):
+        entry = entry.tb_next
+    TRACEBACK.__set__(error, entry)
 
 
 def let_out(m: "Machine", node: Node) -> BaseException:

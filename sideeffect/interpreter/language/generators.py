@@ -16,7 +16,7 @@ from sideeffect.graph.nodes import NONE, Node, const
 from sideeffect.interpreter.boundary.callbacks import reenter, tracing
 from sideeffect.interpreter.frames import SUSPENDED, Frame, handles, run
 from sideeffect.interpreter.language import exceptions
-from sideeffect.interpreter.language.caller_iterators import INERT_ITERATORS
+from sideeffect.interpreter.language.caller_iterators import INERT_ITERATORS, twin_of
 from sideeffect.interpreter.language.handover import Parked
 from sideeffect.interpreter.signals import Thrown
 from sideeffect.rules import Args, Kwargs
@@ -283,6 +283,8 @@ def yield_from(m: "Machine", frame: Frame, op: YieldFrom) -> int | None:
 
 def _activation(m: "Machine", node: Node) -> Activation | None:
     state = m.generators.get(id(node.value))
+    if state is None and type(node.value) is CoroutineType:  # it is the caller's
+        state = m.generators[id(twin_of(m, node))]
     return None if state is None or state.kind is AsyncGeneratorType else state
 
 

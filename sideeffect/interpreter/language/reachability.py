@@ -10,6 +10,7 @@ from contextvars import Context, ContextVar
 from gc import get_referents
 from itertools import chain, compress, islice
 from operator import or_
+from sys import getrefcount
 from types import CellType, FrameType, MappingProxyType, MethodType, TracebackType
 from typing import TYPE_CHECKING, Any
 
@@ -27,6 +28,8 @@ if TYPE_CHECKING:
 
 ReferencePath = tuple[object, "ReferencePath | None"]
 """An object, and the path to what holds it, which is None for a root."""
+_ONE_OWNER = 3
+"""The references to a part that one object has: that, a list of parts, and the argument."""
 _STEPS_PER_OBJECT = 4
 """Visiting this many objects costs one step of the budget."""
 
@@ -141,7 +144,16 @@ def held_by(m: "Machine", value: Any) -> list[object]:
         held = list(value.stored())
     else:
         held = get_referents(value)
+        if id(value) in m.record.new and cls is not list:
+            _adopt_parts(m, held)
     return maybe_new(m, held)
+
+
+def _adopt_parts(m: "Machine", held: list[object]) -> None:
+    """C code may have given a new object a container of its own since it was made."""
+    for index in range(len(held)):
+        if type(held[index]) in (list, dict, set) and getrefcount(held[index]) == _ONE_OWNER:
+            m.record.new[id(held[index])] = held[index]
 
 
 def maybe_new(m: "Machine", values: list[object]) -> list[object]:

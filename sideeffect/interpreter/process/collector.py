@@ -7,6 +7,7 @@ keeps its class, and the class stays as it is. Python has no call for either, so
 """
 
 import gc
+from collections.abc import Callable
 from functools import cache
 from typing import Any, NamedTuple
 
@@ -69,3 +70,14 @@ def clear_reference(reference: object) -> None:
         from ctypes import PYFUNCTYPE, py_object, pythonapi
 
         PYFUNCTYPE(None, py_object)(("_PyWeakref_ClearRef", pythonapi))(py_object(reference))
+
+
+@cache
+def dict_getter() -> Callable[[object], Any] | None:
+    """What gives the dict of an instance whose C type has one, but no `__dict__` to show it."""
+    if _flag() is None:
+        return None
+    from ctypes import PYFUNCTYPE, c_void_p, py_object, pythonapi
+
+    get = PYFUNCTYPE(py_object, py_object, c_void_p)(("PyObject_GenericGetDict", pythonapi))
+    return lambda value: get(py_object(value), None)
