@@ -1,6 +1,5 @@
 """`weakref`."""
 
-import atexit
 import operator
 import weakref
 from _weakref import CallableProxyType, ProxyType, ReferenceType
@@ -142,6 +141,8 @@ _FINALIZE: Any = weakref.finalize
 def _run_at_exit() -> None:
     """The part of making a `finalize` that is the process's, which waits for the commit."""
     if not _FINALIZE._registered_with_atexit:
+        import atexit
+
         atexit.register(_FINALIZE._exitfunc)
         _FINALIZE._registered_with_atexit = True
     _FINALIZE._dirty = True

@@ -234,7 +234,10 @@ class Context(Operations, Boundary, Recording, Lifetimes, Protocol):
         """`Limits.files`."""
 
     def state(self, kind: Callable[[], T], /) -> T:
-        """This run's one instance of a class, for a library to keep its own state in."""
+        """This run's one instance of a class, for a library to keep its own state in.
+
+        A savepoint starts with none, or with what the instance's `fork()` gives if it has that.
+        """
 
     def learnt(self, kind: Callable[[], T], /) -> T:
         """The one instance of a class that all attempts at this call share: it survives `retry`."""
