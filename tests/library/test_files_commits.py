@@ -7,6 +7,7 @@ import os
 import shutil
 import stat
 import tempfile
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 from types import SimpleNamespace
 
@@ -188,6 +189,23 @@ def test_an_atomic_call_that_raises_changes_no_file():
     assert tree_of(".") == before
     save("1")
     assert (Path("a.txt").read_text(), Path("b.txt").read_text()) == ("1", "1")
+
+
+def test_threads_lose_no_atomic_update():
+    @sideeffect.atomic
+    def count():
+        Path("count").write_text(Path("count").read_text() + "x")
+
+    def keep_trying():
+        while True:
+            with contextlib.suppress(sideeffect.CaptureError):
+                return count()
+
+    Path("count").touch()
+    with ThreadPoolExecutor(3) as pool:
+        for job in [pool.submit(keep_trying) for _ in range(15)]:
+            job.result()
+    assert Path("count").read_text() == "x" * 15
 
 
 def same_size_and_time():

@@ -6,7 +6,9 @@ whatever these models decline.
 """
 
 import sys
+from errno import EOPNOTSUPP
 from io import TextIOWrapper
+from os import strerror
 
 from sideeffect.graph.nodes import Node, const
 from sideeffect.libraries.files import calls, listing, streams
@@ -37,6 +39,13 @@ def _quit(cx: Context, function: Node, args: Args, kwargs: Kwargs) -> Node | Non
         return None
     cx.record_output(stdin, "close()", (TextIOWrapper.close, stdin.value))
     raise cx.error(SystemExit, *args[1:] or (None,))
+
+
+@models.override("pathlib._os", "_ficlone")
+def _clone(cx: Context, *_: object) -> None:
+    """`Path.copy` tries this first, and copies the bytes where a disk cannot share them."""
+    cx.unguarded("copies a file")
+    raise cx.error(OSError, EOPNOTSUPP, strerror(EOPNOTSUPP))
 
 
 models.override("tempfile", "_gettempdir")(quiet)

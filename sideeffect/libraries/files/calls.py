@@ -27,7 +27,7 @@ _LARGEST = {"length": 1 << 62, "uid": 1 << 32, "gid": 1 << 32}
 _ON_OVERLAY = (
     "stat lstat fstat access listdir readlink statvfs getcwd getcwdb chdir fchdir umask open "
     "truncate ftruncate mkdir symlink link unlink remove rmdir rename replace chmod fchmod chown "
-    "fchown lchown utime listxattr getxattr setxattr"
+    "fchown lchown fstatvfs utime listxattr getxattr setxattr"
 )
 _NATIVE = observes()
 

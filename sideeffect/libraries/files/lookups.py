@@ -122,6 +122,9 @@ class Lookups:
         inode = self._find(path)
         return os.statvfs(next(each.origin for each in inode.lineage() if each.origin))
 
+    def fstatvfs(self, fd: int, /) -> os.statvfs_result:
+        return self.statvfs(fd)
+
     def getcwd(self) -> str:
         if not self.tree.cwd.links:
             raise Failure(ENOENT)

@@ -146,9 +146,8 @@ class Overlay(MetadataCalls):
         if folder.origin and "system.posix_acl_default" in attribute_names(folder.origin):
             raise Unmirrored("makes a file in a folder that has a default access control list")
         group = folder.gid if folder.mode & S_ISGID else os.getegid()
-        inode = new_inode(mode, _FIRST_NEW_NUMBER + len(self.tree.inodes), group, folder)
-        self.tree.inodes.append(inode)
-        return inode
+        number = _FIRST_NEW_NUMBER + len(self.tree.inodes)
+        return self.tree.add(new_inode(mode, number, group, folder))
 
     def _attach(self, place: Place, inode: Inode) -> None:
         folder, name = place[:2]

@@ -25,8 +25,8 @@ _MOST_NAME = 40
 class Plan:
     """It is made at the commit, as it depends on what the process has open then."""
 
-    def __init__(self, tree: Tree, edits: Edits, keeper: Keeper) -> None:
-        self._edits, self._keeper = edits, keeper
+    def __init__(self, tree: Tree, edits: Edits) -> None:
+        self._edits, self._keeper = edits, Keeper()
         self._token, self._count = os.urandom(4).hex(), 0
         held = _open_files() if edits.rewritten else set()
         self._replaced = {each for each in edits.rewritten if _can_replace(each, held)}

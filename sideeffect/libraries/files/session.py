@@ -1,9 +1,9 @@
 """The files of one dry run: its overlay, and the log that checks, commits and undoes it."""
 
 import os
-import weakref
 from collections.abc import Callable, Sequence
 from functools import partial
+from threading import RLock
 from typing import NoReturn, TypeVar
 
 from sideeffect.graph.diagnostics import Code
@@ -14,22 +14,39 @@ from sideeffect.libraries.files.edits import Changes, Edits
 from sideeffect.libraries.files.inodes import Failure, Inode, Unmirrored
 from sideeffect.libraries.files.overlay import Overlay
 from sideeffect.libraries.files.plan import Plan
-from sideeffect.libraries.files.steps import Keeper, Step, Transaction, one_way
+from sideeffect.libraries.files.steps import Step, Transaction, one_way
 from sideeffect.libraries.files.tree import Tree
 from sideeffect.libraries.logging import Handling
 from sideeffect.rules import Context, Log
 from sideeffect.rules.context import Thrown
-from sideeffect.rules.log import QUIET
+from sideeffect.rules.log import QUIET, OvertakenError
 
 T = TypeVar("T")
 _DONE = int(Trait.DONE)
 _CODE = (".py", ".pyc", ".so")
 
 
+class _Turns:
+    """Threads commit files one at a time, and check again if another has got in first."""
+
+    lock = RLock()
+    taken = 0
+
+
+class _LeftOpen(list[tuple[Handle, Inode]]):
+    """The descriptors that stand for a real file only after the commit."""
+
+    def __del__(self) -> None:
+        """The dry run is dropped. A file object that only reads may still be of use."""
+        for handle, _ in self:
+            if handle.writes or handle.raw is None:
+                handle.close()
+
+
 class FilesLog(Log):
     """The disk. `undo` ends the dry run the first time, and later takes a commit back."""
 
-    __slots__ = ("__weakref__", "edits", "home", "left_open", "overlay", "plan", "reads", "run")
+    __slots__ = ("checked_at", "edits", "home", "left_open", "overlay", "plan", "reads", "run")
 
     def __init__(self, overlay: Overlay) -> None:
         super().__init__(os, const(os, "os"), old=True)
@@ -38,13 +55,14 @@ class FilesLog(Log):
         self.home = _working_directory()
         self.edits: Edits | None = None
         """None until the call has ended."""
-        self.left_open: list[tuple[Handle, Inode]] = []
-        """The descriptors that stand for a real file only after the commit."""
+        self.left_open = _LeftOpen()
+        self.checked_at = -1
         self.plan: Plan | None = None
         self.run = Transaction([])
 
     def observe(self) -> list[object]:
         """Something new each time if anything has changed, even during the dry run itself."""
+        self.checked_at = _Turns.taken
         return [None if self._first_change() is None else object()]
 
     def _first_change(self) -> str | None:
@@ -60,10 +78,17 @@ class FilesLog(Log):
         return const(self, self._first_change() or "the files")
 
     def commit_files(self) -> None:
+        with _Turns.lock:
+            if self.checked_at != _Turns.taken and self._first_change() is not None:
+                raise OvertakenError(self)
+            try:
+                self._commit()
+            finally:
+                _Turns.taken += 1
+
+    def _commit(self) -> None:
         assert self.edits is not None
-        keeper = Keeper()
-        weakref.finalize(self, keeper.close)
-        self.plan = Plan(self.overlay.tree, self.edits, keeper)
+        self.plan = Plan(self.overlay.tree, self.edits)
         paths = self.edits.paths
         reopen = [
             one_way(partial(handle.move_to, paths[inode]))
@@ -115,13 +140,6 @@ def _changing_directory(there: Inode, back: Inode) -> Step:
 
 def _set_umask(mask: int) -> None:
     os.umask(mask)
-
-
-def _close_all(left_open: list[tuple[Handle, Inode]]) -> None:
-    """For a dry run that is dropped. A file object that only reads may still be of use."""
-    for handle, _ in left_open:
-        if handle.writes or handle.raw is None:
-            handle.close()
 
 
 class Files:
@@ -215,7 +233,7 @@ class Files:
         log.left_open += [
             (handle, inode)
             for handle, inode in overlay.descriptors.handles.values()
-            if inode is not None and (inode.is_dir or inode.data is not None)
+            if inode is not None and (inode.data is not None or handle.raw is None)
         ]
         if log.left_open and commit is None:
             self._mark(cx)
@@ -229,7 +247,6 @@ class Files:
                 write.value, write.traits = change, _DONE
             for write in overlay.settings.values():
                 write.traits = _DONE
-        weakref.finalize(log, _close_all, log.left_open)
         overlay.end()
         log.edits = edits
 

@@ -144,7 +144,7 @@ class Keeper:
             self.files.append(self._spool)
         return self._spool
 
-    def close(self) -> None:
+    def __del__(self) -> None:
         for file in self.files:
             with suppress(OSError):
                 file.close()

@@ -56,28 +56,36 @@ class Tree:
         """The working directory, once the call has changed it."""
         self._by_number: dict[tuple[int, int], Inode] = {}
         self._start: Inode | None = None
-        self._copies: dict[Inode, Inode] | None = None
+        self._before: Tree | None = None
+        self._copies: dict[Inode, Inode] = {}
         """In a fork: its own version of each inode that it has met."""
 
     def fork(self) -> "Tree":
         """A tree that starts as this one is, and whose changes this one never sees."""
         fork = copy(self)
-        fork._copies, fork._by_number, fork.twins = {}, self._by_number.copy(), []
-        fork.inodes = self.inodes.copy()
+        fork._before, fork._copies, fork._by_number = self, {}, self._by_number.copy()
+        fork.inodes, fork.twins = self.inodes.copy(), []
         fork.root = fork._own(self.root)
         fork.moved_to, fork._start = self.moved_to and fork._own(self.moved_to), None
         return fork
 
     def _own(self, inode: Inode) -> Inode:
-        if self._copies is None:
-            return inode
-        if inode not in self._copies:
-            own = self._copies[inode] = copy(inode)
+        if self._before is None or inode in self._copies:
+            return self._copies.get(inode, inode)
+        latest = self._before._own(inode)
+        if latest not in self._copies:
+            own = self._copies[latest] = copy(latest)
             self._copies[own] = own
-            own.found, own.entries = inode.found.copy(), inode.entries.copy()
-            own.marks, own.attributes = inode.marks.copy(), copy(inode.attributes)
-            own.parent = self._own(inode.parent)
-        return self._copies[inode]
+            own.found, own.entries = own.found.copy(), own.entries.copy()
+            own.marks, own.attributes = own.marks.copy(), copy(own.attributes)
+            own.parent = self._own(own.parent)
+        return self._copies[latest]
+
+    def add(self, inode: Inode) -> Inode:
+        self.inodes.append(inode)
+        if self._before is not None:
+            self._copies[inode] = inode
+        return inode
 
     @property
     def start(self) -> Inode:
@@ -168,8 +176,7 @@ class Tree:
             self.twins.append((known, inode))
         if inode.is_link:
             inode.target = readlink(path)
-        self.inodes.append(inode)
-        return inode
+        return self.add(inode)
 
     def names(self, folder: Inode) -> list[str]:
         """What is in a folder: first what the disk lists, in its order, and then what is new."""
