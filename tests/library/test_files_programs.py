@@ -11,6 +11,7 @@ import importlib.metadata
 import importlib.resources
 import io
 import json
+import linecache
 import logging
 import lzma
 import os
@@ -25,6 +26,8 @@ from xml.etree import ElementTree
 
 import pytest
 from file_checks import same_on_disk, tree_of
+
+import sideeffect
 
 PROGRAMS = []
 
@@ -281,6 +284,50 @@ def logging_to_a_file():
     seen = Path("run.log").read_text()
     handler.close()
     return seen
+
+
+@program
+def source_lines():
+    Path("made.py").write_text("x = 1\n")
+    return linecache.getline(os.path.abspath("made.py"), 1)
+
+
+@program
+def an_inner_atomic_call_that_fails():
+    @sideeffect.atomic
+    def add(name, fails):
+        Path(name).write_text(Path("a.txt").read_text())
+        os.rename("data", name + "s")
+        if fails:
+            raise ValueError(Path(name).read_text())
+
+    Path("a.txt").write_text("outer")
+    return error_of(add, "first", True), add("second", False), sorted(os.listdir())
+
+
+def test_pandas(tmp_path):
+    pd = pytest.importorskip("pandas")
+
+    def convert():
+        frame = pd.read_csv("data/rows.csv")
+        frame.assign(n=frame["n"] * 2).to_csv("data/rows.csv", index=False)
+        frame.to_json("rows.json")
+        return pd.read_csv("data/rows.csv")["n"].tolist(), pd.read_json("rows.json").shape
+
+    assert "data/rows.csv: +3 -3" in same_on_disk(convert, tmp_path)
+
+
+def test_numpy(tmp_path):
+    np = pytest.importorskip("numpy")
+
+    def convert():
+        np.savetxt("grid.txt", np.arange(4.0).reshape(2, 2))
+        np.save("grid.npy", np.loadtxt("grid.txt"))
+        return np.load("grid.npy").tolist()
+
+    assert "grid.txt: created, +2" in same_on_disk(convert, tmp_path)
+    with pytest.raises(sideeffect.CaptureError, match="BARRIER"):
+        sideeffect.capture(np.arange(2).tofile, tmp_path / "by_name")
 
 
 @pytest.mark.filterwarnings("ignore::ResourceWarning")

@@ -13,7 +13,7 @@ from sideeffect.interpreter.boundary import hints
 from sideeffect.interpreter.contained import calls as contained_calls
 from sideeffect.interpreter.memory import BUILTINS
 from sideeffect.interpreter.shapes import is_subclass
-from sideeffect.interpreter.signals import Thrown
+from sideeffect.interpreter.signals import Barrier, Thrown
 from sideeffect.rules import Action, Args, Contained, Kwargs, Registry, Rule, Versions
 from sideeffect.rules.keywords import in_any_form
 from sideeffect.rules.registry import Resolution
@@ -96,6 +96,15 @@ class Callee:
                 'Pass that argument by position, or declare ("mutates", "its_keyword").',
             )
 
+    def _leave_guards(self, m: "Machine") -> None:
+        """Under `jit` a model of this kind is a break, for which a barrier says more."""
+        try:
+            m.unguarded(f"calls `{self}`")
+        except Barrier:
+            if self.rule is not None and self.rule.action is Action.BARRIER:
+                self.refuse(m, self.rule)
+            raise
+
     def call(self, m: "Machine", args: Sequence[Node], kwargs: Mapping[str, Node]) -> Node:
         function, rule = self.function, self.rule
         if self.receiver is not None and not (
@@ -114,7 +123,7 @@ class Callee:
                     m.refuse(Code.NO_RULE, f"`{self}` is not modelled with these keywords")
                 m.fail(function, *args, **kwargs)
             if not entry.guardable:
-                m.unguarded(f"calls `{self}`")
+                self._leave_guards(m)
             result: Node | None = entry.body(m, function, *args, **kwargs)
             if result is not None:
                 return result

@@ -14,6 +14,7 @@ from sideeffect.interpreter.boundary.natives import describe_type
 from sideeffect.interpreter.boundary.reads import GENERATORS, admit
 from sideeffect.interpreter.contained.parts import Layout, Layouts
 from sideeffect.interpreter.language.in_use import Unplaced
+from sideeffect.libraries.files.streams import uses_own_stream
 from sideeffect.record.containers import SetLog
 from sideeffect.record.logs import CLASS, DictLog
 from sideeffect.record.twins import TwinLog
@@ -53,6 +54,8 @@ class _Relied(dict[int, Node]):
 def may_escape(m: "Machine", function: Any) -> bool:
     """Whether this is C code which, if other C code called it, could do what no picture shows."""
     if not callable(function) or m.registry.name_of(function) is None:
+        return False
+    if uses_own_stream(m, function):
         return False
     callee = m.resolve(function)
     assert callee.name is not None

@@ -15,7 +15,7 @@ from sideeffect.libraries.files.inodes import Failure, Inode, Unmirrored
 from sideeffect.libraries.files.overlay import Overlay
 from sideeffect.libraries.files.plan import Plan
 from sideeffect.libraries.files.steps import Step, Transaction, one_way
-from sideeffect.libraries.files.tree import Tree
+from sideeffect.libraries.files.tree import Outside, Tree
 from sideeffect.libraries.logging import Handling
 from sideeffect.rules import Context, Log
 from sideeffect.rules.context import Thrown
@@ -249,6 +249,16 @@ class Files:
                 write.traits = _DONE
         overlay.end()
         log.edits = edits
+
+    def hides(self, cx: Context, path: object) -> bool:
+        """Whether the overlay has something else at a path than the disk has."""
+        if not self.has_changes or type(path) is not str or "\0" in path:
+            return False
+        try:
+            inode = self.start(cx).tree.locate(path, None, True).existing()
+        except (Failure, Outside):
+            return os.path.lexists(path)
+        return bool(inode.marks) or inode.origin != os.path.realpath(path)
 
     def check_import(self, cx: Context, modules: Sequence[str]) -> None:
         """An import reads the real disk, so it must not be of a module that the call changed."""

@@ -33,6 +33,7 @@ _CALLED_BACK = (
     "read read1 readall readinto write seek tell truncate flush close readable writable seekable "
     "fileno isatty __getattr__"
 ).split()
+_TRANSFERS = ("read", "readline", "write", "flush", "seek", "tell")
 _MANY = 128
 _OPEN_PARAMETERS = ("file", "mode", "buffering", "encoding", "errors", "newline", "closefd")
 _FILE_PARAMETERS = ("self", "file", "mode", "closefd")
@@ -74,6 +75,18 @@ def _is_ours(cx: Context, layers: list[Any]) -> bool:
     parts += [each for part in parts if type(part) is dict for each in part.values()]
     owners = [part.__self__ if type(part) is BuiltinFunctionType else part for part in parts]
     return not any(_is(each, _IO_BASE) and cx.is_old(each) for each in owners)
+
+
+def is_own_stream(cx: Context, value: object) -> bool:
+    """Whether other C code may read and write this stream unseen, as the call has opened it."""
+    return _is(value, _IO_BASE) and _is_ours(cx, layers_of(value))
+
+
+def uses_own_stream(cx: Context, function: object) -> bool:
+    """Whether this is a bound method of such a stream, and not one that opens or closes it."""
+    if type(function) is not BuiltinFunctionType or function.__name__ not in _TRANSFERS:
+        return False
+    return is_own_stream(cx, function.__self__)
 
 
 # Opening

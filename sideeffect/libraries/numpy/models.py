@@ -10,17 +10,38 @@ from sideeffect.graph.diagnostics import Code
 from sideeffect.graph.nodes import ATOMS, NONE, Node, const
 from sideeffect.graph.preview import full_name, mro_of, name_of_type
 from sideeffect.libraries.builtins.buffers import refuse_if_resized
+from sideeffect.libraries.files.streams import is_own_stream
 from sideeffect.libraries.numpy import errors
 from sideeffect.libraries.numpy.rules import DISPATCHER, MULTIARRAY, PRINTS, UFUNC, ufunc_rule
 from sideeffect.libraries.numpy.states import rely_on_layout
 from sideeffect.rules import Action, Args, Context, Kwargs, Models
+from sideeffect.rules.helpers import quiet
 from sideeffect.rules.keywords import in_any_form
 from sideeffect.rules.names import c_base
-from sideeffect.rules.vocabulary import IGNORES, changes
+from sideeffect.rules.vocabulary import ABCS, CALL, CODECS, IGNORES, KEEP, READ, builds, changes
 
 models = Models()
 _ONE_VIEW = 3
 """The references to a base that one view has: that, a box, and `getrefcount`'s argument."""
+
+
+@models.of(MULTIARRAY, "fromfile _load_from_filelike")
+@models.of("numpy.ndarray", "tofile")
+def _use_file(cx: Context, function: Any, /, *args: Node, **kwargs: Node) -> Node | None:
+    """Only on a file that the call has opened. Given a name, C code would open the real one."""
+    writes = function.__name__ == "tofile"
+    if len(args) <= writes or not is_own_stream(cx, args[writes].value):
+        return None
+    if any(type(node.value) is dict for node in kwargs.values()):  # converters, which C calls
+        return None
+    uses = (READ, KEEP) if writes else (KEEP,)
+    rule = builds(*uses, trusts=(*ABCS, *CODECS, "numpy.*"), converters=CALL)
+    return cx.native(function, rule, args, kwargs)
+
+
+@models.override("numpy.lib._datasource", "_FileOpeners._load")
+def _load_openers(cx: Context, function: Node, args: Args, kwargs: Kwargs) -> Node:
+    return quiet(cx, function, args, kwargs)
 
 
 @models.of("numpy.*", "*", guardable=True)
