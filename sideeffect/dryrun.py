@@ -27,7 +27,7 @@ from sideeffect.record.journal import Change, uninterrupted
 from sideeffect.record.paths import Paths
 from sideeffect.rules.holds import Claim
 from sideeffect.rules.log import OvertakenError, Replay
-from sideeffect.view import CaptureView, Stage
+from sideeffect.view import CaptureView, Stage, unfinished_body
 
 if TYPE_CHECKING:
     from sideeffect.passes import Pass, Pipeline
@@ -288,7 +288,8 @@ class Capture(Generic[R]):
 
     def __repr__(self) -> str:
         count = len(self.effects)
-        return f"<capture of {self.graph.name}: {count} effect{'s' * (count != 1)}, {self._stage}>"
+        parts = f"{count} effect{'s' * (count != 1)}", unfinished_body(self._view()), self._stage
+        return f"<capture of {self.graph.name}: {', '.join(filter(None, parts))}>"
 
 
 def was_stale(capture: Capture[R], error: CaptureError) -> bool:

@@ -17,7 +17,7 @@ from typing import Any
 from sideeffect.graph.nodes import MISSING
 from sideeffect.graph.preview import full_name, instance_dict, preview, type_name
 from sideeffect.rules import Library
-from sideeffect.rules.looks import Setting, single
+from sideeffect.rules.looks import Setting, another_state, single, was_there
 
 _modules = sys.modules
 
@@ -173,16 +173,6 @@ def _put_filters(filters: Iterable[object]) -> None:
 def _random() -> dict[str, object]:
     random = _modules.get("random")
     return {} if random is None else {"random.getstate()": random._inst.getstate()}
-
-
-def another_state(old: object, new: object) -> tuple[str, str]:
-    """The texts for a generator of random numbers."""
-    return "", "drawn from or seeded"
-
-
-def was_there(key: object, old: object, new: object) -> bool:
-    """For state that a module makes as it is imported."""
-    return old is not MISSING
 
 
 def _is_decimals(value: object) -> bool:

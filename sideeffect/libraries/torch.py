@@ -6,7 +6,6 @@ from sys import modules
 from typing import Any, NamedTuple
 
 from sideeffect.graph.preview import preview
-from sideeffect.libraries.process import another_state, was_there
 from sideeffect.rules import Library
 from sideeffect.rules.looks import (
     Change,
@@ -14,8 +13,11 @@ from sideeffect.rules.looks import (
     Look,
     Setting,
     UnseenError,
+    another_state,
+    drawn,
     named,
     values_changed,
+    was_there,
 )
 
 
@@ -147,11 +149,6 @@ def _set_state(generator: Any, state: bytes) -> None:
         generator.set_state(torch.frombuffer(bytearray(state), dtype=torch.uint8))
 
 
-def _draws(then: bytes, now: bytes) -> Iterator[Change]:
-    if then != now:
-        yield Change("", then, now, another_state(then, now))
-
-
 def _generator() -> Any:
     return modules["torch"].default_generator
 
@@ -176,7 +173,7 @@ LIBRARY = Library(
                 step=lambda *_: ".grad",
             )
         ),
-        "torch._C.Generator": Look(Content(_state, _draws, _set_state)),
+        "torch._C.Generator": Look(Content(_state, drawn, _set_state)),
         "torch.nn.modules.module.Module": Look(attribute_dicts="_parameters _buffers _modules"),
         **named("dtype device layout memory_format qscheme Size finfo iinfo", Look(), "torch."),
     },

@@ -134,3 +134,18 @@ def paired_columns(
     is_moved = [name for name in olds if name in news] != [name for name in news if name in olds]
     pairs = [(name, olds.get(name, MISSING), news.get(name, MISSING)) for name in {**olds, **news}]
     return is_moved, pairs
+
+
+def another_state(old: object, new: object) -> tuple[str, str]:
+    """The texts for a generator of random numbers."""
+    return "", "drawn from or seeded"
+
+
+def drawn(then: object, now: object) -> list[Change]:
+    """The changes of a generator of random numbers, whose saved states are plain values."""
+    return [] if then == now else [Change("", then, now, another_state(then, now))]
+
+
+def was_there(key: object, old: object, new: object) -> bool:
+    """As `Setting.counts`, for state that a module makes as it is imported."""
+    return old is not MISSING

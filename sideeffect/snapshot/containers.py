@@ -233,7 +233,7 @@ class ClassSurface(_Surface, ClassAttributes):
     """The attributes of a class outside the scope."""
 
 
-def _spliced(then: Values, now: Values) -> tuple[int, Values, Values]:
+def spliced(then: Values, now: Values) -> tuple[int, Values, Values]:
     """Where two sequences first differ, and what each has between there and their common end."""
     shorter = min(len(then), len(now))
     start = next(iter(differing(then, now)), shorter)
@@ -249,7 +249,7 @@ def _sequence_texts(then: Values, now: Values, moved: list[int]) -> tuple[str, s
             return "", f"{len(now):,} items reordered"
         first = f"[{moved[0]}] {preview(then[moved[0]])} -> {preview(now[moved[0]])}"
         return values_changed(len(moved), len(now), "item", first)
-    start, lost, gained = _spliced(then, now)
+    start, lost, gained = spliced(then, now)
     return "", f"{len(then):,} -> {len(now):,} items: {_traffic(lost, gained)} at {start:,}"
 
 

@@ -8,7 +8,7 @@ from sideeffect.graph.location import CallStack
 from sideeffect.graph.nodes import MISSING
 from sideeffect.record.caches import is_cached_property, is_named_as_cache
 from sideeffect.record.kinds import Kind
-from sideeffect.snapshot.facets import Delta, Facet, Move, Values
+from sideeffect.snapshot.facets import Delta, Facet, Finalized, Move, Values
 from sideeffect.snapshot.naming import Origin, Place
 
 Slot = tuple[int, Facet, Hashable]
@@ -40,6 +40,8 @@ class Difference:
     def __post_init__(self) -> None:
         delta = self.delta
         self.old_text, self.new_text = delta.texts or previews(delta.old, [delta.new])
+        if type(delta.old) is Finalized:
+            self.old_text = delta.old.was
         self.cache_fill = delta.is_cache or self.place.in_cache or self._is_cache_by_name()
 
     def _is_cache_by_name(self) -> bool:

@@ -26,6 +26,18 @@ UNNAMED = ".<...>"
 """A step for which Python has no expression."""
 
 
+class Finalized:
+    """Stands for an object that the program has let go of, and that therefore is no more."""
+
+    __slots__ = ("was",)
+
+    def __init__(self, was: str) -> None:
+        self.was = was
+
+    def __repr__(self) -> str:
+        return f"<finalized {self.was}>"
+
+
 class Reading(NamedTuple):
     """The values of some objects, one after another, and where each object's values end."""
 

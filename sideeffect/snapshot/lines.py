@@ -20,10 +20,12 @@ from typing import NamedTuple, Self
 
 from sideeffect.graph.location import CallStack, Location
 from sideeffect.snapshot.chunks import Chunk
+from sideeffect.snapshot.containers import spliced
 from sideeffect.snapshot.differences import Difference
-from sideeffect.snapshot.facets import Facet
+from sideeffect.snapshot.facets import WHOLE, Facet
 from sideeffect.snapshot.line_events import Events, start_events
 from sideeffect.snapshot.picture import Changed, Picture
+from sideeffect.snapshot.release import Releases
 
 globals()["__builtins__"] = vars(builtins).copy()  # The call may patch the real ones.
 
@@ -138,6 +140,7 @@ class Lines:
         self._changed: Changed = {}
         self._sightings: dict[tuple[int, Facet], dict[str, _Sighting]] = {}
         self._is_lost = False
+        self._releases = Releases(picture, self._changed)
         self.order: dict[Difference, int] = {}
         """For each difference, the number of the check that last found a change to it."""
 
@@ -264,7 +267,13 @@ class Lines:
         self._spare -= sum(chunk.weight for chunk in self._always)
         return self._always
 
-    def _check(self, span: _Span, chunks: list[Chunk]) -> None:
+    def _check(self, span: _Span, chunks: list[Chunk], is_last: bool = False) -> None:
+        """What finalizers change is the work of the line that dropped their objects."""
+        self._compare(span, chunks)
+        if self._releases.release(is_last):
+            self._compare(span, chunks)
+
+    def _compare(self, span: _Span, chunks: list[Chunk]) -> None:
         position = () if self._is_lost else span.position
         self._is_lost = False
         self._history.append(_Sighting(len(self._history), position, self._crowd.has_moved()))
@@ -284,11 +293,15 @@ class Lines:
         since = self._history[self._checked.get(chunk, 0) :]
         position = reduce(_common, (each.position for each in since))
         sighting = _Sighting(since[-1].number, position, any(each.crowded for each in since))
+        dropped: list[object] = []
         for owner, old, new in changed:
             self._spare -= _EVENT_COST + len(new)
             seen = self._sightings.setdefault((id(owner), chunk.facet), {})
             for delta in chunk.facet.compare(owner, old, new):
                 seen[delta.step] = self._better(seen.get(delta.step), sighting)
+                is_whole = delta.part is WHOLE
+                dropped += spliced(old, new)[1] if is_whole else (delta.key, delta.old)
+        self._releases.note(dropped)
 
     def _better(self, earlier: _Sighting | None, later: _Sighting) -> _Sighting:
         """A line of a long loop that was seen to change a place keeps it as the loop goes on."""
@@ -304,7 +317,7 @@ class Lines:
     def differences(self) -> list[Difference]:
         """How things differ from the picture now, in the order in which they came about."""
         with self._lock:
-            self._check(self._spans.get(get_ident(), _Span()), self._picture.chunks)
+            self._check(self._spans.get(get_ident(), _Span()), self._picture.chunks, True)
         found = self._picture.differences(self.changed)
         for difference in found:
             sighting = self._sighting_of(difference)

@@ -2,14 +2,15 @@
 
 import builtins
 import sys
-from collections.abc import Iterable
-from types import CellType
+from collections.abc import Iterable, Mapping, Set
+from types import CellType, CodeType, FunctionType
 from typing import NamedTuple
 
 from sideeffect.rules import Registry
 from sideeffect.snapshot.chunks import Chunk, Leads, without_atoms
 from sideeffect.snapshot.differences import Difference
 from sideeffect.snapshot.facets import UNNAMED, Reading
+from sideeffect.snapshot.idle import large_globals, mentioned
 from sideeffect.snapshot.naming import Origin, Place, Root
 from sideeffect.snapshot.objects import Settings
 from sideeffect.snapshot.plans import Plan, Plans
@@ -63,21 +64,21 @@ class Picture:
         self._start_afresh()
 
     def _start_afresh(self) -> None:
-        self._walk = Walk(self._plans, self.scope, self._limit, self._home)
+        self.walk = Walk(self._plans, self.scope, self._limit, self._home)
         self._places: dict[int, Place] = {}
         self._leads: dict[Chunk, Leads] = {}
         self._lost: list[object] = []
-        self._has_process = False
+        self._has_process = self._has_gaps = False
         self._avoid_process()
 
     def _avoid_process(self) -> None:
         for facet in self._settings:
-            self._walk.avoid(facet.setting.covers())
+            self.walk.avoid(facet.setting.covers())
 
     @property
     def chunks(self) -> list[Chunk]:
         """Those that can change, the nearest to the first roots first."""
-        return [chunk for chunk in self._walk.chunks if chunk.facet.changes]
+        return [chunk for chunk in self.walk.chunks if chunk.facet.changes]
 
     # Taking
 
@@ -88,7 +89,7 @@ class Picture:
         self._take(added)
 
     def _take(self, groups: list[list[Root]]) -> None:
-        walk = self._walk
+        walk = self.walk
         for roots in groups:
             walk.start(roots, near=any(root.origin < Origin.MODULE for root in roots))
         if self._settings and not self._has_process:
@@ -97,6 +98,23 @@ class Picture:
             surfaces = (sys, builtins) if self.scope.surfaces else ()
             walk.start([Root(each.__name__, each, Origin.MODULE) for each in surfaces], near=False)
         walk.finish_met()
+
+    def add_sparingly(
+        self, *groups: Iterable[Root], space: Mapping[str, object], running: Iterable[CodeType] = ()
+    ) -> None:
+        """As `add`, but leave unseen the large globals in `space` that no code mentions.
+
+        The code that counts is `running`, and that of the functions in the picture.
+        """
+        large = large_globals(space, self._plans)
+        self.walk.put_off = dict.fromkeys(map(id, large.values()))
+        self.add(*groups)
+        objects = (each for chunk in self.chunks for each in chunk.objects) if large else ()
+        functions = (each for each in objects if type(each) is FunctionType)
+        codes = (each.__code__ for each in functions if self.scope.has_globals(each.__globals__))
+        wanted = mentioned(large, (*running, *codes)) if large else set()
+        for name in sorted(large, key=wanted.__contains__, reverse=True):
+            self.walk.take_up(large[name], name in wanted)
 
     def module_roots(self) -> list[Root]:
         """Roots for the scope's named modules that have been imported, and are not roots yet."""
@@ -121,28 +139,45 @@ class Picture:
         This costs only what has changed, unless the path to some object has been cut.
         """
         changed = self.check() if changed is None else changed
-        if any(self._cuts_a_path(chunk, now) for chunk, now in changed.items()):
+        if self._has_gaps or any(self._cuts_a_path(chunk, now) for chunk, now in changed.items()):
             self.retake()
             return
         self._avoid_process()
         self._places, self._leads = {}, {}
         for chunk, now in changed.items():
             chunk.reading = now
-            self._walk.resume(chunk)
-        self._walk.finish()
-        self._walk.finish_met()
+            self.walk.resume(chunk)
+        self.walk.finish()
+        self.walk.finish_met()
 
     def _cuts_a_path(self, chunk: Chunk, now: Reading) -> bool:
         def leads(values: list[object]) -> set[int]:
             reading = Reading(values, [len(values)])
             return set(map(id, without_atoms(chunk.facet.leads_to(reading).flat)))
 
-        found = self._walk.found
+        found = self.walk.found
         return any(
             found.get(key) is chunk
             for _, old, new in chunk.changed(chunk.reading, now)
             for key in leads(old) - leads(new)
         )
+
+    def pin(self, objects: Iterable[object]) -> None:
+        """Find the places of some objects now, as the way to them is about to be forgotten."""
+        for each in objects:
+            if self.walk.found.get(id(each)) is not None:
+                self.place_of(each)
+
+    def forget(self, ids: Set[int]) -> None:
+        """Some objects have been taken out of the chunks."""
+        walk = self.walk
+        walk.unseen = [each for each in walk.unseen if id(each) not in ids]
+        orphans = [key for key, holder in walk.holders.items() if id(holder) in ids]
+        for key in (*ids, *orphans):
+            walk.holders.pop(key, None)
+        for key in ids:
+            del walk.found[key]
+        self._leads, self._has_gaps = {}, True
 
     # Comparing
 
@@ -159,7 +194,7 @@ class Picture:
             for owner, old, new in chunk.changed(chunk.reading, now):
                 if facet.sees(old) and not facet.sees(new):
                     self._lost.append(owner)
-                holder = self._walk.holders.get(id(owner), owner)
+                holder = self.walk.holders.get(id(owner), owner)
                 for delta in facet.compare(owner, old, new):
                     place = self._after(owner, delta.step)
                     found.append(Difference(owner, holder, facet, delta, old, new, place))
@@ -169,7 +204,7 @@ class Picture:
     def unseen(self) -> list[Unseen]:
         """Those that could be seen at first and not in `differences` are among them."""
         found: dict[str, Unseen] = {}
-        for number, value in enumerate((*self._lost, *self._walk.unseen)):
+        for number, value in enumerate((*self._lost, *self.walk.unseen)):
             place = self.place_of(value)
             target = place.target
             if type(value) is Settings:
@@ -184,7 +219,7 @@ class Picture:
     # Naming
 
     def _after(self, owner: object, step: str) -> Place:
-        holder = self._walk.holders.get(id(owner), owner)
+        holder = self.walk.holders.get(id(owner), owner)
         is_named = step.startswith(".") and not issubclass(type(holder), type)
         return self.place_of(owner).extended(
             step, self._plans.of(type(holder)) if is_named else _NO_PLAN
@@ -194,12 +229,12 @@ class Picture:
         """Where an object of the picture is. A namespace has the place of its holder."""
         trail: list[tuple[int, object, str]] = []
         while (key := id(value)) not in self._places:
-            source = self._walk.found[key]
+            source = self.walk.found[key]
             if isinstance(source, Chunk):
                 if source not in self._leads:
                     self._leads[source] = Leads(source)
                 value, step = self._leads[source].to(value)
-                trail.append((key, value, "" if key in self._walk.holders else step))
+                trail.append((key, value, "" if key in self.walk.holders else step))
             else:
                 assert source is not None
                 is_variable = source.origin is Origin.VARIABLE and type(value) is CellType

@@ -158,7 +158,6 @@ class Plans:
             refers = True
         elif any(look is None and self._is_unknown(base) for base, look in described):
             yield _OPAQUE
-            refers = True
         if refers:
             yield _REFERENTS
 

@@ -10,7 +10,7 @@ from sideeffect.record.record import Record
 from sideeffect.rules import Registry
 from sideeffect.snapshot.containers import Entries
 from sideeffect.snapshot.differences import Difference
-from sideeffect.snapshot.facets import ORDER, WHOLE, Facet, Store
+from sideeffect.snapshot.facets import ORDER, WHOLE, Facet, Finalized, Move, Store
 
 _GENERATED = Location("<sideeffect>", 1)
 
@@ -32,6 +32,11 @@ def _moved_parts(difference: Difference, forward: bool) -> set[Hashable]:
     return {delta.part for delta in facet.compare(owner, expected, now)}
 
 
+def _needs_the_dead(move: Move) -> bool:
+    needed = move.values if move.delta.part is WHOLE else (move.delta.key, move.value)
+    return any(type(each) is Finalized for each in needed)
+
+
 def obstacles(differences: Iterable[Difference], *, forward: bool = False) -> list[Obstacle]:
     """Those that cannot be put back or, with `forward`, be made again on the old state."""
     found = []
@@ -43,7 +48,7 @@ def obstacles(differences: Iterable[Difference], *, forward: bool = False) -> li
         parts = moved[owner, facet]
         if part in parts or WHOLE in parts or (part is WHOLE and parts):
             found.append(Obstacle(difference, stale=True))
-        elif facet.stores(difference.move(forward)) is None:
+        elif _needs_the_dead(move := difference.move(forward)) or facet.stores(move) is None:
             found.append(Obstacle(difference, stale=False))
     return found
 

@@ -54,6 +54,8 @@ class Walk:
         """By the `id` of a namespace, the object whose attributes it holds."""
         self.unseen: list[object] = []
         self.met: list[Root] = []
+        self.put_off: dict[int, Chunk | None] = {}
+        """Globals not to follow for now, each with the chunk of globals that leads to it."""
         self._avoided: list[object] = []
         self._open: dict[Facet, Chunk] = {}
         self._near = False
@@ -87,6 +89,19 @@ class Walk:
         while self.met:
             roots, self.met = self.met, []
             self.start(roots, near=False)
+
+    def take_up(self, value: object, wanted: bool) -> None:
+        """Read a global that was put off, or else leave it unseen."""
+        chunk = self.put_off.pop(id(value), None)
+        if chunk is not None and id(value) not in self.found:
+            self.found[id(value)] = chunk
+            if wanted:
+                self._open, self._near = {}, chunk.near
+                self._sort([value])
+                self.finish()
+                self.finish_met()
+            else:
+                self.unseen.append(value)
 
     def resume(self, chunk: Chunk) -> None:
         """Queue what a chunk that has been read again leads to."""
@@ -138,6 +153,10 @@ class Walk:
         new = dict(zip(map(id, inside), inside, strict=True))
         for key in new.keys() & found.keys():
             del new[key]
+        if isinstance(facet, containers.Globals):
+            for key in new.keys() & self.put_off.keys():
+                self.put_off[key] = self.put_off[key] or chunk
+                del new[key]
         found.update(dict.fromkeys(new, chunk))
         self._sort(new.values())
 

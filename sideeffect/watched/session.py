@@ -38,7 +38,15 @@ class _Session:
         registry, scope = options.catalog.registry(), Scope([*own, *options.modules])
         picture = Picture(registry, scope, options.limit, process=True, home=reach.module)
         home = [] if reach.home is None else [Root("", reach.home, Origin.GLOBALS)]
-        picture.add(reach.arguments, reach.variables, home, picture.module_roots())
+        is_named = Scope(options.modules).names(reach.module or "")
+        picture.add_sparingly(
+            reach.arguments,
+            reach.variables,
+            home,
+            picture.module_roots(),
+            space={} if is_named else reach.home or {},
+            running=[] if running is None else [running.f_code],
+        )
         self._picture = picture
         self.lines = Lines(picture, file, running)
         self.outside = Outside(self._mark)

@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 from sideeffect.graph.preview import full_name, mro_of, preview
 from sideeffect.libraries.functools.lru_state import Filler, parts_of, python_function
 from sideeffect.rules import Library
-from sideeffect.rules.looks import Change, Content, Look, UnseenError, named
+from sideeffect.rules.looks import Change, Content, Look, UnseenError, drawn, named
 from sideeffect.rules.names import c_base, is_c_type
 
 
@@ -192,6 +192,23 @@ def _differs(then: object, now: object) -> Iterator[Change]:
         yield Change("", then, now, (str(then), str(now)))
 
 
+def _children(then: list[object], now: list[object]) -> Iterator[Change]:
+    if not _same(then, now):
+        yield Change("", then, now, ("", f"children changed: {len(then):,} -> {len(now):,}"))
+
+
+_CHILDREN = Content(
+    lambda element: _c_class(element).__getitem__(element, slice(None)),
+    _children,
+    lambda element, saved: _c_class(element).__setitem__(element, slice(None), saved),
+    held=lambda saved: saved,
+    step=lambda _, index: f"[{index}]",
+)
+_DRAWS = Content(
+    lambda generator: _c_class(generator).getstate(generator),
+    drawn,
+    lambda generator, state: _c_class(generator).setstate(generator, state),
+)
 _UNCHANGING = Look()
 _REFERS = Look(refers=True)
 _LOOKS = {
@@ -249,7 +266,8 @@ _LOOKS = {
     **named("_thread.lock _thread.RLock", Look(_LOCK)),
     "_thread._local": _UNCHANGING,
     "_hashlib.HASH": Look(_counter("hexdigest", "digest")),
-    "xml.etree.ElementTree.Element": Look(fields="tag attrib text tail"),
+    "xml.etree.ElementTree.Element": Look(_CHILDREN, fields="tag attrib text tail"),
+    "_random.Random": Look(_DRAWS),
     **named("WeakKeyDictionary WeakValueDictionary", Look(item_holders="data"), "weakref."),
     "_weakrefset.WeakSet": Look(item_holders="data"),
     "enum.Enum": Look(caches="_inverted_"),

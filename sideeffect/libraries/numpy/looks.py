@@ -6,15 +6,16 @@ from sys import modules
 from typing import Any, NamedTuple
 
 from sideeffect.graph.preview import full_name, preview
-from sideeffect.libraries.process import another_state, was_there
 from sideeffect.rules.looks import (
     Change,
     Content,
     Look,
     Setting,
     UnseenError,
+    another_state,
     named,
     values_changed,
+    was_there,
 )
 from sideeffect.rules.names import c_base
 
