@@ -16,13 +16,12 @@ from sideeffect.analysis.engine.solver import Solver
 from sideeffect.analysis.engine.verdicts import summarise
 from sideeffect.analysis.models import find_model
 from sideeffect.analysis.results import PossibleEffect, Summary, Unknown
-from sideeffect.analysis.source.declared import declare
+from sideeffect.analysis.source.declared import declare, static_rule_of
 from sideeffect.analysis.source.entities import Class, Function, Wrapped
 from sideeffect.analysis.source.program import Program
 from sideeffect.analysis.source.values import Bound, Hint, Old, Value
 from sideeffect.libraries import CATALOG
 from sideeffect.rules import Registry, Rule
-from sideeffect.rules.declarations import rule_of
 
 __all__ = ["PossibleEffect", "Summary", "Unknown", "analyze"]
 
@@ -43,7 +42,7 @@ def analyze(fn: Callable[..., object], *, rules: Mapping[Any, object] | None = N
     for subject in rules or ():
         if not (callable(subject) or type(subject) is str):
             raise TypeError(f"a rule is for a callable or a dotted name, not for {subject!r}")
-    declared = {subject: rule_of(subject, what) for subject, what in (rules or {}).items()}
+    declared = {subject: static_rule_of(subject, what) for subject, what in (rules or {}).items()}
     return analyze_with(CATALOG.complete(), fn, declared)
 
 

@@ -22,12 +22,15 @@ _ON_POSIX = ["files"] if os.name == "posix" else []
 
 _PACKAGES = """
     lxml
+    click
+    jinja2
     markupsafe
     numpy
     pandas
     PIL
     polars
     pydantic
+    requests
     torch
     scipy
     sklearn

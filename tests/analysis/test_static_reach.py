@@ -94,6 +94,10 @@ class Meter:
 class Fast(Meter):
     def reading(self): self.read = True
 TABLE = {"a": lambda x: x.append(1), "b": lambda x: x}
+import functools
+push = functools.partial(list.append, [])
+def put(into, item): into.append(item)
+put_one, put_away = functools.partial(put, item=1), functools.partial(put, into=[])
 def given(first=None, second=[]): second.append(1)
 """
 
@@ -111,6 +115,16 @@ def given(first=None, second=[]): second.append(1)
             "effects",
         ),
         ("def f(x): TABLE[x](x)", "effects"),
+        ("def f(x): push(x)", "effects"),
+        ("def f(*x): put([], *x)", "pure"),
+        ("def f(x, *y): put(*y, x)", "effects"),
+        ("def f(x): put(*([],), *(x,))", "pure"),
+        ("def f(x):\n row = [[], x]\n row.reverse()\n put(*row)", "effects"),
+        ("def f(x): put_one(x)", "effects"),
+        ("def f(x): put_one([])", "pure"),
+        ("def f(x): put_away(item=x)", "effects"),
+        ("def f(x): put_away(item=x, into=[])", "pure"),
+        ("def f(x): put_away.keywords.clear()", "unknown"),
         ("def f(x): TABLE[x]([])", "unknown"),
         ("def f(x):\n named = {}\n if x: named['second'] = []\n given(**named)", "effects"),
         ("def f(x: Meter, name): return getattr(x, name)", "pure"),
@@ -175,6 +189,7 @@ def test_a_bad_rule_is_named():
         ('"vendor.drop" = "pure"', "vendor.drop(x)", "pure"),
         ('vendor.crunch = ["mutates", 0]', "vendor.crunch(x)", "effects"),
         ('"vendor.Bin.take" = "pure"', "vendor.Bin().take(x)", "pure"),
+        ('vendor = "contained"', "vendor.crunch(x)", "effects"),
         ('"absent.send" = "deferred"', "absent.send(x)", "effects"),
         ('"absent.size" = "pure"', "size(x)", "pure"),
     ],

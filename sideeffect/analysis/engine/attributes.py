@@ -9,7 +9,15 @@ from sideeffect.analysis.engine import containers
 from sideeffect.analysis.engine.guesses import as_instance, members_in_sight
 from sideeffect.analysis.engine.state import Frame
 from sideeffect.analysis.source import definitions
-from sideeffect.analysis.source.entities import Class, Function, Module, Native, Unseen, Wrapped
+from sideeffect.analysis.source.entities import (
+    Class,
+    Function,
+    Module,
+    Native,
+    Partial,
+    Unseen,
+    Wrapped,
+)
 from sideeffect.analysis.source.values import (
     DATA,
     EVERY,
@@ -245,10 +253,11 @@ def _own(f: Frame, owner: Atom, cls: Class, name: str, expected: bool) -> Value:
 
 
 def _is_fixed(f: Frame, cls: Class, name: str) -> bool:
-    """Whether the class has a static method of this name, which no instance replaces."""
+    """Whether the name is of a static method or a class, which no instance replaces."""
     if any(name in each for each in cls.assigned) or any(base.decorators for base in cls.mro):
         return False
-    return all(type(m) is Wrapped and m.how == "static" for m in f.program.member(cls, name))
+    members = f.program.member(cls, name)
+    return all(type(m) is Class or (type(m) is Wrapped and m.how == "static") for m in members)
 
 
 def _is_mentioned(f: Frame, cls: Class, name: str) -> bool:
@@ -400,7 +409,7 @@ def _from_other(f: Frame, owner: Atom, name: str, raw: bool) -> Value:
         return (owner.receiver,)
     if type(owner) is Bound and type(owner.function) is str:
         return ()  # It stands beside the data that the same name may hold.
-    return (f.program.lost.old(DATA),) if type(owner) in (Bound, Native, Wrapped) else ()
+    return (f.program.lost.old(DATA),) if type(owner) in (Bound, Native, Partial, Wrapped) else ()
 
 
 _READERS: dict[type, Callable[[Frame, Any, str, bool], Value]] = {

@@ -15,7 +15,15 @@ from sideeffect.analysis.engine.guesses import (
 )
 from sideeffect.analysis.engine.state import UNKNOWN_CALLEE, Frame, Gap
 from sideeffect.analysis.source import definitions
-from sideeffect.analysis.source.entities import Class, Field, Function, Native, Unseen, Wrapped
+from sideeffect.analysis.source.entities import (
+    Class,
+    Field,
+    Function,
+    Native,
+    Partial,
+    Unseen,
+    Wrapped,
+)
 from sideeffect.analysis.source.values import (
     DEEP,
     ITEMS,
@@ -109,7 +117,12 @@ def _call_wrapped(f: Frame, wrapped: Wrapped, arguments: Arguments) -> Value:
 def _call_unseen(f: Frame, unseen: Unseen, arguments: Arguments) -> Value:
     if unseen.decorates:
         return f.unknown(unseen.name, "what this decorator makes of a function is not known")
-    if unseen.name in f.program.declared or f.program.descriptions.acts_outside(unseen.name):
+    program, name = f.program, unseen.name
+    if (
+        name in program.declared
+        or program.descriptions.acts_outside(name)
+        or program.is_contained(name)
+    ):
         return native_calls.call(f, Native(unseen.name, None), arguments)
     return f.unknown(f"{unseen.name}()", "it has no source that can be found, and no rule")
 
@@ -133,15 +146,24 @@ def _call_partial(f: Frame, partial: New, arguments: Arguments) -> Value:
         return f.unknown("partial(...)()", "it wraps itself")
     first = [fields.get(f"[{position}]", ()) for position in range(partial.length or 0)]
     named = {step[1:]: value for step, value in fields.items() if step[0] == "."}
-    keywords = tuple((named | dict(arguments.named)).items())
-    merged = Arguments(
-        (*first, *arguments.positional), keywords, arguments.more, arguments.more_named
-    )
+    whole = Partial(fields.get(CALLEE, ()), tuple(first), tuple(named.items()))
     f.calling.append(partial)
     try:
-        return call(f, fields.get(CALLEE, ()), merged)
+        return _apply(f, whole, arguments)
     finally:
         f.calling.pop()
+
+
+def _apply(f: Frame, partial: Partial, arguments: Arguments) -> Value:
+    named = dict(arguments.named)
+    for name, value in partial.named:
+        # What `**` passes may be absent, or may replace what the partial holds.
+        if arguments.more_named:
+            named[name] = join(value, arguments.get(None, name))
+        named.setdefault(name, value)
+    positional = (*partial.positional, *arguments.positional)
+    merged = Arguments(positional, tuple(named.items()), arguments.more, arguments.more_named)
+    return call(f, partial.function, merged)
 
 
 def _call_instance(f: Frame, callee: Atom, cls: Class, arguments: Arguments) -> Value:
@@ -218,6 +240,8 @@ def _duck(f: Frame, receiver: Atom, name: str, arguments: Arguments) -> Value:
     if type(receiver) is New and receiver.form in ("generator", "context"):
         if name in attributes.GENERATOR_METHODS:
             return (receiver,) if name == "__iter__" else containers.stored(f, receiver)
+        if receiver.form == "generator" and not name.startswith(("__", "a")):
+            return ()  # It has no such method.
         return give_up("there is no rule for it")
     if name in _WITH and type(receiver) is New and receiver.form == "native":
         return (receiver,)  # What C code does to an object that it has just made was counted then.
@@ -232,10 +256,14 @@ def _duck(f: Frame, receiver: Atom, name: str, arguments: Arguments) -> Value:
         if type(receiver) is Plain:  # No method changes a constant.
             containers.drain(f, arguments.everything())
             return native_calls.value(f)
-        if type(receiver) is Old:
+        if _is_apart(f, receiver, arguments):
+            f.guess(Gap(f"{f.spell(receiver)}.{name}()", _UNKNOWN_CLASS, f.location, False))
+            return (receiver,)
+        if is_ours:
             methods = methods or methods_beside(f, name, arguments)
             if 0 < len(methods) <= _MAX_GUESSED and not all(m.is_stub for _, m in methods):
                 return _call_guessed(f, receiver, methods, arguments)
+        if type(receiver) is Old:
             if name in _WITH:  # most often a lock or a file
                 f.write(receiver, Kind.CALL, method="with")
                 f.guess(Gap(f"with {f.spell(receiver)}", _UNKNOWN_CLASS, f.location, True))
@@ -264,8 +292,18 @@ def _duck(f: Frame, receiver: Atom, name: str, arguments: Arguments) -> Value:
     return result
 
 
+def _is_apart(f: Frame, receiver: Atom, arguments: Arguments) -> bool:
+    """Whether a method is of what a rule gave, and is given nothing old or of the program's."""
+    if type(receiver) is not New or receiver.form != "native":
+        return False
+    return all(
+        containers.is_scalar(atom) or (type(atom) is New and atom.form == "native")
+        for atom in f.reachable((receiver, *arguments.everything()))
+    )
+
+
 def _call_guessed(
-    f: Frame, receiver: Old, methods: list[tuple[Class, Function]], arguments: Arguments
+    f: Frame, receiver: Atom, methods: list[tuple[Class, Function]], arguments: Arguments
 ) -> Value:
     result: Value = ()
     for cls, method in methods:
@@ -373,6 +411,7 @@ _CALLERS: dict[type, Callable[[Frame, Any, Arguments], Value]] = {
     Bound: _call_bound,
     Class: _construct,
     Wrapped: _call_wrapped,
+    Partial: _apply,
     Unseen: _call_unseen,
     New: _call_new,
     Old: _call_old,

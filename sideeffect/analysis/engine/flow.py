@@ -16,6 +16,7 @@ from sideeffect.analysis.engine import (
     native_calls,
     operators,
     overwrites,
+    unpacking,
 )
 from sideeffect.analysis.engine.binding import DEFAULTS, KWDEFAULTS
 from sideeffect.analysis.engine.containers import RESULT, iterate, touch
@@ -26,10 +27,8 @@ from sideeffect.analysis.source.stdlib import is_standard
 from sideeffect.analysis.source.values import (
     BOOL,
     DATA,
-    EVERY,
     ITEMS,
     KEYS,
-    NONE,
     NUMBERS,
     TEXT,
     Arguments,
@@ -67,6 +66,8 @@ class Walk:
         self.yielded: Value = ()
         self.last_test: tuple[int, int, Value] = (-2, 0, ())
         """The index of the last call of `isinstance` on a variable, and its two arguments."""
+        self.spreads: dict[Value, unpacking.Spread] = {}
+        """For the lists that were built in the present block, and the tuples made of them."""
         self._entries: dict[int, Registers] = {}
         self._waiting: list[int] = []
         self._variables = range(len(self.routine.names))
@@ -97,6 +98,7 @@ class Walk:
         registers = self._entries[index].copy()
         guarded: tuple[object, object] = (None, None)
         first = index
+        self.spreads.clear()
         while True:
             op: Any = ops[index]
             f.index, f.location = index, op.location
@@ -145,6 +147,11 @@ class Walk:
         call = self.ops[index]
         is_read = isinstance(call, ins.Call) and call.dst == op.src != variable
         return variable, narrowing.classes_tested(self.f, classes) if is_read else []
+
+    def spread_in(self, register: int, r: Registers) -> unpacking.Spread | None:
+        """Only a tuple is sure to be as it was built."""
+        spread = None if self.f.program.is_nearsighted else self.spreads.get(r[register])
+        return spread if spread and containers.is_a(self.f, r[register][0], tuple) else None
 
     def note_test(self, op: ins.Call, r: Registers) -> None:
         if op.args[0] in self._variables and not self.f.program.is_nearsighted:
@@ -345,7 +352,10 @@ def _build(w: Walk, op: ins.Build, r: Registers) -> Value:
         items = union([r[item] for item in op.items])
         if op.kind is set:
             touch(f, items, containers.HASHING)
-        return (f.build(op.kind, items),)
+        made = (f.build(op.kind, items),)
+        if op.kind is list:
+            w.spreads[made] = unpacking.Spread(tuple([r[item] for item in op.items]))
+        return made
     new = f.build(dict)
     for key, item in zip(op.items[::2], op.items[1::2], strict=True):
         _put(w, new, key, item, r)
@@ -374,6 +384,9 @@ def _collect(w: Walk, op: ins.Collect, r: Registers) -> None:
             if op.how in ("add", "union"):
                 touch(f, items, containers.HASHING)
             f.keep(target, ITEMS, items)
+            if (spread := w.spreads.get(r[op.into])) is not None:
+                row = unpacking.row_of(f, given) if op.how == "extend" else None
+                w.spreads[r[op.into]] = spread.extend(row, items)
     if op.how == "update":
         r[op.into] = overwrites.after_store(f, overwrites.forget(r[op.into]), w.written_out(op, r))
 
@@ -456,28 +469,15 @@ def _call(w: Walk, op: ins.Call, r: Registers) -> Value:
 @_steps(ins.CallStar)
 def _call_star(w: Walk, op: ins.CallStar, r: Registers) -> Value:
     f, given = w.f, r[op.args]
-    arguments = Arguments()
-    if len(given) == 1 and type(given[0]) is New and given[0].length is not None:
-        steps = [f"[{position}]" for position in range(given[0].length)]
-        arguments = Arguments(tuple([containers.stored(f, given[0], step) for step in steps]))
+    if (row := unpacking.row_of(f, given)) is not None:
+        arguments = Arguments(row)
+    elif (spread := w.spread_in(op.args, r)) is not None:
+        arguments = Arguments(spread.head, more=spread.tail)
     else:
         arguments = Arguments(more=iterate(f, given))
     if op.kwargs is not None:
-        arguments.named, arguments.more_named = _keywords(f, r[op.kwargs])
+        arguments.named, arguments.more_named = unpacking.keywords(f, r[op.kwargs])
     return calls.call(f, r[op.callee], arguments)
-
-
-def _keywords(f: Frame, mappings: Value) -> tuple[tuple[tuple[str, Value], ...], Value]:
-    """The keywords that `**` may pass, and what any others may be. As each may be absent, there
-    are always others."""
-    if len(mappings) != 1 or type(new := mappings[0]) is not New or f.program.is_nearsighted:
-        return (), union([containers.items(f, atom) for atom in mappings])
-    steps = [step for step in new.fields if step[:2] == "['" and step[2:-2].isidentifier()]
-    named = tuple([(step[2:-2], containers.stored(f, new, step)) for step in steps])
-    others = [held for step, held in new.fields.items() if step[0] == "[" and step not in steps]
-    sources = [containers.items(f, source) for source in new.sources(ITEMS)]
-    new.reads.add(ITEMS)
-    return named, union([*others, *sources, new.fields.get(EVERY, ())]) or NONE
 
 
 @_steps(ins.MakeFunction)
@@ -502,7 +502,10 @@ def _load_special(w: Walk, op: ins.LoadSpecial, r: Registers) -> Value:
 def _intrinsic(w: Walk, op: ins.Intrinsic, r: Registers) -> Value:
     handler = intrinsics.INTRINSICS.get(op.name)
     if handler is not None:
-        return handler(w.f, *[r[register] for register in op.args])
+        result = handler(w.f, *[r[register] for register in op.args])
+        if op.name == "list_to_tuple" and (spread := w.spreads.get(r[op.args[0]])) is not None:
+            w.spreads[result] = spread
+        return result
     if op.name in ("build_class", "namespace", "import_star"):
         return w.f.unknown("class statement", "a class that is defined in a call is not followed")
     return native_calls.holder(w.f, union([r[register] for register in op.args]))

@@ -2,11 +2,11 @@
 
 from __future__ import annotations
 
-from sideeffect.analysis.engine import containers
+from sideeffect.analysis.engine import containers, unpacking
 from sideeffect.analysis.engine.state import Frame
 from sideeffect.analysis.source import hints
 from sideeffect.analysis.source.entities import Class
-from sideeffect.analysis.source.values import Atom, Hint, New, Old, Value
+from sideeffect.analysis.source.values import Atom, Hint, Old, Value
 
 _MAX_CLASSES = 3
 _EXACT = (type(None), dict, list, set)
@@ -14,10 +14,7 @@ _EXACT = (type(None), dict, list, set)
 
 def classes_tested(f: Frame, value: Value) -> list[Class]:
     """The classes in the second argument; none if it is not plain which classes pass the test."""
-    if len(value) == 1 and type(row := value[0]) is New and row.length:
-        parts = [containers.stored(f, row, f"[{position}]") for position in range(row.length)]
-    else:
-        parts = [value]
+    parts = unpacking.row_of(f, value) or (value,)
     classes = [part[0] for part in parts if len(part) == 1 and type(part[0]) is Class]
     is_plain = len(classes) == len(parts) <= _MAX_CLASSES and all(map(_is_concrete, classes))
     return classes if is_plain else []

@@ -6,10 +6,11 @@ from io import IOBase
 
 from sideeffect.analysis.engine import attributes, containers, overwrites
 from sideeffect.analysis.engine.containers import class_of, is_a, iterate, touch
-from sideeffect.analysis.engine.state import Frame
-from sideeffect.analysis.source.entities import Class, Native
+from sideeffect.analysis.engine.state import Frame, Gap
+from sideeffect.analysis.source.entities import Class, Function, Native, Partial
 from sideeffect.analysis.source.values import (
     BOOL,
+    DEEP,
     EVERY,
     INT,
     ITEMS,
@@ -18,6 +19,7 @@ from sideeffect.analysis.source.values import (
     TEXT,
     Arguments,
     Atom,
+    Bound,
     New,
     Old,
     Plain,
@@ -52,6 +54,7 @@ _PLAIN_RESULTS = {
 _FILL_BUFFERS = words("ioctl preadv readv")
 """They write to a buffer that they are given, as do those with `into` in their name."""
 
+_CALLABLE = ("closure", "partial")
 _SPREAD = 3
 """How many positions an unpacked `*arguments` is tried at."""
 
@@ -71,6 +74,8 @@ def by_rule(f: Frame, native: Native, arguments: Arguments) -> Value:
     is_vague = rule is None or rule.action in (Action.MODELLED, Action.BARRIER)
     if is_vague and f.program.descriptions.acts_outside(native.name):
         return _act_outside(f, native, arguments)
+    if rule is None and f.program.is_contained(native.name):
+        return _act_within(f, native, arguments)
     if rule is None or rule.action is Action.MODELLED:
         return f.unknown(f"{name}()", "it is written in C, and there is no static rule for it")
     if rule.action is Action.BARRIER:
@@ -134,6 +139,26 @@ def _act_outside(f: Frame, native: Native, arguments: Arguments) -> Value:
     touch(f, given, containers.CONVERTING, deep=False)
     containers.drain(f, given)
     return receivers if method in ("__enter__", "__iter__") else value(f)
+
+
+def _act_within(f: Frame, native: Native, arguments: Arguments) -> Value:
+    """Contained C code may change, call or give all that its arguments reach, and nothing else."""
+    reached = attributes.follow(f, arguments.everything(), DEEP)
+    for atom in reached:
+        if type(atom) is Old:
+            f.write(atom, Kind.CALL, method=native.name.rpartition(".")[2])
+            f.assume(atom)
+    for atom in f.reachable(arguments.everything()):
+        if type(atom) in (Function, Bound, Partial) or (
+            type(atom) is New and atom.form in _CALLABLE
+        ):
+            f.engine.call(f, (atom,), Arguments(more=reached or value(f)))
+        elif type(atom) is New:
+            f.put(atom, EVERY, reached)
+    f.guess(
+        Gap(f"{native.name}()", "it is C code that is only said to be contained", f.location, False)
+    )
+    return join(holder(f, reached), reached)
 
 
 def _may_pass_by_keyword(rule: Rule, arguments: Arguments) -> bool:

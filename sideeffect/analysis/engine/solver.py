@@ -16,9 +16,9 @@ from sideeffect.analysis.source.values import ITEMS, KEYS, NUMBERS, TEXT, New, T
 from sideeffect.graph.location import Location
 from sideeffect.record.kinds import Kind
 
-STEPS = 8_000
+STEPS = 10_000
 """What one analysis may take, besides a step for each unit of the function's own code."""
-PATIENCE = 10
+PATIENCE = 8
 """What the step limit is multiplied by for `analyze`, and for a function marked pure."""
 _FIRST_STEPS = 2_000
 """The limit for applying a decorator, and the one that the first release had for all."""

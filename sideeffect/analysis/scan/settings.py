@@ -10,8 +10,8 @@ from typing import Any, NamedTuple
 
 from sideeffect.analysis.scan.suspects import CHECKS
 from sideeffect.analysis.source.compiling import MAX_FILE_SIZE
+from sideeffect.analysis.source.declared import static_rule_of
 from sideeffect.rules import Rule
-from sideeffect.rules.declarations import rule_of
 
 FORMATS = ("text", "json", "sarif")
 
@@ -147,4 +147,4 @@ def _rules(table: dict[str, object], prefix: str = "") -> Iterator[tuple[str, Ru
         elif not all(map(str.isidentifier, name.split("."))):
             raise ValueError(f"a rule is for a dotted name such as shop.slug, not for {name!r}")
         else:
-            yield prefix + name, rule_of(prefix + name, what)
+            yield prefix + name, static_rule_of(prefix + name, what)

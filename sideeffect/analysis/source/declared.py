@@ -9,12 +9,23 @@ from sideeffect.analysis.source.entities import Class, Function, Module, Native,
 from sideeffect.analysis.source.library import stand_in_for
 from sideeffect.analysis.source.program import Program
 from sideeffect.analysis.source.values import Atom, Bound, Value, union
-from sideeffect.rules import Rule
+from sideeffect.rules import Action, Rule
+from sideeffect.rules.declarations import rule_of
+
+_CONTAINED = Rule(Action.MUTATES, reason="stands for the word `contained`")
+
+
+def static_rule_of(subject: object, what: object) -> Rule:
+    """Raises ValueError, which names `subject`, if `what` is no declaration."""
+    return _CONTAINED if type(subject) is str and what == "contained" else rule_of(subject, what)
 
 
 def declare(program: Program, rules: Mapping[Any, Rule], importer: Module) -> None:
     """Each key is a callable, or a dotted name as `importer` would write it."""
     for subject, rule in rules.items():
+        if rule is _CONTAINED:
+            program.contained.append(subject)
+            continue
         if type(subject) is str:
             name, atoms = subject, _named(program, subject, importer)
             program.declared[name] = Native(name, rule, knows_keywords=False)

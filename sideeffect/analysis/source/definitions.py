@@ -15,13 +15,24 @@ from sideeffect.analysis.source.entities import (
     Field,
     Function,
     Native,
+    Partial,
     Scope,
     Unseen,
     Wrapped,
     memoised,
 )
 from sideeffect.analysis.source.terms import OPAQUE, Term, elements, pairs
-from sideeffect.analysis.source.values import NONE, Arguments, Hint, Old, Place, Value, join, words
+from sideeffect.analysis.source.values import (
+    ITEMS,
+    NONE,
+    Arguments,
+    Hint,
+    Old,
+    Place,
+    Value,
+    join,
+    words,
+)
 
 if TYPE_CHECKING:
     from sideeffect.analysis.source.program import Program
@@ -249,6 +260,8 @@ def call(scope: Scope, term: Term, place: Place) -> Value:
         found = (
             Wrapped("property", *[program.resolve(p, scope, place) if p else () for p in parts]),
         )
+    elif name == "functools.partial" and arguments and OPAQUE not in arguments:
+        found = _partial(scope, term, place)
     elif name == "typing.cast" and len(arguments) == 2:
         found = program.resolve(arguments[1], scope, place)
     elif len(arguments) == 1 and _is_definition(first):
@@ -259,6 +272,15 @@ def call(scope: Scope, term: Term, place: Place) -> Value:
         return place.olds(dict.fromkeys(hints.of_result(program, callee, scope)))
     scope.call_results[term] = found
     return found
+
+
+def _partial(scope: Scope, term: Term, place: Place) -> Value:
+    held = place.child(".args").child(ITEMS)
+    function, *values = [
+        scope.program.resolve(part, scope, held) or NONE for part in term.parts[1:]
+    ]
+    given = Arguments.of(tuple(values), term.value)
+    return (Partial(function, given.positional, given.named),)
 
 
 def _made_function(scope: Scope, term: Term, place: Place) -> Value:

@@ -422,6 +422,14 @@ class Wrapped(NamedTuple):
     deleter: Value = ()
 
 
+class Partial(NamedTuple):
+    """A `functools.partial` that existed before the call."""
+
+    function: Value
+    positional: tuple[Value, ...]
+    named: tuple[tuple[str, Value], ...]
+
+
 class Unseen(NamedTuple):
     """Something from outside the scanned tree, or made by a decorator that is."""
 
@@ -436,7 +444,7 @@ class Variable(NamedTuple):
     name: str
 
 
-Entity = Module | Class | Function | Native | Wrapped | Unseen | Variable
+Entity = Module | Class | Function | Native | Wrapped | Partial | Unseen | Variable
 """The atoms that are no data."""
 
 

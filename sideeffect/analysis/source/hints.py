@@ -225,6 +225,8 @@ def _of_field(program: Program, cls: Class, name: str) -> Hints:
             for term in method.body.fields.get(name, ()):
                 for atom in program.resolve(term, method, program.lost, assigned=True):
                     other = FOREIGN if isinstance(atom, Unseen) else UNTYPED
+                    if type(atom) is Class and not program.is_nearsighted:
+                        other = Hint("class", atom)
                     hints.append(atom.hint if type(atom) is Old else other)
     for base in cls.mro:
         if not base.is_native and name in base.annotations:

@@ -8,7 +8,7 @@ from functools import lru_cache
 
 from sideeffect.analysis.source.entities import Function, Native, Unseen
 from sideeffect.analysis.source.stdlib import import_library, is_standard
-from sideeffect.rules import Action, Registry, Rule
+from sideeffect.rules import Action, Contained, Registry, Rule
 from sideeffect.rules.keywords import for_parameters
 from sideeffect.rules.rule import Table
 
@@ -79,6 +79,10 @@ class Descriptions:
     def acts_outside(self, name: str) -> bool:
         """Whether a C callable or class is described as acting on files, sockets or the process."""
         return not self._outside.isdisjoint((name, f"{name}.*", f"{name.rpartition('.')[0]}.*"))
+
+    def is_contained(self, name: str) -> bool:
+        """Whether a description says that this C callable changes only what its arguments reach."""
+        return isinstance(self._registry.containment(name), Contained)
 
     def stand_in(self, function: Function) -> Function | Native:
         """What callers see of a function: itself, or the rule for it."""

@@ -18,13 +18,14 @@ from sideeffect.analysis.source.entities import (
     Function,
     Module,
     Native,
+    Partial,
     Wrapped,
     memoised,
     nested_code,
 )
 from sideeffect.analysis.source.stdlib import is_library_file, is_standard
 from sideeffect.analysis.source.terms import OPAQUE, Term
-from sideeffect.analysis.source.values import Bound, Hint, Place, Value, union
+from sideeffect.analysis.source.values import ITEMS, Bound, Hint, Place, Value, union
 from sideeffect.graph.preview import dict_of_type, mro_of
 from sideeffect.rules.names import CYTHON, is_c_type, owner_of
 
@@ -234,6 +235,11 @@ class Live:
             return (Wrapped("property", *found),)
         if kind is functools.cached_property:
             return (Wrapped("cached", self.value(live.func, place)),)
+        if kind is functools.partial:
+            held = place.child(".args").child(ITEMS)
+            given = tuple([self.value(each, held) for each in live.args])
+            named = tuple([(key, self.value(each, held)) for key, each in live.keywords.items()])
+            return (Partial(self.value(live.func, place.child(".func")), given, named),)
         if kind is _CACHE_WRAPPER:
             return memoised(self.value(live.__wrapped__, place))
         if any(kind is each for each in _SLOTS) or _qualname_of(kind) == "_tuplegetter":

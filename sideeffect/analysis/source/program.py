@@ -63,6 +63,8 @@ class Program:
         self.decorate = decorate
         self.declared: dict[Function | Class | str, Native] = {}
         """The user's rules. What has no code that we read goes by its dotted name."""
+        self.contained: list[str] = []
+        """The packages that the user calls contained."""
         self.live = Live(self)
         self.sources = SourceModules(self)
         self.lost = Place("lost", "an object of unknown origin")
@@ -104,6 +106,11 @@ class Program:
         if id(code) not in self._bodies:
             self._bodies[id(code)] = (code, read(code, self.lower))
         return self._bodies[id(code)][1]
+
+    def is_contained(self, name: str) -> bool:
+        """Whether the C callable of this dotted name is in a package said to be contained."""
+        is_declared = any(name.startswith(f"{package}.") for package in self.contained)
+        return is_declared or self.descriptions.is_contained(name)
 
     def root(self, kind: str, name: str) -> Place:
         if (kind, name) not in self._roots:
