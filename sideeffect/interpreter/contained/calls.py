@@ -1,11 +1,13 @@
 """One call of contained C code, from the picture before it to the writes after it."""
 
 from collections.abc import Iterable
+from types import FunctionType
 from typing import TYPE_CHECKING, Any
+from weakref import WeakKeyDictionary
 
 from sideeffect.graph.diagnostics import Code
 from sideeffect.graph.nodes import ATOMS, NONE, Node, Op, const
-from sideeffect.interpreter.boundary.callbacks import Feed, Trampoline, guarded
+from sideeffect.interpreter.boundary.callbacks import Feed, Trampoline, expect, guarded
 from sideeffect.interpreter.boundary.natives import NATIVE_COST, weigh_result
 from sideeffect.interpreter.contained import changes
 from sideeffect.interpreter.contained.parts import Layouts
@@ -139,6 +141,25 @@ class _Call:
         self.open(given.values())
 
 
+_called_back: WeakKeyDictionary[FunctionType, None] = WeakKeyDictionary()
+"""The Python functions of contained packages that their C code has been seen to call."""
+
+
+class _Expected(set[str]):
+    """The packages for whose usual callbacks this run is ready."""
+
+
+def _expect_the_usual(m: "Machine", package: str) -> None:
+    """A callback that comes as a surprise costs a fresh start, so later captures remember it."""
+    if package not in (expected := m.state(_Expected)):
+        expected.add(package)
+        for function in (*m.retry_state.functions, *(each() for each in _called_back.keyrefs())):
+            module = function and function.__globals__.get("__name__")
+            if function and type(module) is str and module.partition(".")[0] == package:
+                _called_back[function] = None
+                expect(m, function)
+
+
 def _argument(m: "Machine", node: Node) -> object:
     """What the C code is given. The tracer makes its calls of other C code, and steps iterators."""
     value: Any = node.value
@@ -165,6 +186,7 @@ def call(m: "Machine", callee: "Callee", contained: Contained, args: Args, kwarg
     m.fuel -= NATIVE_COST
     if args and callee.name is not None and callee.name[1] in _SETS_UP:
         _check_set_up(m, callee, args[0].value)
+    _expect_the_usual(m, callee.package)
     values = [_argument(m, node) for node in args]
     named = {name: _argument(m, node) for name, node in kwargs.items()}
     escort = _Call(m, callee, contained)
