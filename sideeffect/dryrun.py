@@ -15,6 +15,7 @@ from sideeffect.graph.location import Location
 from sideeffect.graph.nodes import Node, Op, Trait, Write, const
 from sideeffect.graph.preview import preview
 from sideeffect.graph.printer import show_constant
+from sideeffect.interpreter.contained.restating import restate
 from sideeffect.interpreter.language.exceptions import CONTEXT, TRACEBACK
 from sideeffect.interpreter.machine import Machine
 from sideeffect.interpreter.own_code import entry_point
@@ -72,6 +73,7 @@ class Capture(Generic[R]):
         if modules is not None and (modules.whole or modules.sized):
             for name in _IMPORTED_LATER:  # or importing them would make this capture stale
                 import_module(name)
+        self._restated = restate(m)
         self._record.journal.remember()
         if passes is not None:  # the user's may fail, which is for `capture` to say
             _ = self._generated
@@ -86,7 +88,10 @@ class Capture(Generic[R]):
     @cached_property
     def effects(self) -> tuple[Effect, ...]:
         """In program order, and only on what existed before the call."""
-        return effects_of(self._record.writes, self._paths)
+        writes = self._record.writes
+        if self._restated:
+            writes = [each for write in writes for each in (write, *self._restated.get(write, ()))]
+        return effects_of(writes, self._paths)
 
     def _view(self) -> CaptureView:
         return CaptureView(

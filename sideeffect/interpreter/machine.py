@@ -11,6 +11,7 @@ from sideeffect.graph.nodes import ATOMS, MISSING, NONE, Node, Write, const
 from sideeffect.interpreter import context
 from sideeffect.interpreter.boundary import callbacks, callees, listeners, natives, output, reads
 from sideeffect.interpreter.boundary.callback_detection import Hooks
+from sideeffect.interpreter.contained import restating
 from sideeffect.interpreter.frames import FAST, OBSERVED, Entrance, Frame
 from sideeffect.interpreter.language import (
     attributes,
@@ -233,6 +234,7 @@ class Machine(Memory):
     at_end = context.at_end
     outliving = context.outliving
     in_use = in_use.in_use
+    between_changes = restating.between_changes
 
     @property
     def new_objects(self) -> Mapping[int, object]:

@@ -5,8 +5,18 @@ from sys import modules
 from typing import Any
 
 from sideeffect.graph.nodes import NONE, Node
-from sideeffect.rules import Contained, Context, CType, Library, Models, State, Versions
-from sideeffect.rules.helpers import unless_asked_to_print
+from sideeffect.rules import (
+    Args,
+    Contained,
+    Context,
+    CType,
+    Kwargs,
+    Library,
+    Models,
+    State,
+    Versions,
+)
+from sideeffect.rules.helpers import interning, quiet, unless_asked_to_print
 from sideeffect.rules.looks import Look, named
 from sideeffect.rules.names import c_base
 from sideeffect.rules.rule import Table, barrier
@@ -32,6 +42,15 @@ def _set_verbosity(cx: Context, function: Callable[..., object], /, verbosity: N
     function(0)
     return NONE
 
+
+@models.override("sklearn._config", "set_config")
+def _set_config(cx: Context, function: Node, args: Args, kwargs: Kwargs) -> Node | None:
+    """`config_context`, which every fit enters, puts back all that it sets."""
+    is_passing = cx.caller_globals().get("__name__") == "sklearn._config"
+    return quiet(cx, function, args, kwargs) if is_passing else None
+
+
+models.override("sklearn._config", "_get_threadlocal_config")(interning)
 
 _RULES: Table = {
     # A fit seeds this generator too, before it draws.

@@ -12,6 +12,7 @@ from sideeffect.graph.operators import ARITHMETIC
 from sideeffect.graph.preview import preview
 from sideeffect.graph.printer import global_name, is_c_method, show_call, show_constant
 from sideeffect.record.caches import fills_cache
+from sideeffect.record.found import Found
 from sideeffect.record.kinds import Kind
 from sideeffect.record.paths import Path, Paths
 from sideeffect.rules.file_change import FileChange
@@ -199,6 +200,42 @@ def _is_standard(at: Location) -> bool:
     return at.file.startswith(("<frozen ", _STANDARD)) and "-packages" not in at.file
 
 
+class FoundEffect(Effect):
+    """A change that was found by comparing contents. It reads as it does under `watch`."""
+
+    __slots__ = ()
+
+    @property
+    def kind(self) -> Kind:
+        return Kind(self._write.value.kind)
+
+    def _path(self) -> Path:
+        path, step = self._paths.path(self._write.owner), self._write.value.step
+        return (*path, step) if step else path
+
+    @property
+    def old(self) -> Any:
+        return self._write.value.old
+
+    @property
+    def new(self) -> Any:
+        return self._write.value.new
+
+    @property
+    def old_text(self) -> str:
+        return str(self._write.value.old_text)
+
+    @property
+    def new_text(self) -> str:
+        return str(self._write.value.new_text)
+
+    def __str__(self) -> str:
+        return f"{self.target}: {f'{self.old_text} -> ' * bool(self.old_text)}{self.new_text}"
+
+
+_BY_VALUE: dict[int, type[Effect]] = {id(FileChange): FileEffect, id(Found): FoundEffect}
+
+
 def _contents(contents: object) -> object:
     return contents if type(contents) is bytes else MISSING
 
@@ -211,7 +248,7 @@ def file_change_of(effect: Effect) -> FileChange | None:
 def effects_of(writes: Iterable[Write], paths: Paths) -> tuple[Effect, ...]:
     """The writes that users would call effects, in order."""
     return tuple(
-        (FileEffect if type(write.value) is FileChange else Effect)(write, paths)
+        _BY_VALUE.get(id(type(write.value)), Effect)(write, paths)
         for write in writes
         if is_effect(write)
     )

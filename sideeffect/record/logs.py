@@ -254,7 +254,7 @@ CLASS = object.__dict__["__class__"]
 class MemberLog(Log):
     """The fields that C descriptors give access to: slots, a cell's contents, `__defaults__`."""
 
-    __slots__ = ("nodes", "read_set", "saved")
+    __slots__ = ("nodes", "read_set", "saved", "unchecked")
 
     def __init__(self, target: Any, node: Node, old: bool) -> None:
         self.target = target
@@ -263,6 +263,8 @@ class MemberLog(Log):
         self.nodes: Cache = {}
         self.read_set: dict[Descriptor, None] = {}
         self.saved: dict[Descriptor, Any] = {}
+        self.unchecked: Sequence[Descriptor] = ()
+        """Fields that are caches, and that may change before a commit."""
 
     def undo(self) -> None:
         saved = list(reversed(self.saved.items()))
@@ -277,6 +279,9 @@ class MemberLog(Log):
                 descriptor.__set__(self.target, value)
 
     def observe(self) -> list[object]:
+        if self.unchecked:
+            fields, skipped = self.read_set, self.unchecked
+            return [None if at in skipped else read_member(at, self.target) for at in fields]
         return list(map(read_member, self.read_set, repeat(self.target)))
 
     def describe(self, index: int) -> str:

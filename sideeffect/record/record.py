@@ -134,13 +134,13 @@ class Record:
         if log is not None:
             return log
         old = id(target) not in self.new
-        for base in mro_of(type(target)):
-            if kind := _LOGS.get(id(base)):
-                log = kind(target, node, old)
-                break
-        else:
-            if (state := self.registry.state_of(type(target))) is None:
+        kind = _LOGS.get(id(type(target)))
+        if kind is not None or (state := self.registry.state_of(type(target))) is None:
+            kind = kind or next(filter(None, map(_LOGS.get, map(id, mro_of(type(target))))), None)
+            if kind is None:
                 return None
+            log = kind(target, node, old)
+        else:
             if state.root is not None and (root := state.root(target)) is not target:
                 return self.log_of(root, node)
             if state.twin and old and self.journal.holds and not is_alone():

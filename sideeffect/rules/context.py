@@ -200,6 +200,12 @@ class Recording(Protocol):
     ) -> bool:
         """Tell a log handler or the like, now or at the commit. True if that has any effect."""
 
+    def between_changes(self) -> None:
+        """Say that no object of the library is half changed, unless by the user's present line.
+
+        Objects whose `Look` has a content are then compared, to list their changes line by line.
+        """
+
     def forbid_undo(self, message: str, /) -> None:
         """Say why `undo()` could not take the commit back."""
 

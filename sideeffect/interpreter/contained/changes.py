@@ -5,13 +5,14 @@ from typing import TYPE_CHECKING, Any
 
 from sideeffect.graph.diagnostics import Code
 from sideeffect.graph.nodes import MISSING, Node, Op, Write, const
+from sideeffect.graph.preview import preview
 from sideeffect.interpreter.boundary.natives import describe_type
 from sideeffect.interpreter.contained.reach import Reach, Seen
 from sideeffect.interpreter.memory import QUIET
 from sideeffect.record.found import Found
 from sideeffect.snapshot import Difference, Root, restore
 from sideeffect.snapshot.containers import Entries, Namespace
-from sideeffect.snapshot.facets import ORDER
+from sideeffect.snapshot.facets import ORDER, Delta
 from sideeffect.snapshot.naming import Place
 from sideeffect.snapshot.objects import Fields
 
@@ -86,10 +87,12 @@ def _put(m: "Machine", function: object, holder: Node, differences: Sequence[Dif
     record.unsure[id(owner)] = record.unsure.get(id(owner), 0) + 1
     restore(differences, m.registry, forward=True)
     for each in differences:
-        call, delta = (const(function), holder), each.delta
-        traits = 0 if each.listed else QUIET
+        call, traits = (const(function), holder), 0 if each.listed else QUIET
         write = Write(Op.MUTATE, call, (), m.at, m.site, holder, id(owner), traits=traits)
-        write.value = Found(
-            each.kind, delta.step, delta.old, delta.new, each.old_text, each.new_text
-        )
+        write.value = found_in(each.delta)
         m.write(write)
+
+
+def found_in(delta: Delta) -> Found:
+    texts = delta.texts or (preview(delta.old), preview(delta.new))
+    return Found(delta.kind, delta.step, delta.old, delta.new, *texts)

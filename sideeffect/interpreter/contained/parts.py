@@ -45,6 +45,8 @@ class Layout:
         described = registry.c_types(cls)
         self.caches = {step[1:] for step in plan.caches}
         self.facets = [facet for facet in plan.facets if facet.changes]
+        if Contents in kinds:  # it stands for the items of a container too
+            self.facets = [each for each in self.facets if type(each) in (Contents, Fields)]
         self.fields = next((facet for facet in plan.facets if type(facet) is Fields), None)
         self.state = registry.state_of(cls)
         self.is_opaque = Opaque in kinds and not _is_hashed_by_value(cls)

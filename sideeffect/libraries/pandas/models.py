@@ -1,6 +1,7 @@
 """pandas' descriptors, and the questions that it asks about who else holds an object.
 
 A trace keeps every value alive, so real weak references and reference counts would mislead it.
+Whatever changes a frame passes through one of these models first.
 """
 
 from typing import Any
@@ -24,6 +25,7 @@ def _get_cached(cx: Context, _: object, cached: Node, owner: Node, cls: Node = N
     """What is cached follows from what cannot change, so a fill makes no commit stale."""
     if owner.value is None:
         return cached
+    cx.between_changes()
     cache = cx.find_attr(owner, "_cache")
     if cache is None or cache.value is None:
         cache = cx.call(const(dict))
@@ -50,14 +52,20 @@ def _set_cached(cached: Any, owner: object, value: object, /) -> None:
     raise AttributeError("Can't set attribute")
 
 
-@models.stand_in(_AXIS, "__get__")
-def _get_axis(axis: Any, owner: Any, cls: object = None, /) -> object:
-    return axis if owner is None else owner._mgr.axes[axis.axis]
+@models.of(_AXIS, "__get__")
+def _get_axis(cx: Context, _: object, axis: Node, owner: Node, cls: Node = NONE, /) -> Node:
+    if owner.value is None:
+        return axis
+    cx.between_changes()
+    axes = cx.get_attr(cx.get_attr(owner, "_mgr"), "axes")
+    return cx.call(const(list.__getitem__), (axes, const(axis.value.axis)))
 
 
-@models.stand_in(_AXIS, "__set__")
-def _set_axis(axis: Any, owner: Any, value: object, /) -> None:
-    owner._set_axis(axis.axis, value)
+@models.of(_AXIS, "__set__")
+def _set_axis(cx: Context, _: object, axis: Node, owner: Node, labels: Node, /) -> Node:
+    cx.between_changes()
+    cx.call(cx.get_attr(owner, "_set_axis"), (const(axis.value.axis), labels))
+    return NONE
 
 
 def _sharers(references: Any) -> list[object]:
@@ -94,6 +102,7 @@ def _count_references(cx: Context, _: object, subject: Node, /) -> Node | None:
     """pandas asks this to warn of a chained assignment, whose target no variable holds."""
     if not str(cx.caller_globals().get("__name__")).startswith("pandas.core."):
         return None
+    cx.between_changes()
     return _MANY if cx.in_use([subject.value], by_callers=True) else const(1)
 
 
