@@ -57,6 +57,7 @@ class Builder:
         "_jumps",
         "_lasting",
         "_line",
+        "_left",
         "_live",
         "_out",
         "_pinned",
@@ -130,6 +131,7 @@ class Builder:
         self._positions = self._read_positions()
         self._out: list[ins.Instruction] = []
         self._registers: dict[int, int] = {}
+        self._left: tuple[int, ...] | None = None
         self._live: dict[Stack, tuple[int, ...]] = {}
         self._blocks: dict[int, _Block] = {}
         self._waiting: list[int] = []
@@ -293,7 +295,7 @@ class Builder:
         point = self._point
         if point is None:
             op.resume = None
-            op.live = self._live_after(self._out[-1])
+            op.live = self._live_after(self._out[-1]) if self._left is None else self._left
         else:
             op.resume = new_record(ins.ResumePoint, point) if self._resumable else None
             stack = point[1]
@@ -301,13 +303,17 @@ class Builder:
             if live is None:
                 live = self._live[stack] = self._own(stack)
             op.live = live
-        self._point = self.producer = None
+        self._point = self.producer = self._left = None
         self._out.append(op)
 
     def _own(self, stack: Stack) -> tuple[int, ...]:
         if not stack:
             return ()
         return tuple([slot for slot, entry in enumerate(stack, self.base) if slot == entry])
+
+    def halfway(self) -> None:
+        """Between the parts of a fused opcode: only what is on the stack now holds a value."""
+        self._left = self._own(tuple(self.stack))
 
     def _live_after(self, op: ins.Instruction) -> tuple[int, ...]:
         written = op.dsts if type(op) is ins.Unpack else (getattr(op, "dst", -1),)

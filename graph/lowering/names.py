@@ -151,6 +151,7 @@ def store_fast_load_fast(b: Builder, arg: int) -> None:
 @lowers("STORE_FAST_STORE_FAST")
 def store_fast_twice(b: Builder, arg: int) -> None:
     store_fast(b, arg >> 4)
+    b.halfway()
     store_fast(b, arg & 15)
 
 

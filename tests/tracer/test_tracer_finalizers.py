@@ -185,6 +185,23 @@ def test_a_traceback_holds_its_frames():
 
 
 @in_step
+def test_what_leaves_the_stack_goes_in_turn():
+    class Manager(Noisy):
+        def __enter__(self):
+            pass
+
+        def __exit__(self, *_):
+            return True
+
+    each = Noisy("replaced")
+    for each in [None, Noisy("not reached")]:  # noqa: B007
+        break
+    each, _ = mark(), len([Noisy("operand")])
+    with Manager("manager"):
+        raise ValueError(Noisy("raised"))
+
+
+@in_step
 def test_a_finalizer_drops_what_it_holds():
     class Owner(Noisy):
         def __del__(self):

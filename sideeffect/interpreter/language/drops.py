@@ -9,7 +9,7 @@ broken.
 from collections import OrderedDict, defaultdict, deque
 from collections.abc import Iterable, Iterator
 from functools import partial
-from itertools import chain, islice
+from itertools import islice
 from operator import is_
 from types import CellType, FunctionType, MethodType, TracebackType
 from typing import TYPE_CHECKING, Any
@@ -51,6 +51,8 @@ _CHANGED_BY_WRITES = frozenset(
 )
 """The ids of the C types whose instances let go of an object only by a recorded write."""
 _LAST_OPERAND_FIRST = frees_last_first(is_)
+_NOT_USED_UP = ("dst", "dsts", "target", "star", "iterator")
+"""The fields of instructions that name no operand which the instruction takes off the stack."""
 _LONGEST_GUESS = 50
 _FOR_ONE_STEP = -1
 """In place of a register, for a root that holds only until its frame goes on."""
@@ -59,12 +61,13 @@ _FOR_ONE_STEP = -1
 class _Visit:
     """A running frame, as it was before its last instruction."""
 
-    __slots__ = ("anchors", "frame", "given_away", "in_c", "op", "registers")
+    __slots__ = ("anchors", "frame", "given_away", "handled", "in_c", "op", "registers")
 
     def __init__(self, frame: Frame | None) -> None:
         self.frame = frame
         self.op: ins.Instruction | None = None
         self.registers: list[Any] = []
+        self.handled: Node | None = None
         self.anchors: dict[int, int] = {}
         """By the `id` of a root that a path starts from, the register that has it."""
         self.given_away: tuple[int, ...] = ()
@@ -80,18 +83,39 @@ class _Visit:
         live = () if self.op is None else self.op.live
         return (*self.variables(), *(r for r in live if r not in self.given_away))
 
-    def operands(self) -> list[object]:
-        """Those of the last instruction, in the order in which CPython lets go of them."""
-        nodes = [self.registers[r] for r in self.holding() if r not in self.variables()]
-        values = [value_in(node) for node in nodes if node is not None]
-        return values[::-1] if _LAST_OPERAND_FIRST else values
+    def stack(self) -> tuple[list[Any], list[Any]]:
+        """The temporaries as CPython would pop them: the last instruction's own, and the rest."""
+        held = [r for r in self.holding() if r not in self.variables()]
+        used = _registers_of(self.op) if self.op is not None and held else ()
+        own = [self.registers[r] for r in held if r in used]
+        rest = [self.registers[r] for r in reversed(held) if r not in used]
+        return own[::-1] if _LAST_OPERAND_FIRST else own, rest
 
     def let_go(self, frame: Frame) -> list[object]:
-        """All that the last instruction may have let go of, with an unused result at the end."""
-        nodes = [self.registers[r] for r in self.variables()]
+        """All that the last instruction, and the pops that follow it, may have let go of."""
+        own, rest = self.stack()
+        nodes = [*own, self.handled, *(self.registers[r] for r in self.variables())]
         if (result := getattr(self.op, "dst", None)) is not None:
             nodes += {frame.registers[result]} - {self.registers[result]}
-        return [*self.operands(), *(value_in(node) for node in nodes if node is not None)]
+        return _values((*nodes, *rest))
+
+    def left(self) -> list[object]:
+        """All that the frame lets go of as it ends. A result outlasts the variables."""
+        own, rest = map(_values, self.stack())
+        if type(self.op) is ins.Return:
+            return [*rest, self.frame, *own]
+        return [*own, *rest, self.frame]
+
+
+def _registers_of(op: ins.Instruction) -> set[object]:
+    names = getattr(type(op), "__slots__", ())
+    fields = [getattr(op, name) for name in names if name not in _NOT_USED_UP]
+    fields += [item for field in fields if type(field) is tuple for item in field]
+    return {field for field in fields if type(field) is int}
+
+
+def _values(nodes: Iterable[Node | None]) -> list[object]:
+    return [value_in(node) for node in nodes if node is not None]
 
 
 _Roots = dict[int, tuple[object, _Visit, int]]
@@ -152,6 +176,7 @@ class Watch:
         if due and last is not None:
             self.dropped += visit.let_go(frame)
         visit.op, visit.registers, visit.given_away = op, frame.registers.copy(), ()
+        visit.handled = m.handling[-1]
         visit.in_c.clear()
         if due:
             at, m.at = m.at, m.at if last is None else last.location
@@ -212,9 +237,7 @@ class Watch:
             visit = self.stack.pop()
             self.loose += visit.anchors
             if self.paths:
-                returned = type(visit.op) is ins.Return  # then the result outlasts the variables
-                parts: list[list[object]] = [[visit.frame], visit.operands()]
-                self.dropped += chain(*(parts if returned else parts[::-1]))
+                self.dropped += visit.left()
 
     def _enter(self, m: "Machine", frame: Frame) -> None:
         caller, visit = self.stack[-1], _Visit(frame)
