@@ -25,10 +25,6 @@ from sideeffect.libraries.asyncio_stand_ins import run_alone
 from sideeffect.tracer import Tracer
 
 
-class NeedsEventLoop(BaseException):
-    """A coroutine waits for something that only an event loop could bring about."""
-
-
 def is_lazy(function: object) -> bool:
     """Whether calling it only makes a generator or a coroutine."""
     return any(

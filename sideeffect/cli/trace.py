@@ -108,7 +108,7 @@ def _watch(options: argparse.Namespace) -> Watch[object]:
 
 
 def _capture(options: argparse.Namespace) -> Capture[object]:
-    from sideeffect.bodies import Body, NeedsEventLoop, capture_whole
+    from sideeffect.bodies import Body, capture_whole
 
     expression = parse_call(options.call)
     if options.format == "dot" and (options.net or options.passes or options.restore):
@@ -126,8 +126,6 @@ def _capture(options: argparse.Namespace) -> Capture[object]:
             compile("work()", COMMAND, "eval"), {"work": work}
         )
     capture, body = whole
-    if type(capture.exception) is NeedsEventLoop:
-        raise UsageError(f"cannot trace {call.spellings[0]}: {capture.exception}")
     if body is not None:
         print(f"The {body.noun} that the call makes is run to its end.", file=sys.stderr)
     _name_inputs(capture, call)

@@ -196,7 +196,7 @@ def test_what_leaves_the_stack_goes_in_turn():
     each = Noisy("replaced")
     for each in [None, Noisy("not reached")]:  # noqa: B007
         break
-    each, _ = mark(), len([Noisy("operand")])
+    each, _ = mark(), len([Noisy("operand")])  # noqa: F841
     with Manager("manager"):
         raise ValueError(Noisy("raised"))
 
