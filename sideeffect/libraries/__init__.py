@@ -31,7 +31,9 @@ _PACKAGES = """
     polars
     pydantic
     requests
+    starlette
     torch
+    werkzeug
     scipy
     sklearn
 """

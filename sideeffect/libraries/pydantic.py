@@ -18,6 +18,7 @@ from sideeffect.graph.diagnostics import Code
 from sideeffect.graph.nodes import ATOMS, MISSING, NONE, Node, const
 from sideeffect.graph.preview import dict_of_type, flags_of, full_name, mro_of, name_of_type
 from sideeffect.rules import Action, Context, Library, Log, Models, Rule
+from sideeffect.rules.looks import Look, named
 from sideeffect.rules.names import is_c_type
 from sideeffect.rules.rule import MODELLED, Table, pure
 from sideeffect.rules.vocabulary import (
@@ -392,4 +393,9 @@ _RULES: Table = {
     ),
 }
 
-LIBRARY = Library(rules=_RULES, models=models)
+_LOOKS = {
+    "pydantic.main.BaseModel": Look(caches="__pydantic_setattr_handlers__"),
+    **named("SchemaValidator SchemaSerializer Url MultiHostUrl TzInfo", Look(), f"{_CORE}."),
+}
+
+LIBRARY = Library(rules=_RULES, models=models, looks=_LOOKS)

@@ -3,6 +3,7 @@
 import re
 from collections.abc import Sequence
 from functools import lru_cache
+from typing import Any
 
 from sideeffect.graph.nodes import MISSING, Node, Op, Write
 from sideeffect.graph.preview import dict_of_type, mro_of, type_name
@@ -67,7 +68,7 @@ def is_named_as_cache(
 
 
 def declared_caches(registry: Registry, cls: type) -> list[str]:
-    """The attributes of a class's instances that its library's description calls caches."""
+    """The attributes of a class or its instances that its library's description calls caches."""
     looks = filter(None, map(registry.look_of, mro_of(cls)))
     return [name for look in looks for name in look.caches.split()]
 
@@ -81,7 +82,7 @@ def fills_cache(write: Write, path: Sequence[str], paths: Paths) -> bool:
     while (inner := _holder(owner)) is not None:
         names += [(inner.value, owner.detail)] * (owner.op is Op.ATTR)
         owner = inner
-    if registry and any(name in declared_caches(registry, type(each)) for each, name in names):
+    if registry and any(name in declared_caches(registry, _class_of(each)) for each, name in names):
         return True
     method = getattr(write.inputs[0].value, "__name__", "") if _calls_c_method(write) else ""
     is_store = write.op in _STORES
@@ -96,6 +97,11 @@ def fills_cache(write: Write, path: Sequence[str], paths: Paths) -> bool:
         fills=fills and (write.op is not Op.SET_ITEM or issubclass(type(write.owner.value), dict)),
         evicts=method in _EVICTS,
     )
+
+
+def _class_of(owner: Any) -> type:
+    cls: type = owner if issubclass(type(owner), type) else type(owner)
+    return cls
 
 
 def _calls_c_method(write: Write) -> bool:

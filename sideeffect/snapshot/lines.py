@@ -141,6 +141,8 @@ class Lines:
         self._sightings: dict[tuple[int, Facet], dict[str, _Sighting]] = {}
         self._is_lost = False
         self._releases = Releases(picture, self._changed)
+        self.entry: CodeType | None = None
+        """The code that is about to be called, if no other runs before it."""
         self.order: dict[Difference, int] = {}
         """For each difference, the number of the check that last found a change to it."""
 
@@ -228,7 +230,9 @@ class Lines:
         return goes_on
 
     def _is_the_start(self, frame: FrameType) -> bool:
-        """Whether nothing at all can have run before this event."""
+        """Whether nothing at all can have run before this event, so that it needs no check."""
+        if frame.f_code is not self.entry:
+            return False
         caller = frame.f_back
         is_called_by_us = caller is not None and (id(caller), id(caller.f_code)) in self._outer
         return len(self._runs) == 1 and not self._spans and is_called_by_us

@@ -4,7 +4,7 @@ import builtins
 import sys
 from collections.abc import Iterable, Mapping, Set
 from types import CellType, CodeType, FunctionType
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from sideeffect.rules import Registry
 from sideeffect.snapshot.chunks import Chunk, Leads, without_atoms
@@ -220,9 +220,9 @@ class Picture:
 
     def _after(self, owner: object, step: str) -> Place:
         holder = self.walk.holders.get(id(owner), owner)
-        is_named = step.startswith(".") and not issubclass(type(holder), type)
+        cls: Any = holder if issubclass(type(holder), type) else type(holder)
         return self.place_of(owner).extended(
-            step, self._plans.of(type(holder)) if is_named else _NO_PLAN
+            step, self._plans.of(cls) if step.startswith(".") else _NO_PLAN
         )
 
     def place_of(self, value: object) -> Place:

@@ -3,7 +3,7 @@
 from collections.abc import Callable, Mapping, Sequence
 from contextlib import ExitStack
 from sys import _getframe
-from types import FrameType, TracebackType
+from types import FrameType, FunctionType, MethodType, TracebackType
 from typing import NamedTuple, TypeVar
 
 from sideeffect.graph.location import CallStack, Location
@@ -40,8 +40,7 @@ class _Session:
         home = [] if reach.home is None else [Root("", reach.home, Origin.GLOBALS)]
         is_named = Scope(options.modules).names(reach.module or "")
         picture.add_sparingly(
-            reach.arguments,
-            reach.variables,
+            [*reach.arguments, *reach.variables],
             home,
             picture.module_roots(),
             space={} if is_named else reach.home or {},
@@ -83,6 +82,8 @@ def watch_call(
     """`finish` goes on with what the call returns, and gives the result."""
     run: Watch[R] = Watch(name_of_callable(function), at := location_of(function))
     session = _Session(options, reach_of_call(function, args, kwargs), at.file)
+    called = function.__func__ if type(function) is MethodType else function
+    session.lines.entry = called.__code__ if type(called) is FunctionType else None
     try:
         with session.outside, session.lines:
             result = function(*args, **kwargs)

@@ -222,7 +222,7 @@ _LOOKS = {
     **named(
         "method method-wrapper builtin_function_or_method builtin_method mappingproxy dict_keys "
         "dict_values dict_items odict_keys odict_values odict_items super slice instancemethod "
-        "map filter zip",
+        "map filter zip managedbuffer",
         _REFERS,
         "builtins.",
     ),
@@ -270,6 +270,7 @@ _LOOKS = {
     "_random.Random": Look(_DRAWS),
     **named("WeakKeyDictionary WeakValueDictionary", Look(item_holders="data"), "weakref."),
     "_weakrefset.WeakSet": Look(item_holders="data"),
+    **named("CookieJar CookiePolicy", Look(caches="_now"), "http.cookiejar."),
     "enum.Enum": Look(caches="_inverted_"),
     "pathlib.PurePath": Look(
         caches="_str _hash _pparts _cached_cparts _drv _root _tail_cached _str_normcase_cached "

@@ -197,5 +197,6 @@ CONTENTS = {
     "pandas.core.generic.NDFrame": Look(
         _FRAME, covers="_mgr _item_cache _cacher _is_copy _cache str dt cat plot sparse"
     ),
+    "pandas.Timedelta": Look(caches="_days _seconds _microseconds"),
     "pandas.core.base.PandasObject": Look(caches="_cache"),
 }
