@@ -232,7 +232,8 @@ def test_the_filter_finds_what_is_on_the_screen_also_after_back(browser, shippin
     (tmp_path / "other.html").write_text("other")
     browser.open(tmp_path / "other.html")
     browser.events.clear()
-    browser.run("history.back()")
+    history = browser.send("Page.getNavigationHistory")  # a script would race its own page's end
+    browser.send("Page.navigateToHistoryEntry", entryId=history["entries"][-2]["id"])
     while not browser.heard("Page.frameNavigated"):
         browser.receive()
     browser.run("new Promise((go) => document.readyState == 'complete' ? go() : onpageshow = go)")
