@@ -8,6 +8,8 @@ import os
 import sys
 import threading
 import warnings
+from _random import Random
+from collections import Counter
 from collections.abc import Iterable, Mapping
 from contextvars import ContextVar, copy_context
 from os import chdir, environ, getcwd
@@ -35,9 +37,8 @@ def _put_items(items: list[Any], values: Iterable[object]) -> None:
 
 def _traffic(old: tuple[object, ...], new: tuple[object, ...]) -> tuple[str, str]:
     """For a long sequence that has lost or gained a few items."""
-    before, after = ({preview(item): None for item in each} for each in (old, new))
-    parts = (("lost", before, after), ("gained", after, before))
-    moved = ((verb, [text for text in these if text not in those]) for verb, these, those in parts)
+    before, after = (Counter(map(preview, each)) for each in (old, new))
+    moved = (("lost", before - after), ("gained", after - before))
     return "", "; ".join(
         f"{verb} {', '.join(texts)}" for verb, texts in moved if texts
     ) or "reordered"
@@ -107,6 +108,11 @@ def _loggers() -> dict[str, Any]:
     return {name: each for name, each in every.items() if issubclass(type(each), logging.Logger)}
 
 
+def _is_pytests(handler: object) -> bool:
+    """pytest adds and removes its handlers around each phase of a test."""
+    return full_name(type(handler)).startswith("_pytest.")
+
+
 def _logging() -> dict[tuple[str, str], object]:
     """Only what is not as in a new logger, so that to make one is no change."""
     loggers, found = _loggers(), dict[tuple[str, str], object]()
@@ -114,6 +120,8 @@ def _logging() -> dict[tuple[str, str], object]:
         space = vars(logger)
         for field, usual in _OF_A_LOGGER.items():
             value = space.get(field, usual)
+            if field == "handlers" and value:
+                value = [each for each in value if not _is_pytests(each)]
             if value is not usual and (value or usual is True):
                 found[name, field] = tuple(value) if type(value) is list else value
     if loggers:
@@ -142,7 +150,7 @@ def _put_logging(key: tuple[str, str], value: Any) -> None:
     elif field == "level":
         logging.Logger.setLevel(logger, value)
     elif type(value) is tuple:
-        _put_items(vars(logger)[field], value)
+        _put_items(vars(logger)[field], [*value, *filter(_is_pytests, vars(logger)[field])])
     else:
         vars(logger)[field] = value
 
@@ -160,6 +168,10 @@ def _logging_texts(old: object, new: object) -> tuple[str, str]:
 # Warnings, random numbers, context variables
 
 
+_BATCHES = [2**power for power in range(10, 22)]
+"""A state that is more than four million words ahead is taken to come from a seed."""
+
+
 def _filters() -> list[Any]:
     current = getattr(warnings, "_get_filters", None)  # where they may be the context's own
     return warnings.filters if current is None else current()  # type: ignore[return-value]
@@ -170,9 +182,31 @@ def _put_filters(filters: Iterable[object]) -> None:
     vars(warnings)["_filters_mutated"]()
 
 
-def _random() -> dict[str, object]:
-    random = _modules.get("random")
-    return {} if random is None else {"random.getstate()": random._inst.getstate()}
+class _GlobalGenerator:
+    """Gives the same object while the state is the same, which spares comparing 625 numbers."""
+
+    def __init__(self) -> None:
+        self._last: dict[str, object] = {}
+
+    def read(self) -> dict[str, object]:
+        random = _modules.get("random")
+        now = {} if random is None else {"random.getstate()": random._inst.getstate()}
+        if now != self._last:
+            self._last = now
+        return self._last
+
+
+def is_drawn_from(old: tuple[int, ...], new: tuple[int, ...]) -> bool:
+    """Whether a Mersenne Twister gets from one state to another by draws alone, with no seeding."""
+    before, after = Random(0), Random(0)
+    before.setstate(old)
+    after.setstate(new)
+    wanted, drawn = after.getrandbits(128).to_bytes(16, "little"), b""
+    for words in _BATCHES:
+        drawn = drawn[-16:] + before.getrandbits(32 * words).to_bytes(4 * words, "little")
+        if wanted in drawn:
+            return True
+    return False
 
 
 def _is_decimals(value: object) -> bool:
@@ -229,6 +263,14 @@ def _streams() -> Iterable[object]:
     return [vars(sys).get(name) for name in ("stdout", "stderr", "__stdout__", "__stderr__")]
 
 
+MODULES = Setting(
+    _modules.copy,
+    lambda name: f"sys.modules[{preview(name)}]",
+    lambda name, module: _put_item(_modules, name, module),
+    counts=_is_replaced,
+    covers=lambda: [_modules],
+    copies=_modules,
+)
 _SETTINGS = (
     Setting(
         _Environment().read,
@@ -242,13 +284,7 @@ _SETTINGS = (
     _listed("path"),
     _listed("argv"),
     single("sys.getrecursionlimit()", sys.getrecursionlimit, sys.setrecursionlimit),
-    Setting(
-        _modules.copy,
-        lambda name: f"sys.modules[{preview(name)}]",
-        lambda name, module: _put_item(_modules, name, module),
-        counts=_is_replaced,
-        covers=lambda: [_modules],
-    ),
+    MODULES,
     Setting(
         _logging,
         lambda key: f"logging.getLogger({repr(key[0]) if key[0] else ''}).{key[1]}",
@@ -268,10 +304,11 @@ _SETTINGS = (
         covers=lambda: [_filters()],
     ),
     Setting(
-        _random,
+        _GlobalGenerator().read,
         str,
         lambda _, state: _modules["random"]._inst.setstate(state),
         counts=was_there,
+        is_routine=lambda old, new: is_drawn_from(old[1], new[1]),
         texts=another_state,
         covers=lambda: [vars(_modules["random"]).get("_inst")] if "random" in _modules else [],
     ),

@@ -87,12 +87,16 @@ class Setting(NamedTuple):
     can_put: Callable[[Any, Any], bool] | None = None
     counts: Callable[[Any, Any, Any], bool] | None = None
     """Given a key, an old and a new value: whether that is a change. By default it is."""
+    is_routine: Callable[[Any, Any], bool] = lambda old, new: False
+    """Whether a change is one of ordinary use, like a draw of random numbers, and so is no leak."""
     absent: Callable[[Any], object] = lambda _: MISSING
     """The value of a part that `read` leaves out."""
     texts: Callable[[Any, Any], tuple[str, str]] | None = None
     """As `Change.texts`, from an old and a new value."""
     covers: Callable[[], Iterable[object]] = tuple
     """The objects that hold this state, which a picture then stays out of."""
+    copies: dict[Any, Any] | None = None
+    """The dict that `read` gives a copy of, if it does, which is quicker to check."""
     followed: bool = False
     """Whether the picture goes on to what the values reach."""
     per_thread: bool = False

@@ -2,7 +2,7 @@
 
 import builtins
 from bisect import bisect_right
-from collections.abc import Iterator, Sequence
+from collections.abc import Container, Iterator, Sequence
 from itertools import compress, count
 from operator import is_not, not_
 from typing import Any
@@ -50,6 +50,16 @@ class Chunk:
         ends += map(len(flat).__add__, reading.ends)
         flat += reading.flat
         self.weight += weight
+
+    def part(self, owners: Container[int]) -> "Chunk":
+        """A near chunk of only the objects with these `id`s."""
+        part = Chunk(self.facet, near=True)
+        for index, owner in enumerate(self.objects):
+            if id(owner) in owners:
+                values = self.reading.of(index)
+                weight = len(values) + self.facet.weight(owner)
+                part.extend([owner], Reading(values, [len(values)]), weight)
+        return part
 
     def changed(self, then: Reading, now: Reading) -> Iterator[tuple[Any, Values, Values]]:
         """Each object of which two readings are not identical, with its values in both."""

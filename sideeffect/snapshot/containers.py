@@ -277,7 +277,7 @@ class Items(Facet):
                 id(now[at]) for at in moved
             ):
                 for at in moved:
-                    yield Delta(Kind.SET_ITEM, at, f"[{at}]", then[at], now[at], at)
+                    yield Delta(Kind.SET_ITEM, at, f"[{at}]", then[at], now[at], at, evicts=True)
                 return
         texts = _sequence_texts(then, now, moved)
         yield Delta(Kind.CHANGE, WHOLE, "", then[:], now[:], None, texts, evicts=bool(now))

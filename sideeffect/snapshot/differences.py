@@ -2,6 +2,7 @@
 
 from collections.abc import Hashable
 from dataclasses import dataclass
+from typing import Any
 
 from sideeffect.graph.contrast import previews
 from sideeffect.graph.location import CallStack
@@ -13,6 +14,11 @@ from sideeffect.snapshot.naming import Origin, Place
 
 Slot = tuple[int, Facet, Hashable]
 """A part of a facet of the object with an `id`."""
+
+
+def _loads_lazily(space: Any) -> bool:
+    """Whether a module has a `__getattr__`, which commonly keeps what it gives as a global."""
+    return dict.__contains__(space, "__getattr__")
 
 
 @dataclass(eq=False, slots=True)
@@ -49,6 +55,8 @@ class Difference:
         if delta.kind is Kind.SET_ATTR and delta.old is MISSING:
             if is_cached_property(self.holder, delta.step[1:]):
                 return True
+        if delta.kind is Kind.SET_GLOBAL and delta.old is MISSING and _loads_lazily(self.owner):
+            return True
         if root.origin is Origin.PROCESS:
             return False
         return is_named_as_cache(

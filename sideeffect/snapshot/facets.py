@@ -179,6 +179,10 @@ class Facet:
         """The writes that carry a move out, or None if there are none that can."""
         return None
 
+    def is_routine(self, delta: Delta) -> bool:
+        """Whether ordinary use makes such a change, so that nobody is expected to put it back."""
+        return False
+
     def sees(self, values: Values) -> bool:
         """Whether these values tell what is in the object."""
         return True

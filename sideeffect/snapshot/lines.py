@@ -62,14 +62,16 @@ class _Sighting(NamedTuple):
 class _Tier:
     """Some chunks, and the references that checks of them may still compare."""
 
-    def __init__(self, chunks: list[Chunk]) -> None:
+    def __init__(self, chunks: list[Chunk], budget: int) -> None:
         self.chunks = chunks
         self.weight = sum(chunk.weight for chunk in chunks)
-        self.budget = self._whole = _FOR_FIRST_RUNS + 2 * self.weight
+        self.budget = self._whole = budget + 2 * self.weight
+        self.was_skipped = False
 
     def afford(self, is_outermost: bool) -> list[Chunk]:
         """Half of the budget is kept for the lines of the outermost function."""
         if self.budget - self.weight < (0 if is_outermost else self._whole // 2):
+            self.was_skipped = True
             return []
         self.budget -= self.weight
         return self.chunks
@@ -115,17 +117,27 @@ class Lines:
     """Follows the user's lines while it is entered. Then `differences` gives each its `stack`.
 
     The user's code is that of the picture's scope, and of the file `home`. `running` is a frame
-    that has already begun, and whose lines count too.
+    that has already begun, and whose lines count too. `budget` is the references that it may
+    compare on lines' first runs. Given `chunks`, it checks only those, and lets go of nothing.
     """
 
-    def __init__(self, picture: Picture, home: str = "", running: FrameType | None = None) -> None:
+    def __init__(
+        self,
+        picture: Picture,
+        home: str = "",
+        running: FrameType | None = None,
+        *,
+        chunks: list[Chunk] | None = None,
+        budget: int = _FOR_FIRST_RUNS,
+    ) -> None:
         self._picture = picture
         self._home = home
         self._thread = get_ident()
         self._running = running
-        chunks = picture.chunks
-        self._near = _Tier([chunk for chunk in chunks if chunk.near])
-        self._far = _Tier([chunk for chunk in chunks if not chunk.near])
+        self._chunks = chunks
+        chunks = picture.chunks if chunks is None else chunks
+        self._near = _Tier([chunk for chunk in chunks if chunk.near], budget)
+        self._far = _Tier([chunk for chunk in chunks if not chunk.near], budget)
         self._always = list(_nearest(self._near.chunks))
         self._spare = _FOR_LATER_RUNS
         self._events: Events | None = None
@@ -140,6 +152,7 @@ class Lines:
         self._changed: Changed = {}
         self._sightings: dict[tuple[int, Facet], dict[str, _Sighting]] = {}
         self._is_lost = False
+        self._is_deaf = False
         self._releases = Releases(picture, self._changed)
         self.entry: CodeType | None = None
         """The code that is about to be called, if no other runs before it."""
@@ -154,6 +167,7 @@ class Lines:
             frame = frame.f_back
         self._crowd = _Crowd()
         self._events = start_events(self, running)
+        self._is_deaf = self._events is None
         return self
 
     def __exit__(self, *_: object) -> None:
@@ -165,6 +179,11 @@ class Lines:
     def checks(self) -> int:
         """How many there have been."""
         return len(self._history)
+
+    @property
+    def is_exact(self) -> bool:
+        """Whether everything was checked after each line's first runs."""
+        return not (self._is_deaf or self._near.was_skipped or self._far.was_skipped)
 
     def stack_at(self, frame: FrameType | None) -> CallStack:
         """The user's lines on the stack of a frame."""
@@ -305,7 +324,8 @@ class Lines:
                 seen[delta.step] = self._better(seen.get(delta.step), sighting)
                 is_whole = delta.part is WHOLE
                 dropped += spliced(old, new)[1] if is_whole else (delta.key, delta.old)
-        self._releases.note(dropped)
+        if self._chunks is None:
+            self._releases.note(dropped)
 
     def _better(self, earlier: _Sighting | None, later: _Sighting) -> _Sighting:
         """A line of a long loop that was seen to change a place keeps it as the loop goes on."""
@@ -321,7 +341,9 @@ class Lines:
     def differences(self) -> list[Difference]:
         """How things differ from the picture now, in the order in which they came about."""
         with self._lock:
-            self._check(self._spans.get(get_ident(), _Span()), self._picture.chunks, True)
+            self._check(
+                self._spans.get(get_ident(), _Span()), self._chunks or self._picture.chunks, True
+            )
         found = self._picture.differences(self.changed)
         for difference in found:
             sighting = self._sighting_of(difference)
@@ -334,7 +356,8 @@ class Lines:
     @property
     def changed(self) -> Changed:
         """What the last check has found, for `Picture.update`."""
-        return {each: self._changed[each] for each in self._picture.chunks if each in self._changed}
+        chunks = self._chunks or self._picture.chunks
+        return {each: self._changed[each] for each in chunks if each in self._changed}
 
     def _sighting_of(self, difference: Difference) -> _Sighting | None:
         seen = self._sightings.get((id(difference.owner), difference.facet), {})

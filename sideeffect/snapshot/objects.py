@@ -222,9 +222,11 @@ class Settings(Facet):
         now = self.read(objects)
         if now.flat and then.flat:
             old, new = then.flat[0], now.flat[0]
-            if len(old) == len(new) and not differing([*old, *old.values()], [*new, *new.values()]):
+            if old is new or (
+                len(old) == len(new) and not differing([*old, *old.values()], [*new, *new.values()])
+            ):
                 return then
-        return now
+        return now if now.flat or then.flat else then
 
     def weight(self, target: Any) -> int:
         return _CONTENT_COST + 4 * sum(map(len, self.one(target)))  # type: ignore[arg-type]
@@ -254,6 +256,9 @@ class Settings(Facet):
         if put is None or (can_put is not None and not can_put(move.delta.key, move.value)):
             return None
         return [calling(put, move.delta.key, move.value)]
+
+    def is_routine(self, delta: Delta) -> bool:
+        return self.setting.is_routine(delta.old, delta.new)
 
     def sees(self, values: Values) -> bool:
         return bool(values)

@@ -60,11 +60,11 @@ class Picture:
         self._home = home
         self._settings = list(map(Settings, registry.settings)) if process else []
         self._groups: list[list[Root]] = []
-        self._plans = plans or Plans(registry)
+        self.plans = plans or Plans(registry)
         self._start_afresh()
 
     def _start_afresh(self) -> None:
-        self.walk = Walk(self._plans, self.scope, self._limit, self._home)
+        self.walk = Walk(self.plans, self.scope, self._limit, self._home)
         self._places: dict[int, Place] = {}
         self._leads: dict[Chunk, Leads] = {}
         self._lost: list[object] = []
@@ -106,7 +106,7 @@ class Picture:
 
         The code that counts is `running`, and that of the functions in the picture.
         """
-        large = large_globals(space, self._plans)
+        large = large_globals(space, self.plans)
         self.walk.put_off = dict.fromkeys(map(id, large.values()))
         self.add(*groups)
         objects = (each for chunk in self.chunks for each in chunk.objects) if large else ()
@@ -139,28 +139,30 @@ class Picture:
         This costs only what has changed, unless the path to some object has been cut.
         """
         changed = self.check() if changed is None else changed
-        if self._has_gaps or any(self._cuts_a_path(chunk, now) for chunk, now in changed.items()):
+        if self._has_gaps or any(self._cut_off(chunk, now) for chunk, now in changed.items()):
             self.retake()
             return
         self._avoid_process()
         self._places, self._leads = {}, {}
         for chunk, now in changed.items():
             chunk.reading = now
+        for chunk in changed:
             self.walk.resume(chunk)
         self.walk.finish()
         self.walk.finish_met()
 
-    def _cuts_a_path(self, chunk: Chunk, now: Reading) -> bool:
-        def leads(values: list[object]) -> set[int]:
-            reading = Reading(values, [len(values)])
-            return set(map(id, without_atoms(chunk.facet.leads_to(reading).flat)))
+    def _cut_off(self, chunk: Chunk, now: Reading) -> list[object]:
+        """The objects whose paths a new reading of a chunk has cut."""
 
-        found = self.walk.found
-        return any(
-            found.get(key) is chunk
-            for _, old, new in chunk.changed(chunk.reading, now)
-            for key in leads(old) - leads(new)
-        )
+        def leads(values: list[object]) -> dict[int, object]:
+            inside = without_atoms(chunk.facet.leads_to(Reading(values, [len(values)])).flat)
+            return dict(zip(map(id, inside), inside, strict=True))
+
+        cut: dict[int, object] = {}
+        for _, old, new in chunk.changed(chunk.reading, now):
+            before = leads(old)
+            cut |= {key: before[key] for key in before.keys() - leads(new).keys()}
+        return [value for key, value in cut.items() if self.walk.found.get(key) is chunk]
 
     def pin(self, objects: Iterable[object]) -> None:
         """Find the places of some objects now, as the way to them is about to be forgotten."""
@@ -222,7 +224,7 @@ class Picture:
         holder = self.walk.holders.get(id(owner), owner)
         cls: Any = holder if issubclass(type(holder), type) else type(holder)
         return self.place_of(owner).extended(
-            step, self._plans.of(cls) if step.startswith(".") else _NO_PLAN
+            step, self.plans.of(cls) if step.startswith(".") else _NO_PLAN
         )
 
     def place_of(self, value: object) -> Place:

@@ -22,7 +22,8 @@ class Scope:
 
     Of a module or class outside the scope, a picture sees nothing or, with `surfaces`, only
     whether its public attributes have been replaced. Without `definitions`, it stops at every
-    function, and at every module and class that is not a root.
+    function, and at every module and class that is not a root. It never looks into an instance
+    of a class from a `shunned` package.
     """
 
     def __init__(
@@ -32,7 +33,9 @@ class Scope:
         uninstalled: bool = True,
         surfaces: bool = True,
         definitions: bool = True,
+        shunned: Iterable[str] = (),
     ) -> None:
+        self.shunned = tuple(f"{name}." for name in shunned)
         self._prefixes = tuple(f"{name}." for name in packages)
         self._uninstalled = uninstalled
         self.surfaces = surfaces

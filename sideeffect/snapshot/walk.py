@@ -58,6 +58,7 @@ class Walk:
         """Globals not to follow for now, each with the chunk of globals that leads to it."""
         self._avoided: list[object] = []
         self._open: dict[Facet, Chunk] = {}
+        self._open_to_updates: dict[bool, dict[Facet, Chunk]] = {False: {}, True: {}}
         self._near = False
         self._next: _Level = defaultdict(list)
 
@@ -103,9 +104,13 @@ class Walk:
             else:
                 self.unseen.append(value)
 
+    def growing(self) -> list[Chunk]:
+        """The chunks to which `resume` may add objects."""
+        return [chunk for each in self._open_to_updates.values() for chunk in each.values()]
+
     def resume(self, chunk: Chunk) -> None:
         """Queue what a chunk that has been read again leads to."""
-        self._open, self._near = {}, chunk.near
+        self._open, self._near = self._open_to_updates[chunk.near], chunk.near
         self._follow(chunk, chunk.objects, chunk.reading)
 
     def finish(self) -> None:
@@ -171,13 +176,15 @@ class Walk:
                 for definition in alike:
                     self._meet(definition)
                 continue
-            elif not flags_of(cls) & IMMUTABLE_TYPE and self._is_our_own(cls):
+            elif not flags_of(cls) & IMMUTABLE_TYPE and self._is_shunned(cls):
                 continue
             for facet in self.plans.of(cls).facets if alike else ():
                 self._next[facet] += alike
 
-    def _is_our_own(self, cls: type) -> bool:
+    def _is_shunned(self, cls: type) -> bool:
         name = full_name(cls)
+        if name.startswith(self.scope.shunned):
+            return True
         return is_ours(name) and (name.startswith(_OWN_RESULTS) or not self.scope.names(name))
 
     def _own_functions(self, functions: list[FunctionType]) -> list[FunctionType]:

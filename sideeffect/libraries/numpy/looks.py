@@ -6,6 +6,7 @@ from sys import modules
 from typing import Any, NamedTuple
 
 from sideeffect.graph.preview import full_name, preview
+from sideeffect.libraries.process import is_drawn_from
 from sideeffect.rules.looks import (
     Change,
     Content,
@@ -190,6 +191,16 @@ def _set_global_state(_: object, flat: Any) -> None:
     _global_generator()[0].set_state({**state, "state": {**inner, "key": key}})
 
 
+def _twister(flat: Any) -> tuple[int, ...]:
+    inner = dict(dict(flat)["state"])
+    return (*memoryview(inner["key"]).cast("I"), inner["pos"])
+
+
+def _is_drawn_from(old: Any, new: Any) -> bool:
+    are_twisters = {dict(each)["bit_generator"] for each in (old, new)} == {"MT19937"}
+    return are_twisters and is_drawn_from(_twister(old), _twister(new))
+
+
 LOOKS = {
     "numpy.*": Look(),
     "numpy.ndarray": Look(_ARRAY),
@@ -220,6 +231,7 @@ SETTINGS = (
         str,
         _set_global_state,
         counts=was_there,
+        is_routine=_is_drawn_from,
         texts=another_state,
         covers=_global_generator,
     ),
