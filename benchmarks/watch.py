@@ -1,10 +1,9 @@
 """Watching a real call: against the plain call on long work, and `deepcopy` on large input."""
 
 import copy
+import time
 from collections.abc import Callable, Iterator
 from typing import Any
-
-from timing import seconds
 
 import sideeffect
 
@@ -21,8 +20,15 @@ def _touch(rows: Any) -> None:
     rows[5]["score"] += 1
 
 
+def _seconds(job: Callable[[], object]) -> float:
+    """Of the processor, as a round is too long to escape other load."""
+    start = time.process_time()
+    job()
+    return time.process_time() - start
+
+
 def _ratio(ours: Callable[[], object], theirs: Callable[[], object]) -> float:
-    rounds = [(seconds(ours), seconds(theirs)) for _ in range(3)]
+    rounds = [(_seconds(ours), _seconds(theirs)) for _ in range(2)]
     best, peer = map(min, zip(*rounds, strict=True))
     return best / peer
 

@@ -35,6 +35,7 @@ globals()["__builtins__"] = vars(builtins).copy()  # The call may patch the real
 
 _FEW = 8
 """The most items of a list that are reported one by one, or that a text shows in full."""
+_MOST_SORTED = 1000
 _Entry = tuple[Any, object, object]
 """A key, its old value and its new value."""
 
@@ -313,8 +314,13 @@ def _without(members: Values, others: Values) -> Values:
     return [member for member in members if token(member) not in known]
 
 
+def _in_order(members: Values) -> Values:
+    """So that a text does not depend on how a set happens to be laid out."""
+    return sorted(members, key=preview) if len(members) <= _MOST_SORTED else members
+
+
 def _braces(members: Values) -> str:
-    return f"{{{preview(members)[1:-1]}}}" if members else "set()"
+    return f"{{{preview(_in_order(members))[1:-1]}}}" if members else "set()"
 
 
 class Members(Facet):
@@ -338,7 +344,8 @@ class Members(Facet):
         if max(len(then), len(now)) <= _FEW:
             texts = _braces(then), _braces(now)
         else:
-            texts = "", f"{len(then):,} -> {len(now):,} members: {_traffic(lost, gained)}"
+            moved = _traffic(_in_order(lost), _in_order(gained))
+            texts = "", f"{len(then):,} -> {len(now):,} members: {moved}"
         old, new = _as_set(then), _as_set(now)
         yield Delta(Kind.CHANGE, WHOLE, "", old, new, None, texts, fills=not lost)
 

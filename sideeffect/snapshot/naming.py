@@ -45,14 +45,23 @@ class Place(NamedTuple):
     path: Path
     in_cache: bool = False
     spelling: str = ""
+    variables: tuple[str, ...] = ()
+    """If the object is a function's closure, the names of its cells."""
 
     @property
     def target(self) -> str:
         return "".join(self.path)
 
+    def closure(self, variables: tuple[str, ...]) -> "Place":
+        """The place of the closure of the function that is here: `handler.<closure>.items`."""
+        return Place(self.root, (*self.path, ".<closure>"), self.in_cache, "", variables)
+
     def extended(self, step: str, plan: Plan) -> "Place":
         """The place one step on. `plan` is that of the object whose attribute the step may be."""
         in_cache = self.in_cache or step in plan.caches
+        if self.variables:
+            name = self.variables[int(step[1:-1])]
+            return Place(self.root, (*self.path, f".{name}"), in_cache, "cell")
         if step in plan.attribute_dicts:
             return Place(self.root, self.path, in_cache, "attribute")
         if not step or step in plan.item_holders or self.spelling == "cell":

@@ -221,6 +221,8 @@ class Picture:
     # Naming
 
     def _after(self, owner: object, step: str) -> Place:
+        if type(owner) is FunctionType and step == ".__closure__":
+            return self.place_of(owner).closure(owner.__code__.co_freevars)
         holder = self.walk.holders.get(id(owner), owner)
         cls: Any = holder if issubclass(type(holder), type) else type(holder)
         return self.place_of(owner).extended(

@@ -146,6 +146,12 @@ def test_self_closure_defaults_globals_and_classes_go_by_their_names():
     assert (total, seen, COUNT, Plugins.names) == (0, [], 0, ())
 
 
+def test_a_callbacks_closure_goes_by_its_variables():
+    items = []
+    run = watch(lambda box: box.item(1), Box(lambda n: items.append(n)))
+    assert changes(run) == ["box.item.<closure>.items: [] -> [1]"]
+
+
 def test_another_package_is_watched_for_patches_or_whole_if_named(monkeypatch):
     module = types.ModuleType("installed")
     vars(module).update(__file__="/site-packages/installed.py", rows=[])
