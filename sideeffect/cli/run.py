@@ -10,10 +10,9 @@ from importlib import import_module
 from typing import TYPE_CHECKING
 
 from sideeffect.cli import reporting
-from sideeffect.cli.scripts import run_as_main, started
+from sideeffect.cli.scripts import dry_run, started
 from sideeffect.cli.targets import UsageError, tracer_of
 from sideeffect.graph.diagnostics import CaptureError
-from sideeffect.graph.location import Location
 from sideeffect.graph.preview import printable
 from sideeffect.tracer import Tracer
 from sideeffect.view import CaptureView, view_of
@@ -56,15 +55,15 @@ def _say(message: str) -> None:
 class _Subject:
     """The capture as a report shows it: under the script's name, with the effects that last."""
 
-    def __init__(self, capture: Capture[None], name: str, file: str) -> None:
-        self.capture, self.name, self.file = capture, name, file
+    def __init__(self, capture: Capture[None], name: str) -> None:
+        self.capture, self.name = capture, name
 
     def _view(self) -> CaptureView:
         from sideeffect.report.script import outlasts_process
 
         view = view_of(self.capture)
         effects = list(filter(outlasts_process, view.effects))
-        return replace(view, name=self.name, location=Location(self.file, 1), effects=effects)
+        return replace(view, name=self.name, effects=effects)
 
 
 def _run(options: argparse.Namespace) -> int:
@@ -77,11 +76,11 @@ def _run(options: argparse.Namespace) -> int:
         tracer = Tracer() if options.tracer is None else tracer_of(options.tracer, {})
         try:
             with nullcontext() if will_commit else reporting.output_aside():
-                capture = tracer.capture(run_as_main, script)
+                capture = dry_run(tracer, script)
         except CaptureError as error:
             _report(error, options)
             return 1
-        subject = _Subject(capture, name, script.code.co_filename)
+        subject = _Subject(capture, name)
         # With --commit, standard output is the script's alone.
         with redirect_stdout(sys.stderr) if options.commit else nullcontext():
             _report(subject, options)

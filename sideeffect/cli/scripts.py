@@ -8,13 +8,16 @@ from contextlib import contextmanager
 from importlib.machinery import SourceFileLoader
 from importlib.util import find_spec
 from pathlib import Path
-from types import CodeType, ModuleType
+from types import CodeType, FunctionType, ModuleType
 from typing import Any, NamedTuple
 
 from sideeffect.cli.targets import UsageError, giving_way, reported
+from sideeffect.dryrun import Capture
+from sideeffect.graph.diagnostics import CaptureError, Diagnostic
 from sideeffect.graph.nodes import Node, const
 from sideeffect.interpreter.frames import traced
 from sideeffect.rules import Args, Context, Kwargs, Library, Models
+from sideeffect.tracer import Tracer
 
 models = Models()
 _Handler = tuple[Callable[..., object], tuple[object, ...], dict[str, object]]
@@ -44,6 +47,20 @@ def run_as_main(script: Script) -> None:
 
 
 traced(run_as_main)
+
+
+def dry_run(tracer: Tracer, script: Script) -> Capture[None]:
+    """Raises CaptureError, with the script's own frames alone."""
+    main = FunctionType(run_as_main.__code__, globals())
+    vars(main)["__wrapped__"] = FunctionType(script.code, {})  # where reports place the call
+    try:
+        return tracer.capture(main, script)
+    except CaptureError as error:
+        raise CaptureError(map(_without_start, error.diagnostics)) from error.__cause__
+
+
+def _without_start(diagnostic: Diagnostic) -> Diagnostic:
+    return diagnostic._replace(stack=diagnostic.stack[:-1] or diagnostic.stack)
 
 
 def _exit_handlers() -> list[_Handler]:

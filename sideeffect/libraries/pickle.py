@@ -41,6 +41,9 @@ def _load(
 ) -> Node | None:
     if "pickle" not in modules:
         return None
+    if function.__name__ == "load" and args and (peek := cx.find_attr(args[0], "peek")):
+        if not cx.truth(cx.call(peek, (const(1),))):  # how a loop over a file's pickles ends
+            raise cx.error(EOFError, "Ran out of input")
     space = vars(modules["pickle"])
     try:
         return cx.call(const(space[f"_{function.__name__}"]), args, kwargs)

@@ -86,6 +86,7 @@ def test_a_refusal_names_the_line_and_a_rule_defers():
     Path("job.py").write_text("import os\nos.remove('job.py')\nos.system('true')\n")
     status, _, err = run("--commit", "job.py")
     assert (status, "job.py:3: BARRIER" in err, Path("job.py").exists()) == (1, True, True)
+    assert "called from" not in err
     out = run("--format=json", "--tracer", "Tracer(rules={os.system: 'deferred'})", "job.py")[1]
     assert [effect["kind"] for effect in json.loads(out)["effects"]] == ["del_file", "output"]
 

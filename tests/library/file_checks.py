@@ -13,6 +13,9 @@ def tree_of(root):
     """Each name's mode, owner and contents, and the first of the names that share its inode."""
     found, first = {}, {}
     for folder, folders, files in os.walk(root):
+        if not os.access(folder, os.X_OK):
+            folders.clear()
+            continue
         folders.sort()
         for name in sorted(folders + files):
             path = os.path.join(folder, name)

@@ -16,10 +16,12 @@ import logging
 import lzma
 import os
 import pickle
+import resource
 import shutil
 import tarfile
 import tempfile
 import tomllib
+import warnings
 import zipfile
 from pathlib import Path
 from xml.etree import ElementTree
@@ -221,8 +223,25 @@ def never_closed():
 
 
 @program
-def many_never_closed():
-    return sum(len(open("a.txt").read()) for _ in range(1500))
+def dropped_in_turn():
+    first, second = open("x", "w"), open("x", "w")
+    first.write("first one")
+    second.write("second")
+    del second, first
+    with open("y", "wb") as below, open("y") as reader:
+        open("y", "a").write("dropped")
+        seen = reader.read()
+        io.TextIOWrapper(below).write("layer")
+        return seen, below.closed
+
+
+@program
+def pickles_until_the_end():
+    for value in range(3):
+        pickle.dump(value, open("x", "ab"))
+    with open("x", "rb") as file:
+        while True:
+            print(pickle.load(file))
 
 
 @program
@@ -303,6 +322,19 @@ def an_inner_atomic_call_that_fails():
 
     Path("a.txt").write_text("outer")
     return error_of(add, "first", True), add("second", False), sorted(os.listdir())
+
+
+def test_dropped_files_do_not_use_up_the_descriptors(tmp_path):
+    def fn():
+        return sum(len(open("a.txt").read()) for _ in range(300))
+
+    limits = resource.getrlimit(resource.RLIMIT_NOFILE)
+    resource.setrlimit(resource.RLIMIT_NOFILE, (256, limits[1]))
+    try:
+        with warnings.catch_warnings(action="ignore"):
+            same_on_disk(fn, tmp_path)
+    finally:
+        resource.setrlimit(resource.RLIMIT_NOFILE, limits)
 
 
 def test_pandas(tmp_path):

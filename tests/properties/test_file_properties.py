@@ -57,8 +57,9 @@ calls = st.one_of(
     call(read, paths),
     call(st.sampled_from([os.mkdir, os.makedirs]), paths),
     call(st.sampled_from([os.rmdir, os.unlink, shutil.rmtree]), paths),
-    call(os.rename, paths, paths),
-    call(os.replace, paths, paths),
+    # Of two faults in one rename, as with a needless final slash, kernels differ on which counts.
+    call(os.rename, st.sampled_from(NAMES), st.sampled_from([*NAMES, "./a", "d/."])),
+    call(os.replace, st.sampled_from(NAMES), st.sampled_from(NAMES)),
     call(os.symlink, st.sampled_from(["a", "d", "e/", "l", "missing"]), paths),
     call(lambda old, new: os.link(old, new, follow_symlinks=False), paths, paths),
     call(st.sampled_from([shutil.copy, shutil.copy2, os.path.samefile]), paths, paths),

@@ -194,6 +194,7 @@ def _frozen(m: "Machine", value: Any, copies: dict[int, object]) -> object:
 
 
 @models.of("_io.BufferedWriter", "write flush")
+@models.of("_io.FileIO", "write")  # under `python -u`
 def _write_bytes(
     m: "Machine", function: Callable[..., object], buffer: Node, /, *args: Node
 ) -> Node | None:

@@ -170,6 +170,9 @@ def _on_descriptor(cx: Context, function: Any, /, *args: Node, **kwargs: Node) -
     if not is_open_here(cx, number):
         return None
     foresee(cx, args)
+    if (inode := cx.state(Files).start(cx).descriptors.inode_of(number)) is not None:
+        if function is not os.fsync:
+            cx.state(Files).settle(cx, inode)
     fills = function.__name__ == "readinto"
     rule = changes(KEEP, WRITE)._replace(replayed=False) if fills else _NATIVE
     handles = cx.state(Files).start(cx).descriptors.handles

@@ -103,6 +103,7 @@ class Descriptors:
         self._scratches: dict[Inode, Scratch] = {}
         self._sizes: dict[Inode, int] = {}
         self._total = 0
+        self._kept = _MOST_IDLE
         self._check = check
 
     def fork(self, check: Callable[[int], None]) -> "Descriptors":
@@ -140,7 +141,9 @@ class Descriptors:
 
     def _scratch(self, inode: Inode, size: int | None) -> Scratch:
         """The scratch file of an inode, made if need be, and cut or grown to `size`."""
-        self._tidy(_MOST_IDLE)
+        if self.unlinked or len(self._scratches) > 2 * self._kept:
+            self._tidy(_MOST_IDLE)
+            self._kept = max(_MOST_IDLE, len(self._scratches))
         self.refresh(inode)
         self._count(inode, inode.size if size is None else size)
         scratch = self._scratches.pop(inode, None)
@@ -148,7 +151,7 @@ class Descriptors:
             scratch = self._scratches[inode] = Scratch(_first_bytes(inode, size))
             inode.data = None
             for handle, opened in self.handles.values():
-                if opened is inode:
+                if opened is inode and handle.is_open:
                     handle.move_to(scratch.path)
         self._scratches[inode] = scratch  # the most recent comes last
         if size is not None:

@@ -32,11 +32,13 @@ class Lookups:
         """The last write to the `cwd`, and to the `umask`."""
         self.only_kinds = 0
         """Above zero while the caller of `stat` will only ask what kind of file it is."""
+        self.settle: Callable[[Inode], None] = lambda _: None
+        """Called before an inode's contents are looked at through a name."""
         self._mark = mark
 
     def end(self) -> None:
         """Let go of the tracer, which a capture must not keep alive."""
-        del self._mark, self.descriptors
+        del self._mark, self.settle, self.descriptors
 
     # Finding
 
@@ -81,6 +83,8 @@ class Lookups:
         inode = self._find(path, dir_fd, follow_symlinks)
         if not self.only_kinds:
             self._rely(inode, read_set.permissions, read_set.status)
+            if not isinstance(path, int):
+                self.settle(inode)
             self._up_to_date(inode).keeps_times |= inode.is_written
         return inode.status()
 

@@ -70,6 +70,7 @@ class MetadataCalls(Lookups):
         if times and ns:
             raise Unmirrored("is given both `times` and `ns`")
         inode = self._up_to_date(self._find(path, dir_fd, follow_symlinks))
+        self.settle(inode)
         if times or ns or os.geteuid() in (0, inode.uid):
             inode.require_owner()
         else:

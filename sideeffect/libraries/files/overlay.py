@@ -96,6 +96,7 @@ class Overlay(MetadataCalls):
             if inode.mode & (S_ISUID | S_ISGID) and os.geteuid() != 0:
                 raise Unmirrored("writes to a file whose set-user or set-group bit that may clear")
         self._rely(inode, read_set.contents)
+        self.settle(inode)
 
     def _check_recoverable(self, inode: Inode) -> None:
         """For a real file that is about to lose its contents or its name."""
@@ -243,11 +244,12 @@ class Overlay(MetadataCalls):
             raise Failure(EXDEV)
         if not (old.is_plain and new.is_plain):
             raise Failure(EBUSY)
-        inode = old._replace(slash=old.slash or new.slash).existing()
+        inode = old._replace(slash=False).existing()
         if inode in new.folder.lineage():
             raise Failure(EINVAL)
         if new.inode and new.inode in old.folder.lineage():
             raise Failure(ENOTEMPTY)
+        old._replace(slash=old.slash or new.slash).existing()
         if new.inode is inode:
             return
         self._check_move(old, new, inode)

@@ -67,6 +67,9 @@ class ReadSet:
             if (path, aspect) not in self._seen:
                 self._seen[path, aspect] = _probe(aspect, path)
 
+    def become(self, other: "ReadSet") -> None:
+        self._seen = other._seen
+
     def has(self, path: str, aspect: Aspect) -> bool:
         return (path, aspect) in self._seen
 

@@ -70,7 +70,8 @@ class FilesLog(Log):
             if handle.writes and handle.is_open and os.fstat(handle.number).st_mtime_ns:
                 return inode.path()
         overlay = self.overlay
-        if self.plan is None and overlay.tree.moved_to and _working_directory() != self.home:
+        is_moving = self.edits is not None and self.plan is None and overlay.tree.moved_to
+        if is_moving and _working_directory() != self.home:
             return self.home
         return self.reads.first_change()
 
@@ -114,7 +115,7 @@ class FilesLog(Log):
     def _go_forward(self) -> None:
         if self.plan is not None:
             self.run.forward()
-            self.reads = self.plan.written()
+            self.reads.become(self.plan.written())
 
     def prepare_undo(self) -> None:
         self.run.backward()
@@ -149,13 +150,17 @@ class Files:
         self.overlay: Overlay | None = None
         self.streams: dict[int, Node] = {}
         """By `id`, the new file objects that may hold data of their own, the lower layers first."""
+        self.writers: dict[Inode, list[Node]] = {}
+        """The file objects that were opened to write to each inode."""
+        self._reads = read_set.ReadSet()
+        """Forks share it: what a call that was taken back has read still counts."""
         self._forked: Overlay | None = None
         self._shown: Sequence[Node] = ()
         self._commit: Write | None = None
 
     def fork(self) -> "Files":
         fork = Files()
-        fork._forked = self.overlay or self._forked
+        fork._forked, fork._reads = self.overlay or self._forked, self._reads
         return fork
 
     @property
@@ -166,11 +171,12 @@ class Files:
         if self.overlay is None:
             check, mark, before = partial(_check_size, cx), partial(self._mark, cx), self._forked
             if before is None:
-                self.overlay = Overlay(Tree(), Descriptors(check), mark)
+                self.overlay = Overlay(Tree(self._reads), Descriptors(check), mark)
             else:
                 descriptors = before.descriptors.fork(check)
                 self.overlay = Overlay(before.tree.fork(), descriptors, mark)
                 self.overlay.mask = before.mask
+            self.overlay.settle = partial(self.settle, cx)
             self.log = FilesLog(self.overlay)
             cx.keep(self.log)
             cx.at_end(partial(cx.at_end, partial(self._finish, cx)))  # after all other checks
@@ -189,6 +195,18 @@ class Files:
             if error.errno is None:  # from a signal handler
                 raise
             _refuse(cx, shown, f"needs something that the system denies the dry run ({error})")
+
+    def settle(self, cx: Context, inode: Inode, users: Sequence[object] = ()) -> bool:
+        """Have the tracer close, in time, the dropped file objects that may hold data for an inode.
+
+        Finding that moment is slow, so it is asked for only here. True if any but `users` is open.
+        """
+        writers = self.writers.get(inode, [])
+        writers[:] = [stream for stream in writers if id(stream.value) in self.streams]
+        others = [stream.value for stream in writers if id(stream.value) not in map(id, users)]
+        for stream in others:
+            cx.has_died(stream)
+        return bool(others)
 
     def _mark(self, cx: Context) -> Write:
         """A write that carries nothing out, and is listed only if it has a part in the end."""

@@ -1,6 +1,7 @@
 """`open`, and the layers of `io`. CPython's own code runs them, over the overlay's descriptors."""
 
 import io
+import os
 from collections.abc import Callable
 from gc import get_referents
 from itertools import islice
@@ -30,11 +31,11 @@ _OPENS = builds(rest=KEEP, trusts=_TRUSTS)
 _USES = builds(KEEP, trusts=_TRUSTS)
 _FILLS = changes(KEEP, WRITE)._replace(replayed=False)
 _CALLED_BACK = (
-    "read read1 readall readinto write seek tell truncate flush close readable writable seekable "
+    "read read1 readall readinto seek tell truncate flush close readable writable seekable "
     "fileno isatty __getattr__"
 ).split()
 _TRANSFERS = ("read", "readline", "write", "flush", "seek", "tell")
-_MANY = 128
+_MANY = 32
 _OPEN_PARAMETERS = ("file", "mode", "buffering", "encoding", "errors", "newline", "closefd")
 _FILE_PARAMETERS = ("self", "file", "mode", "closefd")
 
@@ -138,13 +139,23 @@ def _opening(
 
 def _keep_track(cx: Context, stream: Node) -> None:
     cx.finalizes(stream)
-    if type(layers_of(stream.value)[-1]) is io.BytesIO:
+    base, files = layers_of(stream.value)[-1], cx.state(Files)
+    if type(base) is io.BytesIO:
         return
-    cx.state(Files).start(cx)
-    streams = cx.state(Files).streams
-    streams[id(stream.value)] = stream
-    if len(streams) > _MANY:  # the tracer must close the dropped ones in time, or none is left
-        cx.has_died(next(islice(reversed(streams.values()), _MANY // 2, None)).value)
+    descriptors = files.start(cx).descriptors
+    files.streams[id(stream.value)] = stream
+    if (number := _number_of(base)) is not None:
+        inode = descriptors.inode_of(number)
+        # A layer that is dropped closes the one below, so even one that only reads counts.
+        if inode is not None and (io.FileIO.writable(base) or _lies_on_shared(cx, stream.value)):
+            files.writers.setdefault(inode, []).append(stream)
+    if len(files.streams) > _MANY and len(files.streams) > os.sysconf("SC_OPEN_MAX") // 4:
+        # The dropped ones must be closed in time, or no descriptor will be left.
+        cx.has_died(next(islice(reversed(files.streams.values()), _MANY // 2, None)).value)
+
+
+def _lies_on_shared(cx: Context, stream: object) -> bool:
+    return not cx.state(_Shared).isdisjoint(map(id, layers_of(stream)[1:]))
 
 
 @models.of("_io", "open")
@@ -207,7 +218,7 @@ _READS = "read read1 readline readinto readinto1 peek __next__"
 def use_stream(
     cx: Context, function: Callable[..., object], stream: Node, /, *args: Node, **kwargs: Node
 ) -> Node | None:
-    """`write` and `flush` of a BufferedWriter come here once it is known to be no standard one."""
+    """A binary stream's writes come here once it is known to be no standard stream."""
     name, layers = function.__name__, layers_of(stream.value)
     if not _is_ours(cx, layers):
         if _is(stream.value, io.TextIOWrapper) and name in ("write", "flush"):
@@ -218,11 +229,13 @@ def use_stream(
     number = _number_of(layers[-1])
     if number is not None and name == "write":
         foresee(cx, args)
-    shared = cx.state(_Shared)
-    shared.add(id(stream.value))
-    if name == "close" and number is not None:
-        if io.FileIO.writable(layers[-1]) or not shared.isdisjoint(map(id, layers[1:])):
-            cx.state(Files).note(cx, (const(function), stream))  # so its moment matters
+    cx.state(_Shared).add(id(stream.value))
+    if number is not None:
+        files = cx.state(Files)
+        inode = files.start(cx).descriptors.inode_of(number)
+        has_rivals = inode is not None and files.settle(cx, inode, layers)
+        if name == "close" and (has_rivals or _lies_on_shared(cx, stream.value)):
+            files.note(cx, (const(function), stream))  # so its moment matters
     rule = _FILLS if name.startswith("readinto") else _USES
     result = cx.native(function, rule, (stream, *args), kwargs)
     if number is not None:

@@ -45,8 +45,8 @@ class Place(NamedTuple):
 
 
 class Tree:
-    def __init__(self) -> None:
-        self.reads = read_set.ReadSet()
+    def __init__(self, reads: read_set.ReadSet) -> None:
+        self.reads = reads
         self.root = Inode(lstat("/"), "/")
         self.inodes = [self.root]
         """All that the call has met or made."""

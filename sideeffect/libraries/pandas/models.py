@@ -4,6 +4,7 @@ A trace keeps every value alive, so real weak references and reference counts wo
 Whatever changes a frame passes through one of these models first.
 """
 
+from sys import modules
 from typing import Any
 
 from sideeffect.graph.nodes import FALSE, NONE, TRUE, Node, const
@@ -95,6 +96,14 @@ def _has_reference(cx: Context, _: object, references: Node, /) -> Node:
         return TRUE
     cx.own_log(_Unshared, references).own = cx.new_objects
     return FALSE
+
+
+@models.of(f"{LIBS}.json {LIBS}._ujson", "ujson_dumps")
+def _to_json(cx: Context, _: object, /, *args: Node, **kwargs: Node) -> None:
+    """It crashes if `column_arrays` raises, as a callback that comes as a surprise would."""
+    manager = getattr(modules.get("pandas.core.internals.managers"), "BlockManager", None)
+    if manager is not None:
+        cx.expect_call(getattr(vars(manager).get("column_arrays"), "fget", None))
 
 
 @models.of("sys", "getrefcount")
