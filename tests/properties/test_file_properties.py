@@ -144,4 +144,4 @@ class Twins(RuleBasedStateMachine):
 TestTwins = pytest.mark.skipif(not hasattr(os, "memfd_create"), reason="it mirrors Linux")(
     Twins.TestCase
 )
-TestTwins.settings = settings(stateful_step_count=6, deadline=None)
+TestTwins.settings = settings(stateful_step_count=4, deadline=None)

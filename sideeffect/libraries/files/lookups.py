@@ -32,7 +32,7 @@ class Lookups:
         """The last write to the `cwd`, and to the `umask`."""
         self.only_kinds = 0
         """Above zero while the caller of `stat` will only ask what kind of file it is."""
-        self.settle: Callable[[Inode], None] = lambda _: None
+        self.settle: Callable[[Inode], object] = lambda _: None
         """Called before an inode's contents are looked at through a name."""
         self._mark = mark
 
