@@ -23,6 +23,7 @@ _ON_POSIX = ["files"] if os.name == "posix" else []
 _PACKAGES = """
     lxml
     click
+    jax
     jinja2
     markupsafe
     numpy
@@ -36,6 +37,8 @@ _PACKAGES = """
     werkzeug
     scipy
     sklearn
+    sqlalchemy
+    yaml
 """
 """Each is loaded once the package of its name has been imported."""
 

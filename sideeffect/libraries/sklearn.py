@@ -5,6 +5,7 @@ from sys import modules
 from typing import Any
 
 from sideeffect.graph.nodes import NONE, Node
+from sideeffect.graph.preview import full_name
 from sideeffect.rules import (
     Args,
     Contained,
@@ -20,6 +21,7 @@ from sideeffect.rules.helpers import interning, quiet, unless_asked_to_print
 from sideeffect.rules.looks import Look, named
 from sideeffect.rules.names import c_base
 from sideeffect.rules.rule import Table, barrier
+from sideeffect.rules.vocabulary import IGNORES
 
 models = Models()
 
@@ -51,6 +53,19 @@ def _set_config(cx: Context, function: Node, args: Args, kwargs: Kwargs) -> Node
 
 
 models.override("sklearn._config", "_get_threadlocal_config")(interning)
+
+
+@models.of("numpy._core._multiarray_umath", "from_dlpack")
+def _move(cx: Context, function: Any, source: Node, /, **kwargs: Node) -> Node | None:
+    """scikit-learn tries this on its inputs. Its view of an array would hide the base."""
+    is_ours = cx.caller_globals().get("__name__") == "sklearn.utils._array_api"
+    if is_ours and cx.special(cx.type_of(source), "__dlpack__") is None:
+        cx.fail(function, source, **kwargs)
+    if not is_ours or full_name(cx.type_of(source)) != "numpy.ndarray":
+        return None
+    cx.native(function, IGNORES, (source,), kwargs)  # for its errors
+    return cx.call(cx.get_attr(source, "view"))
+
 
 _RULES: Table = {
     # A fit seeds this generator too, before it draws.

@@ -74,7 +74,10 @@ class Models:
         return add
 
     def override(self, modules: str, names: str) -> Callable[[V], V]:
-        """Take over Python functions, by qualified name: `(context, function, args, kwargs)`."""
+        """Take over Python functions, by qualified name: `(context, function, args, kwargs)`.
+
+        The name `*` is every other function of a module.
+        """
 
         def add(body: V) -> V:
             self.of_python.update(dict.fromkeys(_pairs(modules, names), body))

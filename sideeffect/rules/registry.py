@@ -4,7 +4,7 @@ import builtins
 import sys
 from collections.abc import Iterable, Mapping
 from functools import partial
-from types import BuiltinFunctionType, ModuleType, WrapperDescriptorType
+from types import BuiltinFunctionType, FunctionType, ModuleType, WrapperDescriptorType
 from typing import Any, NamedTuple
 
 from sideeffect.graph.nodes import Node
@@ -143,6 +143,16 @@ class Registry:
             rule, contained = contained, None
         versions = self._versions.get(name[0].partition(".")[0])
         return Resolution(name, rule, models, contained, versions)
+
+    def override_of(self, function: FunctionType, qualname: str) -> Override | None:
+        """What takes over a Python function: by its name, or else for all of its module."""
+        if qualname not in self.overrides and "*" not in self.overrides:
+            return None
+        module = function.__globals__.get("__name__")
+        if type(module) is not str:
+            return None
+        own = self.overrides.get(qualname, {}).get(module)
+        return own or self.overrides.get("*", {}).get(module)
 
     def containment(self, owner: str) -> Contained | Rule | None:
         """What is said of an owner, or else of the nearest module or package around it."""

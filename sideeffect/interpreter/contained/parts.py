@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable, Sequence
 from gc import get_referents
-from types import FunctionType, MemberDescriptorType, ModuleType
+from types import FunctionType, ModuleType
 from typing import TYPE_CHECKING, Any
 
 from sideeffect.graph.preview import dict_of_type, mro_of
@@ -12,7 +12,7 @@ from sideeffect.rules import Registry
 from sideeffect.rules.looks import Look
 from sideeffect.rules.names import is_c_type
 from sideeffect.snapshot.chunks import without_atoms
-from sideeffect.snapshot.objects import Contents, Fields, Opaque, Referents
+from sideeffect.snapshot.objects import Contents, Fields, Opaque, Referents, content_of
 from sideeffect.snapshot.plans import Plans
 
 if TYPE_CHECKING:
@@ -27,6 +27,9 @@ class _StoredPlans(Plans):
 
     def look_of(self, base: type, cls: type) -> Look | None:
         look = super().look_of(base, cls)
+        own = self._registry.c_type(base).state
+        if look is None and own is not None and own.root is None and issubclass(base, set | dict):
+            return Look(content_of(own))
         if look is None or self._registry.state_of(cls) is not None:
             return look and look._replace(covers="")
         if look.content is not None and is_c_type(base):  # the journal could not save one
@@ -51,7 +54,8 @@ class Layout:
         self.state = registry.state_of(cls)
         self.is_opaque = Opaque in kinds and not _is_hashed_by_value(cls)
         self.is_compiled = any(True for _ in _c_bases(cls))
-        self.is_iterator = any("__next__" in dict_of_type(each) for each in _c_bases(cls))
+        names = {name for base in _c_bases(cls) for name in dict_of_type(base)}
+        self.is_iterator = "__next__" in names and "readline" not in names
         self.sighted = [each.sighted for each in described if each.sighted is not None]
         self._holds = next((each.holds for each in described if each.holds is not None), None)
         self._refers = Referents in kinds and self.state is None
@@ -97,10 +101,9 @@ def _c_bases(cls: type) -> Iterable[type]:
 
 def _is_hashed_by_value(cls: type) -> bool:
     """Whether the C type of an instance says that it never changes, as the language requires of
-    what has a hash and an equality of its own. One with a field to assign to is not believed."""
+    what has a hash and an equality of its own."""
     own = dict_of_type(next(iter(_c_bases(cls)), object))
-    has_slots = any(type(member) is MemberDescriptorType for member in own.values())
-    return own.get("__hash__") is not None and "__eq__" in own and not has_slots
+    return own.get("__hash__") is not None and "__eq__" in own
 
 
 class Layouts(dict[int, Layout]):

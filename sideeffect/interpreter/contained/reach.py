@@ -38,7 +38,7 @@ class Seen(NamedTuple):
 
     owner: object
     holder: object
-    """The object whose attributes the owner holds, or else the owner."""
+    """The object whose attributes or memory the owner holds, or else the owner."""
     facet: Facet
     reading: Reading
 
@@ -81,6 +81,8 @@ class Reach:
         self.objects: dict[int, object] = {}
         self._holders: dict[int, int] = {}
         """From the `id` of a dict of attributes to that of their object."""
+        self._shown_by: dict[int, object] = {}
+        """By `id`, the old view through which an object was reached, and which users may know."""
         self.seen: list[Seen] = []
         self.places: set[int] = set()
         """Those of the pictured objects, as writes name them."""
@@ -153,11 +155,15 @@ class Reach:
                 m.space_of(m.from_c(value), m.shape(type(value)))  # finds whether that is new too
             if m.is_old(space) and layout.fields and layout.fields.namespace:
                 self._picture(space, value, layout.fields.namespace)
+        if (root := layout.root(value)) is not value and is_old and id(root) not in self.given:
+            self._shown_by.setdefault(id(root), self._shown_by.get(id(value), value))
         if is_old and -id(value) not in self.places:
-            is_view = layout.root(value) is not value
+            is_view = root is not value
             for facet in layout.facets:
-                if facet is layout.fields or not is_view:
+                if facet is layout.fields:
                     self._picture(value, value, facet)
+                elif not is_view:
+                    self._picture(value, self._shown_by.get(id(value), value), facet)
             if layout.facets and not in_cache:
                 _rely_on(m, value, layout, space)
         m.before_reading(value)

@@ -30,7 +30,7 @@ def _prepare(m: "Machine", callee: Node) -> Entrance | None:
     if program.is_ordinary is None:
         special = code.co_flags & SUSPENDS or code.co_filename.startswith(_SPECIAL_FILES)
         program.is_ordinary = not special
-    if not program.is_ordinary or code.co_qualname in m.registry.overrides:
+    if not program.is_ordinary or m.registry.override_of(function, code.co_qualname):
         return None
     m.functions.setdefault(id(function), callee)
     rest = program.past_arguments

@@ -53,10 +53,9 @@ def call_function(m: "Machine", callee: Node, args: Args, kwargs: Kwargs) -> Nod
     if m.settings.rules and id(function) in m.settings.rules:
         return m.resolve(m.pin(callee)).call(m, args, kwargs)
     code = m.open(callee)
-    if code.co_qualname in m.registry.overrides:
-        takeover = m.registry.overrides[code.co_qualname].get(function.__globals__.get("__name__"))
-        if takeover is not None and (result := takeover(m, callee, args, kwargs)) is not None:
-            return result
+    takeover = m.registry.override_of(function, code.co_qualname)
+    if takeover is not None and (result := takeover(m, callee, args, kwargs)) is not None:
+        return result
     if code.co_filename == COMPILED:
         m.pin(callee)
         return m.call(const(function.__wrapped__), args, kwargs)
