@@ -15,6 +15,7 @@ from sideeffect.interpreter.memory import BUILTINS
 from sideeffect.interpreter.signals import Barrier, Thrown
 from sideeffect.record.intrusions import spare_others_writes
 from sideeffect.record.journal import Journal
+from sideeffect.record.twins import TwinLog
 from sideeffect.rules.holds import is_alone
 from sideeffect.rules.log import Log
 
@@ -29,12 +30,18 @@ _CARRIED = ("builtins", "held", "recursion_limit", "states")
 
 
 class _OnlyRead(Log):
-    """A log that has been undone. What it read still decided how the call went on."""
+    """A log that has been undone. What it read still decided how the call went on.
+
+    That matters only until the commit, after which `target` is None.
+    """
 
     __slots__ = ()
 
     def observe(self) -> list[object]:
-        return self.target.observe()  # type: ignore[no-any-return]
+        return [] if self.target is None else self.target.observe()
+
+    def prepare_commit(self) -> None:
+        self.target = None
 
     def describe(self, index: int) -> str:
         return self.target.describe(index)  # type: ignore[no-any-return]
@@ -66,10 +73,15 @@ def rehearse(m: Machine, work: Callable[[], Node]) -> Node | None:
         m.write(import_effect(m, name))
     if raised is None:
         return None
-    journal.logs += [_OnlyRead(log, NONE, True) for log in logs if m.is_old(log.target)]
+    journal.logs += [_OnlyRead(log, NONE, True) for log in logs if _may_go_stale(m, log)]
     record.new.update(made)
     error = m.raised[id(raised.value)] = m.foreign(raised.value, "exception")
     return error
+
+
+def _may_go_stale(m: Machine, log: Log) -> bool:
+    """A twin starts from where the outer call has got to, which is for that call's log to check."""
+    return m.is_old(log.target) and not (type(log) is TwinLog and m.logged(log.target))
 
 
 def _set_aside(m: Machine) -> dict[str, object]:

@@ -128,14 +128,32 @@ def test_output_locks_iterators_and_settings_are_taken_back(capsys):
 def test_files_are_taken_back(tmp_path):
     first, second = tmp_path / "first", tmp_path / "second"
 
-    @atomic
     def fn():
         first.write_text("kept")
         tried(lambda: (second.write_text(first.read_text()), first.unlink()))
         return first.read_text(), second.exists()
 
-    assert fn() == ("kept", False)
+    dry = capture(fn)
+    assert dry.commit() == ("kept", False)
     assert [path.name for path in tmp_path.iterdir()] == ["first"]
+    dry.undo()
+    assert list(tmp_path.iterdir()) == []
+
+
+def test_random_numbers_are_taken_back_while_another_thread_lives():
+    def fn(numbers):
+        numbers.random()
+        tried(numbers.random)
+        return numbers.random()
+
+    expected, done = fn(random.Random(1)), threading.Event()
+    other = threading.Thread(target=done.wait)
+    other.start()
+    try:
+        assert capture(fn, random.Random(1)).commit() == expected
+    finally:
+        done.set()
+        other.join()
 
 
 def test_an_object_is_finalized_once_or_never():

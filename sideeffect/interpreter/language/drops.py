@@ -381,10 +381,17 @@ class Watch:
             holder = self.stored_in.get(id(top))
             if holder is None or len(chain_up) > _LONGEST_GUESS:
                 return False
-            held = search.held[id(holder)] = held_by(m, holder)
-            m.fuel -= len(held) >> 6
-            if id(top) not in map(id, held):
-                return False
+            known = self.holders.get(id(holder))
+            if known and id(top) in known.leads:
+                held = known.held
+            elif known and _ends_with(holder, top):
+                held = [top, *known.held] if type(holder) is list else [*known.held, top]
+            else:
+                held = held_by(m, holder)
+                m.fuel -= len(held) >> 6
+                if id(top) not in map(id, held):
+                    return False
+            search.held[id(holder)] = held
             chain_up.append(holder)
         path: ReferencePath | None = None
         for item in reversed(chain_up):
@@ -423,6 +430,13 @@ class Watch:
             if path is not None and not leads:
                 del self.holders[id(path[0])]
                 self.opaque.pop(id(path[0]), None)
+
+
+def _ends_with(holder: Any, value: object) -> bool:
+    """Whether a list or a dict has this last, which spares a look at all that it holds."""
+    if type(holder) is dict:
+        return next(reversed(holder.values()), None) is value
+    return type(holder) is list and bool(holder) and holder[-1] is value
 
 
 def _matters(mortal: Mortal) -> bool:

@@ -317,6 +317,9 @@ def _free(m: "Machine", garbage: Garbage, catch_up: Callable[[], None]) -> list[
         mortal = mortals.by_id.get(id(value))
         if mortal is None or not mortal.watched or mortal.died is not None:
             continue
+        if not mortal.unfinalized and not _callbacks(m, value):
+            mortal.died = len(m.nodes)
+            continue
         inside = filter(None, map(mortals.by_id.get, garbage.inside(value)))
         mortals.newborn += [each for each in inside if each.watched]
         mortals.pinned += ((value,), garbage.pending)
