@@ -92,7 +92,13 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     )
     add("--exclude", action="append", default=[], metavar="GLOB", help="leave out; may be repeated")
     add("--config", metavar="FILE", help="read [tool.sideeffect] from this file")
-    add("-j", "--jobs", type=_positive, metavar="N", help="processes (default: one per core)")
+    add(
+        "-j",
+        "--jobs",
+        type=_positive,
+        metavar="N",
+        help="processes (default: by the number of files)",
+    )
 
 
 def run(options: argparse.Namespace) -> int:

@@ -1,6 +1,6 @@
 """`zlib`, `bz2` and `lzma`."""
 
-from sideeffect.rules import Library
+from sideeffect.rules import Library, Static
 from sideeffect.rules.rule import VALUE, Table
 from sideeffect.rules.vocabulary import IGNORES, KEEP, PEEK, alike, builds, changes, value
 
@@ -25,4 +25,4 @@ _RULES: Table = {
     ),
 }
 
-LIBRARY = Library(rules=_RULES)
+LIBRARY = Library(rules=_RULES, static=Static(common_methods={"decompress": changes()}))

@@ -25,5 +25,5 @@ def _source_lines(cx: Context, function: Node, args: Args, kwargs: Kwargs) -> No
 
 LIBRARY = Library(
     models=models,
-    static=Static(rules={"linecache": {"checkcache getline lazycache": OBSERVES}}),
+    static=Static(rules={"linecache": {"checkcache getline getlines lazycache": OBSERVES}}),
 )

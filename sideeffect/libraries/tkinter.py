@@ -11,6 +11,8 @@ _COMMANDS = (
 LIBRARY = Library(
     static=Static(
         rules={
+            # It runs start-up files from the user's home folder, which are no part of a program.
+            "tkinter.Tk": {"readprofile": OUTPUT},
             "_tkinter": {"_flatten": VALUE, "create": OUTPUT},
             "_tkinter.tkapp": {
                 _COMMANDS: OUTPUT,

@@ -18,6 +18,7 @@ VENDOR = """
 
     class Sink:
         def take(self, row): pass
+        def done(self): pass
     class Bin(Sink):
         def take(self, row): row.clear()
 """
@@ -55,7 +56,8 @@ def test_source_is_followed_without_importing_it(vendor, verdicts, body, verdict
 
 def test_a_dependency_has_its_overrides(vendor, verdicts):
     write("app/a.py", "import vendor\ndef f(sink: vendor.Sink, row): sink.take(row)")
-    assert verdicts("app") == {"app/a.py:f": "effects"}
+    write("app/b.py", "import vendor\ndef f(sink: vendor.Sink): sink.done()")
+    assert verdicts("app") == {"app/a.py:f": "effects", "app/b.py:f": "unknown"}
 
 
 @pytest.mark.parametrize(

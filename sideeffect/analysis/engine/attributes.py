@@ -18,6 +18,7 @@ from sideeffect.analysis.source.entities import (
     Unseen,
     Wrapped,
 )
+from sideeffect.analysis.source.members import is_enum_field, is_fixed, is_mentioned, is_stub
 from sideeffect.analysis.source.values import (
     DATA,
     EVERY,
@@ -197,7 +198,7 @@ def _from_plain(f: Frame, owner: Plain, name: str, raw: bool) -> Value:
 def _from_instance(f: Frame, owner: Atom, cls: Class, name: str, raw: bool) -> Value:
     if name == "__dict__" and type(owner) is Old:
         return (owner.place.child(".__dict__").old(Hint("exact", f.program.live.cls(dict))),)
-    if name in ("name", "value") and _is_enum_field(f, cls, name):
+    if name in ("name", "value") and is_enum_field(cls, name):
         return TEXT if name == "name" else _own(f, owner, cls, name, True)
     result = () if raw or cls.is_native else _by_hook(f, owner, "__getattribute__", name)
     is_open = containers.may_be_subclass(owner)
@@ -222,12 +223,6 @@ def _by_hook(f: Frame, owner: Atom, hook: str, name: str) -> Value:
     return containers.special(f, owner, hook, (Plain(str, name),))[0]
 
 
-def _is_enum_field(f: Frame, cls: Class, name: str) -> bool:
-    if "enum.Enum" not in cls.ancestry:
-        return False
-    return not any(each.bindings(name) for each in cls.mro if not each.module.is_library)
-
-
 def _own(f: Frame, owner: Atom, cls: Class, name: str, expected: bool) -> Value:
     """What the instance holds itself. `expected`: the class leaves the name to it."""
     if type(owner) is New:
@@ -243,25 +238,13 @@ def _own(f: Frame, owner: Atom, cls: Class, name: str, expected: bool) -> Value:
         hints: tuple[Hint, ...] = (UNTYPED,) if expected else ()
     else:
         known = f.program.field_hints(cls, name)
-        if known == (UNTYPED,) and not expected and _is_fixed(f, cls, name):
+        if known == (UNTYPED,) and not expected and is_fixed(cls, name):
             known = ()
         hints = tuple([DATA if hint == UNTYPED else hint for hint in known]) if known else ()
         # What the class never mentions is a subclass's, or that of another class in a union.
-        hints = hints or ((DATA if _is_mentioned(f, cls, name) else UNTYPED,) if expected else ())
+        hints = hints or ((DATA if is_mentioned(cls, name) else UNTYPED,) if expected else ())
     found = owner.place.child("." + name).olds(hints) if hints else ()
     return with_shadow(f, owner.place, name, found)
-
-
-def _is_fixed(f: Frame, cls: Class, name: str) -> bool:
-    """Whether the name is of a static method or a class, which no instance replaces."""
-    if any(name in each for each in cls.assigned) or any(base.decorators for base in cls.mro):
-        return False
-    members = f.program.member(cls, name)
-    return all(type(m) is Class or (type(m) is Wrapped and m.how == "static") for m in members)
-
-
-def _is_mentioned(f: Frame, cls: Class, name: str) -> bool:
-    return bool(f.program.member(cls, name, True)) or any(name in each for each in cls.assigned)
 
 
 def bind(f: Frame, member: Atom, owner: Atom, name: str, raw: bool = False) -> Value:
@@ -327,7 +310,7 @@ def _from_class(f: Frame, owner: Class | Old, name: str, raw: bool) -> Value:
     if name in _TEXTS:
         return TEXT
     members = f.program.member(cls, name, is_open)
-    if is_open and members and all(_is_stub(member) for member in members):
+    if is_open and members and all(is_stub(member) for member in members):
         members = ()
     result: Value = ()
     for member in members:
@@ -338,11 +321,6 @@ def _from_class(f: Frame, owner: Class | Old, name: str, raw: bool) -> Value:
             if type(meta) is not Class or not meta.module.is_library:
                 f.unknown(f"{f.spell(owner)}.{name}", "its metaclass decides what this does")
     return with_shadow(f, owner.place, name, result or own)
-
-
-def _is_stub(member: Atom) -> bool:
-    inner = member.function if type(member) is Wrapped else (member,)
-    return bool(inner) and all(type(each) is Function and each.is_stub for each in inner)
 
 
 def _bind_to_class(f: Frame, member: Atom, owner: Class | Old, name: str, raw: bool) -> Value:

@@ -98,10 +98,18 @@ def _call_bound(f: Frame, bound: Bound, arguments: Arguments) -> Value:
     receiver = bound.receiver
     if type(receiver) is Old and type(bound.function) is Function and receiver.cls:
         owner = bound.function.owner
+        if _is_hook_of_dependency(bound.function) and receiver.hint.form == "instance":
+            spelled = f"{f.spell(receiver)}.{bound.function.code.co_name}()"
+            f.guess(Gap(spelled, "a subclass that was not read may override it", f.location, True))
         is_base = owner and receiver.cls in owner.mro[1:] and receiver.hint.form == "instance"
         if is_base and not f.program.is_nearsighted:
             receiver = receiver.place.old(Hint("instance", owner))  # Only such a one runs it.
     return caller(f, bound.function, arguments.after((receiver,))) if caller else ()
+
+
+def _is_hook_of_dependency(method: Function) -> bool:
+    """A method that does nothing is there to be overridden, perhaps in a module not yet read."""
+    return method.module.is_dependency and not method.code.co_names
 
 
 def _call_wrapped(f: Frame, wrapped: Wrapped, arguments: Arguments) -> Value:

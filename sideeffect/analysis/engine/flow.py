@@ -26,13 +26,11 @@ from sideeffect.analysis.source.plans import Registers
 from sideeffect.analysis.source.stdlib import is_standard
 from sideeffect.analysis.source.values import (
     BOOL,
-    DATA,
     ITEMS,
     KEYS,
     NUMBERS,
     TEXT,
     Arguments,
-    Hint,
     New,
     Old,
     Plain,
@@ -318,21 +316,10 @@ def _compare(w: Walk, op: ins.Compare, r: Registers) -> Value:
         for variable, other in ((op.left, op.right), (op.right, op.left)):
             is_number = r[other] and all(containers.is_a(w.f, a, NUMBERS) for a in r[other])
             if is_number:
-                _note_tested(w.f, r[variable])
+                narrowing.note_tested(w.f, r[variable])
             if is_number and variable < len(w.routine.names) and op.operator[0] in "<>":
-                r[variable] = _as_number(w.f, r[variable])
+                r[variable] = narrowing.as_number(w.f, r[variable])
     return result
-
-
-def _note_tested(f: Frame, value: Value) -> None:
-    f.state.tested.update([atom.place for atom in value if type(atom) is Old])
-
-
-def _as_number(f: Frame, value: Value) -> Value:
-    """What a condition orders against a number is neither a container nor an array."""
-    number = Hint("instance", f.program.live.cls(float))
-    untyped = [atom for atom in value if type(atom) is Old and atom.hint in (Hint(), DATA)]
-    return tuple([atom.place.old(number) if atom in untyped else atom for atom in value])
 
 
 @_steps(ins.Format)
@@ -407,7 +394,7 @@ def _unpack(w: Walk, op: ins.Unpack, r: Registers) -> None:
 @_steps(ins.Branch)
 def _branch(w: Walk, op: ins.Branch, r: Registers) -> None:
     if r[op.src] and r[op.src] is not BOOL:
-        _note_tested(w.f, r[op.src])
+        narrowing.note_tested(w.f, r[op.src])
         touch(w.f, r[op.src], containers.TRUTH, deep=False)
     variable, classes = w.instance_test(op)
     if not classes:

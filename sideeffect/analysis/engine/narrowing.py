@@ -1,4 +1,4 @@
-"""What a test by `isinstance` says of a variable, on each way out of the branch."""
+"""What a condition says of the variable that it tests."""
 
 from __future__ import annotations
 
@@ -6,7 +6,7 @@ from sideeffect.analysis.engine import containers, unpacking
 from sideeffect.analysis.engine.state import Frame
 from sideeffect.analysis.source import hints
 from sideeffect.analysis.source.entities import Class
-from sideeffect.analysis.source.values import Atom, Hint, Old, Value
+from sideeffect.analysis.source.values import DATA, Atom, Hint, Old, Value
 
 _MAX_CLASSES = 3
 _EXACT = (type(None), dict, list, set)
@@ -63,3 +63,15 @@ def if_failed(value: Value, classes: list[Class]) -> Value:
     others = {atom.place for atom in value if type(atom) is Old and not _is_one(atom, classes)}
     ruled_out = [a for a in value if type(a) is Old and a.place in others and _is_one(a, classes)]
     return tuple([atom for atom in value if atom not in ruled_out])
+
+
+def note_tested(f: Frame, value: Value) -> None:
+    """What a condition tests is no array."""
+    f.state.tested.update([atom.place for atom in value if type(atom) is Old])
+
+
+def as_number(f: Frame, value: Value) -> Value:
+    """What a condition orders against a number is neither a container nor an array."""
+    number = Hint("instance", f.program.live.cls(float))
+    untyped = [atom for atom in value if type(atom) is Old and atom.hint in (Hint(), DATA)]
+    return tuple([atom.place.old(number) if atom in untyped else atom for atom in value])

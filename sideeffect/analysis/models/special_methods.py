@@ -119,6 +119,7 @@ MODELS: dict[str, dict[str, Model]] = {
     "_thread.lock _thread.RLock": {
         "__enter__ __exit__ locked _is_owned _recursion_count": _runs((), BOOL, False)
     },
+    "weakref.ReferenceType": {"__init__": _runs((), NONE, False)},
     "re re.Pattern": {"sub subn": _substitute},
     "math": {"ceil floor trunc": _arithmetic},
 }

@@ -26,7 +26,9 @@ T = TypeVar("T")
 
 FILES_PER_JOB = 100
 """With fewer files than this, a process costs more than it saves."""
-_BATCHES_PER_JOB = 6
+_FILES_PER_UNASKED_JOB = 500
+"""Each process analyses the common callees anew, which for fewer files is much of its work."""
+_BATCHES_PER_JOB = 2
 """Neighbouring files share callees, which each process analyses for itself."""
 _MAX_COMMON = 100
 BYTES_PER_SHIFT = 16_000_000
@@ -68,7 +70,8 @@ def scan(
     global _tree
     manner = manner or Manner()
     files, problems = discover(paths, exclusions)
-    jobs = min(jobs or _cores(), len(files) // FILES_PER_JOB) or 1
+    jobs = jobs or min(_cores(), len(files) // _FILES_PER_UNASKED_JOB)
+    jobs = min(jobs, len(files) // FILES_PER_JOB) or 1
     try:
         compiled: dict[str, CodeType] = {}
         codes = _each(partial(_compiled, max_size=max_size), files, jobs)

@@ -4,10 +4,9 @@ from __future__ import annotations
 
 import builtins
 import types
-from collections.abc import Sequence
 from inspect import CO_OPTIMIZED
 
-from sideeffect.analysis.source import definitions, hints
+from sideeffect.analysis.source import definitions, hints, origins
 from sideeffect.analysis.source.compiling import source_of
 from sideeffect.analysis.source.entities import (
     Class,
@@ -44,7 +43,6 @@ from sideeffect.graph.operators import ARITHMETIC
 from sideeffect.rules import Registry
 
 _ROUTINES_KEPT = 400
-_MAX_ALIASES = 8
 
 
 def _is_missing(atom: Atom) -> bool:
@@ -237,69 +235,9 @@ class Program:
         cells = scope.cells if isinstance(scope, Function) else self.lost
         return cells, (cells.child("." + name).old(),)
 
-    def dotted(self, term: Term, scope: Scope, depth: int = 0) -> str:
+    def dotted(self, term: Term, scope: Scope) -> str:
         """The name under which a term was imported, such as `functools.wraps`; else empty."""
-        term = term.single()
-        if term.kind == "import":
-            name, level, top = term.value
-            return "" if level else name.partition(".")[0] if top else name
-        if term.kind == "attr":
-            if exported := self._exported(term.parts[:1], term.value, scope, depth):
-                return exported
-            owner = self.dotted(term.parts[0], scope, depth)
-            return owner and f"{owner}.{term.value}"
-        if term.kind == "live":
-            return self._live_name(term.value)
-        if term.kind == "global":
-            options = scope.module.bindings(term.value)
-            if not options:
-                stars = scope.module.body.stars
-                return self._exported(stars, term.value, scope, depth) or f"builtins.{term.value}"
-            if scope.module.is_library and options[-1].kind in ("function", "class", "call"):
-                return f"{scope.module.name}.{term.value}"
-        elif term.kind == "variable":
-            while scope.parent and term.value not in scope.body.names:
-                scope = scope.parent
-            options = scope.bindings(term.value)
-        else:
-            options = list(term.parts) if term.kind == "either" else []
-        names = [
-            self.dotted(option, scope, depth + 1) for option in options if depth < _MAX_ALIASES
-        ]
-        return next(filter(None, names), "")
-
-    def _exported(self, sources: Sequence[Term], name: str, scope: Scope, depth: int) -> str:
-        """The origin of a name that one of the user's modules imports and passes on."""
-        for source in sources if depth < _MAX_ALIASES else ():
-            for module in self._modules_named(source.single(), scope):
-                if isinstance(module, Unseen):
-                    if f"{module.name}.{name}" in definitions.MARKS_PURE:
-                        return f"{module.name}.{name}"
-                elif isinstance(module, Module) and module.code and not module.is_foreign:
-                    found = self.dotted(Term("global", name), module, depth + 1)
-                    if found and not found.startswith("builtins."):
-                        return found
-        return ""
-
-    def _modules_named(self, term: Term, scope: Scope) -> Value:
-        """Only imports are followed, as this is asked before the classes are linked."""
-        if term.kind == "global":
-            term = (scope.module.bindings(term.value) or [OPAQUE])[-1]
-        if term.kind == "import":
-            return self.import_module(term.value[0], term.value[1], term.value[2], scope.module)
-        if term.kind != "attr" or term.parts[0].single().kind != "import":
-            return ()
-        packages = self._modules_named(term.parts[0].single(), scope)
-        found = [self.submodule(p, term.value) for p in packages if isinstance(p, Module)]
-        return tuple(filter(None, found))
-
-    def _live_name(self, live: object) -> str:
-        if self.live.cls(type(live)).module.name == "typing" and not issubclass(type(live), type):
-            return f"typing.{getattr(live, '_name', None)}"
-        atom = self.live.value(live, self.lost)[0]
-        if isinstance(atom, Class):
-            return f"{atom.module.name}.{atom.name}"
-        return atom.name if isinstance(atom, Module) else ""
+        return origins.dotted(self, term, scope)
 
     # Terms
 
