@@ -63,8 +63,8 @@ class RetryState:
         self.functions: list[FunctionType] = []
         """The old functions that have such code."""
         self.surprises: dict[CodeType, int] = {}
-        self.watched: set[CodeType | str] = set()
-        """The code of generators, and the names of classes, whose deaths must be found at once."""
+        self.watched: set[str] = set()
+        """The names of the generators and classes whose deaths must be found at once."""
         self.states: dict[object, object] = {}
         """What models have found, by its class."""
         self.warns: set[Location] = set()

@@ -10,7 +10,7 @@ from _weakref import ReferenceType, getweakrefs
 from collections.abc import Callable, Collection, Iterable, Sequence
 from gc import get_referents, is_finalized
 from itertools import compress, islice
-from types import AsyncGeneratorType, CodeType, MethodDescriptorType, MethodType
+from types import AsyncGeneratorType, MethodDescriptorType, MethodType
 from typing import TYPE_CHECKING, Any, NoReturn
 
 from sideeffect.graph.diagnostics import Code
@@ -51,7 +51,7 @@ class Mortal:
     def __init__(self, m: "Machine", node: Node, generator: Activation | None) -> None:
         self.node = node
         self.generator = generator
-        self.kind: CodeType | str = generator.code if generator else full_name(type(node.value))
+        self.kind = generator.title if generator else full_name(type(node.value))
         self.watched = self.kind in m.retry_state.watched
         self.died: int | None = None
         """How many nodes there were, once it is gone."""

@@ -91,6 +91,11 @@ class Activation:
             if self.frame is None:
                 self.driver.close()
 
+    @property
+    def title(self) -> str:
+        """The same for the generators of one function, even if each attempt compiles it anew."""
+        return f"{self.code.co_filename}:{self.code.co_qualname}"
+
     def driver_frame(self) -> object:
         return getattr(self.driver, _FRAME_FIELDS[self.kind])
 
@@ -251,7 +256,7 @@ def new_generator(m: "Machine", callee: Node, frame: Frame, args: Args, kwargs: 
     m.generators[id(driver)] = state
     m.record.new[id(driver)] = driver
     node = m.known[id(driver)] = m.foreign(driver, "generator", callee, *args, *kwargs.values())
-    if frame.program.code in m.retry_state.watched:
+    if m.retry_state.watched and state.title in m.retry_state.watched:
         m.watch_generator(node, state)
     return node
 

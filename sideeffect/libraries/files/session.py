@@ -1,7 +1,9 @@
 """The files of one dry run: its overlay, and the log that checks, commits and undoes it."""
 
 import os
+import sys
 from collections.abc import Callable, Sequence
+from contextlib import suppress
 from functools import partial
 from threading import RLock
 from typing import NoReturn, TypeVar
@@ -283,14 +285,27 @@ class Files:
         if self.overlay is None or not self.has_changes:
             return
         names = {part for module in modules for part in module.split(".")}
+        has_failed = any(module not in sys.modules for module in modules)
         edits = Edits(self.overlay.tree)
         paths = [link.after for link in edits.added] + [link.before for link in edits.removed]
         paths += [each.origin or "" for each in edits.paths if "contents" in each.marks]
         for path in paths:
             last = os.path.basename(path.removesuffix("/__init__.py"))
-            if path.endswith(_CODE) and last.partition(".")[0] in names:
+            is_named = path.endswith(_CODE) and last.partition(".")[0] in names
+            if is_named or (has_failed and _is_searched(path, modules)):
                 message = f"an import would not see what the call has done to {path}"
                 cx.refuse(Code.BARRIER, message, "Import it after the commit.")
+
+
+def _is_searched(path: str, modules: Sequence[str]) -> bool:
+    """Whether this is, or holds, a place where modules are looked for, as a zip file may be."""
+    places = [*sys.path]
+    for module in modules:
+        package = sys.modules.get(module.rpartition(".")[0])
+        with suppress(AttributeError, ReferenceError, TypeError):
+            places += package.__dict__.get("__path__", ())
+    found = (os.path.realpath(place) for place in places if type(place) is str)
+    return any(place == path or place.startswith(path + os.sep) for place in found)
 
 
 def _is_open(cx: Context, stream: Node) -> bool:
