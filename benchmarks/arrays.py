@@ -1,10 +1,8 @@
-"""The step of examples/train_jax.py, as multiples of the same step rewritten around `jax.jit`."""
+"""Training steps under `jit(backend="jax")`, as multiples of the same steps compiled by hand."""
 
 import importlib.util
-import runpy
 from collections.abc import Callable, Iterator
 from functools import partial
-from pathlib import Path
 from typing import Any
 
 from timing import best_times
@@ -12,39 +10,18 @@ from timing import best_times
 import sideeffect
 
 
-def _rewritten(loss_of: Callable[..., Any]) -> Callable[..., Any]:
-    import jax
-
-    @jax.jit
-    def pure_step(params: Any, velocity: Any, rate: float, x: Any, y: Any) -> Any:
-        loss, grads = jax.value_and_grad(loss_of)(params, x, y)
-        velocity = jax.tree.map(lambda v, g: 0.9 * v + g, velocity, grads)
-        return jax.tree.map(lambda p, v: p - rate * v, params, velocity), velocity, loss
-
-    def step(model: Any, x: Any, y: Any) -> Any:
-        model.steps += 1
-        rate = 0.1 / (1 + model.steps / 200)
-        model.params, model.velocity, loss = pure_step(model.params, model.velocity, rate, x, y)
-        model.history.append(loss)
-        return loss
-
-    return step
-
-
 def _finished(step: Callable[..., Any], *args: Any) -> None:
     step(*args).block_until_ready()
 
 
 def measure() -> Iterator[tuple[str, str]]:
-    if importlib.util.find_spec("jax") is None:
-        yield "skipped", "needs the extra `jax`"
+    if not all(map(importlib.util.find_spec, ("jax", "optax", "flax", "equinox"))):
+        yield "skipped", "needs the extra `test-jax`"
         return
-    example = runpy.run_path(str(Path(__file__).parent.parent / "examples" / "train_jax.py"))
-    model, data = example["Model"], (example["X"], example["Y"])
-    compiled = sideeffect.jit(model.train_step, backend="jax", strict=True)
-    steps = (_rewritten(model().loss), compiled, model.train_step)
-    hand, ours, eager = best_times(
-        *((partial(_finished, each), (model(), *data)) for each in steps)
-    )
-    yield 'jit(backend="jax")', f"{ours / hand:.2f}"
-    yield "eager", f"{eager / hand:.0f}"
+    from training_steps import STEPS, X, Y
+
+    for label, make in STEPS.items():
+        ours = sideeffect.jit(make()[0], backend="jax", strict=True)
+        jobs = ((partial(_finished, step), (X, Y)) for step in (ours, make()[1]))
+        our_time, their_time = best_times(*jobs, rounds=21)
+        yield label, f"{our_time / their_time:.2f}"

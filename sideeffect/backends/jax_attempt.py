@@ -17,6 +17,7 @@ from sideeffect.backends.jax_callables import (
     LIBRARIES,
     held_by,
     is_description,
+    is_unraveller,
     is_users,
     module_of,
     package_of,
@@ -43,6 +44,7 @@ from sideeffect.backends.jax_trees import (
     fields_of,
     is_module,
     is_mutable,
+    leaves_of,
     mapped,
     paired,
     rebuilt,
@@ -56,6 +58,7 @@ if TYPE_CHECKING:
 
 _WRAPPERS = ("equinox._ad", "equinox._vmap_pmap", "flax.nnx.transforms.autodiff")
 """The modules whose transformations keep the user's function, in a field or in a closure."""
+_LAYERS = ("equinox", "flax.nnx", "flax.linen")
 _TAKE_A_FUNCTION = "scan map jvp vmap grad value_and_grad jacfwd jacrev checkpoint jit".split()
 
 
@@ -71,7 +74,7 @@ class Kind(Enum):
 
 
 class Attempt:
-    """Python numbers become operands, unless they are `fixed` or are inside a module."""
+    """Python numbers become operands, unless they are `fixed` or are settings of a layer."""
 
     def __init__(
         self,
@@ -84,12 +87,11 @@ class Attempt:
         self.m, self.kind, self.fixed = m, kind, fixed
         self.root = expression.root
         self.module = module_of(self.root.value)
-        self.is_exact = kind is Kind.TREES
         self.trees = Trees(m)
         self.operands: dict[Node, int] = {}
         self.numbers: list[Node] = []
-        self.statics: list[object] = []
-        """The objects that JAX is given as they are."""
+        self.statics: list[tuple[object, bool]] = []
+        """The objects that JAX is given as they are, and whether each is a library's own field."""
         self.origins: dict[int, Node] = {}
         """By the `id` of a template's leaf: the node that it stands for."""
         self.leaves: list[object] = []
@@ -106,17 +108,23 @@ class Attempt:
         """Whether the value is of no use but to go on with, as `grad(f)` is."""
         self.jaxpr: Any = None
         self.error: Exception | None = None
-        self._given: dict[int, Node] = {}
+        self.tracers: dict[Node, object] = {}
+        """While JAX runs: what it has been given for each of the arrays."""
         self.operation = Operation(transform_of(self.root.value))
         for state, array in self.carried.values():
             assert state.before is not None
-            self.operation.references.append((array, self.slot(m.operand(state.before)).index))
+            self.operation.state.append((array, self.slot(m.operand(state.before)).index))
         steps = tuple(self._open_step(step, not n) for n, step in enumerate(expression.steps))
         self.operation.call = (self._open_root(), steps)
 
     @property
     def calls_back(self) -> bool:
         return any(type(leaf) is Callback for leaf in self.leaves)
+
+    @property
+    def passes_numbers(self) -> bool:
+        """Whether JAX hands on a number that it does not compute with."""
+        return self.calls_back or self.kind is Kind.TREES
 
     # From nodes to templates
 
@@ -132,18 +140,25 @@ class Attempt:
         for number, node in held.items():
             self.operation.inner[number] = self._remember(Callback(), node)
         if not held and self.kind in (Kind.FRAMEWORK, Kind.JITTED):
-            self.statics.append(root.value)
+            self.statics.append((root.value, False))
         return root.value
 
     def _open_step(self, step: Step, is_first: bool) -> Step:
         args = [
             self._remember(Callback(), node)
             if is_first and not index and self._is_transformed(node)
-            else self.trees.open(node, self._leaf)
+            else self.trees.open(
+                node, self._leaf, object if self._is_filtered(node, index) else None
+            )
             for index, node in enumerate(step.args)
         ]
         kwargs = {name: self.trees.open(node, self._leaf) for name, node in step.kwargs.items()}
         return Step(tuple(args), kwargs, step.name)
+
+    def _is_filtered(self, node: Node, index: int) -> bool:
+        """Whether Equinox may differentiate the arrays in it, and so tells them from numbers."""
+        is_plain = type(node.value) in (*NUMBERS, dict, list, tuple)
+        return self.module == "equinox._ad" and index < 2 and is_plain
 
     def _is_transformed(self, node: Node) -> bool:
         """Whether it is a module that stands where a function does, as in `vmap(model)(x)`."""
@@ -162,22 +177,31 @@ class Attempt:
     def slot(self, node: Node) -> Slot:
         return Slot(self.operands.setdefault(node, len(self.operands)))
 
-    def static(self, node: Node) -> object:
+    def static(self, node: Node, within: type | None = None) -> object:
         """An object that is guarded to be this very one."""
         for part in node.inputs if node.op is Op.METHOD else (node,):
             self.m.pin(part)
         if type(node.value) not in ATOMS:
             self.trees.stands_for(node.value, node)
-        self.statics.append(node.value)
+        self.statics.append((node.value, within is not None and package_of(within) in LIBRARIES))
         return node.value
+
+    def may_change(self, node: Node, within: type | None) -> bool:
+        """Whether it is a number that should be an operand. Those of a layer are its settings."""
+        if type(node.value) not in NUMBERS or self.m.is_fixed(node):
+            return False
+        if within is None:
+            return True
+        is_layer = any(base.__module__.startswith(_LAYERS) for base in within.__mro__)
+        return not is_layer and self.kind is not Kind.FRAMEWORK
 
     def _leaf(self, node: Node, within: type | None) -> Any:
         m, value, kind = self.m, node.value, type(node.value)
-        is_exact = within is not None or self.is_exact
+        is_exact = within is not None or self.kind is Kind.TREES
         is_host = kind is np.ndarray or (is_of(value, np.generic) and not m.is_fixed(node))
         if m.is_array(node) or (is_host and not is_exact):
             return self.slot(m.operand(node))
-        if kind in NUMBERS and not (m.is_fixed(node) or is_exact):
+        if self.may_change(node, within):
             if node in self.fixed:
                 return value
             self.numbers += [] if node in self.numbers else [node]
@@ -192,7 +216,7 @@ class Attempt:
         if not (is_exact and kind in (np.ndarray, set)) and not jax.tree_util.all_leaves([value]):
             m.unguarded(f"passes JAX a {name_of_type(kind)}, which is a pytree of its own kind")
         if within is not None or (self.kind is not Kind.JAX and not m.is_new(node)):
-            return self.static(node)
+            return self.static(node, within)
         return self._remember(Token(), node)
 
     def _is_callback(self, node: Node, within: type | None) -> bool:
@@ -223,6 +247,7 @@ class Attempt:
         finally:
             m.differentiating.pop()
             self.trees.passed.clear()
+            self.tracers.clear()
 
     def abstract_operands(self) -> list[object]:
         return [
@@ -238,8 +263,8 @@ class Attempt:
             if type(leaf) is Slot:
                 value = operands[leaf.index]
                 if self.m.is_array(nodes[leaf.index]):
-                    self._given[id(value)] = nodes[leaf.index]
-                if not self.calls_back:
+                    self.tracers[nodes[leaf.index]] = value
+                if not self.passes_numbers:
                     return value
             elif type(leaf) is Callback:
                 value = leaf.as_function(lambda given: Recorder(self, leaf, given).run())
@@ -264,9 +289,9 @@ class Attempt:
                 self.changes.append((node, key))
                 changed.append(item)
         self.is_opaque = callable(value) or type(value).__name__.startswith(("_Index", "Window"))
-        self.outcome = self.outline((value, changed), self.arrays, self._given)
-        self.is_opaque &= type(self.outcome[0]) is Token and not changed
-        self._given = {}
+        given = {id(tracer): node for node, tracer in self.tracers.items()}
+        self.outcome = self.outline((value, changed), self.arrays, given)
+        self.is_opaque &= Token in map(type, leaves_of(self.outcome)) and not changed
 
     def outline(self, tree: object, arrays: list[Array], given: dict[int, Node]) -> object:
         """A template with slots for the arrays, and nodes for what JAX has only passed through."""
@@ -304,7 +329,7 @@ class Attempt:
 
     def finish_operation(self) -> None:
         operation, count = self.operation, len(self.arrays)
-        written = [Slot(count + index) for index in range(len(operation.references))]
+        written = [Slot(count + index) for index in range(len(operation.state))]
         operation.result = (*only_slots(self.outcome), written)  # type: ignore[misc]
         operation.is_single = count == 1 and not written
         operation.size += len(self.jaxpr.eqns)
@@ -315,7 +340,7 @@ class Attempt:
         for node in self.fixed:
             m.pin(node)
         call = (const(operation, name), *self.operands)
-        shapes = [*self.arrays, *(array for array, _ in operation.references)]
+        shapes = [*self.arrays, *(array for array, _ in operation.state)]
         arrays: list[Node] = []
         if operation.is_single:
             arrays = [m.array(Op.CALL, shapes[0], call, ())]
@@ -350,7 +375,7 @@ def _is_constant(value: Any) -> bool:
     kind = type(value)
     if kind in ATOMS or value is MISSING or kind in (frozenset, ModuleType):
         return True
-    if is_of(value, type | Enum | np.generic) or is_description(value):
+    if is_of(value, type | Enum | np.generic) or is_description(value) or is_unraveller(value):
         return True
     if kind is FunctionType:
         return "<" not in value.__code__.co_qualname and value.__closure__ is None

@@ -23,7 +23,7 @@ FRAMEWORKS = frozenset(("optax", "flax", "equinox"))
 LIBRARIES = FRAMEWORKS | {"jax", "jaxlib", "numpy", "chex", "jaxtyping", "einops", "ml_dtypes"}
 """The packages whose functions read nothing that a program changes, other than their arguments."""
 _PURE_PARTS = frozenset(
-    "ad_checkpoint custom_derivatives dtypes image lax nn numpy ops random scipy "
+    "ad_checkpoint custom_derivatives dtypes flatten_util image lax nn numpy ops random scipy "
     "third_party".split()
 )
 _MIXED_PARTS = ("api", "core", "debugging")
@@ -48,7 +48,8 @@ _DESCRIBERS = (np.dtype, np.iinfo, np.finfo, jax.numpy.iinfo, jax.numpy.finfo)
 _NUMBERS = frozenset(map(id, (bool, int, float, complex)))
 _ONLY_READ = frozenset(
     "shape dtype ndim size weak_type _item tolist __len__ __bool__ __int__ __float__ __index__ "
-    "__array__ __format__ __str__ __repr__ __hash__ __instancecheck__ __getattr__".split()
+    "__array__ __format__ __str__ __repr__ __hash__ __instancecheck__ __getattr__ "
+    "get_opaque_trace_state".split()
 )
 _DEEPEST = 12
 _DIFFERENTIATES = re.compile(r"grad|jac|hessian|^jvp", re.IGNORECASE)
@@ -86,9 +87,17 @@ def is_description(value: Any) -> bool:
     return _in_jax(value) and (is_of(value, Enum) or "KeyTy" in type(value).__name__)
 
 
+def is_unraveller(value: Any) -> bool:
+    """Whether it is the function that `ravel_pytree` gives, which holds only shapes and types."""
+    is_partial = type(value).__name__ == "HashablePartial" and _in_jax(value)
+    return is_partial and value.f.__name__ == "unravel_pytree"
+
+
 def role_of(callee: Any) -> Role:
     kind = type(callee)
     if kind is JITTED or kind in CUSTOM_DERIVATIVES or kind is jax.numpy.ufunc:
+        return Role.COMPUTES
+    if is_unraveller(callee):
         return Role.COMPUTES
     if is_of(callee, type) and (
         callee in _DESCRIBERS or (_in_jax(callee) and is_description(callee))

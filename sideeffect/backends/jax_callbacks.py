@@ -23,6 +23,7 @@ from sideeffect.backends.jax_operations import (
     is_operation,
     only_slots,
     operation_of,
+    pick,
     signature,
 )
 from sideeffect.backends.jax_trees import differences, is_mutable
@@ -32,7 +33,7 @@ from sideeffect.compiler.places import Place
 from sideeffect.compiler.symbolic_calls.caches import WRAPPER
 from sideeffect.graph.diagnostics import Code
 from sideeffect.graph.nodes import ATOMS, MISSING, Node, Op, Write
-from sideeffect.graph.preview import name_of_type
+from sideeffect.graph.preview import name_of_type, preview
 from sideeffect.interpreter.memory import LOCAL
 from sideeffect.interpreter.signals import Thrown
 
@@ -74,6 +75,8 @@ class Recorder:
         self.given = given
         self.start = len(self.m.nodes)
         self.outputs: list[Node] = []
+        self.contents: dict[object, Node] = {}
+        """What each carried slot holds when the callback starts."""
         self.trees = Trees(self.m)
 
     def run(self) -> object:
@@ -86,13 +89,14 @@ class Recorder:
         m.callbacks.append(self.start)
         m.recordings += 1
         try:
-            for state, array in attempt.carried.values():
+            for slot, (state, array) in attempt.carried.items():
                 parameters.append(m.array(Op.FOREIGN, array, (), "array"))
+                self.contents[slot] = parameters[-1]
                 state.store(parameters[-1])
             named = {key.value: value for key, value in m.entries(kwargs)}
             result = m.call(attempt.origins[id(self.callback)], m.elements(args), named)
-        except Thrown:
-            m.unguarded("raises an exception inside a function that JAX transforms")
+        except Thrown as thrown:
+            m.unguarded(f"raises {preview(thrown.node.value)} in a function that JAX transforms")
         finally:
             m.callbacks.pop()
             del m.stores[len(m.stores) - is_staged :]
@@ -112,7 +116,9 @@ class Recorder:
         free, function = self._lift(parameters)
         recording = Recording(pattern, len(attempt.carried), free, function, template, [*changes])
         self.callback.recordings[signature(self.given)].append(recording)
-        return recording.finish(self.given, list(map(self._like, self.outputs)))[0]
+        known = attempt.tracers | dict(zip(parameters, pick(pattern, self.given), strict=False))
+        arrays = [known[node] if node in known else self._like(node) for node in self.outputs]
+        return recording.finish(self.given, arrays)[0]
 
     def _take_parameters(
         self,
@@ -135,7 +141,7 @@ class Recorder:
 
     def _output(self, node: Node, within: type | None) -> object:
         m, kind = self.m, type(node.value)
-        is_number = kind in NUMBERS and not (m.is_fixed(node) or within or self.attempt.is_exact)
+        is_number = self.attempt.may_change(node, within)
         if is_number or (m.has_shape(node) and (m.is_array(node) or not within)):
             self.outputs.append(m.operand(node))
             return Slot(len(self.outputs) - 1)
@@ -159,7 +165,7 @@ class Recorder:
         ]
 
     def _export(self) -> dict[int, Node]:
-        """The arrays that were computed here and that the writes need, by their references."""
+        """The arrays of this call that its writes need, by their place in the state."""
         m, attempt = self.m, self.attempt
         writes = self._outer_writes()
         if not writes:
@@ -172,19 +178,19 @@ class Recorder:
         found = {}
         for node in recent:
             if node in needed and type(node.value) is Array and m.origin(node) is node:
-                found[len(attempt.operation.references)] = node
-                attempt.operation.references.append((node.value, None))
+                found[len(attempt.operation.state)] = node
+                attempt.operation.state.append((node.value, None))
                 attempt.exported.append(node)
         return found
 
     def _carry(self, states: States) -> dict[int, Node]:
-        """Put back all that was stored, and give the values that the references get."""
+        """Put back all that was stored, and give the arrays that the state gets."""
         m, attempt = self.m, self.attempt
         recent = set(m.nodes[self.start :])
         states = {slot: state for slot, state in states.items() if _is_outer(slot[0], recent)}
         places = {id(place) for place, _ in states}
-        writes = {write.place: write for write in reversed(self._outer_writes())}
-        for write in self._outer_writes():
+        writes = self._outer_writes()
+        for write in writes:
             is_store = write.place in places and write.op is not Op.MUTATE
             if not is_store and type(write.inputs[0].value) is not WRAPPER:
                 refuse_write(m, write, "has a side effect, and JAX may run it any number of times")
@@ -193,12 +199,13 @@ class Recorder:
             before, after = state.before, state.load()
             if _is_unchanged(m, before, after):
                 continue
-            write = writes[id(slot[0])]
+            own = [write for write in writes if write.place == id(slot[0])]
+            write = next((write for write in reversed(own) if write.inputs[-1] is after), own[-1])
             if before is None or after is None or not _can_carry(m, before, after):
                 refuse_write(m, write, "assigns something else than an array of the same kind")
             attempt.first_write = attempt.first_write or write
             attempt.found.setdefault(slot, (state, Array.of(after.value)))
-            if slot in attempt.carried:
+            if slot in attempt.carried and after is not self.contents[slot]:
                 found[list(attempt.carried).index(slot)] = after
             state.store(before)
         if attempt.found:

@@ -65,12 +65,15 @@ def evaluate(m: "JaxTracing", expression: Expression, kind: Kind = Kind.JAX) -> 
         m.refuse(Code.NOT_COMPILABLE, f"JAX cannot trace `{name}`: {_first_line(attempt.error)}")
     if attempt.module.startswith("optax") and not _suits_optax(attempt):
         m.unguarded(f"calls `{name}` with more than arrays")
+    if kind is Kind.FRAMEWORK and attempt.outcome == (None, []) and not attempt.trees.classes:
+        if not attempt.jaxpr.effects:
+            m.unguarded(f"calls `{name}`, which may change a setting of its library")
     if kind is not Kind.JITTED:
         reach.guard()
     if attempt.is_opaque and not attempt.jaxpr.eqns:
         return m.unfinished(expression)
     attempt.finish_operation()
-    _check_references(attempt)
+    _check_state(attempt)
     _guard_conversions(attempt, name)
     if any(map(_acts_on_host, attempt.jaxpr.effects)) and m.has_output:
         m.unguarded(f"calls `{name}`, whose effects would come before its earlier output")
@@ -100,7 +103,7 @@ def _choose(first: Attempt, expression: Expression, where: tuple[Location, int])
         )
 
     first.ask()
-    if not numbers or (first.error is None and first.calls_back):
+    if not numbers or (first.error is None and first.passes_numbers):
         return first
     if first.first_write is not None and not first.found:
         m.learnt(_NeedFixedNumbers).add(where)
@@ -133,11 +136,11 @@ def _reach_of(attempt: Attempt, expression: Expression) -> Reach:
     is_called |= (
         module.startswith(("equinox._ad", "equinox._vmap", "flax.linen")) and not is_transformed
     )
-    for value in attempt.statics:
+    for value, trusted in attempt.statics:
         if type(value) is str:
             reach.add_name(value)
         elif is_called or value is expression.root.value or module.startswith(_RUN_FIELDS):
-            reach.add(value)
+            reach.add(value, trusted)
     reach.finish()
     for cls in attempt.trees.classes:
         reach.add_module_class(cls, is_called or (reach.has_users_code and "optim" not in module))
@@ -153,8 +156,8 @@ def _require_guardable(reach: Reach, attempt: Attempt, name: str) -> None:
     m = attempt.m
     if attempt.module.startswith("optax"):
         own = Reach(m)
-        for value in attempt.statics:
-            own.add(value)
+        for value, trusted in attempt.statics:
+            own.add(value, trusted)
         if own.has_users_code:
             m.unguarded(f"lets `{name}` call a function of its own")
     if reach.acts:
@@ -258,20 +261,16 @@ def _guard_conversions(attempt: Attempt, name: str) -> None:
                 m.unguarded("raises integers to a negative power")
 
 
-def _check_references(attempt: Attempt) -> None:
+def _check_state(attempt: Attempt) -> None:
     """Only JAX can tell whether a stored array differs across the batch of a `vmap`."""
-    operation, why = attempt.operation, ""
-    if not operation.references:
-        return
-    for operation.needs_refs in (False, True):
+    if attempt.operation.state:
+        assert attempt.first_write is not None
         try:
-            jax.eval_shape(partial(operation), *attempt.abstract_operands())
+            jax.eval_shape(partial(attempt.operation), *attempt.abstract_operands())
+        except jax.errors.UnexpectedTracerError:
+            refuse_write(attempt.m, attempt.first_write, "stores an array that has no single value")
         except Exception as error:
-            why = _first_line(error)
-        else:
-            return
-    assert attempt.first_write is not None
-    refuse_write(attempt.m, attempt.first_write, f"stores an array with no single value ({why})")
+            refuse_write(attempt.m, attempt.first_write, f"stores an array: {_first_line(error)}")
 
 
 def name_of(expression: Expression) -> str:

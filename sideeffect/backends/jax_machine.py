@@ -2,6 +2,7 @@
 
 import math
 import operator
+import re
 from collections.abc import Callable, Mapping, Sequence
 from contextlib import nullcontext
 from typing import Any
@@ -20,13 +21,14 @@ from sideeffect.backends.jax_callables import (
 )
 from sideeffect.backends.jax_evaluation import evaluate
 from sideeffect.backends.jax_host import HOST_CALLS, HOST_METHODS, as_number, text
+from sideeffect.backends.jax_logging import defers_record
 from sideeffect.backends.jax_nodes import Trees
 from sideeffect.backends.jax_operations import ARRAYS, REF, Array, Expression, Step, Unfinished
 from sideeffect.backends.jax_trees import fields_of, is_module
 from sideeffect.backends.jax_values import ArrayValues
 from sideeffect.backends.jax_windows import through_window
 from sideeffect.compiler.runtime import is_of
-from sideeffect.graph.nodes import ATOMS, FALSE, TRUE, Node, Op, const
+from sideeffect.graph.nodes import ATOMS, FALSE, NONE, TRUE, Node, Op, const
 from sideeffect.graph.operators import UNARY
 from sideeffect.graph.preview import name_of_type
 from sideeffect.interpreter.frames import Program
@@ -40,6 +42,16 @@ _WALKERS = (list, tuple, sorted)
 _TREE_METHODS = frozenset(("unflatten", "flatten_up_to"))
 _GIVEN_TO_JAX = ("optax", "flax.linen", "flax.nnx", "flax.core", "flax.traverse", "equinox")
 """JAX runs the functions of these modules whole, so their code needs no guards."""
+_TRACEABLE = (
+    "optax",
+    "flax.core.frozen_dict",
+    *(f"flax.nnx.{name}" for name in "nn helpers variablelib statelib rnglib training".split()),
+    *(f"equinox.{name}" for name in "nn _module._prebuilt _filters _update".split()),
+)
+"""Where that fails, these can be traced instead. The others keep state between their functions."""
+_SHOWS_OR_SAVES = re.compile(
+    r"display|print|format|repr|__str__|tabulate|summary|visual|seriali|debug|progress"
+)
 _ALWAYS_TRACED = frozenset(
     "__getattribute__ __getattr__ __iter__ __len__ __enter__ __exit__ __hash__ __bool__ "
     "__instancecheck__ items keys values".split()
@@ -214,6 +226,8 @@ class JaxTracing(ArrayValues):
     def enter(self, callee: Node, program: Program, args: Args, kwargs: Kwargs) -> Node:
         """A framework's function is one operation if it can be. If not, its code is traced."""
         code, module = program.code, module_of(callee.value)
+        if defers_record(self, callee, code, args, kwargs):
+            return NONE
         if (
             not module.startswith(_GIVEN_TO_JAX)
             or code.co_name in _ALWAYS_TRACED
@@ -221,11 +235,15 @@ class JaxTracing(ArrayValues):
             or self.is_new(callee)
         ):
             return super().enter(callee, program, args, kwargs)
+        if _SHOWS_OR_SAVES.search(f"{module}.{code.co_name}"):
+            self.unguarded(f"calls `{code.co_name}`, which needs real arrays")
         made = self.recordings
         try:
             return self._go_on(Expression(callee), args, kwargs)
         except Barrier as barrier:
             if isinstance(barrier, Retry) or self.recordings != made:
+                raise
+            if not module.startswith(_TRACEABLE):
                 raise
             first = barrier
         try:
@@ -289,6 +307,9 @@ class JaxTracing(ArrayValues):
             self.unguarded(f"calls `{function.__name__}`, which fails ({str(error)[:200]})")
         return trees.close(result, const)
 
+    def _device_put(self, function: Any, args: Args, kwargs: Kwargs) -> Node | None:
+        return self._apply(function, *args) if len(args) == 1 and not kwargs else None
+
     def _named_scope(self, _: object, args: Args, kwargs: Kwargs) -> Node | None:
         """It only labels operations for a profiler."""
         return const(_NO_SCOPE) if self.type_of(args[0]) is str else None
@@ -341,6 +362,7 @@ def _has_classes(structure: Any) -> bool:
 _NO_SCOPE = nullcontext()
 _BUILTINS: dict[int, Callable[[JaxTracing, Any, Args, Kwargs], Node | None]] = {
     **{id(function): handler for function, handler in HOST_CALLS},
+    id(jax.device_put): JaxTracing._device_put,
     id(jax.named_scope): JaxTracing._named_scope,
     **dict.fromkeys(map(id, (abs, divmod, round)), JaxTracing._abs),
     id(isinstance): JaxTracing._isinstance,

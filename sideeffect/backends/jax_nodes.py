@@ -5,6 +5,7 @@ from collections.abc import Callable
 from types import MemberDescriptorType
 from typing import TYPE_CHECKING, Any
 
+from sideeffect.backends.jax_callables import FRAMEWORKS, package_of
 from sideeffect.backends.jax_trees import (
     Fields,
     fields_of,
@@ -65,11 +66,19 @@ class Trees:
 
     def _attributes(self, node: Node) -> dict[Any, Node]:
         m, shape = self.m, self.m.shape_of(node)
-        slots = {slot: m.load_member(node, slot, slot.__name__) for slot in slots_of(shape.target)}
+        slots = {slot: self._load_slot(node, slot) for slot in slots_of(shape.target)}
         found: dict[Any, Node] = {slot: item for slot, item in slots.items() if item is not None}
         if (space := m.space_of(node, shape)) is not None:
             found |= {key.value: item for key, item in m.entries(m.attributes(node, space).own)}
         return found
+
+    def _load_slot(self, node: Node, slot: Any) -> Node | None:
+        """Nobody redefines a slot of a framework's class, so that needs no guards."""
+        kind: Any = type(node.value)
+        is_plain = kind.__getattribute__ is object.__getattribute__
+        if is_plain and package_of(kind) in FRAMEWORKS and getattr(kind, slot.__name__) is slot:
+            return self.m.members(node).find(slot, slot.__name__, Op.ATTR, simple=True)
+        return self.m.load_member(node, slot, slot.__name__)
 
     def open(
         self, node: Node, leaf: Leaf = lambda node, _: node, within: type | None = None

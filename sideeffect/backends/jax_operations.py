@@ -12,6 +12,7 @@ import jax
 import numpy as np
 
 from sideeffect.backends.jax_callables import CUSTOM_DERIVATIVES, Transform, rewired
+from sideeffect.backends.jax_loops import Carrier
 from sideeffect.backends.jax_trees import fields_of, mapped, paired, put
 from sideeffect.graph.nodes import ATOMS, MISSING, Node, Op
 
@@ -108,9 +109,9 @@ class Token:
 class Recording(NamedTuple):
     """One call of a callback.
 
-    `function` takes the arrays in `parameters`, the contents of the first `carried` references,
+    `function` takes the arrays in `parameters`, the first `carried` arrays of the state,
     and the operands at `free`. `result` is a template of three things: what the callback returns,
-    the values for `changes` to its parameters, and by index the values to put in references.
+    the values for `changes` to its parameters, and by index the new arrays of the state.
     """
 
     parameters: object
@@ -180,8 +181,8 @@ def pick(template: object, tree: object) -> list[object]:
 class Operation:
     """An expression with no node left in it. Calling it with its operands gives its arrays.
 
-    State that a callback writes passes through references of JAX, which all of its transformations
-    understand. Each has a stand-in in `references`, and the operand that it starts as, if any.
+    `state` describes the arrays that its callbacks store, each with the operand that it starts as
+    if it is carried through a loop. The others leave `grad` or `vmap` as they do when run eagerly.
     """
 
     def __init__(self, transform: Transform) -> None:
@@ -190,13 +191,11 @@ class Operation:
         """A template of the root and the steps."""
         self.inner: dict[int, Callback] = {}
         """By `id`, the user's functions inside the root."""
-        self.references: list[tuple[Array, int | None]] = []
-        self.needs_refs = False
-        """Whether a plain box will not do for what leaves `grad` or `vmap`, as it does eagerly."""
+        self.state: list[tuple[Array, int | None]] = []
         self.changes: list[tuple[int, object]] = []
         """The fields that it sets, each with the `id` of its owner in the template."""
         self.result: object = None
-        """A template of the value, of those of `changes`, and of the references' last contents."""
+        """A template of the value, of those of `changes`, and of the state in the end."""
         self.is_single = False
         """Whether it gives one array, and not a list of them."""
         self.has_effects = False
@@ -204,7 +203,7 @@ class Operation:
         """How many of JAX's primitive operations it stands for."""
 
     def __call__(self, *operands: Any) -> Any:
-        references = [self._reference(*each, operands) for each in self.references]
+        state = [_start(array, start, operands) for array, start in self.state]
         turns: Counter[object] = Counter()
 
         def replay(callback: Callback, given: object) -> object:
@@ -214,14 +213,14 @@ class Operation:
             turns[callback, kind] += 1
             arrays = recording.function(
                 *pick(recording.parameters, given),
-                *(reference[...] for reference in references[: recording.carried]),
+                *state[: recording.carried],
                 *(operands[index] for index in recording.free),
             )
             value, written = recording.finish(given, arrays)
             if self.transform is Transform.DIFFERENTIATES:
                 written = jax.lax.stop_gradient(written)
             for index, array in written.items():
-                references[index][...] = array
+                state[index] = array
             return value
 
         def fill(leaf: object) -> object:
@@ -230,22 +229,14 @@ class Operation:
             return operands[leaf.index] if type(leaf) is Slot else leaf
 
         made: dict[int, Any] = {}
-        value = self.run(mapped(fill, self.call, made), fill)
+        root, steps = mapped(fill, self.call, made)
+        if state and self.transform is Transform.STAGES:
+            root = Carrier(state).version_of(root)
+        value = self.run((root, steps), fill)
+        state = [array.copy() for array in state]  # at which JAX rejects a tracer that has leaked
         changed = [(fields_of(made[owner]) or {}).get(key, MISSING) for owner, key in self.changes]
-        found = pick(self.result, (value, changed, [reference[...] for reference in references]))
+        found = pick(self.result, (value, changed, state))
         return found[0] if self.is_single else found
-
-    def _reference(self, array: Array, start: int | None, operands: Sequence[Any]) -> Any:
-        if start is None:
-            return jax.new_ref(array.zeros()) if self.needs_refs else {...: array.zeros()}
-        first = operands[start]
-        if array.kind is ARRAY:
-            first = jax.numpy.asarray(first, array.dtype)
-        if _is_inexact(first):  # JAX differentiates a reference only if it starts with a tangent
-            for other in filter(_is_inexact, operands):
-                anchor = other.ravel()[:1].real.sum().astype(array.dtype)
-                first = jax.numpy.where(False, anchor, first)
-        return jax.new_ref(first)
 
     def run(self, call: Any, fill: Callable[[Any], Any], differentiate: bool = False) -> Any:
         value, steps = call
@@ -261,8 +252,11 @@ class Operation:
         return value
 
 
-def _is_inexact(value: object) -> bool:
-    return isinstance(value, jax.Array) and jax.dtypes.issubdtype(value.dtype, np.inexact)
+def _start(array: Array, index: int | None, operands: Sequence[Any]) -> Any:
+    if index is None:
+        return array.zeros()
+    keeps_type = array.weak_type or array.kind is not ARRAY
+    return operands[index] if keeps_type else jax.numpy.asarray(operands[index], array.dtype)
 
 
 def operation_of(node: Node) -> Operation | None:

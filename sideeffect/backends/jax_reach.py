@@ -36,7 +36,13 @@ from sideeffect.backends.jax_callables import (
     package_of,
 )
 from sideeffect.backends.jax_operations import ARRAYS, REF
-from sideeffect.backends.jax_trees import PYTREES, fields_of, is_module, slots_of
+from sideeffect.backends.jax_trees import (
+    PYTREES,
+    fields_of,
+    is_compiled_by_flax,
+    is_module,
+    slots_of,
+)
 from sideeffect.compiler.places import ANY
 from sideeffect.compiler.runtime import is_of
 from sideeffect.compiler.symbolic_calls.caches import WRAPPER
@@ -183,12 +189,13 @@ class Reach:
             routine = program_of(inner).routine
             self._names.update(inner.co_names, (x for x in inner.co_consts if type(x) is str))
             self._changes_items |= not _MUTATORS.isdisjoint(inner.co_names)
-            for op in routine.instructions:
+            for last, op in pairwise((None, *routine.instructions)):
                 if isinstance(op, ins.LoadGlobal | ins.LoadName):
                     found.append(op.name)
                 elif isinstance(op, ins.StoreAttr | ins.DeleteAttr):
                     self._stored.add(op.name)
-                    self._stores_anywhere |= op.owner != 0  # which is `self`
+                    owner = last.cell if isinstance(last, ins.LoadCell) else op.owner
+                    self._stores_anywhere |= owner != 0  # which is `self`
                 elif isinstance(op, ins.StoreItem | ins.DeleteItem):
                     self._changes_items = True
                 elif isinstance(op, ins.StoreGlobal | ins.DeleteGlobal):
@@ -237,10 +244,14 @@ class Reach:
         if is_module(value) and not (trusted and is_known):
             self._add_fields(value, fields_of(value) or {}, by_name=False)
             self._add_class(kind, ())
+        elif is_compiled_by_flax(kind):
+            self.add(tuple(vars(value).values()), trusted=True)
         elif kind is ModuleType and not is_known and not is_standard:
             self._add_fields(value, dict(vars(value)), by_name=True)
         elif kind is SimpleNamespace or not (is_known or is_standard or _is_known(kind)):
-            self.has_users_code = self._has_instances = True
+            is_frozen = getattr(getattr(kind, "__dataclass_params__", None), "frozen", False)
+            self.has_users_code = True
+            self._has_instances |= not is_frozen
             slots = {slot: read_member(slot, value) for slot in slots_of(kind)}
             self._add_fields(value, slots | getattr(value, "__dict__", {}), by_name=True)
             self._add_class(kind, ())

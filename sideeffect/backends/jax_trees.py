@@ -28,6 +28,11 @@ def is_trace_state(cls: type) -> bool:
     return full_name(cls) == "flax.nnx.tracers.TraceState"
 
 
+def is_compiled_by_flax(cls: type) -> bool:
+    """What `nnx.jit` gives is told from others by its identity."""
+    return cls.__module__ == "flax.nnx.transforms.compilation"
+
+
 def is_module(value: object) -> bool:
     """Whether it is an instance of a registered pytree class, or of a class of a framework.
 
@@ -41,7 +46,9 @@ def is_module(value: object) -> bool:
         return False
     if cls in PYTREES:
         return True
-    return any(package_of(base) in FRAMEWORKS for base in bases) and bool(_attributes(value))
+    if is_compiled_by_flax(cls) or not any(package_of(base) in FRAMEWORKS for base in bases):
+        return False
+    return hasattr(cls, "setup") or bool(_attributes(value))  # linen's are built field by field
 
 
 def slots_of(cls: type) -> list[Any]:

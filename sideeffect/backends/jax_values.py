@@ -1,6 +1,7 @@
 """What the tracer knows of arrays: their guards, and the values that wait for the core."""
 
 from collections.abc import Callable, Sequence
+from io import IOBase
 from operator import attrgetter
 from types import FrameType, FunctionType
 from typing import Any, NoReturn
@@ -81,7 +82,7 @@ class ArrayValues(Tracing):
         """The segment holds only while these give what they give now."""
         self.recordings = 0
         """How many callbacks have been traced."""
-        self.has_output = False
+        self.has_output = self.has_logged = False
         self._in_bulk: dict[Node, None] = {}
         self._arrays_seen = self._largest_tree = 0
         self._snapshots: dict[Node, Node] = {}
@@ -159,6 +160,11 @@ class ArrayValues(Tracing):
             if is_of(write.owner.value, np.ndarray):
                 self._snapshots.clear()
 
+    def before_reading(self, value: object) -> None:
+        if self.has_logged and is_of(value, IOBase):
+            self.unguarded("uses a stream that an earlier log record may go to")
+        super().before_reading(value)
+
     def before_store(
         self,
         place: Place,
@@ -203,7 +209,7 @@ class ArrayValues(Tracing):
         self, function: Any, sample: object, args: Sequence[Node], names: tuple[str, ...] = ()
     ) -> Node:
         """A call on real arrays, once the core has run. Until then, `sample` stands for it."""
-        if self.callbacks and any(map(self._is_inner, args)):
+        if any(map(self.is_inner, args)):
             self.needs_value(f"`{function.__name__}` in a function that JAX transforms")
         callee = const(Deferred(function), function.__name__)
         node = self.add(Op.CALL, sample, (callee, *args), names)
@@ -211,10 +217,11 @@ class ArrayValues(Tracing):
         self.waiting.add(node)
         return node
 
-    def _is_inner(self, node: Node) -> bool:
-        if type(node.value) is Array:
+    def is_inner(self, node: Node) -> bool:
+        """Whether it is, or holds, an array of a running callback. Eager JAX has a tracer."""
+        if self.callbacks and type(node.value) is Array:
             return self.origin(node) in self.nodes[self.callbacks[0] :]
-        return node.op is Op.BUILD and any(map(self._is_inner, node.inputs))
+        return node.op is Op.BUILD and any(map(self.is_inner, node.inputs))
 
     def origin(self, node: Node) -> Node:
         """The node that made a stand-in, which may since have passed through a container."""
@@ -267,6 +274,7 @@ class ArrayValues(Tracing):
                 self.test(self.field(node, "weak_type"))
 
     def add_last_guards(self) -> None:
+        self.waiting.clear()  # the guards on aliasing that follow can wait for the core
         kept = set(self.nodes)
         arrays = [node for node in self._in_bulk if node in kept]
         if arrays:

@@ -55,6 +55,8 @@ class Entry:
 
     code: CodeType | None = None
     offset: int = 0
+    slots: int = 0
+    """How many of the values at a stop are variables. The rest are the stack."""
     variants: tuple[Segment, ...] = ()
     declined: Diagnostic | None = None
     """Why a call was last left to CPython without a trace."""
@@ -183,7 +185,10 @@ class Compiled:
 
     def _entry(self, code: CodeType, offset: int) -> Entry:
         key = (id(code), offset)
-        return self.stops.get(key) or self.stops.setdefault(key, Entry(code, offset))
+        if key not in self.stops:
+            slots = with_real_builtins(partial(slot_count, code))
+            self.stops.setdefault(key, Entry(code, offset, slots))
+        return self.stops[key]
 
     def _run(self, entry: Entry, values: Sequence[object]) -> tuple[Segment | None, Any, str]:
         """The segment that served, what it gave, and how that counts."""
@@ -275,8 +280,7 @@ class Compiled:
             stars = values[len(values) - 1 - bool(self._parameters.double_star) :]
             named = {name: box[0] for name, box in kwargs.items()} | dict(*stars[1:])
             return partial(self.function, *(box[0] for box in args), *stars[0], **named)
-        count = slot_count(entry.code)
-        values, stack = values[:count], values[count:]
+        values, stack = values[: entry.slots], values[entry.slots :]
         bound = tuple(value is not UNBOUND for value in values)
         if bound not in entry.natives:
             if len(entry.natives) >= self.options.settings.limits.variants:
