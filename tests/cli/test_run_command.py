@@ -118,6 +118,21 @@ def test_a_script_as_editors_save_it(source):
     assert run("--commit", "job.py") == (0, "é\n", "")
 
 
+@pytest.mark.parametrize("unbuffered", ["", "1"])
+def test_bytes_go_to_standard_output(unbuffered, monkeypatch):
+    monkeypatch.setenv("PYTHONUNBUFFERED", unbuffered)
+    Path("job.py").write_text("import sys\nsys.stdout.buffer.write(b'raw')")
+    assert run("--commit", "job.py") == (0, "raw", "")
+
+
+def test_trace_shows_a_diff_too(capsys):
+    from sideeffect.cli import main
+
+    Path("saver.py").write_text("def save(text):\n    with open('x', 'w') as f: f.write(text)")
+    assert main(["trace", "saver.py", "save('new')", "--diff"]) == 0
+    assert "+++ b/x\n@@ -0,0 +1 @@\n+new\n" in capsys.readouterr().out
+
+
 def test_the_readme_shows_the_preview_of_the_example():
     shutil.copytree(ROOT / "examples/migration", "examples/migration")
     out = run("migrate.py", "data", cwd="examples/migration")[1]

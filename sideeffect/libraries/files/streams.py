@@ -31,7 +31,7 @@ _OPENS = builds(rest=KEEP, trusts=_TRUSTS)
 _USES = builds(KEEP, trusts=_TRUSTS)
 _FILLS = changes(KEEP, WRITE)._replace(replayed=False)
 _CALLED_BACK = (
-    "read read1 readall readinto seek tell truncate flush close readable writable seekable "
+    "read read1 readall readinto write seek tell truncate flush close readable writable seekable "
     "fileno isatty __getattr__"
 ).split()
 _TRANSFERS = ("read", "readline", "write", "flush", "seek", "tell")
@@ -214,7 +214,7 @@ _READS = "read read1 readline readinto readinto1 peek __next__"
 @models.of("_io.TextIOWrapper", f"{_USED} read readline write reconfigure __next__")
 @models.of("_io.BufferedReader _io.BufferedRandom", f"{_USED} {_READS} write")
 @models.of("_io.BufferedWriter", _USED.replace("flush ", ""))
-@models.of("_io.FileIO", f"{_USED} read readall readinto write")
+@models.of("_io.FileIO", f"{_USED} read readall readinto")
 def use_stream(
     cx: Context, function: Callable[..., object], stream: Node, /, *args: Node, **kwargs: Node
 ) -> Node | None:
