@@ -216,3 +216,9 @@ def test_the_demo():
     counters = [line for line in out.splitlines() if line.startswith("ORDERS = ")]
     assert counters == ["ORDERS = 41", "ORDERS = 41", "ORDERS = 42", "ORDERS = 41"]
     assert "shop.stock['tea']  10 -> 8" in out and "STORE_GLOBAL" in out
+
+
+def test_watch_makes_the_real_call_and_gives_the_net_change(capsys):
+    assert main(["trace", "--watch", "--format=json", "cart.py", "count(Meter(), 3)"]) == 0
+    effects = json.loads(capsys.readouterr().out)["effects"]
+    assert [(e["target"], e["old"], e["new"]) for e in effects] == [("meter.total", "0", "3")]
