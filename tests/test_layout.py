@@ -18,7 +18,7 @@ LAYERS = [
     "codegen rules advisor",
     "libraries record",
     "passes analysis.results snapshot",
-    "interpreter analysis.source view",
+    "interpreter analysis.source view plugin",
     "analysis.engine report",
     "analysis.models compiler",
     "backends",

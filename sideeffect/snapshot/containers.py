@@ -230,6 +230,13 @@ class ModuleSurface(_Surface, Globals):
     """The globals of a module outside the scope."""
 
 
+class Builtins(ModuleSurface):
+    """The builtins, where a new name counts too, as it is a global of every module."""
+
+    def counts(self, key: Any, old: object, new: object) -> bool:
+        return key != "_" and not self._hides(key)
+
+
 class ClassSurface(_Surface, ClassAttributes):
     """The attributes of a class outside the scope."""
 

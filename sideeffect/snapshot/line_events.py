@@ -19,14 +19,15 @@ globals()["__builtins__"] = vars(builtins).copy()  # The call may patch the real
 _RESUMABLE = CO_GENERATOR | CO_COROUTINE | CO_ASYNC_GENERATOR
 _FREE_TOOLS = (4, 3)
 """The ids that `sys.monitoring` does not set aside for debuggers, coverage and the like."""
-_PATIENCE = 60_000
-"""The events of no interest after which `sys.settrace` is given up."""
 _LATER_PATIENCE = 1_000
 _MOST_PAUSES = 100
 
 
 class Listener(Protocol):
     """What is told of events. A `point` is a line, or another number for a return or a resume."""
+
+    patience: int
+    """The events of no interest after which `sys.settrace` is given up."""
 
     def is_users(self, frame: FrameType) -> bool: ...
 
@@ -156,7 +157,7 @@ class _Tracing:
     def __init__(self, listener: Listener, running: FrameType | None) -> None:
         self._listener: Listener | None = listener
         self._thread = get_ident()
-        self._patience = _PATIENCE
+        self._patience = listener.patience
         self._pauses = 0
         self._paused_at: tuple[int, int] | None = None
         self._muted: dict[int, set[int]] = {}

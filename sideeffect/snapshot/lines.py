@@ -37,6 +37,8 @@ _FOR_LATER_RUNS = 800_000
 _ALWAYS = 6_000
 """The references nearest the arguments, which every check compares."""
 _EVENT_COST = 300
+_REFERENCES_PER_EVENT = 25
+"""What an event of no interest costs under `sys.settrace`."""
 _HERE = os.path.dirname(__file__)
 _RESUMABLE = CO_GENERATOR | CO_COROUTINE | CO_ASYNC_GENERATOR
 
@@ -152,7 +154,8 @@ class Lines:
         self._changed: Changed = {}
         self._sightings: dict[tuple[int, Facet], dict[str, _Sighting]] = {}
         self._is_lost = False
-        self._is_deaf = False
+        self._has_gaps = False
+        self.patience = budget // _REFERENCES_PER_EVENT
         self._releases = Releases(picture, self._changed)
         self.entry: CodeType | None = None
         """The code that is about to be called, if no other runs before it."""
@@ -167,7 +170,7 @@ class Lines:
             frame = frame.f_back
         self._crowd = _Crowd()
         self._events = start_events(self, running)
-        self._is_deaf = self._events is None
+        self._has_gaps = self._events is None
         return self
 
     def __exit__(self, *_: object) -> None:
@@ -183,7 +186,7 @@ class Lines:
     @property
     def is_exact(self) -> bool:
         """Whether everything was checked after each line's first runs."""
-        return not (self._is_deaf or self._near.was_skipped or self._far.was_skipped)
+        return not (self._has_gaps or self._near.was_skipped or self._far.was_skipped)
 
     def stack_at(self, frame: FrameType | None) -> CallStack:
         """The user's lines on the stack of a frame."""
@@ -268,6 +271,7 @@ class Lines:
         return position[: next(depths, len(position))]
 
     def anchor(self, frame: FrameType) -> FrameType | None:
+        self._has_gaps = True
         frames = list(self._frames(frame))[::-1]
         users = [at for at, each in enumerate(frames) if self.is_users(each)]
         span = self._spans.get(get_ident(), _Span())

@@ -27,6 +27,7 @@ _NOTEBOOK = containers.Globals(f"{_OF_IMPORTS} {_OF_NOTEBOOKS}".split())
 _MODULE_SURFACE = containers.ModuleSurface(
     f"{_OF_IMPORTS} last_exc last_type last_value last_traceback path argv filters".split()
 )
+_BUILTINS = containers.Builtins(_OF_IMPORTS.split())
 _CLASS = containers.ClassAttributes(_OF_CLASSES)
 _CLASS_SURFACE = containers.ClassSurface(_OF_CLASSES)
 _WRAPPER = Fields([vars(FunctionType)["__dict__"]], containers.Namespace())
@@ -226,6 +227,7 @@ class Walk:
         if is_own or (self.scope.surfaces and not is_ours(root.name)):
             facets = (_CLASS_SURFACE, _CLASS) if is_class else (_MODULE_SURFACE, _GLOBALS)
             facet = _globals_facet(space) if is_own and not is_class else facets[is_own]
+            facet = _BUILTINS if value is builtins else facet
             self.found[id(space)], self.holders[id(space)] = root, value
             self._next[facet].append(space)
         if is_class and is_own:

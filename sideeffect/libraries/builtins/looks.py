@@ -211,6 +211,7 @@ _DRAWS = Content(
 )
 _UNCHANGING = Look()
 _REFERS = Look(refers=True)
+_WEAK = Look(item_holders="data", covers="_dirty_len _iterating _pending_removals")
 _LOOKS = {
     **named(
         "int float complex str bytes range code getset_descriptor member_descriptor "
@@ -227,7 +228,10 @@ _LOOKS = {
         "builtins.",
     ),
     "builtins.enumerate": _REFERS,
-    "builtins.function": Look(fields="__code__ __defaults__ __kwdefaults__ __closure__"),
+    # `singledispatch` gives its function a way to its cache.
+    "builtins.function": Look(
+        fields="__code__ __defaults__ __kwdefaults__ __closure__", caches="_clear_cache"
+    ),
     "builtins.cell": Look(fields="cell_contents"),
     "builtins.property": Look(fields="fget fset fdel"),
     **named("staticmethod classmethod", Look(fields="__func__"), "builtins."),
@@ -268,8 +272,8 @@ _LOOKS = {
     "_hashlib.HASH": Look(_counter("hexdigest", "digest")),
     "xml.etree.ElementTree.Element": Look(_CHILDREN, fields="tag attrib text tail"),
     "_random.Random": Look(_DRAWS),
-    **named("WeakKeyDictionary WeakValueDictionary", Look(item_holders="data"), "weakref."),
-    "_weakrefset.WeakSet": Look(item_holders="data"),
+    **named("WeakKeyDictionary WeakValueDictionary", _WEAK, "weakref."),
+    "_weakrefset.WeakSet": _WEAK,
     **named("CookieJar CookiePolicy", Look(caches="_now"), "http.cookiejar."),
     "enum.Enum": Look(caches="_inverted_"),
     "pathlib.PurePath": Look(

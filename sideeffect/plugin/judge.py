@@ -1,0 +1,76 @@
+"""Which of the changes that a test or a fixture has left are leaks."""
+
+import builtins
+from dis import get_instructions
+from types import FunctionType
+from typing import Any
+from weakref import ProxyTypes, ReferenceType
+
+from sideeffect.graph.nodes import MISSING
+from sideeffect.plugin.accounts import Account
+from sideeffect.plugin.options import Patterns
+from sideeffect.snapshot import Difference
+from sideeffect.snapshot.containers import Members, ModuleSurface
+from sideeffect.snapshot.likeness import is_replaced_by_its_like
+from sideeffect.snapshot.standing import StandingPicture
+
+globals()["__builtins__"] = vars(builtins).copy()  # A test may patch the real ones.
+
+
+class Judge:
+    """It remembers the cache fills that it has seen, since to drop one again is no leak."""
+
+    def __init__(self, picture: StandingPicture, ignored: Patterns) -> None:
+        self._picture = picture
+        self._ignored = ignored
+        self._filled: set[str] = set()
+
+    def leaks(self, changes: list[Difference], account: Account) -> dict[Difference, Difference]:
+        """For each change that later tests can come upon, that change as it is to be shown."""
+        picture, old_values, found = self._picture, account.old_values(), {}
+        for change in changes:
+            if change.listed and not is_replaced_by_its_like(change, picture.plans, old_values):
+                shown = picture.confirmed(change)
+                if shown is not None and shown.target not in self._ignored:
+                    found[change] = self._labelled(shown)
+        return found
+
+    def _labelled(self, change: Difference) -> Difference:
+        is_eviction = change.delta.new is MISSING and change.target in self._filled
+        change.cache_fill = (
+            change.cache_fill or is_eviction or self._is_fleeting(change) or _is_own_doing(change)
+        )
+        if change.cache_fill and change.delta.old is MISSING:
+            self._filled.add(change.target)
+        return change
+
+    def _is_fleeting(self, change: Difference) -> bool:
+        """Whether weak entries have come or gone, for objects that nothing in the picture holds."""
+        delta = change.delta
+        if isinstance(change.facet, Members):
+            before, after = ({id(m): m for m in each} for each in (change.before, change.after))
+            either = before | after
+            return all(self._is_loose(either[key]) for key in before.keys() ^ after.keys())
+        if delta.old is not MISSING and delta.new is not MISSING:
+            return False
+        return any(map(self._is_loose, (delta.key, delta.old, delta.new)))
+
+    def _is_loose(self, value: object) -> bool:
+        if not issubclass(type(value), ReferenceType):
+            return issubclass(type(value), ProxyTypes)
+        return not self._picture.has(ReferenceType.__call__(value))  # type: ignore[arg-type]
+
+
+def _is_own_doing(change: Difference) -> bool:
+    """Whether a library has set up one of its own variables, as `mimetypes` does on first use."""
+    space: Any = change.owner
+    if type(change.facet) is not ModuleSurface or callable(change.delta.old):
+        return False
+    own = (each for each in space.values() if type(each) is FunctionType)
+    codes = (each.__code__ for each in own if each.__globals__ is space)
+    return any(
+        (instruction.opname, instruction.argval) == ("STORE_GLOBAL", change.delta.key)
+        for code in codes
+        if change.delta.key in code.co_names
+        for instruction in get_instructions(code)
+    )
