@@ -26,7 +26,7 @@ class ResumePoint(NamedTuple):
 class Instruction:
     """What every instruction carries besides its operands."""
 
-    __slots__ = ("handler", "live", "location", "offset", "resume")
+    __slots__ = ("handler", "live", "location", "offset", "popped", "resume")
 
     location: Location
     offset: int
@@ -37,6 +37,8 @@ class Instruction:
     live: tuple[int, ...]
     """The temporaries that hold a value just before this runs, its own operands included.
     One in which a comprehension has saved an outer variable may be unbound."""
+    popped: tuple[int, ...]
+    """Those of `live` that CPython has let go of already, and that only `resume` still names."""
     resume: ResumePoint | None
     """The state just before this runs. None in the middle of one CPython instruction, and
     while an exception is being handled. From 3.13 on, a `Compare` and the `Branch` on its result

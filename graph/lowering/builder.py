@@ -51,6 +51,7 @@ class Builder:
     # Past 30 attributes, an instance without slots is much slower to use.
     __slots__ = (
         "_blocks",
+        "_depth_left",
         "_file",
         "_function",
         "_guarded",
@@ -131,6 +132,7 @@ class Builder:
         self._positions = self._read_positions()
         self._out: list[ins.Instruction] = []
         self._registers: dict[int, int] = {}
+        self._depth_left: int | None = None
         self._left: tuple[int, ...] | None = None
         self._live: dict[Stack, tuple[int, ...]] = {}
         self._blocks: dict[int, _Block] = {}
@@ -215,7 +217,7 @@ class Builder:
         block.index = len(self._out)
         self.stack[:] = block.stack
         self.bound, self.handling, self.caught = block.bound, block.handling, block.caught
-        self.producer = self._point = self._reached = None
+        self.producer = self._point = self._reached = self._depth_left = None
         self._pinned = offset
 
     def _reach(self, offset: int, stack: Stack, caught: bool) -> _Block:
@@ -266,7 +268,9 @@ class Builder:
         if self._point is not None:
             offset, stack = self._point
             if not self._resumable or (offset != self._pinned and len(self.stack) <= len(stack)):
-                self._point = None
+                self._point = self._depth_left = None
+            elif self._depth_left is None or len(self.stack) < self._depth_left:
+                self._depth_left = len(self.stack)
 
     def here(self, offset: int) -> ins.ResumePoint | None:
         """The present stack as a point to resume at `offset`."""
@@ -276,7 +280,7 @@ class Builder:
 
     def absorbed(self) -> None:
         """The current instruction was folded into the last one, so the state before it is gone."""
-        self._point = None
+        self._point = self._depth_left = None
 
     # Emitting
 
@@ -292,6 +296,7 @@ class Builder:
         else:
             op.location = Location(self._file, self._line, function=self._function)
         op.handler = None
+        op.popped = ()
         point = self._point
         if point is None:
             op.resume = None
@@ -303,7 +308,9 @@ class Builder:
             if live is None:
                 live = self._live[stack] = self._own(stack)
             op.live = live
-        self._point = self.producer = self._left = None
+            if self._depth_left is not None:
+                op.popped = tuple([slot for slot in live if slot >= self.base + self._depth_left])
+        self._point = self.producer = self._left = self._depth_left = None
         self._out.append(op)
 
     def _own(self, stack: Stack) -> tuple[int, ...]:

@@ -202,6 +202,14 @@ def test_what_leaves_the_stack_goes_in_turn():
 
 
 @in_step
+def test_a_value_that_is_popped_where_paths_join_dies_there():
+    tell = mark
+    [each for each in (Noisy("first"), Noisy("last"))]
+    Noisy("a") if tell else Noisy("b")
+    tell()
+
+
+@in_step
 def test_a_finalizer_drops_what_it_holds():
     class Owner(Noisy):
         def __del__(self):

@@ -80,7 +80,7 @@ class _Visit:
 
     def holding(self) -> Iterable[int]:
         """The registers that hold a reference."""
-        live = () if self.op is None else self.op.live
+        live = () if self.op is None else [r for r in self.op.live if r not in self.op.popped]
         return (*self.variables(), *(r for r in live if r not in self.given_away))
 
     def stack(self) -> tuple[list[Any], list[Any]]:
@@ -266,7 +266,9 @@ class Watch:
         broken = [
             key
             for key, r in visit.anchors.items()
-            if r < 0 or registers[r] is not before[r] or (r >= count and r not in op.live)
+            if r < 0
+            or registers[r] is not before[r]
+            or (r >= count and (r not in op.live or r in op.popped))
         ]
         for key in broken:
             del visit.anchors[key]
