@@ -91,12 +91,18 @@ def fills_cache(write: Write, path: Sequence[str], paths: Paths) -> bool:
         holder = write.owner.inputs[0] if write.owner.detail == "__dict__" else write.owner
         if is_cached_property(holder.value, path[-1][1:]):
             return True
-    return is_named_as_cache(
+    is_named = is_named_as_cache(
         path[1:] if owner.op is Op.INPUT else path,
         from_module=owner.op in (Op.GLOBAL, Op.CONST),
         fills=fills and (write.op is not Op.SET_ITEM or issubclass(type(write.owner.value), dict)),
         evicts=method in _EVICTS,
     )
+    return is_named and not (registry and _holds_a_setting(registry, write.owner.value))
+
+
+def _holds_a_setting(registry: Registry, holder: object) -> bool:
+    """Whether an object holds state of the process, as the private dict of `os.environ` does."""
+    return any(each is holder for setting in registry.settings for each in setting.covers())
 
 
 def _class_of(owner: Any) -> type:

@@ -429,3 +429,10 @@ def test_bad_input_is_named():
         watch(1)
     with pytest.raises(TypeError, match="each of `modules` must be a name"):
         Tracer(modules=[json])
+
+
+def test_a_new_environment_variable_is_no_cache_fill_in_a_dry_run():
+    def configure():
+        os.environ["SIDEEFFECT_NEW"] = "1"
+
+    assert [effect.cache_fill for effect in sideeffect.capture(configure).effects] == [False]
