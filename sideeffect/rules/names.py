@@ -77,6 +77,8 @@ def owner_of(cls: type) -> str:
     if name in _OF_CYTHON and home != "builtins":
         if home == "?" or home.startswith("_cython_") or "__pyx_getbuffer" in _inherited(cls):
             return _OF_CYTHON[name]
+    if name.startswith("pybind11_detail_function_record"):  # the rest of it names the compiler
+        return "pybind11.function_record"
     return f"{home}.{name}"
 
 

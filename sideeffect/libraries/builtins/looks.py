@@ -285,7 +285,7 @@ _LOOKS = {
         "types.GenericAlias types.UnionType types.SimpleNamespace typing.* _typing.* "
         "_abc._abc_data _contextvars.ContextVar _contextvars.Token zoneinfo.ZoneInfo "
         "operator.itemgetter operator.attrgetter operator.methodcaller _json.* _csv.Dialect "
-        "cython.function functools.KeyWrapper posix.DirEntry",
+        "cython.function pybind11.function_record functools.KeyWrapper posix.DirEntry",
         _UNCHANGING,
     ),
     "_sitebuiltins._Printer": Look(caches="_Printer__lines _Printer__linecnt"),
