@@ -32,6 +32,7 @@ _PACKAGES = """
     polars
     pydantic
     requests
+    rpds
     starlette
     torch
     werkzeug

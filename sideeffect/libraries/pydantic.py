@@ -17,7 +17,7 @@ from typing import Any
 from sideeffect.graph.diagnostics import Code
 from sideeffect.graph.nodes import ATOMS, MISSING, NONE, Node, const
 from sideeffect.graph.preview import dict_of_type, flags_of, full_name, mro_of, name_of_type
-from sideeffect.rules import Action, Context, Library, Log, Models, Rule
+from sideeffect.rules import Action, Context, Library, Log, Models, Result, Rule, Versions
 from sideeffect.rules.looks import Look, named
 from sideeffect.rules.names import is_c_type
 from sideeffect.rules.rule import MODELLED, Table, pure
@@ -31,6 +31,7 @@ from sideeffect.rules.vocabulary import (
     SHOW,
     alike,
     builds,
+    observes,
     value,
 )
 
@@ -398,4 +399,11 @@ _LOOKS = {
     **named("SchemaValidator SchemaSerializer Url MultiHostUrl TzInfo", Look(), f"{_CORE}."),
 }
 
-LIBRARY = Library(rules=_RULES, models=models, looks=_LOOKS)
+LIBRARY = Library(
+    rules=_RULES,
+    # The first model loads the installed plugins. Like an import, that stays.
+    python_rules={"pydantic.plugin._loader": {"get_plugins": observes(result=Result.ANY)}},
+    versions={"pydantic_core": Versions("2.18", "2.50")},
+    models=models,
+    looks=_LOOKS,
+)

@@ -54,7 +54,7 @@ models.override("scipy.linalg.blas", "_memoize_get_funcs.<locals>.getter")(quiet
 LIBRARY = Library(
     rules=_RULES,
     contained=_CONTAINED,
-    versions={"scipy": Versions("1.17", "1.17")},
+    versions={"scipy": Versions("1.16", "1.18")},
     models=models,
     looks=named(_UNCHANGING, Look()),
 )

@@ -28,6 +28,7 @@ models = Models()
 for _owner, _names, _position in (
     ("linear_model._sag_fast", "sag32 sag64", 20),
     ("linear_model._sgd_fast", "_plain_sgd32 _plain_sgd64", 16),
+    ("linear_model._cd_fast", "enet_coordinate_descent_multinomial", 13),
     ("manifold._utils", "_binary_search_perplexity", 2),
     ("manifold._barnes_hut_tsne", "gradient", 7),
     ("neighbors._quad_tree._QuadTree", "__new__", 1),
@@ -53,6 +54,7 @@ def _set_config(cx: Context, function: Node, args: Args, kwargs: Kwargs) -> Node
 
 
 models.override("sklearn._config", "_get_threadlocal_config")(interning)
+models.override("sklearn.utils._param_validation", "make_constraint")(quiet)
 
 
 @models.of("numpy._core._multiarray_umath", "from_dlpack")
@@ -113,7 +115,7 @@ _TYPES = {
 LIBRARY = Library(
     rules=_RULES,
     contained=dict.fromkeys(("sklearn", "_loss"), Contained(makes="numpy.ndarray")),
-    versions={"sklearn": Versions("1.9", "1.9")},
+    versions={"sklearn": Versions("1.8", "1.10")},
     models=models,
     types=_TYPES,
     # Losses and metrics are fixed when they are made.

@@ -80,4 +80,9 @@ _STATIC = Static(
     },
 )
 
-LIBRARY = Library(rules=_RULES, models=models, static=_STATIC)
+_PYTHON_RULES: Table = {
+    # They read the metadata of every installed package, which takes seconds to trace.
+    "importlib.metadata": {"entry_points version": observes(result=Result.CONTAINER)},
+}
+
+LIBRARY = Library(python_rules=_PYTHON_RULES, rules=_RULES, models=models, static=_STATIC)

@@ -21,6 +21,13 @@ class Contained(NamedTuple):
     makes: str = ""
     """Types of which the C code keeps no instance for itself. So one that it gives to a callback,
     and that it could not reach before, is new."""
+    calls: str = ""
+    """Python functions that it calls, as `module:name`. The first call of any other is cut short by
+    an exception, and the dry run starts again."""
+
+    def callbacks(self) -> list[object]:
+        places = (each.partition(":") for each in self.calls.split())
+        return [(instance_dict(sys.modules.get(at)) or {}).get(name) for at, _, name in places]
 
 
 class Versions(NamedTuple):

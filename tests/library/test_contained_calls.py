@@ -193,3 +193,11 @@ def test_a_release_that_was_not_checked_is_refused(monkeypatch, version, is_cove
 def test_a_wrong_declaration_says_what_is_wrong(rules, error, words):
     with pytest.raises(error, match=words):
         sideeffect.Tracer(rules=rules)
+
+
+def test_an_instance_is_made_by_the_base_that_gives_it_its_layout():
+    class Both(ValueError, OSError):
+        pass
+
+    plain, made = Both(2, "gone"), sideeffect.capture(Both, 2, "gone").result
+    assert (made.errno, made.args) == (plain.errno, plain.args)

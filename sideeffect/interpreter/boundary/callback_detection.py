@@ -35,7 +35,7 @@ class Disturbed(BaseException):
     """Python code was about to run during a probe."""
 
 
-def _trusted(module: object, trusts: tuple[str, ...]) -> bool:
+def is_trusted(module: object, trusts: tuple[str, ...]) -> bool:
     return type(module) is str and any(
         module.startswith(name[:-1]) if name.endswith("*") else module == name for name in trusts
     )
@@ -78,7 +78,7 @@ def _started(m: "Machine", frame: FrameType, trusts: tuple[str, ...]) -> None:
         if not m.imported:
             m.before_import()
         m.imported.append(frame.f_locals["name"])
-    if trusts is not FORBIDDEN and _trusted(dict.get(frame.f_globals, "__name__"), trusts):
+    if trusts is not FORBIDDEN and is_trusted(dict.get(frame.f_globals, "__name__"), trusts):
         return
     if excused(frame):
         return

@@ -204,6 +204,9 @@ def _enter_patched(
     m = tracing()
     if m is None or callback_detection.excused(_getframe(2).f_back):
         return unpatched(function)(*args, **kwargs)
+    module = function.__globals__.get("__name__")
+    if m.escort is not None and callback_detection.is_trusted(module, m.trusts or ()):
+        return unpatched(function)(*args, **kwargs)  # as it would run had it not been patched
     if args and type(args[-1]) is memoryview and _is_lent(args[-1]):
         return _with_own_buffer(m, function, args)
     return _trace_patched(m, function, args, kwargs)

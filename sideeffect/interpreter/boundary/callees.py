@@ -21,6 +21,8 @@ from sideeffect.rules.registry import Resolution
 if TYPE_CHECKING:
     from sideeffect.interpreter.machine import Machine
 
+_PICKLING = ("__reduce__", "__reduce_ex__", "__reduce_cython__", "__getstate__", "__getnewargs__")
+"""These only read their object."""
 _STATEMENTS = (Op.SET_ITEM, Op.DEL_ITEM)
 """A call of `__setitem__` or `__delitem__` is recorded as one of these, which have no value."""
 
@@ -63,6 +65,8 @@ class Callee:
 
     def require(self, m: "Machine") -> None:
         """Refuse unless C code may call this on its own."""
+        if self.contained is not None and self.name is not None and self.name[1] in _PICKLING:
+            return
         if self.rule is None or self.rule.action is Action.BARRIER:
             self.refuse(m, self.rule)
 

@@ -127,32 +127,36 @@ class _Call:
         elif not self.is_open:
             self.open((*reach.forget(written), *values))
         else:
-            count = len(reach.seen)
-            reach.add((*reach.forget(written), *values))
-            if reach.has_written:
-                self._become_strict(count)
+            self._extend((*reach.forget(written), *values))
 
-    def _become_strict(self, count: int) -> None:
-        """Traced code has written to an object that was pictured after the first `count`."""
-        given = self.reach.given
-        del self.reach.seen[count:]
-        self.close()
-        self.reach = Reach(self.m, self.callee)
-        self.open(given.values())
+    def _extend(self, values: Iterable[object]) -> None:
+        """Add to a picture that is not strict. It must never hold an object that was written to."""
+        reach, count = self.reach, len(self.reach.seen)
+        try:
+            reach.add(values)
+        finally:
+            if reach.has_written:
+                del reach.seen[count:]
+        if reach.has_written:
+            self.close()
+            self.reach = Reach(self.m, self.callee)
+            self.open(reach.given.values())
 
 
 _called_back: WeakKeyDictionary[FunctionType, None] = WeakKeyDictionary()
 """The Python functions of contained packages that their C code has been seen to call."""
 
 
-class _Expected(set[str]):
+class _Expected(set[tuple[str, Contained]]):
     """The packages for whose usual callbacks this run is ready."""
 
 
-def _expect_the_usual(m: "Machine", package: str) -> None:
+def _expect_the_usual(m: "Machine", package: str, contained: Contained) -> None:
     """A callback that comes as a surprise costs a fresh start, so later captures remember it."""
-    if package not in (expected := m.state(_Expected)):
-        expected.add(package)
+    if (package, contained) not in (expected := m.state(_Expected)):
+        expected.add((package, contained))
+        for named in contained.callbacks():
+            expect(m, named)
         for function in (*m.retry_state.functions, *(each() for each in _called_back.keyrefs())):
             module = function and function.__globals__.get("__name__")
             if function and type(module) is str and module.partition(".")[0] == package:
@@ -186,7 +190,7 @@ def call(m: "Machine", callee: "Callee", contained: Contained, args: Args, kwarg
     m.fuel -= NATIVE_COST
     if args and callee.name is not None and callee.name[1] in _SETS_UP:
         _check_set_up(m, callee, args[0].value)
-    _expect_the_usual(m, callee.package)
+    _expect_the_usual(m, callee.package, contained)
     values = [_argument(m, node) for node in args]
     named = {name: _argument(m, node) for name, node in kwargs.items()}
     escort = _Call(m, callee, contained)

@@ -6,6 +6,7 @@ from itertools import islice
 from typing import Any
 
 from sideeffect.graph.diagnostics import Code
+from sideeffect.graph.installed import is_installed
 from sideeffect.graph.nodes import ATOMS, MISSING, NONE, Node, const
 from sideeffect.graph.preview import preview
 from sideeffect.libraries.functools.lru_state import Entry, Filler, info_of, key_of, parts_of
@@ -113,7 +114,9 @@ class CacheLog(Log):
 
     def prepare_commit(self) -> None:
         if not self.private:
-            self.whole = True
+            # An undo may forget later uses of a library's cache, but not of the user's own.
+            function = self.filler.function
+            self.whole |= function is None or not is_installed(function.__code__.co_filename)
             only_grows = self.limit is None and not self.cleared
             self.before = info_of(self.target), None if only_grows else self._entries()
 

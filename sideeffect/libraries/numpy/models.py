@@ -155,7 +155,9 @@ def _set_flags(
 ) -> Node | None:
     """A view has flags of its own. Of an array that owns its memory, `writeable` is saved."""
     if cx.registry.is_view(array.value):
-        if cx.is_old(array.value):
+        is_frozen = not function.__objclass__.flags.__get__(array.value).writeable
+        changes_nothing = is_frozen and not args and kwargs.get("write", NONE).value is False
+        if cx.is_old(array.value) and not (changes_nothing and len(kwargs) == 1):
             return None
         return cx.native(function, IGNORES, (array, *args), kwargs)
     others = (*args[1:], *(node for name, node in kwargs.items() if name != "write"))

@@ -4,6 +4,7 @@ It computes on what it is given. Its readers and writers only use a stream that 
 opened. All that it keeps for itself are caches of offsets, time zones and formats.
 """
 
+from sys import stdlib_module_names
 from typing import Any
 
 from sideeffect.rules import Attributes, Contained, CType, State
@@ -18,11 +19,17 @@ _BACKED = f"{LIBS}.arrays.NDArrayBacked"
 _TIME_ZONES = ("zoneinfo*", "posixpath", "genericpath")
 """These load the system's zones into a cache."""
 
+_STANDARD = [name for module in stdlib_module_names for name in (module, f"{module}.*")]
+
 CONTAINED = {
     "pandas": Contained(
         trusts=("pandas.core.dtypes.generic", "pandas._config.config", *_TIME_ZONES),
         makes=f"{INTERNALS}.Block {INTERNALS}.BlockManager {_BACKED} numpy.ndarray",
-    )
+        # Code that cannot pass an exception on calls the first of these, and would print it.
+        calls="pandas.util._exceptions:find_stack_level pandas._config:using_string_dtype",
+    ),
+    # It crashes if one of its calls into pandas raises, as the first call of a traced one does.
+    f"{LIBS}._ujson": Contained(trusts=("pandas*", "numpy*", "dateutil*", "pytz*", *_STANDARD)),
 }
 
 _ASKS_THE_TYPE = value(rest=KEEP, trusts=ABCS)
