@@ -18,6 +18,7 @@ _RULES: Table = {
 }
 
 _STATIC = Static(
+    rules={"socket": {"_intenum_converter": VALUE}},  # Its enums have no source.
     acts_outside=dict.fromkeys(_RULES, "*"),
     common_methods={
         "makefile recv recvfrom sendall sendto setblocking setsockopt settimeout": changes(),

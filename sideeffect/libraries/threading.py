@@ -335,7 +335,7 @@ _STATIC = Static(
         "threading": {"current_thread main_thread": MODELLED},
     },
     factories={"threading.Lock": "_thread.LockType", "threading.RLock": "_thread.RLock"},
-    common_methods={"acquire notify_all release": changes()},
+    common_methods={"acquire notify_all release": changes(), "locked": OBSERVES},
 )
 
 LIBRARY = Library(rules=_RULES, models=models, static=_STATIC)

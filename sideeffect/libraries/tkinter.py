@@ -1,6 +1,6 @@
 """`tkinter`. A widget hands all its work to a Tcl interpreter, which it keeps as `tk`."""
 
-from sideeffect.rules import Library, Static
+from sideeffect.rules import Library, Static, Use
 from sideeffect.rules.rule import OUTPUT, VALUE
 
 _COMMANDS = (
@@ -11,8 +11,8 @@ _COMMANDS = (
 LIBRARY = Library(
     static=Static(
         rules={
-            # It runs start-up files from the user's home folder, which are no part of a program.
-            "tkinter.Tk": {"readprofile": OUTPUT},
+            # It starts the interpreter, and runs start-up files that are no part of a program.
+            "tkinter.Tk": {"__init__": OUTPUT._replace(uses=(Use.WRITE,))},
             "_tkinter": {"_flatten": VALUE, "create": OUTPUT},
             "_tkinter.tkapp": {
                 _COMMANDS: OUTPUT,

@@ -127,9 +127,9 @@ def test_nor_is_one_of_numpy():
 def test_drawing_from_a_numpy_generator_changes_it(maker):
     np = pytest.importorskip("numpy")
     space = {"np": np}
-    exec(f"RNG = np.random.{maker}\nsaved = RNG.normal", space)
+    exec(f"RNG = np.random.{maker}\nsaved, Kind = RNG.normal, type(RNG)", space)
     exec("def f(): return RNG.normal(0, 1)\ndef g(): return saved()", space)
-    exec("def h(rng: type(RNG)): return rng.normal(size=2)\ndef k(): np.random.rand()", space)
+    exec("def h(rng: Kind): return rng.normal(size=2)\ndef k(): np.random.rand()", space)
     targets = [[each.target for each in sideeffect.analyze(space[name]).effects] for name in "fgh"]
     assert targets == [["RNG"], ["RNG"], ["rng"]]
     assert sideeffect.analyze(space["k"]).verdict != "pure"

@@ -330,7 +330,8 @@ def _construct(f: Frame, cls: Class, arguments: Arguments) -> Value:
     if cls in f.program.declared:
         held = native_calls.by_rule(f, f.program.declared[cls], arguments)
         return native_calls.holder(f, held, cls)
-    if cls.is_native:
+    is_modelled = cls.module.is_library and f.engine.model(f"{cls.module.name}.{cls.name}")
+    if cls.is_native or is_modelled:  # The library may have a twin in Python of a class in C.
         return native_calls.construct(f, cls, arguments)
     if "enum.Enum" in cls.ancestry:
         found = (cls.place.child(ITEMS).old(Hint("exact", cls)),)

@@ -120,6 +120,13 @@ def _memoryview(f: Frame, native: Native, arguments: Arguments) -> Value:
     return tuple([place.old(Hint("exact", cls)) if place else f.new(cls) for place in places])
 
 
+def _mapping_proxy(f: Frame, native: Native, arguments: Arguments) -> Value:
+    """It shows whatever the mapping holds, now or later."""
+    if f.program.is_nearsighted:
+        return native_calls.by_rule(f, native, arguments)
+    return arguments.get(0, "mapping")
+
+
 def _fields(f: Frame, native: Native, arguments: Arguments) -> Value:
     """The fields of a dataclass belong to its class, so they are old."""
     field = Hint("exact", f.program.library_class("dataclasses", "Field"))
@@ -215,7 +222,7 @@ MODELS: dict[str, dict[str, Model]] = {
     "_weakref": {"proxy": _weak_proxy},
     "_contextvars.ContextVar weakref.ReferenceType": {"get __call__": _held},
     "copy": {"deepcopy": _deepcopy},
-    "builtins": {"memoryview": _memoryview},
+    "builtins": {"memoryview": _memoryview, "mappingproxy": _mapping_proxy},
     "dataclasses": {"fields": _fields, "replace": _replace},
     "collections.defaultdict": {"__init__": _defaultdict},
     f"{_DICTS} builtins.list builtins.tuple": {"__getitem__": _getitem},

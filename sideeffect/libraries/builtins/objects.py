@@ -150,7 +150,11 @@ _RULES: Table = {
     },
 }
 
-_STATIC = Static(give_iterators="builtins.iter", result_types="builtins.BaseException")
+_STATIC = Static(
+    give_iterators="builtins.iter",
+    result_types="builtins.BaseException",
+    common_methods={"co_lines co_positions": IGNORES},
+)
 
 
 def _shown(error: BaseException) -> Iterable[object]:

@@ -13,9 +13,9 @@ class Shelf:
 
 
 class Depot:
-    def __init__(self):
+    def __init__(self, ready: threading.Condition):
         self.items = []
-        self.ready = threading.Condition()
+        self.ready = ready
 
     def stock(self):
         return self.items
