@@ -23,6 +23,7 @@ _ON_POSIX = ["files"] if os.name == "posix" else []
 _PACKAGES = """
     lxml
     click
+    django
     jax
     jinja2
     markupsafe
@@ -49,7 +50,7 @@ def sources() -> list[Source]:
     names = (*_STANDARD.split(), *_ON_POSIX)
     standard: dict[str, str | None] = {f"{__name__}.{name}": None for name in names}
     packages = {f"{__name__}.{name}": name for name in _PACKAGES.split()}
-    packages[f"{__name__}.f2py"] = "numpy"
+    packages |= {f"{__name__}.f2py": "numpy", f"{__name__}.mock": "unittest.mock"}
     return [*in_modules(standard | packages), *installed()]
 
 

@@ -1,7 +1,10 @@
-"""Werkzeug 3, as a picture sees it."""
+"""Werkzeug 3. A map sorts its rules at the first request after one was added."""
 
-from sideeffect.rules import Library
+from sideeffect.rules import Library, Models
+from sideeffect.rules.helpers import quiet
 from sideeffect.rules.looks import Look
 
-# A map sorts its rules at the first request after one was added.
-LIBRARY = Library(looks={"werkzeug.routing.map.Map": Look(caches="_remap")})
+models = Models()
+models.override("werkzeug.routing.map", "Map.update")(quiet)
+
+LIBRARY = Library(models=models, looks={"werkzeug.routing.map.Map": Look(caches="_remap")})

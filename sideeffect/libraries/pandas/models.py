@@ -115,6 +115,12 @@ def _count_references(cx: Context, _: object, subject: Node, /) -> Node | None:
     return _MANY if cx.in_use([subject.value], by_callers=True) else const(1)
 
 
+@models.override("pandas._config.config", "set_option _set_option_impl")
+def _set_option(cx: Context, function: Node, args: Args, kwargs: Kwargs) -> Node | None:
+    """`option_context`, which showing a frame enters, puts back all that it sets."""
+    return quiet(cx, function, args, kwargs) if cx.at.function == "option_context" else None
+
+
 @models.override("pandas.util._exceptions", "find_stack_level")
 def _find_stack_level(cx: Context, function: Node, args: Args, kwargs: Kwargs) -> Node:
     """It notes the package's folder in globals at its first call."""
