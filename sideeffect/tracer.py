@@ -2,12 +2,13 @@
 
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from types import BuiltinFunctionType, FunctionType, MethodType, MethodWrapperType
-from typing import TYPE_CHECKING, Any, ParamSpec, TypeVar, overload
+from typing import TYPE_CHECKING, Any, ParamSpec, TypeVar, cast, overload
 
 from sideeffect.dryrun import Capture, was_stale
 from sideeffect.graph.collector import Collector
 from sideeffect.graph.diagnostics import CaptureError
 from sideeffect.graph.graph import Graph
+from sideeffect.graph.nodes import Node
 from sideeffect.interpreter.language.calls import descriptor_of
 from sideeffect.interpreter.machine import Machine
 from sideeffect.interpreter.own_code import entry_point
@@ -32,6 +33,8 @@ if TYPE_CHECKING:
 P = ParamSpec("P")
 R = TypeVar("R")
 _Traced = tuple[Graph, dict[int, Replay]]
+Start = Callable[[Machine, object, Sequence[object], Mapping[str, object]], tuple[Node, bool]]
+"""Traces the user's call, as `call_root` does."""
 _DECORATING = object()
 _MOST_TRIES = 20
 Declaration = str | tuple[str, int | str]
@@ -91,7 +94,8 @@ class Tracer:
         if not callable(fn):
             raise TypeError(f"capture needs a callable, not {type(fn).__name__}")
         holds = new_holds()
-        return finally_(self._dry_run, (holds, fn, args, kwargs), holds.let_go, ())
+        capture: Capture[R] = finally_(self._dry_run, (holds, fn, args, kwargs), holds.let_go, ())
+        return capture
 
     def _dry_run(
         self,
@@ -99,11 +103,15 @@ class Tracer:
         fn: Callable[..., R],
         args: Sequence[object],
         kwargs: Mapping[str, object],
-    ) -> Capture[R]:
-        """As `capture`. The locks that the call took are still kept, for the caller to let go."""
+        start: Start = call_root,
+    ) -> Any:
+        """As `capture`. The locks that the call took are still kept, for the caller to let go.
+
+        If `start` has committed the call, this gives the graph and no capture.
+        """
 
         def work(m: Machine) -> _Traced:
-            outcome, raised = call_root(m, fn, args, kwargs)
+            outcome, raised = start(m, fn, args, kwargs)
             if raised and issubclass(type(outcome.value), KeyboardInterrupt):
                 raise outcome.value
             final = {}
@@ -111,7 +119,9 @@ class Tracer:
                 final[place] = log.final_state()
             return Graph(name_of_callable(fn), m.nodes, (outcome,), raised), final
 
-        def conclude(m: Machine, traced: _Traced) -> "Capture[R]":
+        def conclude(m: Machine, traced: _Traced) -> "Capture[R] | Graph":
+            if m.ticket.committed:
+                return traced[0]
             return Capture(m, traced[0], m.at, traced[1], self._passes)
 
         try:
@@ -184,6 +194,7 @@ def transact(
     args: Sequence[object],
     kwargs: Mapping[str, object],
     conclude: Callable[[Capture[R]], R],
+    start: Start,
 ) -> R:
     """Capture a call and `conclude` it, with the locks that it takes kept from first to last.
 
@@ -194,7 +205,9 @@ def transact(
     def attempt() -> R:
         tries = 1
         while True:
-            capture = tracer._dry_run(holds, fn, args, kwargs)
+            capture = tracer._dry_run(holds, fn, args, kwargs, start)
+            if type(capture) is Graph:
+                return cast(R, capture.outputs[0].value)
             try:
                 return conclude(capture)
             except CaptureError as error:

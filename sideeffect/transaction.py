@@ -3,6 +3,7 @@
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from functools import partial, wraps
 from inspect import iscoroutinefunction, unwrap
+from types import FunctionType
 from typing import Any, NamedTuple, Self, TypeVar, overload
 
 from sideeffect.bodies import body_left, drop_unstarted, is_lazy
@@ -12,9 +13,11 @@ from sideeffect.graph.location import Location
 from sideeffect.graph.nodes import Node, Trait, Write
 from sideeffect.interpreter.boundary.listeners import LIMITS
 from sideeffect.interpreter.frames import traced
+from sideeffect.interpreter.keeping import keep_writes
 from sideeffect.interpreter.machine import Machine
 from sideeffect.interpreter.roots import location_of, name_of_callable
 from sideeffect.interpreter.savepoints import rehearse
+from sideeffect.interpreter.session import call_root
 from sideeffect.interpreter.signals import Barrier, Retry, Thrown
 from sideeffect.libraries.asyncio_stand_ins import run_alone
 from sideeffect.rules import Args, Kwargs, Library, Models
@@ -99,8 +102,30 @@ def _transact(
     args: Sequence[object],
     kwargs: Mapping[str, object],
 ) -> object:
+    conclude = partial(_conclude, fn)
+    if type(fn) is FunctionType and fn is getattr(wrapper, "__wrapped__", None):
+        may_keep = tracer._passes is None and not (
+            "__wrapped__" in fn.__dict__ and is_lazy(unwrap(fn))
+        )
+        return transact(tracer, fn, args, kwargs, conclude, partial(_call_whole, may_keep))
     # The dry run of the wrapper comes to `_traced_transaction`.
-    return transact(tracer, wrapper, args, kwargs, partial(_conclude, fn))
+    return transact(tracer, wrapper, args, kwargs, conclude, call_root)
+
+
+def _call_whole(
+    may_keep: bool, m: Machine, fn: object, args: Sequence[object], kwargs: Mapping[str, object]
+) -> tuple[Node, bool]:
+    """Trace the body of the outermost atomic call, whose effects nobody will be shown."""
+    m.shows_effects = False
+    outcome, raised = call_root(m, fn, args, kwargs, _take_all_back)
+    if may_keep and not raised:
+        keep_writes(m)
+    return outcome, raised
+
+
+def _take_all_back(m: Machine) -> None:
+    m.state(_InnerFailure).refusal = None
+    m.finishers.append(partial(_discard, m))
 
 
 def _conclude(fn: Callable[..., object], capture: Capture[object]) -> object:
@@ -164,8 +189,7 @@ def _traced_transaction(m: Machine, _: Node, args: Args, kwargs: Kwargs) -> Node
         return call()
     except Thrown:
         if is_whole:
-            m.state(_InnerFailure).refusal = None
-            m.finishers.append(partial(_discard, m))
+            _take_all_back(m)
         elif where not in failing:
             failing[where] = None
             m.retry(Code.NESTED_CAPTURE, "an atomic function raises inside another dry run")

@@ -1,5 +1,10 @@
 """Gives tests the machine of a trace, to look at its record."""
 
+from contextlib import contextmanager
+
+import pytest
+
+from sideeffect.interpreter import budget, frames, refusals, thinning
 from sideeffect.interpreter.machine import Machine
 from sideeffect.interpreter.session import call_root, trace_call
 from sideeffect.interpreter.settings import Limits, Settings
@@ -12,3 +17,23 @@ def trace(work, machine=Machine):
 
 def recorded(function, *args):
     return trace(lambda m: call_root(m, function, args, {}))[0]
+
+
+@contextmanager
+def hot():
+    """Each routine is compiled at its first call."""
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr(frames, "HOT", 0)
+        patch.setattr(frames, "_programs", {})
+        yield
+
+
+@contextmanager
+def thin():
+    """Values are let go from the start, and at nearly every jump."""
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr(thinning, "FULL_NODES", 0)
+        patch.setattr(thinning, "BATCH", -(10**9))
+        patch.setattr(budget, "PORTION", 3)
+        patch.setattr(refusals, "PORTION", 3)
+        yield

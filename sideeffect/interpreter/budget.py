@@ -11,6 +11,8 @@ from typing import Any
 from sideeffect.interpreter.settings import Limits
 
 PORTION = 1000
+THIN_STEP = 4
+"""So many compiled instructions count as one step, once the record is thin."""
 _STEPS_PER_SECOND = 1_000_000
 _LEAST_SECONDS = 8.0
 _INTERVAL = 0.05
@@ -24,14 +26,19 @@ _IMPOSSIBLE = 1 << 47
 """CPython fails at once to make a value of so many bytes, which is the program's to see."""
 
 try:
-    from resource import RUSAGE_SELF, getrusage
+    from resource import RUSAGE_SELF, getpagesize, getrusage
 
-    def peak_size() -> int:
-        return getrusage(RUSAGE_SELF).ru_maxrss * (1 if sys.platform == "darwin" else 1024)
+    def process_size() -> int:
+        """Only Linux tells the present size. The peak hides growth up to an earlier peak."""
+        try:
+            with open("/proc/self/statm", "rb") as sizes:
+                return int(sizes.read().split()[1]) * getpagesize()
+        except OSError:
+            return getrusage(RUSAGE_SELF).ru_maxrss * (1 if sys.platform == "darwin" else 1024)
 
 except ImportError:  # Windows
 
-    def peak_size() -> int:
+    def process_size() -> int:
         return 0
 
 
@@ -67,7 +74,7 @@ class Budget:
         return self.checked > self.deadline
 
     def is_too_large(self) -> bool:
-        size = peak_size()
+        size = process_size()
         self.ceiling = self.ceiling or size + self.growth
         return size > self.ceiling
 

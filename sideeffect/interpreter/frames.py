@@ -4,7 +4,8 @@ from collections.abc import Callable
 from copy import copy
 from functools import cache
 from inspect import CO_VARARGS, CO_VARKEYWORDS
-from types import CodeType
+from sys import maxsize
+from types import CodeType, TracebackType
 from typing import TYPE_CHECKING, Any, TypeVar
 
 from sideeffect.graph.instructions import Binary, Instruction, Move
@@ -21,6 +22,13 @@ Handler = Callable[["Machine", "Frame", Any], int | None]
 RETURNED = -1
 SUSPENDED = -2
 
+Body = Callable[["Machine", "Frame", int, int], int]
+"""A whole routine, compiled. It takes where to start and the steps spent so far, and returns as a
+handler does."""
+HOT = 300
+"""A routine is compiled once it has run so many steps for each of its instructions."""
+_LONGEST_COMPILED = 1000
+
 H = TypeVar("H", bound=Handler)
 HANDLERS: dict[type[Instruction], Handler] = {}
 FAST_PATHS: dict[type[Instruction], Handler] = {}
@@ -31,7 +39,7 @@ STAND_INS: set[str] = set()
 
 FAST, OBSERVED = 1, 2
 _MODES = (FAST | OBSERVED) + 1
-_CALL_COST = 6
+CALL_COST = 6
 _MOST_PROGRAMS = 4096
 
 
@@ -56,7 +64,10 @@ class Program:
     """A code object, lowered once, with a handler bound to each instruction."""
 
     __slots__ = (
+        "bodies",
+        "catches",
         "code",
+        "cold",
         "first_free",
         "hidden",
         "is_ordinary",
@@ -85,6 +96,18 @@ class Program:
         self.past_arguments = self.registers[code.co_argcount :]
         self.variants: list[list[Step] | None] = [None] * _MODES
         """The steps for each mode: any combination of FAST and OBSERVED."""
+        self.catches = any(op.handler is not None for op in routine.instructions)
+        size = len(routine.instructions)
+        self.cold = maxsize if self.hidden or size > _LONGEST_COMPILED else HOT * size - 1
+        """Counts the steps down that the loop is to run. Below zero, a body runs instead."""
+        self.bodies: list[Body | None] = [None, None]
+        """For a full record, and for a thin one."""
+
+    def body(self, thin: bool) -> Body:
+        from sideeffect.interpreter.fast_paths.compiling import compile_program
+
+        body = self.bodies[thin] = compile_program(self, thin)
+        return body
 
     def steps(self, mode: int) -> list[Step]:
         table = _table(mode, self.hidden)
@@ -202,31 +225,23 @@ def run(m: "Machine", frame: Frame, thrown: Thrown | None = None) -> bool:
         m.depth = depth + 1
         if depth >= m.checked_depth:
             m.deepen()
+        pc, spent = frame.pc, CALL_COST
         mode = m.mode
-        steps = program.variants[mode] or program.steps(mode)
-        pc = frame.pc
-        start = pc - _CALL_COST
-        while True:
+        while pc >= 0:
             if thrown is not None:
-                start = pc = _catch(m, frame, steps[pc][1], thrown)
+                pc, spent = catch(m, frame, thrown), 0
                 thrown = None
-            step = steps[pc]
             try:
-                while True:
-                    handler, op, m.at, pc, step = step
-                    if (target := handler(m, frame, op)) is None:
-                        continue
-                    m.fuel = fuel = m.fuel + start - pc - 1
-                    if fuel < 0:
-                        m.refill_step_budget()
-                    if target < 0:
-                        frame.pc = pc
-                        return target == RETURNED
-                    start = target
-                    step = steps[target]
+                if program.cold < 0 and mode == FAST:
+                    thin = m.record.is_thin
+                    pc = (program.bodies[thin] or program.body(thin))(m, frame, pc, spent)
+                else:
+                    pc = _interpret(m, frame, mode, pc, spent)
             except Thrown as signal:
-                m.fuel -= pc + _CALL_COST - start
+                m.fuel -= CALL_COST
                 thrown = signal.with_traceback(None)
+            spent = 0
+        return pc == RETURNED
     finally:
         m.depth = depth
         m.frame = parent
@@ -234,14 +249,55 @@ def run(m: "Machine", frame: Frame, thrown: Thrown | None = None) -> bool:
         m.site = site
 
 
-def _catch(m: "Machine", frame: Frame, op: Instruction, thrown: Thrown) -> int:
+def _interpret(m: "Machine", frame: Frame, mode: int, pc: int, spent: int) -> int:
+    """As a `Body`. It gives up at a jump when the routine has become hot."""
+    program = frame.program
+    steps = program.variants[mode] or program.steps(mode)
+    start, step = pc - spent, steps[pc]
+    try:
+        while True:
+            handler, op, m.at, pc, step = step
+            if (target := handler(m, frame, op)) is None:
+                continue
+            spent = pc + 1 - start
+            m.fuel = fuel = m.fuel - spent
+            if fuel < 0:
+                m.between_steps()
+            if mode == FAST:
+                program.cold = cold = program.cold - spent
+                if cold < 0 <= target:
+                    return target
+            if target < 0:
+                frame.pc = pc
+                return target
+            start = target
+            step = steps[target]
+    except Thrown:
+        frame.pc = pc
+        m.fuel -= pc - start
+        raise
+
+
+def line_of_fault(traceback: TracebackType | None) -> Location | None:
+    """The machine has left the line of an exception when that is caught, but its frames tell."""
+    at = None
+    while traceback is not None:
+        variables = traceback.tb_frame.f_locals
+        if type(frame := variables.get("frame")) is Frame and variables.get("pc", -1) >= 0:
+            at = frame.program.routine.instructions[variables["pc"]].location
+        traceback = traceback.tb_next
+    return at
+
+
+def catch(m: "Machine", frame: Frame, thrown: Thrown) -> int:
     """Find the frame's handler for an exception, or pass it to the caller."""
+    op = frame.program.routine.instructions[frame.pc]
     if not frame.program.hidden:
         m.at = op.location
         if not thrown.passed_on:
             m.extend_traceback(thrown.node, frame, op)
     if m.fuel < 0:
-        m.refill_step_budget()
+        m.between_steps()
     if op.handler is None:
         raise Thrown(thrown.node)
     frame.registers[op.handler.caught] = thrown.node

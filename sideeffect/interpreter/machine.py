@@ -8,8 +8,16 @@ from typing import TypeVar, cast
 from sideeffect.graph.diagnostics import Code, Diagnostic
 from sideeffect.graph.instructions import Instruction
 from sideeffect.graph.nodes import ATOMS, MISSING, NONE, Node, Write, const
-from sideeffect.interpreter import context
-from sideeffect.interpreter.boundary import callbacks, callees, listeners, natives, output, reads
+from sideeffect.interpreter import context, thinning
+from sideeffect.interpreter.boundary import (
+    callbacks,
+    callees,
+    glances,
+    listeners,
+    natives,
+    output,
+    reads,
+)
 from sideeffect.interpreter.boundary.callback_detection import Hooks
 from sideeffect.interpreter.contained import restating
 from sideeffect.interpreter.frames import FAST, OBSERVED, Entrance, Frame
@@ -61,7 +69,7 @@ class Machine(Memory):
         "exposed finishers frame frames_shown generators handling hashing_writes hooks hooks_run "
         "imported in_flight irreversible iterated known last_stop listening mode mortals muted "
         "observer open_line outcome outer patched raised recursion_limit reentries "
-        "stand_in_frames states streams ticket trusts written_streams"
+        "stand_in_frames states streams thinning ticket trusts written_streams"
     ).split()
 
     fast_paths = True
@@ -96,6 +104,7 @@ class Machine(Memory):
         """How many of the new objects have been looked at for finalizers, once the call ends."""
         self.observer: Callable[[Machine, Frame, Instruction], None] | None = None
         """Who is told of each step, if not the watch for dropped objects."""
+        self.thinning: thinning.Thinning | None = None
         self.ticket = Ticket()
         self.cursors: dict[int, iteration.Cursor] = {}
         self.copies: dict[int, Iterator[object]] = {}
@@ -179,6 +188,7 @@ class Machine(Memory):
     iterate_list = iteration.iterate_list
     advance = iteration.advance
     step = iteration.step
+    step_in_list = iteration.step_in_list
     unpack = iteration.unpack
     refuse_iterator = caller_iterators.refuse_iterator
 
@@ -278,6 +288,8 @@ class Machine(Memory):
         self, function: object, rule: Rule, args: Sequence[Node], kwargs: Mapping[str, Node]
     ) -> Node:
         """Call C code under a rule."""
+        if self.fast_paths and not kwargs:
+            rule = glances.narrowed(self, function, rule, args)
         return natives.NativeCall(self, function, rule, args, kwargs).run()
 
     def failure(
@@ -318,6 +330,19 @@ class Machine(Memory):
     def before_step(self, frame: Frame, op: Instruction) -> None:
         """Called before every instruction while `observed`."""
         (self.observer or self.state(drops.Watch).step)(self, frame, op)
+
+    def refill_step_budget(self) -> None:
+        super().refill_step_budget()
+        if self.budget is not None and thinning.is_due(self):
+            self.budget.steps += self.fuel  # so the next jump comes to `between_steps`
+            self.fuel = 0
+
+    def between_steps(self) -> None:
+        """The fuel has run out at a jump, where values can be let go."""
+        if thinning.is_due(self):
+            self.thinning = self.thinning or thinning.Thinning(self)
+            self.thinning.sweep(self)
+        self.refill_step_budget()
 
     def deepen(self) -> None:
         """Make room on our own stack for deeper calls, or refuse them."""

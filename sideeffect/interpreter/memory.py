@@ -9,7 +9,7 @@ import builtins
 from collections.abc import Callable, Sequence
 from sys import getrefcount
 from types import CellType, CodeType, FunctionType
-from typing import Any, cast
+from typing import Any, TypeVar, cast
 
 from sideeffect.graph.contrast import previews
 from sideeffect.graph.diagnostics import Code
@@ -36,6 +36,7 @@ from sideeffect.rules.context import Context
 from sideeffect.rules.readings import rely_on
 from sideeffect.rules.stubs import code_of
 
+T = TypeVar("T")
 BUILTINS: dict[str, object] = vars(builtins)
 LOCAL, QUIET, INSERTS, DONE, PLAIN = map(int, Trait)
 DELETES = {Op.SET_ATTR: Op.DEL_ATTR, Op.SET_GLOBAL: Op.DEL_GLOBAL, Op.SET_CELL: Op.DEL_CELL}
@@ -61,16 +62,16 @@ _BUILDERS: dict[type, Callable[[list[Any]], object]] = {
 }
 
 
-class _BlankWrite(Write):
+class BlankWrite(Write):
     """Skips `__init__` for speed. Its maker must set every slot."""
 
     __slots__ = ()
     __init__ = object.__init__
 
 
-Instance = tuple[dict[str, object], Cache, dict[str, Node | None], DictLog, Shape]
+Instance = tuple[dict[str, object], Cache, dict[str, Node | None], DictLog, Shape, object]
 """What the fast paths keep of a plain instance: its dict, the caches of that dict's log and of its
-class's shape, the log and the shape."""
+class's shape, the log, the shape and itself."""
 
 
 def is_immutable(value: object) -> bool:
@@ -90,7 +91,7 @@ class Memory(Refusals):
     # With more attributes than CPython's shared keys hold, only slots keep their loads fast.
     __slots__ = (
         "builtins functions held instances nodes record registry retry_state shapes space_logs "
-        "spaces traits classed unread walked"
+        "spaces traits classed unread walked wants_all weights shows_effects"
     ).split()
 
     def __init__(self, settings: Settings, retry_state: RetryState) -> None:
@@ -104,7 +105,8 @@ class Memory(Refusals):
         self.record.journal.logs.append(CodeLog(self.functions, NONE, True))
         self.space_logs: dict[Node, DictLog] = {}
         """What the fast paths keep of a namespace."""
-        self.instances: dict[Node, Instance] = {}
+        self.instances: dict[Node | int, Instance] = {}
+        """By the node of each, and by its `id`."""
         self.spaces: dict[int, Node] = {}
         self.classed: set[int] = set()
         """The ids of the instances whose class has been noted."""
@@ -118,6 +120,28 @@ class Memory(Refusals):
         """New objects that deferred output will look at, and that so must not change."""
         self.builtins = BUILTINS
         """Becomes a copy at the program's first write, as the tracer itself needs the real ones."""
+        self.shows_effects = True
+        """Whether a write needs the text of its mutable values."""
+        self.wants_all = False
+        """Whether the record must stay whole for now, however long the call goes on."""
+        self.weights: dict[int, tuple[object, int]] = {}
+        """By `id`, the large values of a thin record, each with the bytes counted for it."""
+
+    def in_full(self, work: Callable[[], T]) -> T:
+        """Trace some work and let go of nothing, for code that will look at what it has added."""
+        record = self.record
+        before = self.wants_all, record.is_thin
+        self.wants_all, record.is_thin = True, False
+        try:
+            return work()
+        finally:
+            self.wants_all, record.is_thin = before
+
+    def weigh_value(self, value: object, size: int) -> None:
+        """Account for a large value, or for its growth."""
+        if self.record.is_thin:
+            self.weights[id(value)] = value, size + self.weights.get(id(value), (value, 0))[1]
+        self.weigh(size)
 
     # Decisions
 
@@ -215,7 +239,7 @@ class Memory(Refusals):
         if kind in (list, dict, set):
             self.record.new[id(value)] = value
         elif kind is str and len(value) > _LONG_TEXT:  # type: ignore[arg-type]
-            self.weigh(len(value))  # type: ignore[arg-type]
+            self.weigh_value(value, len(value))  # type: ignore[arg-type]
         return self.node(Op.BUILD, value, tuple(items), kind)
 
     def elements(self, node: Node) -> Sequence[Node]:
@@ -430,7 +454,7 @@ class Memory(Refusals):
         traits: int,
     ) -> Write:
         """Make and record a write quickly. Only the owner and the last input may be mutable."""
-        write: Write = _BlankWrite()
+        write: Write = BlankWrite()
         write.op = op
         write.inputs = inputs
         write.detail = detail
@@ -444,11 +468,15 @@ class Memory(Refusals):
         if (
             (type(inputs[-1].value) in ATOMS and (old is MISSING or type(old) in ATOMS))
             or traits & LOCAL
+            or not self.shows_effects
         ) and not (self.traits or self.held or self.record.shared or place in self.walked):
             record = self.record
             self.nodes.append(write)
-            record.writes.append(write)
-            record.changed[place] = write
+            if record.is_thin and traits & LOCAL:
+                record.changed[place] = NONE
+            else:
+                record.writes.append(write)
+                record.changed[place] = write
         else:
             self.write(write)
         return write
@@ -468,7 +496,7 @@ class Memory(Refusals):
             )
         if write.place in self.walked:
             self.unread += [node for node in write.inputs if type(node.value) not in ATOMS]
-        if not write.traits & (LOCAL | QUIET):
+        if not write.traits & (LOCAL | QUIET) and self.shows_effects:
             shown = write.inputs[1:]
             values = [MISSING if node is write.owner else node.value for node in shown]
             if not (is_immutable(write.old) and all(map(is_immutable, values))):

@@ -16,7 +16,7 @@ from sideeffect.interpreter import handlers
 from sideeffect.interpreter.boundary.callback_detection import RUNNING, from_signal
 from sideeffect.interpreter.boundary.callbacks import expect, is_quiet
 from sideeffect.interpreter.fast_paths.calls import call_simply
-from sideeffect.interpreter.frames import run
+from sideeffect.interpreter.frames import line_of_fault
 from sideeffect.interpreter.language import endings, lifetimes
 from sideeffect.interpreter.language.imports import import_effect
 from sideeffect.interpreter.machine import Machine
@@ -152,11 +152,7 @@ def _spare_others(m: Machine) -> None:
 
 
 def _fault(m: Machine, error: Exception) -> Diagnostic:
-    traceback = error.__traceback__
-    while traceback is not None:  # the machine has left the line by now, but its frames tell
-        if traceback.tb_frame.f_code is run.__code__ and "op" in traceback.tb_frame.f_locals:
-            m.at = traceback.tb_frame.f_locals["op"].location
-        traceback = traceback.tb_next
+    m.at = line_of_fault(error.__traceback__) or m.at
     if type(error) is MemoryError:
         return m.diagnose(Code.MEMORY_LIMIT, "the tracer has run out of memory")
     if type(error) is TypeError and "unhashable" in str(error):
@@ -195,7 +191,11 @@ def _check_undone(m: Machine) -> None:
 
 
 def call_root(
-    m: Machine, function: object, args: Sequence[object], kwargs: Mapping[str, object]
+    m: Machine,
+    function: object,
+    args: Sequence[object],
+    kwargs: Mapping[str, object],
+    if_raised: Callable[[Machine], None] | None = None,
 ) -> tuple[Node, bool]:
     """Trace the user's call. Gives what it returned or raised, and whether it raised."""
     callee, inputs, named = name_inputs(m, function, args, kwargs)
@@ -204,8 +204,10 @@ def call_root(
         outcome, raised = outcome or m.call(callee, inputs, named), False
     except Thrown as thrown:
         outcome, raised = thrown.node, True
+        if if_raised is not None:
+            if_raised(m)
     finish(m, outcome)
-    return outcome, raised
+    return outcome if m.thinning is None else m.thinning.close(m, outcome), raised
 
 
 def _check_refills(m: Machine) -> None:

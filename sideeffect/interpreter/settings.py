@@ -18,13 +18,14 @@ from sideeffect.rules.rule import Rule
 class Limits:
     """Bounds on one trace. Past `steps`, `depth`, `memory` or `files`, a capture is refused."""
 
-    steps: int = 8_000_000
+    steps: int = 24_000_000
     """Instructions. A call counts as several, and C code by the size of what it reads.
+    In the hot code of a long call, four instructions count as one.
     Each million steps also allow one second of processor time, and there are at least eight."""
     depth: int = 10_000
     """Nested calls. Python's own recursion limit applies too."""
     memory: int = 800_000_000
-    """Bytes in the large values that the call computes, all of which the graph keeps."""
+    """Bytes in the large values that the call computes and that have not been let go."""
     files: int = 256_000_000
     """Bytes in the files that the call has written to, which a dry run holds in memory."""
     unroll: int = 20_000

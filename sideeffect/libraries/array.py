@@ -59,7 +59,7 @@ LIBRARY = Library(
     rules=_RULES,
     types={
         "array.array": CType(
-            State(_get, _put, is_buffer=True),
+            State(_get, _put, is_buffer=True, item=lambda items, index: items[index]),
             sized=True,
             inert=Inert(mutable=True, copy=lambda items: items[:]),
         ),

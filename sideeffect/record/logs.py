@@ -3,7 +3,7 @@
 from collections import OrderedDict
 from collections.abc import Callable, Sequence
 from gc import get_referents
-from itertools import chain, repeat
+from itertools import chain, islice, repeat
 from operator import is_
 from typing import Any, Protocol
 
@@ -68,6 +68,7 @@ class DictLog(Log):
     `nodes` is its cache. `read_set` has the keys that the call read or wrote, in order, which must
     be unchanged at a commit. Undoing a delete takes a copy, as a dict cannot insert in the middle.
     With `get_dict`, the dict is an instance's, which must keep it and its class to be unchanged.
+    `reach` is at least how far a loop has read from the start.
     """
 
     __slots__ = (
@@ -77,6 +78,7 @@ class DictLog(Log):
         "nodes",
         "plain",
         "probes",
+        "reach",
         "read_set",
         "saved",
         "sized",
@@ -89,7 +91,7 @@ class DictLog(Log):
         self.whole = self.sized = self.attributes = False
         self.get_dict: Callable[[object], object] | None = None
         self.plain: bool | None = None
-        self.probes = 0
+        self.probes = self.reach = 0
         self.nodes: Cache = {}
         self.read_set: dict[object, None] = {}
         self.saved: dict[object, object] = {}
@@ -168,6 +170,9 @@ class DictLog(Log):
             state = list(map(dict.get, repeat(target), self.read_set, repeat(MISSING)))
             if self.sized:
                 state.append(dict.__len__(target))
+            if self.reach:  # the keys that the call has deleted may have stood before those
+                first = islice(dict.items(target), self.reach + len(self.saved))
+                state += chain.from_iterable(first)
         if self.get_dict is not None:
             owner = self.node.value
             state.append(type(owner))

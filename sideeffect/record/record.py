@@ -9,7 +9,7 @@ from typing import Any
 
 from sideeffect.graph.graph import with_inputs
 from sideeffect.graph.location import Location
-from sideeffect.graph.nodes import ATOMS, Node, Op, Trait, Write
+from sideeffect.graph.nodes import ATOMS, NONE, Node, Op, Trait, Write
 from sideeffect.graph.preview import mro_of
 from sideeffect.record.containers import ListLog, SetLog
 from sideeffect.record.journal import Journal
@@ -39,8 +39,8 @@ class Record:
     `jit` they go to a shadow heap, whose places get their caches from `new_cache`.
 
     Invariants:
-    - `writes` is the subsequence of `nodes` that changes something.
-    - A cache holds a node only if it is in `nodes` or is a constant. Logs are keyed by
+    - `writes` is the subsequence of `nodes` that changes something, until the record `is_thin`.
+    - A cache holds a node only if it is or was in `nodes`, or is a constant. Logs are keyed by
       the object, not by the node, and attributes are keyed by the instance's dict.
     - `new` holds only objects that did not exist before the call. One that is missing from it
       is undone and replayed like any other, which costs time and is still right.
@@ -51,6 +51,7 @@ class Record:
         "by_state",
         "caches",
         "changed",
+        "is_thin",
         "journal",
         "logs",
         "members",
@@ -68,6 +69,8 @@ class Record:
         self.registry = registry
         self.nodes: list[Node] = []
         self.writes: list[Write] = []
+        self.is_thin = False
+        """Whether the call has gone on so long that writes to new objects are left out."""
         self.journal = Journal()
         self.aside: list[tuple[int, list[object]]] = []
         """For each mark that was made `apart`: its position, and the tables from before it."""
@@ -175,8 +178,11 @@ class Record:
 
     def add(self, write: Write) -> None:
         self.nodes.append(write)
-        self.writes.append(write)
-        self.changed[write.place] = write
+        if self.is_thin and write.traits & _LOCAL:
+            self.changed[write.place] = NONE
+        else:
+            self.writes.append(write)
+            self.changed[write.place] = write
 
     def put_first(self, write: Write) -> None:
         """Move a write ahead of all others. Its operands must be constants."""
@@ -196,7 +202,7 @@ class Record:
     def current(self, node: Node, location: Location) -> Node:
         """The node for a container's present contents."""
         last = self.changed.get(id(node.value))
-        if last is None:
+        if last is None or self.is_thin:
             return node
         if last.op is not _CHANGED:
             last = Node(_CHANGED, node.value, (node, last), None, location)

@@ -42,7 +42,7 @@ def can_follow(record: Record, graph: Graph, name: str, stream: Node) -> bool:
     now = _SYS.get(name)
     if now is None or now is stream.value or id(now) in record.logs:
         return False
-    if not issubclass(type(stream.value), STREAM):  # its methods were traced
+    if record.is_thin or not issubclass(type(stream.value), STREAM):  # not all its uses are known
         return False
     methods = {node for node in graph.nodes if _is_method_of(node, stream)}
     for node in graph.nodes:

@@ -160,6 +160,7 @@ class Holds:
             self.keep([hold for hold in self.locks.values() if hold.is_needed])
 
     def let_go(self) -> None:
-        for hold in self.locks.values():
-            hold.let_go()
+        if self.locks:  # even an empty loop allocates, which would start a collection of the graph
+            for hold in self.locks.values():
+                hold.let_go()
         self.turn.let_go()

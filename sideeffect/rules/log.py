@@ -117,6 +117,8 @@ class State:
     last state. `root` leads from a view to the object that owns the memory. `is_buffer`
     says that `get` gives the bytes first, and that their number cannot change under a view.
     `shares` gives another object that each write changes as well, and that has a state of its own.
+    `item` reads what a sequence has at an index, as plain values or lasting objects, so that a call
+    that reads only its length or a few items need not copy it. It may raise ValueError to decline.
 
     `twin` makes a copy of a generator of random numbers, for a dry run to use while other threads
     may use the real one. `draws` names the methods that only take numbers from it.
@@ -133,6 +135,7 @@ class State:
         shares: Callable[[Any], object] | None = None,
         twin: Callable[[Any], object] | None = None,
         draws: tuple[str, ...] = (),
+        item: Callable[[Any, Any], object] | None = None,
     ) -> None:
         self.get = get
         self.put = put
@@ -142,6 +145,7 @@ class State:
         self.shares = shares
         self.twin = twin
         self.draws = draws
+        self.item = item
 
 
 def view_of(root: Callable[[Any], object]) -> State:

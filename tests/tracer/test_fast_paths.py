@@ -1,12 +1,13 @@
 """The fast handlers leave the same record as the general ones."""
 
 import inspect
+from contextlib import nullcontext
 from functools import partial
 
 import pytest
 from differential import as_cpython
 from hypothesis import example, given
-from recording import trace
+from recording import hot, trace
 
 from programs import Program, World, programs
 from sideeffect.graph.nodes import ATOMS, Op
@@ -80,8 +81,10 @@ def record_of(program, machine):
     }
 
 
-def both_ways_agree(program):
-    fast, general = record_of(program, Machine), record_of(program, General)
+def both_ways_agree(program, compiled=False):
+    with hot() if compiled else nullcontext():
+        fast = record_of(program, Machine)
+    general = record_of(program, General)
     fast_reads, general_reads = fast.pop("reads", set()), general.pop("reads", set())
     assert fast == general
     assert general_reads - fast_reads == set()
@@ -95,11 +98,17 @@ class Plain:
     def method(self): return 0
     field = property(lambda self: 1)
 
+class Made:
+    def __init__(self, size=2): self.size = size
+
+def star(first, *rest): return rest
+
 box = Plain()
 box.loaded = 1
-tables = [{"k": 1} for _ in range(8)]
-lists = [[1, 2] for _ in range(5)]
-(t0, t1, t2, t3, t4, t5, t6, t7), (l0, l1, l2, l3, l4) = tables, lists
+tables = [{"k": 1} for _ in range(9)]
+lists = [[1, 2] for _ in range(6)]
+(t0, t1, t2, t3, t4, t5, t6, t7, t8), (l0, l1, l2, l3, l4, l5) = tables, lists
+s0, s1 = {1}, {1}
 
 def main(*_):
     box.stored = box.loaded, box.method(), box.field
@@ -109,6 +118,10 @@ def main(*_):
     l2.append(len(l3))
     for _ in l4:
         pass
+    list(t8), l5.pop(), s0.add(2), 3 in s1, star(1, 2), isinstance(Made(), Plain)
+    for index, word in enumerate(" a b"[1:].title().split()):
+        if word and index < 0.5 and word in "AB":
+            {word: int("3") % 2}, {w: 1 for w in word}, abs(index >> 1), f"{index}"
 """
 )
 
@@ -119,8 +132,23 @@ def test_both_ways_agree(program):
     both_ways_agree(program)
 
 
+@given(programs())
+@example(EVERY_READ)
+def test_compiled_routines_agree(program):
+    both_ways_agree(program, compiled=True)
+
+
 NOTES_A_READ = (
-    *("read_set[", ".sized =", ".whole =", ".read_index(", ".save(", ".save_key(", ".save_from("),
+    *(
+        "read_set[",
+        ".read_key(",
+        ".sized =",
+        ".whole =",
+        ".read_index(",
+        ".save(",
+        ".save_key(",
+        ".save_from(",
+    ),
     *(".asked", ".functions.setdefault("),
 )
 

@@ -59,7 +59,7 @@ def test_an_endless_loop_is_refused(body):
         "while True: xs += xs",
         "while True: xs *= 2",
         "while True: n = 2 ** n",
-        "while True: bytearray(10_000)",
+        "while True: xs.append(bytearray(10_000))",
         "text * 10**12",
         "xs * 10**11",
     ],
@@ -75,12 +75,12 @@ def test_a_value_that_no_machine_could_hold_is_the_programs_error():
 def test_time_that_c_code_takes_counts(monkeypatch):
     monkeypatch.setattr(budget, "_INTERVAL", 0)
     monkeypatch.setattr(budget, "thread_time", itertools.count().__next__)
-    assert "after 8 s" in refusal_of(function_of("while True: sum(xs)")).message
+    assert "after 24 s" in refusal_of(function_of("while True: sum(xs)")).message
 
 
 def test_memory_that_no_value_shows_counts(monkeypatch):
     monkeypatch.setattr(budget, "_INTERVAL", 0)
-    monkeypatch.setattr(budget, "peak_size", itertools.count(0, 10**8).__next__)
+    monkeypatch.setattr(budget, "process_size", itertools.count(0, 10**8).__next__)
     assert refusal_of(function_of("while True: text.split()")).code.name == "MEMORY_LIMIT"
 
 

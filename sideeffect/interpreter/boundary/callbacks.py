@@ -1,6 +1,7 @@
 """The border with C code: calling it under watch, and the ways in which it calls back."""
 
 from collections.abc import Callable, Iterable, Mapping, Sequence
+from functools import partial
 from sys import _getframe
 from threading import get_ident
 from types import BuiltinFunctionType, FunctionType
@@ -126,7 +127,7 @@ def reenter(m: "Machine", work: Callable[[], T], given: Iterable[object] = ()) -
         if m.reentries > _MOST_REENTRIES:
             message = f"calls from C code nest more than {_MOST_REENTRIES} deep"
             m.refuse(Code.DEPTH_LIMIT, message, "Call from Python instead, or use a loop.")
-        return work() if escort is None else _between_runs(escort, work, given)
+        return work() if escort is None else _between_runs(m, escort, work, given)
     except Thrown as thrown:
         error = m.let_out(thrown.node)
     except BaseException as signal:
@@ -143,10 +144,12 @@ def reenter(m: "Machine", work: Callable[[], T], given: Iterable[object] = ()) -
     raise error
 
 
-def _between_runs(escort: Escort, work: Callable[[], T], given: Iterable[object]) -> T:
+def _between_runs(
+    m: "Machine", escort: Escort, work: Callable[[], T], given: Iterable[object]
+) -> T:
     escort.pause(given)
     try:
-        result = work()
+        result = m.in_full(work)
     except Thrown:
         escort.resume(())
         raise
@@ -247,7 +250,8 @@ def _trace_patched(
         creating, m.creating = m.creating, False
         writes = len(m.record.writes)
         try:
-            result = _call_for_c(m, const(function), args, kwargs)
+            call = partial(_call_for_c, m, const(function), args, kwargs)
+            result = m.in_full(call) if name in _HASHING else call()
         finally:
             m.creating = creating
             if name in _HASHING and not m.hashing_writes:
@@ -322,17 +326,28 @@ class Feed:
         m = tracing()
         if m is None:
             return next(self.source)
-        box = reenter(m, lambda: self._step(m))
+        if self.is_quiet(m) and m.aborted is None:
+            m.fuel -= 1
+            box = self._step(m)
+        else:
+            box = reenter(m, partial(self._step, m))
         if not box:
             raise StopIteration
         return box[0]
+
+    def is_quiet(self, m: "Machine") -> bool:
+        """Whether a step only takes the next item of a list, and so cannot run or refuse."""
+        return id(self.source) in m.cursors and not (self.reads or self.nested or m.escort)
 
     def __length_hint__(self) -> object:
         """Only these iterators ask the program for it, which the program can tell."""
         return self.source.__length_hint__() if type(self.source) in _ASKING else NotImplemented
 
     def _step(self, m: "Machine") -> list[object]:
-        item = m.advance(m.from_c(self.source))
+        if (cursor := m.cursors.get(id(self.source))) is not None:
+            item = m.step_in_list(self.source, cursor)
+        else:
+            item = m.advance(m.from_c(self.source))
         if item is None:
             return []
         if self.taken is not None:

@@ -58,7 +58,7 @@ def _size_of(m: "Machine", value: Any) -> int:
 def weigh_result(m: "Machine", value: Any) -> None:
     size = value.__sizeof__() if type(value) in ATOMS else _size_of(m, value)
     if size > _SMALL:
-        m.weigh(size)
+        m.weigh_value(value, size)
 
 
 def charge_range(m: "Machine", numbers: range) -> None:
@@ -133,7 +133,7 @@ class NativeCall:
         if box and (type(box[0]) in ATOMS or id(box[0]) in m.record.new):
             weigh_result(m, box[0])
         if targets and (growth := _size_of(m, targets[0][0].value) - size) > _SMALL:
-            m.weigh(2 * growth)  # the undo takes as much again
+            m.weigh_value(targets[0][0].value, 2 * growth)  # the undo takes as much again
         result = None
         failed = error is not None
         if targets and not self.idle and not (failed and Fact.ATOMIC in rule.facts):

@@ -170,6 +170,8 @@ def _inside(m: "Machine", subject: _Subject, writes: list[Write]) -> list[Write]
 
 def restate(m: "Machine") -> dict[Write, list[Write]]:
     """After the undo: make the writes quiet, and give what to list after the last of each line."""
+    if _Progress not in m.states:
+        return {}
     subjects = [each for each in m.state(_Progress).subjects.values() if each.copies]
     if not subjects:
         return {}

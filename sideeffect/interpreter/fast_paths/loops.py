@@ -1,19 +1,22 @@
-"""Loops over lists, tuples and ranges."""
+"""Loops over the builtin containers."""
 
 from typing import TYPE_CHECKING
 
 from sideeffect.graph import instructions as ins
 from sideeffect.graph.nodes import MISSING, Op, const
 from sideeffect.interpreter import handlers
+from sideeffect.interpreter.fast_paths.containers import iterate_dict
 from sideeffect.interpreter.frames import FAST_PATHS, Frame, handles
+from sideeffect.interpreter.language.caller_iterators import INERT_ITERATORS
 from sideeffect.interpreter.language.iteration import step_in_list
 
 if TYPE_CHECKING:
     from sideeffect.interpreter.machine import Machine
 
 _CALL = Op.CALL
-_NEXT, _OVER_TUPLE, _OVER_RANGE = const(next), const(tuple.__iter__), const(range.__iter__)
-_TUPLE_ITERATOR, _RANGE_ITERATOR = type(iter(())), type(iter(range(0)))
+_STEPPED = frozenset(map(id, (*INERT_ITERATORS, enumerate, zip)))
+NEXT, _OVER_TUPLE, _OVER_RANGE = const(next), const(tuple.__iter__), const(range.__iter__)
+_TUPLE_ITERATOR, RangeIterator = type(iter(())), type(iter(range(0)))
 
 
 @handles(ins.GetIter, FAST_PATHS)
@@ -30,7 +33,7 @@ def get_iter(m: "Machine", frame: Frame, op: ins.GetIter) -> None:
             _CALL, iterator, (_OVER_TUPLE if kind is tuple else _OVER_RANGE, source), ()
         )
     else:
-        handlers.get_iter(m, frame, op)
+        r[op.dst] = iterate_dict(m, [source]) or m.iterate(source)
 
 
 @handles(ins.ForIter, FAST_PATHS)
@@ -39,14 +42,18 @@ def for_iter(m: "Machine", frame: Frame, op: ins.ForIter) -> int | None:
     node = r[op.iterator]
     iterator = node.value
     kind = type(iterator)
-    if (kind is _RANGE_ITERATOR or kind is _TUPLE_ITERATOR) and id(iterator) in m.record.new:
+    if (kind is RangeIterator or kind is _TUPLE_ITERATOR) and id(iterator) in m.record.new:
         value = next(iterator, MISSING)
         if value is MISSING:
             return op.target
         known = m.known.get(id(value)) if m.known else None
-        r[op.dst] = known or m.node(_CALL, value, (_NEXT, node), ())
+        r[op.dst] = known or m.node(_CALL, value, (NEXT, node), ())
     elif (cursor := m.cursors.get(id(iterator))) is not None:
         if (item := step_in_list(m, iterator, cursor)) is None:
+            return op.target
+        r[op.dst] = item
+    elif id(kind) in _STEPPED and id(iterator) in m.record.new:
+        if (item := m.step(node, kind.__next__)) is None:
             return op.target
         r[op.dst] = item
     else:

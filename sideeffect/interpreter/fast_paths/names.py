@@ -6,6 +6,7 @@ from types import (
     MemberDescriptorType,
     MethodDescriptorType,
     MethodType,
+    ModuleType,
     SimpleNamespace,
 )
 from typing import TYPE_CHECKING, Any
@@ -28,8 +29,8 @@ _ATTR, _GLOBAL, _METHOD, _SET_ATTR = Op.ATTR, Op.GLOBAL, Op.METHOD, Op.SET_ATTR
 _FIELDS = (GetSetDescriptorType, MemberDescriptorType)
 _FGET = property.__dict__["fget"]
 _UNSEEN = const(None)
-_BUILTINS = const(BUILTINS, "")
-_METHODS = {
+BUILTINS_NODE = const(BUILTINS, "")
+METHODS = {
     id(kind): {
         name: const(method)
         for name, method in vars(kind).items()
@@ -60,8 +61,11 @@ def _is_plain(shape: Shape) -> bool:
     return True
 
 
-def _instance(m: "Machine", owner: Node) -> Instance | None:
+def instance(m: "Machine", owner: Node) -> Instance | None:
     target = owner.value
+    if (found := m.instances.get(id(target))) is not None:
+        m.instances[owner] = found
+        return found
     shape: Any = m.shapes.get(id(type(target))) or m.shape(type(target))
     if shape.plain is None:
         shape.plain = _is_plain(shape)
@@ -71,12 +75,17 @@ def _instance(m: "Machine", owner: Node) -> Instance | None:
     space = m.space_of(owner, shape) if id(target) in record.new else shape.get_dict(target)
     if type(space) is not dict or space is BUILTINS:
         return None
-    log = record.dict_log(space, owner)
+    log = record.logs.get(place := id(space))
+    if log is None:  # as `dict_log`, which a call would make dearer
+        log = record.logs[place] = DictLog(space, owner, place not in record.new)
+        if log.old:
+            record.journal.logs.append(log)
     if log.node is owner and not log.attributes:
         log.attributes = True
         if log.old:
             log.get_dict = shape.get_dict
-    found = m.instances[owner] = (space, log.nodes, shape.found, log, shape)
+    found = (space, log.nodes, shape.found, log, shape, target)
+    m.instances[owner] = m.instances[id(target)] = found
     return found
 
 
@@ -98,14 +107,15 @@ def _in_class(m: "Machine", shape: Shape, name: str) -> Node | None:
 def load_attr(m: "Machine", frame: Frame, op: ins.LoadAttr) -> None:
     r, name = frame.registers, op.name
     owner = r[op.owner]
-    if (instance := m.instances.get(owner)) is None:
+    if (known := m.instances.get(owner)) is None:
         target = owner.value
-        if (methods := _METHODS.get(id(type(target)))) is not None and name in methods:
+        if (methods := METHODS.get(id(type(target)))) is not None and name in methods:
             r[op.dst] = m.node(_METHOD, getattr(target, name), (methods[name], owner), name)
-            return None
-        if (instance := _instance(m, owner)) is None:
-            return handlers.load_attr(m, frame, op)
-    space, cache, found, log, shape = instance
+            return
+        if (known := instance(m, owner)) is None:
+            r[op.dst] = _in_module(m, owner, name) or m.get_attr(owner, name)
+            return
+    space, cache, found, log, shape, _ = known
     if (in_class := found.get(name, _UNSEEN)) is _UNSEEN:
         in_class = _in_class(m, shape, name)
     if in_class is None or type(in_class.value) is FunctionType:
@@ -116,17 +126,24 @@ def load_attr(m: "Machine", frame: Frame, op: ins.LoadAttr) -> None:
                 log.read_set[name] = None
                 node = cache[name] = m.node(_ATTR, value, (owner,), name)
             r[op.dst] = node
-            return None
+            return
         if in_class is not None:
             log.read_set[name] = None
             method = MethodType(in_class.value, owner.value)
             r[op.dst] = m.node(_METHOD, method, (in_class, owner), name)
-            return None
+            return
     elif type(in_class.value) is property and _in_class(m, shape, "__getattr__") is None:
         if (result := _get_property(m, in_class, owner, name)) is not None:
             r[op.dst] = result
-            return None
+            return
     handlers.load_attr(m, frame, op)
+
+
+def _in_module(m: "Machine", owner: Node, name: str) -> Node | None:
+    target = owner.value
+    if type(target) is not ModuleType or name.startswith("__") or name == "write":
+        return None
+    return m.load(_ATTR, owner, target.__dict__, name)
 
 
 def _get_property(m: "Machine", attribute: Node, owner: Node, name: str) -> Node | None:
@@ -143,10 +160,10 @@ def _get_property(m: "Machine", attribute: Node, owner: Node, name: str) -> Node
 def store_attr(m: "Machine", frame: Frame, op: ins.StoreAttr) -> None:
     r, name = frame.registers, op.name
     owner = r[op.owner]
-    instance = m.instances.get(owner) or _instance(m, owner)
-    if instance is None:
+    known = m.instances.get(owner) or instance(m, owner)
+    if known is None:
         return handlers.store_attr(m, frame, op)
-    space, cache, found, log, shape = instance
+    space, cache, found, log, shape, _ = known
     if found.get(name, _UNSEEN) is not None and _in_class(m, shape, name) is not None:
         return handlers.store_attr(m, frame, op)
     node = r[op.src]
@@ -170,7 +187,7 @@ def load_global(m: "Machine", frame: Frame, op: ins.LoadGlobal) -> None:
     log = m.space_logs.get(owner) or _log_of(m, owner)
     if log is not None and name not in space and frame.builtins is m.builtins is BUILTINS:
         log.read_set[name] = None
-        owner = _BUILTINS
+        owner = BUILTINS_NODE
         space = BUILTINS
         log = m.space_logs.get(owner) or _log_of(m, owner)
     if log is None or name not in space:
@@ -183,7 +200,7 @@ def load_global(m: "Machine", frame: Frame, op: ins.LoadGlobal) -> None:
 
 
 def _log_of(m: "Machine", owner: Node) -> DictLog | None:
-    if type(owner.value) is not dict or (owner.value is BUILTINS and owner is not _BUILTINS):
+    if type(owner.value) is not dict or (owner.value is BUILTINS and owner is not BUILTINS_NODE):
         return None
     log = m.space_logs[owner] = m.attribute_log(_GLOBAL, owner, owner.value)
     return log

@@ -1,4 +1,4 @@
-"""Arithmetic, comparisons and branches on plain numbers."""
+"""Arithmetic and comparisons on plain numbers."""
 
 from typing import TYPE_CHECKING
 
@@ -12,7 +12,7 @@ if TYPE_CHECKING:
     from sideeffect.interpreter.machine import Machine
 
 _BINARY = Op.BINARY
-_LARGE = 200
+LARGE = 200
 """What two ints of fewer bits give is too small to be weighed."""
 _OPERATORS = {
     symbol + suffix: (FUNCTIONS[symbol + suffix], symbol)
@@ -27,8 +27,8 @@ def binary(m: "Machine", frame: Frame, op: ins.Binary) -> None:
     left, right = r[op.left], r[op.right]
     a = left.value
     b = right.value
-    if (a.bit_length() < _LARGE if type(a) is int else type(a) is float) and (
-        b.bit_length() < _LARGE if type(b) is int else type(b) is float
+    if (a.bit_length() < LARGE if type(a) is int else type(a) is float) and (
+        b.bit_length() < LARGE if type(b) is int else type(b) is float
     ):
         try:
             function, symbol = _OPERATORS[op.operator]
@@ -52,17 +52,10 @@ def compare(m: "Machine", frame: Frame, op: ins.Compare) -> None:
     r = frame.registers
     left, right = r[op.left], r[op.right]
     kind, symbol = type(left.value), op.operator
-    if kind is type(right.value) and (kind is int or kind is float or kind is str):
+    other = type(right.value)
+    is_number = kind is int or kind is float
+    if (other is int or other is float) if is_number else kind is str is other:
         value = FUNCTIONS[symbol](left.value, right.value)
         r[op.dst] = m.node(_BINARY, value, (left, right), symbol)
     else:
         handlers.compare(m, frame, op)
-
-
-@handles(ins.Branch, FAST_PATHS)
-def branch(m: "Machine", frame: Frame, op: ins.Branch) -> int | None:
-    node = frame.registers[op.src]
-    truth = node.value
-    if truth is not True and truth is not False:
-        truth = m.truth(node)
-    return op.target if truth is op.when else None

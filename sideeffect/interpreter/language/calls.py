@@ -22,7 +22,7 @@ from sideeffect.interpreter.frames import Frame, Program, program_of, run
 from sideeffect.interpreter.memory import DEFAULTS, KWDEFAULTS
 from sideeffect.interpreter.own_code import ENTRY_POINTS
 from sideeffect.interpreter.process.collector import can_mute
-from sideeffect.interpreter.shapes import is_subclass
+from sideeffect.interpreter.shapes import c_name, is_subclass
 from sideeffect.interpreter.signals import Barrier
 from sideeffect.record.redirects import STREAM_METHODS
 from sideeffect.rules import Args, Kwargs
@@ -119,13 +119,13 @@ def _bind(
         registers[slot] = m.build(dict, spare)
     for index in range(len(args), count):
         if registers[index] is None:
-            registers[index] = _default(m, callee, index - count) or mismatch()
+            registers[index] = default_of(m, callee, index - count) or mismatch()
     for index in range(count, named):
         if registers[index] is None:
             registers[index] = _keyword_default(m, callee, names[index]) or mismatch()
 
 
-def _default(m: "Machine", callee: Node, from_end: int) -> Node | None:
+def default_of(m: "Machine", callee: Node, from_end: int) -> Node | None:
     defaults = m.load_member(callee, DEFAULTS, "__defaults__")
     assert defaults is not None
     if m.type_of(defaults) is type(None):
@@ -204,6 +204,11 @@ def call_special(
     if kind is WrapperDescriptorType or kind is MethodDescriptorType:
         return _call_c(m, method, (owner, *args), kwargs)
     return m.call(m.bind(method, owner, type(owner.value), "method"), args, kwargs)
+
+
+def check_init(m: "Machine", result: Node) -> None:
+    if m.type_of(result) is not type(None):
+        raise m.error(TypeError, f"__init__() should return None, not '{c_name(result.value)}'")
 
 
 def check_finalizer(m: "Machine", node: Node) -> None:

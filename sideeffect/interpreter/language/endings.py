@@ -1,12 +1,14 @@
 """The end of a run: which finalizers are due, and which are left for CPython after a commit."""
 
 from _weakref import getweakrefs
+from functools import partial
 from types import AsyncGeneratorType
 from typing import TYPE_CHECKING
 
 from sideeffect.graph.diagnostics import Code
 from sideeffect.graph.instructions import Instruction
 from sideeffect.graph.nodes import ATOMS, NONE, Node, Op, Write, const
+from sideeffect.graph.preview import instance_dict
 from sideeffect.interpreter.frames import Frame
 from sideeffect.interpreter.language import finalizers, lifetimes
 from sideeffect.interpreter.language.calls import SUSPENDS
@@ -25,6 +27,13 @@ if TYPE_CHECKING:
 
 def settle(m: "Machine") -> None:
     """Run the finalizers of what only the ended call held. `m.outcome` lives on."""
+    if m.record.is_thin:
+        m.in_full(partial(_settle, m))
+    else:
+        _settle(m)
+
+
+def _settle(m: "Machine") -> None:
     if m.observed:
         m.state(Watch).catch_up(m)
     finalizers.note_births(m, m.record.new.values())
@@ -154,8 +163,17 @@ def _goes_unnoticed(m: "Machine", mortal: Mortal, history: _History) -> bool:
         touched.pop(key, None)
     containers = [item for item in touched.values() if type(item) in (list, tuple, set)]
     inner = (id(part) for item in containers for part in held_by(m, item))
+    if m.thinning is not None:  # it is not known when new objects were last changed
+        parts = [*touched.values(), *(part for item in containers for part in held_by(m, item))]
+        if any(_was_written(m, part) for part in parts):
+            return False
     last_use = history.used.get(id(value), 0)
     return all(history.changed.get(key, 0) <= last_use for key in (*touched, *inner))
+
+
+def _was_written(m: "Machine", value: object) -> bool:
+    places = (id(value), -id(value), id(instance_dict(value)))
+    return any(place in m.record.changed for place in places)
 
 
 # After a commit

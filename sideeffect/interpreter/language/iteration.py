@@ -1,11 +1,13 @@
 """Iterators: getting one, advancing it, and unpacking."""
 
 from collections.abc import Callable, Sequence
+from gc import get_referents
 from types import WrapperDescriptorType
 from typing import TYPE_CHECKING, Any
 
 from sideeffect.graph.nodes import ATOMS, MISSING, NONE, Node, Op, const
-from sideeffect.interpreter.boundary.callbacks import guarded
+from sideeffect.interpreter.boundary.callbacks import Feed, guarded
+from sideeffect.interpreter.boundary.glances import OVER_DICTS, note_step
 from sideeffect.interpreter.boundary.natives import NATIVE_COST
 from sideeffect.interpreter.language.caller_iterators import INDEXED, INERT_ITERATORS, stand_in_for
 from sideeffect.interpreter.language.operators import judged
@@ -96,8 +98,11 @@ def step(m: "Machine", iterator: Node, function: Callable[..., object]) -> Node 
     if type(source) in INDEXED:
         box = [next(source, MISSING)]
     else:
-        m.fuel -= NATIVE_COST
-        box, error = guarded(m, function, (source,))
+        if type(source) in OVER_DICTS:
+            note_step(m, source)
+        is_quiet = _is_quiet(m, source)
+        m.fuel -= 1 if is_quiet else NATIVE_COST
+        box, error = (_unwatched if is_quiet else guarded)(m, function, (source,))
         if error is not None:
             m.check_native_error(error)
             thrown = m.caught(error)
@@ -112,6 +117,30 @@ def step(m: "Machine", iterator: Node, function: Callable[..., object]) -> Node 
         if (known := m.known.get(id(box[0]))) is not None:
             return known
     return m.node(Op.CALL, box[0], (_NEXT, iterator), ())
+
+
+def _is_quiet(m: "Machine", source: object) -> bool:
+    """Whether a step of a C iterator is sure to run no Python code but a feed's."""
+    if type(source) is not enumerate and type(source) is not zip:
+        return type(source) in INERT_ITERATORS
+    parts = get_referents(source)  # its sources come first
+    for each in parts[:1] if type(source) is enumerate else parts[0]:
+        if not (each.is_quiet(m) if type(each) is Feed else type(each) in INERT_ITERATORS):
+            return False
+    return True
+
+
+def _unwatched(
+    m: "Machine", function: Callable[..., object], args: tuple[object]
+) -> tuple[list[object], BaseException | None]:
+    """As `guarded`, for a call that needs no watching."""
+    m.trusts = ()
+    try:
+        return [function(*args)], None
+    except (StopIteration, RuntimeError, ValueError) as error:
+        return [], error
+    finally:
+        m.trusts = None
 
 
 def step_in_list(m: "Machine", source: Any, cursor: Cursor) -> Node | None:

@@ -12,6 +12,7 @@ from sideeffect.interpreter.frames import program_frame, program_of, run
 from sideeffect.interpreter.language import calls
 from sideeffect.interpreter.language.char_hooks import NEW, has_slot
 from sideeffect.interpreter.language.displays import hashes_as_str
+from sideeffect.interpreter.language.instance_checks import quick_check
 from sideeffect.interpreter.machine import Machine
 from sideeffect.interpreter.models.scopes import as_if_from_the_program
 from sideeffect.interpreter.shapes import c_name, is_subclass
@@ -51,9 +52,7 @@ def _instantiate(m: Machine, _: object, node: Node, /, *args: Node, **kwargs: No
             return instance
         init = m.lookup(m.shape_of(instance), "__init__")
         assert init is not None
-    result = m.call_special(init, instance, args, kwargs)
-    if m.type_of(result) is not type(None):
-        raise m.error(TypeError, f"__init__() should return None, not '{c_name(result.value)}'")
+    calls.check_init(m, m.call_special(init, instance, args, kwargs))
     return instance
 
 
@@ -226,7 +225,8 @@ def _check(m: Machine, function: Any, subject: Node, classes: Node, hook: str) -
 def _isinstance(m: Machine, function: object, subject: Node, classes: Node, /) -> Node:
     if is_subclass(m.type_of(classes), type) and m.type_of(subject) is m.pin(classes):
         return TRUE
-    return _check(m, function, subject, classes, "__instancecheck__")
+    quick = quick_check(m, subject, classes)
+    return quick or _check(m, function, subject, classes, "__instancecheck__")
 
 
 @models.of("builtins", "issubclass", guardable=True)

@@ -29,7 +29,7 @@ class _Turns:
 
     def progress(self) -> tuple[int, int]:
         m = RUNNING.get(self.holder)
-        return self.count, 0 if m is None else len(m.nodes)
+        return self.count, 0 if m is None else len(m.nodes) + m.fuel
 
 
 _turns = _Turns()

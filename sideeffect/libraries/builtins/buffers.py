@@ -142,6 +142,7 @@ LIBRARY = Library(
                 lambda target: [bytes(bytearray.copy(target))],
                 lambda target, state: ((bytearray.__setitem__, target, slice(None), state[0]),),
                 is_buffer=True,
+                item=bytearray.__getitem__,
             ),
             sized=True,
             inert=Inert(mutable=True, copy=bytearray.copy),

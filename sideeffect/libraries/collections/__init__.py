@@ -148,6 +148,7 @@ LIBRARY = Library(
             state=State(
                 lambda target: [*listed(deque.__iter__, target), _MAXLEN(target)],
                 lambda target, state: ((_put_items, target, state[:-1], state[-1]),),
+                item=deque.__getitem__,
             )
         ),
     },

@@ -71,6 +71,13 @@ def rely_on_layout(cx: Context, array: Node) -> None:
     rely_on(cx, array, _layout, ".shape")
 
 
+def _number_at(array: Any, index: int | tuple[int, ...]) -> object:
+    indexes = index if isinstance(index, tuple) else (index,)
+    if len(indexes) != array.ndim or array.dtype.kind not in "biufc":
+        raise ValueError("not one number")
+    return array.dtype.str, array[indexes].tobytes()
+
+
 def _objects_in(array: Any) -> Sequence[object]:
     return array.ravel().tolist() if array.dtype.hasobject else ()
 
@@ -133,6 +140,7 @@ TYPES = {
             lambda target, state: ((_fill_ndarray, target, state),),
             replayed=False,
             root=_base_of("numpy.ndarray"),
+            item=_number_at,
         ),
         sighted=lambda cx, array: rely_on_layout(cx, const(array)),
         holds=_objects_in,
