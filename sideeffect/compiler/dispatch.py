@@ -24,6 +24,7 @@ from sideeffect.compiler.segments import MISSED, Exit, Miscalled, Options, Segme
 from sideeffect.compiler.tracing import Tracing, spread
 from sideeffect.graph.collector import Collector
 from sideeffect.graph.diagnostics import CaptureError, Code, Diagnostic
+from sideeffect.graph.preview import preview
 from sideeffect.interpreter.boundary.callback_detection import RUNNING
 from sideeffect.interpreter.frames import Frame
 from sideeffect.interpreter.language.exceptions import CONTEXT, TRACEBACK
@@ -208,20 +209,24 @@ class Compiled:
             return self._run(entry, values)
         if traced is None:
             return None, None, "fallbacks"
-        if (result := traced.run(*values)) is MISSED:
-            return self._missed_at_once(traced)
+        result, errors = traced.run_first(values)
+        if result is MISSED:
+            return self._missed_at_once(traced, errors.pop() if errors else None)
         if traced.exit is Exit.RETURNS and entry is self.top and not self._promoted:
             self._promote(traced)
         return traced, result, "traces"
 
-    def _missed_at_once(self, segment: Segment) -> tuple[None, None, str]:
-        message = (
-            "a new trace does not hold for the very call that made it: it depends on a clock, "
-            "an address or another thread, or the backend's code has raised"
-        )
+    def _missed_at_once(
+        self, segment: Segment, error: BaseException | None
+    ) -> tuple[None, None, str]:
+        why = "it depends on a clock, an address or another thread"
+        if error is not None:
+            culprit = "it" if self.options.backend is None else "it or the backend's code"
+            why = f"{culprit} has raised {preview(error)}"
+        message = f"a new trace does not hold for the very call that made it: {why}"
         diagnostic = Diagnostic(Code.NOT_COMPILABLE, message, (segment.start,), component="jit")
         if self.options.strict:
-            Collector().refuse(diagnostic)
+            Collector().refuse(diagnostic, cause=error)
         segment.notes.append(diagnostic)
         return None, None, "fallbacks"
 

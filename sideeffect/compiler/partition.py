@@ -93,6 +93,8 @@ def partition(m: Tracing, nodes: Sequence[Node], needed: Sequence[Node]) -> Part
     else:
         core = _movable(flow, nodes, core)
         late = by_value = flow.late(core)
+    if m.keeps_errors:
+        needed = [*needed, *(node for node in core if not flow.users[node])]
     inside = [node for node in nodes if node in core]
     operands = dict.fromkeys(operand for node in inside for operand in node.inputs)
     inputs = [node for node in operands if node not in core and node.op is not Op.CONST]

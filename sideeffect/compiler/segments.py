@@ -84,6 +84,18 @@ class Segment:
     eager: int | None = None
     """How many array operations CPython was seen to run at the break."""
 
+    def run_first(self, values: Sequence[object]) -> tuple[Any, list[BaseException]]:
+        """As `run`. The list has the exception that made it miss."""
+        errors: list[BaseException] = []
+        space = self.run.__globals__
+
+        def keep(error: BaseException) -> None:
+            pass_on_signal(error)
+            errors.append(error)
+
+        run = FunctionType(self.run.__code__, {**space, FAILED: keep}, closure=self.run.__closure__)
+        return run(*values), errors
+
 
 class Miscalled(Exception):
     """The arguments do not fit the function, which CPython can say best."""
@@ -242,7 +254,8 @@ def _generate(
         function = _through_backend(options, core_graph, examples, notes)
         before, core = parts.before, Core(function, parts.arguments, parts.outputs, parts.after)
         operations = m.count_operations(parts.core)
-    scope = None if options.strict or options.backend else _warning_scope(m, nodes)
+    misses_on_warning = not options.strict and (options.backend is None or m.keeps_errors)
+    scope = _warning_scope(m, nodes) if misses_on_warning else None
     with collector.stage("codegen", graph):
         code, constants = generate_segment(
             graph.name, m.parameters, before, core, restore, result, f"{next(_serials)}.", scope

@@ -55,6 +55,9 @@ class Tracing(JitMachine):
     """Whether segments also begin and end inside loops, and a callee with a break is compiled."""
     uses_stand_ins = False
     """Whether the core's results have no values while tracing, so that no guard can need them."""
+    keeps_errors = False
+    """Whether the core may raise or warn as NumPy and `math` do, which must be neither lost nor
+    repeated: a result that nothing uses is an output all the same, and a warning is a miss."""
 
     def __init__(
         self, settings: Settings, retry_state: RetryState, outer: BaseException | None
