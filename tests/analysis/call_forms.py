@@ -96,10 +96,9 @@ def _forms(keywords, fillers):
 
 
 class Sweep:
-    def __init__(self, prelude=PRELUDE, probes=PROBES, fillers=FILLERS):
+    def __init__(self):
         self.space = {"__name__": "swept"}
-        exec(prelude, self.space)
-        self._probes, self._fillers = probes, fillers
+        exec(PRELUDE, self.space)
         self._made = {}
 
     def _function(self, expression, parameter=""):
@@ -139,7 +138,7 @@ class Sweep:
     def _works(self, callee, call):
         """Whether the number of the arguments and their keywords can be right."""
         try:
-            self._call(callee, call, self._probes[0])
+            self._call(callee, call, PROBES[0])
         except TypeError as error:
             return not re.search(r"keyword|takes|expected \D*\d+ arg|missing.*arg", str(error))
         except Exception:
@@ -148,11 +147,11 @@ class Sweep:
 
     def changing_calls(self, callee):
         """One function for each place and probe with which a call of `callee` changes the probe."""
-        for form in _forms(keywords_of(self._function(callee)()), self._fillers):
+        for form in _forms(keywords_of(self._function(callee)()), FILLERS):
             sizes = {len(call): call for call in form}
             possible = {size for size, call in sizes.items() if self._works(callee, call)}
             calls = [call for call in form if len(call) in possible]
-            for probe in self._probes:
+            for probe in PROBES:
                 yield from itertools.islice(self._sources(callee, calls, probe), 1)
 
     def _sources(self, callee, calls, probe):

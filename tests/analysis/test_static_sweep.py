@@ -4,7 +4,7 @@ import types
 import warnings
 
 import pytest
-from call_forms import PRELUDE, Probe, Sweep
+from call_forms import Sweep
 
 import sideeffect
 from sideeffect.analysis.source.entities import Class, Function
@@ -51,17 +51,24 @@ LEFT_OUT = (
     "dataclasses.GenericAlias functools.GenericAlias"
 )
 """They would change this process, or are only imported by the module."""
-NUMPY_PROBES = (
-    Probe("np.ndarray", "np.array([3.0, 1.0])"),
-    Probe("np.ndarray", "np.array([3.0, 1.0])", "(x,)"),
-    Probe("Iterator[int]", "iter([1, 2])", state="x.__length_hint__()"),
+NUMPY_CALLS = (
+    "np.add(x, 1, x)",
+    "np.add(x, 1, out=x)",
+    "np.add(x, 1, out=(x,))",
+    "np.divmod(x, 2, out=(None, x))",
+    "np.add.at(x, 0, 1)",
+    "np.add.accumulate(x, out=(x,))",
+    "np.copyto(x, 0)",
+    "np.copyto(dst=x, src=0)",
+    "np.putmask(x, x > 0, 0)",
+    "np.concatenate([np.ones(2)], out=x)",
+    "np.cumsum(np.ones(2), out=x)",
+    "np.ones(2).clip(0, 1, x)",
+    "np.ones(2).round(out=x)",
+    "np.random.default_rng(0).random(out=x)",
+    "np.random.default_rng(0).permuted(np.ones(2), out=x)",
 )
-NUMPY_CALLEES = (
-    "np.add np.negative np.add.at np.add.accumulate np.copyto np.putmask np.dot np.concatenate "
-    "np.fromiter np.cumsum np.clip np.ones(2).clip np.ones(2).cumsum np.ones(2).round "
-    "np.ones(2).take np.random.default_rng(0).shuffle np.random.default_rng(0).random "
-    "np.random.default_rng(0).permuted np.random.RandomState(0).shuffle"
-)
+"""Written out, as NumPy can crash on a mix of arguments that makes no sense."""
 
 
 @pytest.fixture(scope="module")
@@ -114,13 +121,14 @@ def test_nor_is_one_of_a_builtin(sweep):
     assert count > 80
 
 
-def test_nor_is_one_of_numpy():
-    pytest.importorskip("numpy")
-    fillers = ("0", "np.ones(2)", "[0]", "float", "None")
-    sweep = Sweep(PRELUDE + "import numpy as np", NUMPY_PROBES, fillers)
-    wrong, count = falsely_pure(sweep, NUMPY_CALLEES.split())
-    assert not wrong, "\n".join(wrong)
-    assert count > 15
+@pytest.mark.parametrize("call", NUMPY_CALLS)
+def test_nor_is_one_of_numpy(call):
+    np = pytest.importorskip("numpy")
+    space, given = {"np": np}, np.array([3.0, 5.0])
+    exec(f"def swept(x: np.ndarray): {call}", space)
+    space["swept"](given)
+    assert given.tolist() != [3.0, 5.0]
+    assert sideeffect.analyze(space["swept"]).verdict != "pure"
 
 
 @pytest.mark.parametrize("maker", ["default_rng(0)", "RandomState(0)"])
