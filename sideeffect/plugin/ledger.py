@@ -77,8 +77,7 @@ class Ledger:
                 account.steps.append(step)
                 if self.history is not None:
                     self.history[step] = account
-        if changed:
-            picture.update(changed)
+        picture.update(changed)
         if imported or any(chunk.facet in self._of_modules for chunk in changed):
             picture.remove(self._project.lost_roots())
             self._take_in_modules()

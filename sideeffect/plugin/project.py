@@ -7,7 +7,7 @@ import sys
 from collections.abc import Iterable, Iterator, Mapping
 from importlib.metadata import Distribution, distributions
 from pathlib import Path
-from types import ModuleType
+from types import FunctionType, ModuleType
 from typing import NamedTuple
 
 import pytest
@@ -29,6 +29,8 @@ _BETWEEN_TESTS = """
     pytest_report_teststatus pytest_runtest_logfinish pytest_warning_recorded
 """.split()
 _WATCHERS = ("sideeffect.plugin.", "_sideeffect_pytest.", "__main__.")
+_REWRITTEN = "@pytest_ar"
+"""A global of each module whose asserts pytest has rewritten."""
 _modules = sys.modules
 
 
@@ -59,6 +61,10 @@ class Project(Scope):
         is_inside = type(file) is str and file.startswith(self._folders) and not is_installed(file)
         return is_inside or self.names(name)
 
+    def passes_over(self, function: FunctionType) -> bool:
+        """A test function holds its marks and parameters, which no other test is given."""
+        return function.__name__.startswith("test") and _REWRITTEN in function.__globals__
+
     def new_roots(self) -> Modules:
         """The modules that have been imported since the last call.
 
@@ -73,7 +79,7 @@ class Project(Scope):
                 if space is None or type(name) is not str:
                     continue
                 if self.has_globals(space):
-                    is_test = "@pytest_ar" in space or name.rpartition(".")[2] == "conftest"
+                    is_test = _REWRITTEN in space or name.rpartition(".")[2] == "conftest"
                     (found.tests if is_test else found.code).append(
                         Root(name, module, Origin.MODULE)
                     )

@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 from sideeffect.rules import Registry
 from sideeffect.snapshot.chunks import Chunk, Leads, without_atoms
 from sideeffect.snapshot.differences import Difference
-from sideeffect.snapshot.facets import UNNAMED, Reading
+from sideeffect.snapshot.facets import UNNAMED, Reading, gather
 from sideeffect.snapshot.idle import large_globals, mentioned
 from sideeffect.snapshot.naming import Origin, Place, Root
 from sideeffect.snapshot.objects import Settings
@@ -141,13 +141,18 @@ class Picture:
         changed = self.check() if changed is None else changed
         if self._has_gaps or any(self._cut_off(chunk, now) for chunk, now in changed.items()):
             self.retake()
-            return
+        else:
+            self._advance(changed)
+
+    def _advance(self, changed: Changed) -> None:
+        """Take in new readings that have cut no path."""
         self._avoid_process()
         self._places, self._leads = {}, {}
+        news = {chunk: list(chunk.changed(chunk.reading, now)) for chunk, now in changed.items()}
         for chunk, now in changed.items():
             chunk.reading = now
-        for chunk in changed:
-            self.walk.resume(chunk)
+        for chunk, moved in news.items():
+            self.walk.resume(chunk, [each[0] for each in moved], gather(each[2] for each in moved))
         self.walk.finish()
         self.walk.finish_met()
 
@@ -160,6 +165,9 @@ class Picture:
 
         cut: dict[int, object] = {}
         for _, old, new in chunk.changed(chunk.reading, now):
+            has_only_grown = len(old) < len(new) and set(map(id, new)).issuperset(map(id, old))
+            if has_only_grown and not getattr(chunk.facet, "hidden", None):
+                continue
             before = leads(old)
             cut |= {key: before[key] for key in before.keys() - leads(new).keys()}
         return [value for key, value in cut.items() if self.walk.found.get(key) is chunk]

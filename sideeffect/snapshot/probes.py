@@ -13,7 +13,7 @@ from functools import cache, partial, reduce
 from gc import get_referents
 from operator import iadd
 from types import CellType, FunctionType, GetSetDescriptorType, MemberDescriptorType
-from typing import Any
+from typing import Any, NamedTuple
 
 from sideeffect.record.logs import CLASS
 from sideeffect.rules.names import is_c_type
@@ -40,9 +40,11 @@ _SELF_CONTAINED = set(map(id, (FunctionType, CellType, property, staticmethod, c
 """C types whose instances have, in their own bytes, every field that a picture reads."""
 
 
-def probe_for(chunk: Chunk) -> Probe | None:
-    """None if there is no quicker way than to read the chunk."""
+def probe_for(chunk: Chunk, last: Probe | None) -> Probe | None:
+    """None if there is no quicker way than to read the chunk. `last` is for the same objects."""
     facet, objects = chunk.facet, chunk.objects
+    if isinstance(last, _Bytes):
+        return last._replace(then=b"".join(last.windows))
     if isinstance(facet, Entries) and facet.base is dict:
         is_of_instances = not isinstance(facet, Globals | ClassAttributes)  # as any other may be
         return _of_dicts(objects, is_of_instances)
@@ -61,13 +63,23 @@ def _is_self_contained(objects: Sequence[object]) -> bool:
     return len(classes) == 1 and classes <= _SELF_CONTAINED
 
 
+class _Bytes(NamedTuple):
+    """`objects` keeps alive the memory that the `windows` are on."""
+
+    objects: Sequence[object]
+    windows: list[Any]
+    then: bytes
+
+    def __call__(self) -> bool:
+        return b"".join(self.windows) == self.then
+
+
 def _of_bytes(objects: Sequence[object], cls: type) -> Probe:
     """Compares the part of each object that a C type lays out, after the count of references."""
     start = object.__basicsize__
     window = c_char * (cls.__basicsize__ - start)
-    windows = [window.from_address(id(each) + start) for each in objects]
-    then = b"".join(windows)
-    return lambda: b"".join(windows) == then and len(objects) > 0
+    windows = [window.from_address(address + start) for address in sorted(map(id, objects))]
+    return _Bytes(objects[:], windows, b"".join(windows))
 
 
 @cache

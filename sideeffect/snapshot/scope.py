@@ -3,7 +3,7 @@
 import builtins
 import sys
 from collections.abc import Iterable, Mapping
-from types import ModuleType
+from types import FunctionType, ModuleType
 
 from sideeffect.graph.installed import is_installed
 from sideeffect.graph.preview import instance_dict
@@ -57,6 +57,10 @@ class Scope:
         if type(file) is str:
             return not is_installed(file)
         return space.get("__spec__") is None and name.split(".")[0] not in sys.stdlib_module_names
+
+    def passes_over(self, function: FunctionType) -> bool:
+        """Whether to stay out of a function, though its module is in the scope."""
+        return False
 
     def has_module(self, name: str) -> bool:
         module = sys.modules.get(name)

@@ -10,7 +10,9 @@ from weakref import getweakrefcount
 
 from sideeffect.graph.preview import dict_of_type, mro_of
 from sideeffect.snapshot.chunks import Chunk, without_atoms
+from sideeffect.snapshot.containers import ModuleSurface
 from sideeffect.snapshot.differences import Difference
+from sideeffect.snapshot.facets import Reading
 from sideeffect.snapshot.naming import Root
 from sideeffect.snapshot.picture import Changed, Picture, Unseen
 from sideeffect.snapshot.probes import Probe, probe_for
@@ -32,6 +34,8 @@ class StandingPicture(Picture):
     def _start_afresh(self) -> None:
         super()._start_afresh()
         self._probes: dict[Chunk, Probe | None] = {}
+        self._next_probes: dict[Chunk, tuple[Reading, Probe | None]] = {}
+        self._restless: set[Chunk] = set()
         self._adrift: dict[int, Root] = {}
 
     # Comparing
@@ -41,20 +45,18 @@ class StandingPicture(Picture):
         changed, probes = Changed(), self._probes
         for chunk in self.chunks:
             probe = probes.get(chunk)
-            if (probe is None or not probe()) and chunk.facet not in but:
-                is_stale = probe is not None or chunk not in probes
-                now = chunk.facet.reread(chunk.objects, chunk.reading)
-                if now is not chunk.reading:
-                    changed[chunk] = now
-                elif is_stale:
-                    self._renew_probe(chunk)
+            if (probe is not None and probe()) or chunk.facet in but:
+                continue
+            if probe is not None and type(chunk.facet) is ModuleSurface and len(chunk.objects) > 1:
+                self._restless.add(chunk)
+            if probe is not None or chunk not in probes:
+                probe = probe_for(chunk, probe)  # first, so that it misses no other thread's write
+            now = chunk.facet.reread(chunk.objects, chunk.reading)
+            if now is chunk.reading:
+                probes[chunk] = probe
+            else:
+                changed[chunk], self._next_probes[chunk] = now, (now, probe)
         return changed
-
-    def _renew_probe(self, chunk: Chunk) -> None:
-        """The second reading shows that no other thread has come in between."""
-        probe = probe_for(chunk)
-        if probe is None or chunk.facet.reread(chunk.objects, chunk.reading) is chunk.reading:
-            self._probes[chunk] = probe
 
     def differences_between(self, earlier: Changed, later: Changed) -> list[Difference]:
         """How things differ from one check to another, with no update between them."""
@@ -93,7 +95,11 @@ class StandingPicture(Picture):
     # Updating
 
     def update(self, changed: Changed | None = None) -> None:
-        changed = self.check() if changed is None else changed
+        if changed := self.check() if changed is None else changed:
+            self._take_in(changed)
+        self._halve_restless()
+
+    def _take_in(self, changed: Changed) -> None:
         cut = [each for chunk, now in changed.items() for each in self._cut_off(chunk, now)]
         if self._is_too_much(cut):
             self.retake()
@@ -103,8 +109,28 @@ class StandingPicture(Picture):
             root = self.walk.found[id(value)] = Root(place.target, value, place.root.origin)
             self._adrift[id(root)] = root
         sizes = {chunk: len(chunk.objects) for chunk in self.walk.growing()}
-        super().update(changed)
-        for chunk in (*changed, *(each for each in sizes if len(each.objects) > sizes[each])):
+        for chunk, now in changed.items():
+            read, probe = self._next_probes.get(chunk, (None, None))
+            self._probes.pop(chunk, None)
+            if read is now and probe is not None:
+                self._probes[chunk] = probe
+        self._next_probes = {}
+        self._advance(changed)
+        for chunk, size in sizes.items():
+            if len(chunk.objects) > size:
+                self._probes.pop(chunk, None)
+
+    def _halve_restless(self) -> None:
+        """Some modules, such as `sys`, are written to all the time. Halving the chunks that hold
+        them soon leaves each alone in one, and spares reading hundreds of others with it."""
+        restless, self._restless = self._restless - set(self.walk.growing()), set()
+        for chunk in restless:
+            ids, middle = list(map(id, chunk.objects)), len(chunk.objects) // 2
+            halves = [chunk.part(set(each)) for each in (ids[:middle], ids[middle:])]
+            for half in halves:
+                half.near = chunk.near
+            at = self.walk.chunks.index(chunk)
+            self.walk.chunks[at : at + 1] = halves
             self._probes.pop(chunk, None)
 
     def remove(self, roots: Iterable[Root]) -> None:

@@ -109,10 +109,10 @@ class Walk:
         """The chunks to which `resume` may add objects."""
         return [chunk for each in self._open_to_updates.values() for chunk in each.values()]
 
-    def resume(self, chunk: Chunk) -> None:
-        """Queue what a chunk that has been read again leads to."""
+    def resume(self, chunk: Chunk, objects: Sequence[Any], reading: Reading) -> None:
+        """Queue what some objects of a chunk lead to, now that they have been read again."""
         self._open, self._near = self._open_to_updates[chunk.near], chunk.near
-        self._follow(chunk, chunk.objects, chunk.reading)
+        self._follow(chunk, objects, reading)
 
     def finish(self) -> None:
         while self._next:
@@ -194,7 +194,7 @@ class Walk:
         for function in functions if self.scope.definitions else ():
             name = function.__globals__.get("__name__")
             if self.scope.has_globals(function.__globals__):
-                own.append(function)
+                own += [] if self.scope.passes_over(function) else [function]
             elif type(name) is str and is_ours(name):
                 self._next[_WRAPPER].append(function)
             elif function.__closure__ and "<locals>" in function.__code__.co_qualname:
