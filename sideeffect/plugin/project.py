@@ -35,11 +35,14 @@ _modules = sys.modules
 
 
 class Modules(NamedTuple):
-    """Roots, in the order of the names that are preferred. A library is watched for patches."""
+    """Roots, in the order of the names that are preferred.
 
+    A library is watched only for patches. It comes first, so that no `vars(sys)` leads into it.
+    """
+
+    libraries: list[Root]
     code: list[Root]
     tests: list[Root]
-    libraries: list[Root]
 
 
 class Project(Scope):
