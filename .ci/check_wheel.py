@@ -43,7 +43,7 @@ def check_sdist(sdist, folder):
 
 
 def check_contents(wheel):
-    expected = set()
+    expected = {"_sideeffect_pytest.py"}
     for name in tracked(*INSTALLED_AS):
         top, rest = name.split("/", 1)
         expected.add(f"{INSTALLED_AS[top]}/{rest}")
