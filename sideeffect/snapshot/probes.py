@@ -9,11 +9,12 @@ A probe costs more than a reading to make, so it pays only where a picture is ch
 import builtins
 from collections.abc import Callable, Iterable, Sequence
 from ctypes import c_char, string_at
+from dataclasses import dataclass, replace
 from functools import cache, partial, reduce
 from gc import get_referents
 from operator import iadd
 from types import CellType, FunctionType, GetSetDescriptorType, MemberDescriptorType
-from typing import Any, NamedTuple
+from typing import Any
 
 from sideeffect.record.logs import CLASS
 from sideeffect.rules.names import is_c_type
@@ -44,7 +45,7 @@ def probe_for(chunk: Chunk, last: Probe | None) -> Probe | None:
     """None if there is no quicker way than to read the chunk. `last` is for the same objects."""
     facet, objects = chunk.facet, chunk.objects
     if isinstance(last, _Bytes):
-        return last._replace(then=b"".join(last.windows))
+        return replace(last, then=b"".join(last.windows))
     if isinstance(facet, Entries) and facet.base is dict:
         is_of_instances = not isinstance(facet, Globals | ClassAttributes)  # as any other may be
         return _of_dicts(objects, is_of_instances)
@@ -63,7 +64,8 @@ def _is_self_contained(objects: Sequence[object]) -> bool:
     return len(classes) == 1 and classes <= _SELF_CONTAINED
 
 
-class _Bytes(NamedTuple):
+@dataclass(frozen=True, slots=True)
+class _Bytes:
     """`objects` keeps alive the memory that the `windows` are on."""
 
     objects: Sequence[object]
