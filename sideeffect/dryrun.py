@@ -26,7 +26,7 @@ from sideeffect.record.handoff import Handoff
 from sideeffect.record.intrusions import not_undone
 from sideeffect.record.journal import Change, uninterrupted
 from sideeffect.record.paths import Paths
-from sideeffect.rules.holds import Claim
+from sideeffect.rules.file_change import NotWrittenError
 from sideeffect.rules.log import OvertakenError, Replay
 from sideeffect.view import CaptureView, Stage, unfinished_body
 
@@ -200,10 +200,12 @@ class Capture(Generic[R]):
             done = self._ticket.committed = True
         except OvertakenError as overtaken:
             self._stage, done = "fresh", True
-            for log in journal.logs:
-                if isinstance(log, Claim):
-                    log.cancel_commit()
+            journal.cancel_commit()
             self._refuse_stale(Change(overtaken.log.node, ""), "fresh", "the capture")
+        except NotWrittenError as error:  # files come first, so nothing else has happened
+            self._stage, done = "fresh", True
+            journal.cancel_commit()
+            raise error.__cause__ or error from None
         finally:
             if not done:  # Ctrl-C, or output that failed
                 self._handoff.before_unwind()

@@ -16,7 +16,7 @@ from sideeffect.interpreter.signals import Barrier, Thrown
 from sideeffect.record.intrusions import spare_others_writes
 from sideeffect.record.journal import Journal
 from sideeffect.record.twins import TwinLog
-from sideeffect.rules.holds import is_alone
+from sideeffect.rules.holds import Claim, is_alone
 from sideeffect.rules.log import Log
 
 _AFRESH = (
@@ -29,19 +29,26 @@ _CARRIED = ("builtins", "held", "recursion_limit", "states")
 """Those that it starts with as they are, and whose changes end with it."""
 
 
-class _OnlyRead(Log):
+class _OnlyRead(Log, Claim):
     """A log that has been undone. What it read still decided how the call went on.
 
-    That matters only until the commit, after which `target` is None.
+    That matters only until the commit.
     """
 
-    __slots__ = ()
+    __slots__ = ("is_committed",)
+
+    def __init__(self, log: Log) -> None:
+        super().__init__(log, NONE, old=True)
+        self.is_committed = False
 
     def observe(self) -> list[object]:
-        return [] if self.target is None else self.target.observe()
+        return [] if self.is_committed else self.target.observe()
 
     def prepare_commit(self) -> None:
-        self.target = None
+        self.is_committed = True
+
+    def cancel_commit(self) -> None:
+        self.is_committed = False
 
     def describe(self, index: int) -> str:
         return self.target.describe(index)  # type: ignore[no-any-return]
@@ -73,7 +80,7 @@ def rehearse(m: Machine, work: Callable[[], Node]) -> Node | None:
         m.write(import_effect(m, name))
     if raised is None:
         return None
-    journal.logs += [_OnlyRead(log, NONE, True) for log in logs if _may_go_stale(m, log)]
+    journal.logs += [_OnlyRead(log) for log in logs if _may_go_stale(m, log)]
     record.new.update(made)
     error = m.raised[id(raised.value)] = m.foreign(raised.value, "exception")
     return error

@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, NamedTuple
 from sideeffect.graph.nodes import Node
 from sideeffect.graph.preview import preview
 from sideeffect.record.logs import DictLog
-from sideeffect.rules.holds import Holds
+from sideeffect.rules.holds import Claim, Holds
 from sideeffect.rules.log import Log, first_difference
 
 if TYPE_CHECKING:
@@ -52,7 +52,7 @@ def _is_quiet(log: Log) -> bool:
 class Journal:
     """Undoes a call's writes, and tells whether what it relied on has changed."""
 
-    __slots__ = ("holds", "is_exposed", "left_alone", "logs", "lost", "seen")
+    __slots__ = ("holds", "is_exposed", "left_alone", "logs", "lost", "partly_read", "seen")
 
     def __init__(self) -> None:
         self.logs: list[Log] = []
@@ -64,6 +64,8 @@ class Journal:
         """Those that `unwind` passes over, as it would erase what others wrote."""
         self.lost: list[Change] = []
         """What could not be taken back."""
+        self.partly_read: list[Log] = []
+        """Those that did not observe all of their target until the commit was prepared."""
 
     def unwind(self) -> None:
         """Put every object back, or else list it in `lost`. Running this twice does no harm."""
@@ -112,8 +114,17 @@ class Journal:
         while self.left_alone:
             next(iter(self.left_alone)).save_anew()
             self.left_alone.remove(next(iter(self.left_alone)))
+        self.partly_read = [log for log in self.logs if getattr(log, "whole", None) is False]
         for log in self.logs:
             log.prepare_commit()
+
+    def cancel_commit(self) -> None:
+        """Reverse `prepare_commit`, before anything has been written."""
+        for log in self.partly_read:
+            log.whole = False
+        for log in self.logs:
+            if isinstance(log, Claim):
+                log.cancel_commit()
 
     def prepare_undo(self) -> None:
         """If this raises, all is still as the commit left it."""

@@ -15,3 +15,7 @@ class FileChange(NamedTuple):
     old: bytes | int | None = None
     new: bytes | int | None = None
     note: str = ""
+
+
+class NotWrittenError(Exception):
+    """The files of a commit could not be written, and are as before. Its cause says why."""

@@ -102,6 +102,11 @@ def test_each_step_of_a_commit_fails_in_turn(error, is_after, capsys, tmp_path_f
             except type(error):
                 failures += 1
                 assert (tree_of("."), done, capsys.readouterr().out) == (before, [], "")
+                if isinstance(error, OSError):
+                    capture.commit()
+                    assert (tree_of("."), done) == (after, ["start", "end"])
+                    assert capsys.readouterr().out == "migrating\n"
+                    capture.undo()
                 continue
             is_last = not was_hit()
         # It found another way, such as a rename where the disk would make no link.
@@ -362,3 +367,33 @@ def test_permissions_are_those_of_the_disk():
 
 def migrate_quietly():
     migrate([])
+
+
+@pytest.mark.parametrize("change", [None, "read", "rehearsed", "iterator"])
+def test_a_commit_that_is_tried_again_is_checked_again(change):
+    table, limits, numbers = {"a": 1, "b": 2}, {"most": 1}, iter([1, 2, 3])
+
+    @sideeffect.atomic
+    def check():
+        raise ValueError(limits["most"])
+
+    def save():
+        with contextlib.suppress(ValueError):
+            check()
+        Path("a.txt").write_text(f"{table['a']} {next(numbers)}")
+        del table["a"]
+
+    capture = sideeffect.capture(save)
+    with failing(0, raising(OSError(errno.ENOSPC, "full")), False):
+        with pytest.raises(OSError, match="full"):
+            capture.commit()
+    if change is None:
+        capture.commit()
+        assert (Path("a.txt").read_text(), table, list(numbers)) == ("1 1", {"b": 2}, [2, 3])
+        return
+    table["a"] += change == "read"
+    limits["most"] += change == "rehearsed"
+    if change == "iterator":
+        next(numbers)
+    with pytest.raises(sideeffect.CaptureError, match="STALE"):
+        capture.commit()

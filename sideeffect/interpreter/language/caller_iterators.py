@@ -22,6 +22,7 @@ from sideeffect.interpreter.boundary.callbacks import Feed
 from sideeffect.interpreter.boundary.natives import describe_type
 from sideeffect.interpreter.frames import program_of
 from sideeffect.interpreter.own_code import OUR_FILES
+from sideeffect.rules.holds import Claim
 from sideeffect.rules.log import Log, first_difference
 
 if TYPE_CHECKING:
@@ -88,26 +89,29 @@ _POSITIONS: dict[type, Callable[[Any], list[object]]] = {
 }
 
 
-class _Position(Log):
+class _Position(Log, Claim):
     """`start` is where the copy was made. Another thread may move the real one on at any time."""
 
-    __slots__ = ("start",)
+    __slots__ = ("is_committed", "start")
 
     def __init__(self, target: object, node: Node, old: bool) -> None:
         super().__init__(target, node, old)
-        self.start: list[object] | None = self._now()
+        self.start, self.is_committed = self._now(), False
 
     def _now(self) -> list[object]:
         position = _POSITIONS.get(type(self.target))
         return position(self.target) if position else [self.target.__length_hint__()]
 
     def observe(self) -> list[object]:
-        if self.start is None:
+        if self.is_committed:
             return self._now()
         return [first_difference(self.start, self._now()) is None or object()]
 
     def prepare_commit(self) -> None:
-        self.start = None
+        self.is_committed = True
+
+    def cancel_commit(self) -> None:
+        self.is_committed = False
 
 
 def refuse_iterator(m: "Machine", value: object) -> NoReturn:

@@ -21,6 +21,7 @@ from sideeffect.libraries.files.tree import Outside, Tree
 from sideeffect.libraries.logging import Handling
 from sideeffect.rules import Context, Log
 from sideeffect.rules.context import Thrown
+from sideeffect.rules.file_change import NotWrittenError
 from sideeffect.rules.log import QUIET, OvertakenError
 
 T = TypeVar("T")
@@ -86,6 +87,10 @@ class FilesLog(Log):
                 raise OvertakenError(self)
             try:
                 self._commit()
+            except OSError as error:
+                if not self._withdraw():
+                    raise
+                raise NotWrittenError from error
             finally:
                 _Turns.taken += 1
 
@@ -101,6 +106,16 @@ class FilesLog(Log):
         self.run = Transaction([*self.plan.steps, *self._settings(), *reopen])
         self._go_forward()
         self.left_open.clear()
+
+    def _withdraw(self) -> bool:
+        """Reverse a commit that has failed. True if it can then be made again."""
+        has_reopened = self.plan is not None and self.run.position >= len(self.plan.steps)
+        try:
+            self.run.backward()
+        except OSError:  # the undo tries again, and reports it
+            return False
+        self.plan = None
+        return not has_reopened
 
     def _settings(self) -> list[Step]:
         overlay, made = self.overlay, []
