@@ -30,6 +30,7 @@ models = Models()
 
 
 _READS = observes(KEEP, KEEP, result=Result.ANY)
+_PROBE = ContextVar[None]("probe")
 
 
 class VariableLog(Log):
@@ -63,7 +64,7 @@ class VariableLog(Log):
     def put(self, value: object) -> None:
         if self.value() is value:
             return
-        if self.context is None:
+        if self.context is None or _is_current(self.context):
             self.set_here(value)
         else:
             self.context.run(self.set_here, value)
@@ -77,6 +78,15 @@ class VariableLog(Log):
 
     def stored(self) -> list[object]:
         return [self.value()] if self.old else []
+
+
+def _is_current(context: _contextvars.Context) -> bool:
+    """A context cannot be entered twice, and a savepoint is taken back inside its task's."""
+    token = _PROBE.set(None)
+    try:
+        return _PROBE in context
+    finally:
+        _PROBE.reset(token)
 
 
 class Entered:
