@@ -3,6 +3,7 @@
 from collections.abc import Callable
 from typing import Any
 
+from sideeffect.codegen.resume import Resumer
 from sideeffect.graph.instructions import ResumePoint
 from sideeffect.interpreter.frames import Frame
 
@@ -47,8 +48,6 @@ class Parked:
         if self.point is None:
             assert self.call is not None
             return self.call()
-        from sideeffect.codegen.resume import Resumer
-
         resumer = Resumer(self.code, self.point.offset, self.bound, self.layout)
         native = resumer(self.globals, self.slots, self.stack)
         native.send(None)  # yields the dummy on top of the stack, and so is suspended in place
