@@ -2,16 +2,20 @@
 
 import importlib.util
 from collections.abc import Callable, Iterator
-from functools import partial
+from statistics import median
+from time import process_time
 from typing import Any
-
-from timing import best_times
 
 import sideeffect
 
+_CALLS = 200
 
-def _finished(step: Callable[..., Any], *args: Any) -> None:
+
+def _seconds(step: Callable[..., Any], *args: Any) -> float:
+    """Processor time, in all threads: on a busy machine, the clock shows mostly the scheduler."""
+    start = process_time()
     step(*args).block_until_ready()
+    return process_time() - start
 
 
 def measure() -> Iterator[tuple[str, str]]:
@@ -22,6 +26,7 @@ def measure() -> Iterator[tuple[str, str]]:
 
     for label, make in STEPS.items():
         ours = sideeffect.jit(make()[0], backend="jax", strict=True)
-        jobs = ((partial(_finished, step), (X, Y)) for step in (ours, make()[1]))
-        our_time, their_time = best_times(*jobs, rounds=21)
+        steps = (ours, make()[1])
+        table = [[_seconds(step, X, Y) for step in steps] for _ in range(_CALLS)]
+        our_time, their_time = map(median, zip(*table, strict=True))
         yield label, f"{our_time / their_time:.2f}"
