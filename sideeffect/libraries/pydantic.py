@@ -372,7 +372,11 @@ _OF_VALUES = """
     unicode_string utcoffset tzname dst fromutc
 """
 _RULES: Table = {
-    _CORE: {"from_json list_all_errors": _DESCRIBES, "to_json to_jsonable_python": MODELLED},
+    _CORE: {
+        "from_json list_all_errors": _DESCRIBES,
+        "validate_core_schema": _BUILDS,
+        "to_json to_jsonable_python": MODELLED,
+    },
     "_pydantic_core._schema_gather": {"gather_schemas_for_cleaning": _BUILDS},
     f"{_CORE}.SchemaValidator": _MACHINE | {f"{_VALIDATES} validate_assignment": MODELLED},
     f"{_CORE}.SchemaSerializer": _MACHINE | {"to_python to_json": MODELLED},

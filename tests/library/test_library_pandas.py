@@ -64,7 +64,9 @@ def test_a_change_to_a_frame(change):
         lambda df: df.groupby("city")["n"].sum(),
         lambda df: df.iloc[:2].assign(n=0).sort_values("price"),
         lambda df: df["city"].map(str.upper).astype("category"),
-        lambda df: pd.Series([df.assign(day=pd.Timestamp(0), n=df["n"].astype("Int8")).to_json()]),
+        lambda df: pd.Series(
+            [df.assign(day=pd.Timestamp(0), n=df["n"].astype("Int8")).to_json(date_format="iso")]
+        ),
         lambda df: pd.Series([repr(df)]),
         lambda df: df["n"].rolling(2).mean(),
         lambda df: df.set_index(pd.date_range("2024-01-31", periods=3, freq="ME")),

@@ -121,7 +121,7 @@ def test_a_query_counts_its_steps_in_the_tree(sklearn):
     def make():
         return (sklearn.neighbors.KDTree(X),)
 
-    assert holds(lambda tree: tree.query(X)[1], make, lambda tree: tree.get_n_calls())
+    assert holds(lambda tree: tree.query(X)[1], make, lambda tree: tree.__getstate__()[4:11])
 
 
 def test_a_verbose_fit_is_a_barrier(sklearn):

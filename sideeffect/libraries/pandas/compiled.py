@@ -29,7 +29,10 @@ CONTAINED = {
         calls="pandas.util._exceptions:find_stack_level pandas._config:using_string_dtype",
     ),
     # It crashes if one of its calls into pandas raises, as the first call of a traced one does.
-    f"{LIBS}._ujson": Contained(trusts=("pandas*", "numpy*", "dateutil*", "pytz*", *_STANDARD)),
+    **dict.fromkeys(
+        (f"{LIBS}.json", f"{LIBS}._ujson"),
+        Contained(trusts=("pandas*", "numpy*", "dateutil*", "pytz*", *_STANDARD)),
+    ),
 }
 
 _ASKS_THE_TYPE = value(rest=KEEP, trusts=ABCS)
