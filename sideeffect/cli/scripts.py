@@ -1,8 +1,11 @@
 """From the words of `sideeffect run` to a dry run of a whole script, as `python` would start it."""
 
+import _signal  # type: ignore[import-not-found]
 import builtins
+import logging
 import os
 import sys
+import weakref
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from importlib.machinery import SourceFileLoader
@@ -16,6 +19,7 @@ from sideeffect.dryrun import Capture
 from sideeffect.graph.diagnostics import CaptureError, Diagnostic
 from sideeffect.graph.nodes import Node, const
 from sideeffect.interpreter.frames import traced
+from sideeffect.interpreter.language.endings import Shutdown
 from sideeffect.rules import Args, Context, Kwargs, Library, Models
 from sideeffect.tracer import Tracer
 
@@ -38,12 +42,9 @@ def run_as_main(script: Script) -> None:
     try:
         exec(script.code, vars(module))
     finally:
-        while handlers:
-            function, args, kwargs = handlers.pop()
-            try:
-                function(*args, **kwargs)
-            except (Exception, SystemExit) as error:
-                print(f"Exception ignored in atexit callback: {error!r}", file=sys.stderr)
+        _run_handlers(handlers)
+        _run_handlers([(each, (), {}) for each in _made(weakref.finalize) if each.atexit])
+        _run_handlers([(_shut_down, (each,), {}) for each in _made(logging.Handler)])
 
 
 traced(run_as_main)
@@ -67,6 +68,26 @@ def _exit_handlers() -> list[_Handler]:
     return []
 
 
+def _run_handlers(handlers: list[_Handler]) -> None:
+    while handlers:
+        function, args, kwargs = handlers.pop()
+        try:
+            function(*args, **kwargs)
+        except (Exception, SystemExit) as error:
+            print(f"Exception ignored in atexit callback: {error!r}", file=sys.stderr)
+
+
+def _made(cls: type) -> list[Any]:
+    """In a trace, the instances that the script has made, from first to last."""
+    return []
+
+
+def _shut_down(handler: Any) -> None:
+    """What `logging` does at exit, which only shows for a handler that holds records back."""
+    if type(handler).__module__ != "logging" and not getattr(handler, "_closed", True):
+        logging.shutdown([lambda: handler])
+
+
 def _add_handler(handlers: list[_Handler], function: Any, /, *args: Any, **kwargs: Any) -> object:
     if not callable(function):
         raise TypeError("the first argument must be callable")
@@ -84,8 +105,16 @@ class _AtExit:
 
 @models.override(__name__, "_exit_handlers")
 def _note_handlers(cx: Context, function: Node, args: Args, kwargs: Kwargs) -> Node:
+    cx.state(Shutdown).follows = True
     handlers = cx.state(_AtExit).handlers = cx.trace(function, args, kwargs)
     return handlers
+
+
+@models.override(__name__, "_made")
+def _find_made(cx: Context, function: Node, args: Args, kwargs: Kwargs) -> Node:
+    cls = args[0].value
+    made = tuple(each for each in cx.new_objects.values() if issubclass(type(each), cls))
+    return cx.foreign(made, "made")
 
 
 @models.of("atexit", "register unregister")
@@ -95,6 +124,29 @@ def _at_exit(cx: Context, function: Any, /, *args: Node, **kwargs: Node) -> Node
         return None
     stand_in = _add_handler if function.__name__ == "register" else _remove_handler
     return cx.call(const(stand_in), (handlers, *args), kwargs)
+
+
+class _SignalHandlers(dict[int, Node]):
+    """Those that the script has set. They end with it, so the process never gets them."""
+
+
+_CAUGHT = _signal.valid_signals() - {getattr(_signal, name, 0) for name in ("SIGKILL", "SIGSTOP")}
+
+
+@models.of("_signal", "signal getsignal")
+def _handle_signal(cx: Context, function: Any, /, *args: Node) -> Node | None:
+    if not cx.state(Shutdown).follows or len(args) != 1 + (function is _signal.signal):
+        return None
+    if not issubclass(type(args[0].value), int) or (number := int(args[0].value)) not in _CAUGHT:
+        return None
+    handlers = cx.state(_SignalHandlers)
+    before = handlers.get(number) or cx.foreign(_signal.getsignal(number), "handler")
+    for handler in args[1:]:
+        value = handler.value
+        if not (callable(value) or value is _signal.SIG_IGN or value is _signal.SIG_DFL):
+            return None
+        handlers[number] = handler
+    return before
 
 
 LIBRARY = Library(models=models)

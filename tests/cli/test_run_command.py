@@ -1,5 +1,6 @@
 """`sideeffect run`, against `python` on the same script."""
 
+import gzip
 import json
 import os
 import pty
@@ -139,3 +140,52 @@ def test_the_readme_shows_the_preview_of_the_example():
     assert f"$ sideeffect run migrate.py data\n{out}" in (ROOT / "README.md").read_text("utf-8")
     assert run("--commit", "migrate.py", "data", cwd="examples/migration")[0] == 0
     assert "email" in json.loads(Path("examples/migration/data/shop.json").read_text())
+
+
+ENDING = """\
+import gzip, io, logging.handlers, signal, tempfile, weakref, zipfile
+
+class Saver:
+    def __del__(self, open=open):
+        with open(NAME, "w") as file:
+            file.write("saved")
+
+def numbers():
+    try:
+        yield 1
+    finally:
+        print("generator")
+
+NAME, saver, started = "saved", Saver(), numbers()
+next(started)
+weakref.finalize(saver, print, "finalize")
+folder, file = tempfile.TemporaryDirectory(dir="."), tempfile.NamedTemporaryFile(dir=".")
+archive = zipfile.ZipFile("a.zip", "w")
+archive.writestr(zipfile.ZipInfo("a"), "b")
+packed = gzip.GzipFile("b.gz", "wb", mtime=0)
+packed.write(b"c")
+target = logging.FileHandler("held.log", delay=True)
+logging.root.addHandler(logging.handlers.MemoryHandler(9, target=target))
+logging.warning("held back")
+print(signal.signal(signal.SIGTERM, print), signal.getsignal(signal.SIGTERM))
+print(signal.signal(signal.SIGTERM, signal.SIG_IGN), signal.getsignal(signal.SIGTERM))
+"""
+
+
+def test_what_a_script_does_as_it_exits_is_previewed():
+    Path("job.py").write_text(ENDING)
+    names = ["a.zip", "b.gz", "held.log", "saved"]
+    status, out, err = run("--format=json", "job.py")
+    assert (status, err) == (0, "")
+    effects = json.loads(out)["effects"]
+    assert sorted(each["target"] for each in effects if each["kind"].startswith("create")) == names
+    expected = python("-B", "job.py"), tree_of(".")
+    for name in names:
+        Path(name).unlink()
+    assert (run("--commit", "job.py"), tree_of(".")) == expected
+
+
+def test_a_text_stream_that_is_left_open_is_closed_before_its_archive():
+    Path("job.py").write_text("import gzip\nout = gzip.open('a.gz', 'wt')\nout.write('text')\n")
+    assert run("--commit", "job.py") == (0, "", "")
+    assert gzip.decompress(Path("a.gz").read_bytes()) == b"text"

@@ -20,6 +20,7 @@ from sideeffect.interpreter.language.reachability import Heap, held_by, in_reach
 from sideeffect.interpreter.process import collector
 from sideeffect.interpreter.signals import Barrier, Retry
 from sideeffect.rules.log import Log
+from sideeffect.rules.names import is_c_type
 
 if TYPE_CHECKING:
     from sideeffect.interpreter.machine import Machine
@@ -45,6 +46,8 @@ def _settle(m: "Machine") -> None:
         reached = finalizers.bury(m, (m.outcome.value,), [], lambda: None)
         _check_deaths(m, mortals, reached)
         _finalize_unwatched(m, mortals)
+        if m.state(Shutdown).follows:
+            _finalize_survivors(m, mortals)
         _hand_over(m, mortals)
     if m.generators:
         lifetimes.park(m)
@@ -174,6 +177,34 @@ def _goes_unnoticed(m: "Machine", mortal: Mortal, history: _History) -> bool:
 def _was_written(m: "Machine", value: object) -> bool:
     places = (id(value), -id(value), id(instance_dict(value)))
     return any(place in m.record.changed for place in places)
+
+
+# The end of a whole script
+
+
+class Shutdown:
+    """Whether the process ends with the call, so that what outlives it is finalized too."""
+
+    follows = False
+
+
+def _finalize_survivors(m: "Machine", mortals: Mortals) -> None:
+    """In the order of their making, as the collector would, but a stream before what it wraps.
+
+    CPython's own file objects are left open for the others to use, and are flushed at the end.
+    """
+    alive = [mortals.by_id[key] for key in m.record.new if key in mortals.by_id]
+    alive = [each for each in alive if each.died is None and each.unfinalized]
+    written = [each for each in alive if each.generator or not is_c_type(type(each.node.value))]
+    ids = {id(each.node.value) for each in written}
+    wrappers = [
+        each
+        for each in alive
+        if id(each.node.value) not in ids
+        and not ids.isdisjoint(map(id, held_by(m, each.node.value)))
+    ]
+    for mortal in (*wrappers, *written):
+        finalizers.finalize(m, mortal)
 
 
 # After a commit
