@@ -122,6 +122,8 @@ def main(*_):
     for index, word in enumerate(" a b"[1:].title().split()):
         if word and index < 0.5 and word in "AB":
             {word: int("3") % 2}, {w: 1 for w in word}, abs(index >> 1), f"{index}"
+    t0[1, "a"] = f"{0.5:.1f}"
+    s0.add((1, 2)), (1, 2) in s1, t0[1, "a"], t0.get((2,))
 """
 )
 

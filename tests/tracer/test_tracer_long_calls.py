@@ -51,6 +51,33 @@ def test_writes_that_atomic_keeps_equal_those_that_it_would_commit(program):
         assert_same(committed.picture(), kept.picture())
 
 
+@pytest.mark.parametrize("odd", ["", "'text'", "1 / 0", "Loud()", "10**400"])
+@pytest.mark.parametrize("drain", ["sum", "list", "sorted", "' '.join"])
+def test_taking_items_ahead_for_c_code_does_not_show(drain, odd):
+    source = f"""
+def job(log):
+    class Loud:
+        def __radd__(self, other):
+            log.append("add")
+            return self
+        __add__ = __radd__
+    def items():
+        for number in range(40):
+            log.append(number)
+            yield ({odd or 0}) if number == 20 else number / 2
+    try:
+        log.append(type({drain}(items())).__name__)
+    except Exception as error:
+        log.append(str(error))
+"""
+    exec(source, space := {})
+    expected, log = [], []
+    space["job"](expected)
+    with thin():
+        sideeffect.capture(space["job"], log).commit()
+    assert log == expected
+
+
 def build_text(log):
     text = ""
     for _ in range(3000):

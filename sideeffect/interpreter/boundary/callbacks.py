@@ -15,7 +15,7 @@ from sideeffect.interpreter.memory import LOCAL
 from sideeffect.interpreter.process import patches, turns, warning_interception
 from sideeffect.interpreter.signals import Barrier, Thrown
 from sideeffect.rules.context import Args, Escort, Kwargs
-from sideeffect.rules.rule import EVERYTHING, Rule
+from sideeffect.rules.rule import EVERYTHING, Fact, Rule
 from sideeffect.rules.stubs import code_of, unpatched
 
 if TYPE_CHECKING:
@@ -305,24 +305,45 @@ class _Indexed:
 _ASKING = (reversed, type(iter(_Indexed())))
 
 
+_BATCH = 256
+_SUMMED_BITS = 200
+
+
+def asks_again(callee: object, rule: Rule) -> Callable[[object], bool] | None:
+    """`Feed.may_run_ahead` for the only argument of a pure callable."""
+    if callee is list or callee is tuple or Fact.LISTS_FIRST in rule.facts:
+        return lambda _: True
+    return _is_addable if callee is sum else None
+
+
+def _is_addable(item: object) -> bool:
+    return type(item) is float or (type(item) is int and item.bit_length() < _SUMMED_BITS)
+
+
 class Feed:
     """Given to C code in place of an iterator, so that the tracer takes each step of it.
 
     `reads` says that C may look into the items, and `nested` that it iterates them.
     """
 
-    __slots__ = ("nested", "reads", "source", "taken")
+    __slots__ = ("may_run_ahead", "nested", "reads", "ready", "source", "taken")
 
     def __init__(self, source: Node, reads: bool, nested: bool = False) -> None:
         self.source = source.value
         self.reads = reads
         self.nested = nested
         self.taken: list[Node] | None = None
+        self.may_run_ahead: Callable[[object], bool] | None = None
+        """Whether C code, given an item, is sure to do nothing that shows but ask for the next."""
+        self.ready: list[object] = []
+        """Items that were taken ahead, with the next one last."""
 
     def __iter__(self) -> Self:
         return self
 
     def __next__(self) -> object:
+        if self.ready:
+            return self.ready.pop()
         m = tracing()
         if m is None:
             return next(self.source)
@@ -330,7 +351,7 @@ class Feed:
             m.fuel -= 1
             box = self._step(m)
         else:
-            box = reenter(m, partial(self._step, m))
+            box = reenter(m, partial(self._steps, m))
         if not box:
             raise StopIteration
         return box[0]
@@ -342,6 +363,22 @@ class Feed:
     def __length_hint__(self) -> object:
         """Only these iterators ask the program for it, which the program can tell."""
         return self.source.__length_hint__() if type(self.source) in _ASKING else NotImplemented
+
+    def _steps(self, m: "Machine") -> list[object]:
+        """Coming back from C costs more than a step, so a long call takes many at once."""
+        items = self._step(m)
+        goes_on = self.may_run_ahead
+        if not items or goes_on is None:
+            return items
+        may_batch = m.record.is_thin and id(self.source) in m.generators
+        while goes_on(items[-1]):
+            if not may_batch or len(items) == _BATCH or not (box := self._step(m)):
+                break
+            items += box
+        else:
+            self.may_run_ahead = None
+        self.ready = items[:0:-1]
+        return items[:1]
 
     def _step(self, m: "Machine") -> list[object]:
         if (cursor := m.cursors.get(id(self.source))) is not None:

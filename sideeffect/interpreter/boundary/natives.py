@@ -11,7 +11,14 @@ from sideeffect.graph.diagnostics import Code
 from sideeffect.graph.nodes import ATOMS, MISSING, Node, Op, Write, const
 from sideeffect.graph.preview import full_name, name_of_type
 from sideeffect.graph.printer import METHOD_TYPES
-from sideeffect.interpreter.boundary.callbacks import Feed, Trampoline, expect, guarded, is_quiet
+from sideeffect.interpreter.boundary.callbacks import (
+    Feed,
+    Trampoline,
+    asks_again,
+    expect,
+    guarded,
+    is_quiet,
+)
 from sideeffect.interpreter.boundary.reads import GENERATORS, VIEWS, admit, c_bases, read_all
 from sideeffect.interpreter.memory import BUILTINS, INSERTS, LOCAL, PLAIN, QUIET, is_immutable
 from sideeffect.record.containers import SetLog
@@ -390,6 +397,12 @@ class NativeCall:
         value = self.m.for_iteration(node, reads, nested)
         if type(value) is not Feed:
             self._freeze(index, node, reads)
+        elif (
+            self.rule.action is Action.PURE
+            and not nested
+            and len(self.inputs) == 1 + bool(self.method)
+        ):
+            value.may_run_ahead = asks_again(self.callee, self.rule)
         elif self.rule.action is Action.MUTATES and not self._only_local():
             value.taken = []
             self.feeds.append((index, value))
@@ -467,8 +480,9 @@ def has_plain_key(m: "Machine", log: DictLog | SetLog, key: object) -> bool:
         # One look at all keys spares a probe for each, and is taken once the probes cost as much.
         log.probes += 1
         if base.__len__(log.target) <= _SMALL * log.probes:
-            log.plain = ATOMS.issuperset(map(type, listed(base.__iter__, log.target)))
-    if type(key) not in ATOMS:
+            keys = listed(base.__iter__, log.target)
+            log.plain = ATOMS.issuperset(map(type, keys)) or all(map(is_immutable, keys))
+    if not is_immutable(key):
         log.plain = False  # the key may be about to go in
     elif log.plain:
         return True

@@ -7,10 +7,13 @@ import math
 from collections.abc import Sequence
 from typing import TYPE_CHECKING, Any
 
+from sideeffect.graph import instructions as ins
 from sideeffect.graph.nodes import ATOMS, Node, Op, const
+from sideeffect.interpreter import handlers
 from sideeffect.interpreter.boundary.callback_detection import from_signal
 from sideeffect.interpreter.boundary.natives import weigh_result
 from sideeffect.interpreter.fast_paths.numbers import LARGE
+from sideeffect.interpreter.frames import FAST_PATHS, Frame, handles
 
 if TYPE_CHECKING:
     from sideeffect.interpreter.machine import Machine
@@ -37,6 +40,17 @@ CALLEES = {
         *(getattr(math, name) for name in _OF_MATH.split()),
     )
 }
+
+
+@handles(ins.Format, FAST_PATHS)
+def format_(m: "Machine", frame: Frame, op: ins.Format) -> None:
+    r = frame.registers
+    args = [r[op.src]] if op.spec is None else [r[op.src], r[op.spec]]
+    if not (op.conversion or m.settings.rules or (op.spec is None and type(args[0].value) is str)):
+        if (text := call_on_atoms(m, CALLEES[id(format)], args)) is not None:
+            r[op.dst] = text
+            return
+    handlers.format_(m, frame, op)
 
 
 def call_on_atoms(m: "Machine", callee: Node, args: Sequence[Node]) -> Node | None:

@@ -10,7 +10,7 @@ from typing import Any
 
 from sideeffect.graph import instructions as ins
 from sideeffect.graph.location import NOWHERE
-from sideeffect.graph.nodes import ATOMS, FALSE, MISSING, NONE, TRUE, BlankNode, Op
+from sideeffect.graph.nodes import ATOMS, FALSE, MISSING, NONE, TRUE, BlankNode, Op, const
 from sideeffect.interpreter.budget import THIN_STEP
 from sideeffect.interpreter.fast_paths import calls, containers, loops, names
 from sideeffect.interpreter.fast_paths.templates import TEMPLATES, Spot, fill
@@ -23,7 +23,7 @@ from sideeffect.record.logs import DictLog
 
 _BY_OWN_NAME = (
     *(BlankNode, BlankWrite, DictLog, Thrown, names.instance, containers.truth, step_in_list),
-    *(calls.call_simply, calls.call_other, calls.call_generally),
+    *(calls.call_simply, calls.call_other, calls.call_generally, const),
 )
 _NAMES: dict[str, object] = {
     **Op.__members__,

@@ -13,7 +13,7 @@ from sideeffect.interpreter.boundary.glances import LARGE
 from sideeffect.interpreter.boundary.natives import has_plain_key, weigh_result
 from sideeffect.interpreter.frames import FAST_PATHS, Frame, handles
 from sideeffect.interpreter.language.instance_checks import quick_check
-from sideeffect.interpreter.memory import BUILTINS, INSERTS, LOCAL, PLAIN
+from sideeffect.interpreter.memory import BUILTINS, INSERTS, LOCAL, PLAIN, is_immutable
 from sideeffect.record.containers import SetLog
 from sideeffect.record.logs import DictLog
 
@@ -34,7 +34,9 @@ _WORD = 16
 
 def _keyed(m: "Machine", mapping: Node, key: Node) -> DictLog | None:
     target, kind = mapping.value, type(key.value)
-    if type(target) is not dict or (kind is not str and kind is not int) or target is BUILTINS:
+    if type(target) is not dict or target is BUILTINS:
+        return None
+    if kind is not str and kind is not int and not (kind is tuple and is_immutable(key.value)):
         return None
     log = m.record.logs.get(id(target))
     if type(log) is not DictLog:  # a call of `dict_log` takes longer to find it
@@ -44,7 +46,9 @@ def _keyed(m: "Machine", mapping: Node, key: Node) -> DictLog | None:
 
 def _members(m: "Machine", owner: Node, key: Node) -> SetLog | None:
     kind = type(key.value)
-    if type(owner.value) is not set or (kind is not str and kind is not int):
+    if type(owner.value) is not set:
+        return None
+    if kind is not str and kind is not int and not (kind is tuple and is_immutable(key.value)):
         return None
     log = m.record.log_of(owner.value, owner)
     return log if type(log) is SetLog and (log.plain or has_plain_key(m, log, key.value)) else None

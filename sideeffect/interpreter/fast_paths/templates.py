@@ -20,7 +20,14 @@ from sideeffect.record.redirects import STREAM_METHODS
 _BLOCK = re.compile(r"^( *)\$(\w+)$", re.MULTILINE)
 _WORD = re.compile(r"\$(\w+)")
 _OF_NUMBERS = {"+": "", "-": "", "*": "", "/": " and y", "//": " and y", "%": " and y"}
-_OF_INTS = {"&": "", "|": "", "^": "", ">>": " and y >= 0"}
+_OF_INTS = {
+    "&": "",
+    "|": "",
+    "^": "",
+    ">>": " and y >= 0",
+    "<<": " and 0 <= y < 64",
+    "**": " and 0 <= y < 4",
+}
 _SHORT = 128
 """What two shorter strings give is too small to be weighed."""
 
@@ -252,6 +259,22 @@ def _build(s: Spot) -> str:
         values="".join(f"r[{item}].value, " for item in s.op.items),
         node=s.node("BUILD", "a", "tuple"),
     )
+
+
+@_for(ins.Unpack)
+def _unpack(s: Spot) -> str:
+    if not s.thin or s.op.star is not None or not s.op.dsts:
+        return s.otherwise
+    test = "a = r[$src]; x = a.value\nif type(x) is tuple and len(x) == $count and a.op is not BUILD:\n    $then\n"
+    step = "v = x[$index]\n$node\nr[$target] = n"
+    steps = [
+        s.fill(
+            step, index=index, target=target, node=s.loaded("ITEM", f"(a, const({index}))", "None")
+        )
+        for index, target in enumerate(s.op.dsts)
+    ]
+    template = test + "else:\n    $otherwise"
+    return s.fill(template, count=len(steps), then="".join(steps))
 
 
 @_for(ins.LoadGlobal)
