@@ -81,7 +81,8 @@ def job(log):
 def build_text(log):
     text = ""
     for _ in range(3000):
-        text += "a line of forty characters, and no more\n"
+        line, end = "a line of forty characters, and no more\n".partition("\n")[:2]
+        text += line + end
     log.append(len(text))
 
 

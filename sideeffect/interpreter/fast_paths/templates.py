@@ -265,16 +265,18 @@ def _build(s: Spot) -> str:
 def _unpack(s: Spot) -> str:
     if not s.thin or s.op.star is not None or not s.op.dsts:
         return s.otherwise
-    test = "a = r[$src]; x = a.value\nif type(x) is tuple and len(x) == $count and a.op is not BUILD:\n    $then\n"
-    step = "v = x[$index]\n$node\nr[$target] = n"
-    steps = [
-        s.fill(
-            step, index=index, target=target, node=s.loaded("ITEM", f"(a, const({index}))", "None")
-        )
-        for index, target in enumerate(s.op.dsts)
-    ]
-    template = test + "else:\n    $otherwise"
-    return s.fill(template, count=len(steps), then="".join(steps))
+    template = """
+        a = r[$src]; x = a.value
+        if type(x) is tuple and len(x) == $count and a.op is not BUILD:
+            $steps
+        else:
+            $otherwise
+        """
+    steps = ""
+    for index, target in enumerate(s.op.dsts):
+        node = s.loaded("ITEM", f"(a, const({index}))", "None")
+        steps += f"v = x[{index}]\n{node}r[{target}] = n\n"
+    return s.fill(template, count=len(s.op.dsts), steps=steps)
 
 
 @_for(ins.LoadGlobal)
