@@ -4,8 +4,10 @@ import bisect
 import collections
 import heapq
 import io
+import operator
 import os
 import threading
+import types
 
 import pytest
 
@@ -14,7 +16,7 @@ from sideeffect.rules import Contained, Library, Versions
 from sideeffect.rules.rule import MODELLED, barrier
 
 OWNERS = {"_heapq": "heappush heappop", "_bisect": "insort_right"}
-OWNERS["_collections"] = "_count_elements"
+OWNERS |= {"_collections": "_count_elements", "_operator": "call"}
 FIELDS = {
     "rules": {owner: {names: MODELLED} for owner, names in OWNERS.items()},
     "contained": dict.fromkeys(OWNERS, Contained()),
@@ -61,6 +63,27 @@ def test_a_change_reads_as_under_watch():
 def test_a_change_to_a_dict_is_a_store():
     capture = round_trip(lambda seen: collections._count_elements(seen, "ab"), lambda: {"a": 1})
     assert list(map(str, capture.effects)) == ["seen['a']: 1 -> 2", "seen['b']: <unset> -> 1"]
+
+
+@pytest.mark.parametrize(
+    "make",
+    [
+        lambda: types.SimpleNamespace(size=1),
+        lambda: type("Slotted", (), {"__slots__": ("size",)})(),
+        lambda: type("Plain", (), {"size": 1}),
+        lambda: types.ModuleType("settings"),
+    ],
+)
+def test_a_change_to_an_attribute_is_a_store(make):
+    target = make()
+    before = getattr(target, "size", None)
+    capture = TRACER.capture(lambda: operator.call(setattr, target, "size", 2))
+    assert getattr(target, "size", None) == before
+    assert [(effect.kind, effect.new) for effect in capture.effects] == [("set_attr", 2)]
+    capture.commit()
+    assert target.size == 2
+    capture.undo()
+    assert getattr(target, "size", None) == before
 
 
 def test_a_change_to_a_new_object_is_no_effect():

@@ -53,6 +53,12 @@ def test_scipy_only_reads(scipy, compute):
     assert holds(lambda a: compute(scipy, a), matrix) == []
 
 
+def test_an_array_over_memory_that_cannot_be_saved_is_refused(scipy):
+    borrowed = np.from_dlpack(matrix()[0])
+    found = refusal(lambda: scipy.linalg.lu_factor(borrowed, overwrite_a=True))
+    assert found.code.name == "OPAQUE_STORE"
+
+
 def test_a_sparse_matrix_is_sorted_in_place(scipy):
     def make():
         return (scipy.sparse.csr_array(([1.0, 2.0], [1, 0], [0, 2]), shape=(1, 2)),)

@@ -11,7 +11,7 @@ from sideeffect.interpreter.contained.reach import Reach, Seen
 from sideeffect.interpreter.memory import QUIET
 from sideeffect.record.found import Found
 from sideeffect.snapshot import Difference, Root, restore
-from sideeffect.snapshot.containers import Entries, Namespace
+from sideeffect.snapshot.containers import ClassAttributes, Entries, Namespace
 from sideeffect.snapshot.facets import ORDER, Delta
 from sideeffect.snapshot.naming import Place
 from sideeffect.snapshot.objects import Fields
@@ -70,7 +70,10 @@ def _store(
 ) -> None:
     method = const(facet.base.__delitem__ if value is None else facet.base.__setitem__)
     rest = (m.from_c(key),) if value is None else (m.from_c(key), value)
-    if isinstance(facet, Namespace) and type(key) is str:
+    if isinstance(facet, ClassAttributes) and type(key) is str:
+        setter = const(type.__delattr__ if value is None else type.__setattr__)
+        m.store_class(holder, key, value, (setter, holder, *rest))
+    elif isinstance(facet, Namespace) and type(key) is str:
         m.store(Op.SET_ATTR, holder, mapping, key, value, (method, const(mapping), *rest))
     else:
         m.call(method, (holder if mapping is holder.value else m.from_c(mapping), *rest))

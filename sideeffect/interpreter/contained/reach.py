@@ -3,11 +3,12 @@
 from collections import Counter
 from collections.abc import Iterable
 from sys import getrefcount
-from types import FunctionType
+from types import FunctionType, ModuleType
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 from sideeffect.graph.diagnostics import Code
 from sideeffect.graph.nodes import Node, Op
+from sideeffect.graph.preview import instance_dict
 from sideeffect.interpreter.boundary import hints
 from sideeffect.interpreter.boundary.callbacks import expect
 from sideeffect.interpreter.boundary.natives import describe_type
@@ -16,10 +17,11 @@ from sideeffect.interpreter.contained.parts import Layout, Layouts
 from sideeffect.interpreter.language.in_use import Unplaced
 from sideeffect.libraries.files.streams import uses_own_stream
 from sideeffect.record.containers import SetLog
-from sideeffect.record.logs import CLASS, DictLog
+from sideeffect.record.logs import CLASS, DictLog, real_dict
 from sideeffect.record.twins import TwinLog
 from sideeffect.rules import Action
 from sideeffect.snapshot.chunks import without_atoms
+from sideeffect.snapshot.containers import ClassAttributes, Namespace
 from sideeffect.snapshot.facets import Facet, Reading
 
 if TYPE_CHECKING:
@@ -28,6 +30,7 @@ if TYPE_CHECKING:
 
 _COMPUTING = ("_operator", "operator", "numpy", "builtins")
 _NOT_COMPUTING = frozenset("print input exec eval breakpoint __import__".split())
+_OF_A_CLASS, _OF_A_MODULE = ClassAttributes(["__slotnames__"]), Namespace(["__warningregistry__"])
 _REFERENCES_PER_STEP = 256
 _HERE = 2
 """The references to an object that is being looked at: a table's, and `getrefcount`'s argument."""
@@ -96,6 +99,9 @@ class Reach:
         m, objects, handed = self.m, self.objects, self.m.state(_Handed)
         roots = without_atoms(list(values))
         self.given.update(zip(map(id, roots), roots, strict=True))
+        for root in roots:
+            if issubclass(type(root), type | ModuleType) and m.is_old(root):
+                self._enter_definition(root)
         pending = [(value, False) for value in reversed(roots)]
         while pending:
             value, in_cache = pending.pop()
@@ -138,6 +144,16 @@ class Reach:
             sighted(m, value)
         return not layout.is_traced and not (callable(value) and self._is_definition(value))
 
+    def _enter_definition(self, definition: Any) -> None:
+        """Of a class or module that is itself an argument, picture the attributes, and no more."""
+        is_class = issubclass(type(definition), type)
+        if id(definition) in self.places or (is_class and self.m.shape(definition).fixed):
+            return
+        space = real_dict(definition) if is_class else instance_dict(definition)
+        self._picture(space, definition, _OF_A_CLASS if is_class else _OF_A_MODULE)
+        self.places.add(id(definition))
+        self.has_written |= id(definition) in self.m.record.changed
+
     def _is_definition(self, function: Any) -> bool:
         """Whether this is a C function that is bound to no object."""
         is_named = self.m.registry.name_of(function) is not None
@@ -155,7 +171,11 @@ class Reach:
                 m.space_of(m.from_c(value), m.shape(type(value)))  # finds whether that is new too
             if m.is_old(space) and layout.fields and layout.fields.namespace:
                 self._picture(space, value, layout.fields.namespace)
-        if (root := layout.root(value)) is not value and is_old and id(root) not in self.given:
+        root = layout.root(value)
+        if root is not value and m.is_old(root) and type(root) is not bytes:
+            if m.registry.state_of(type(root)) is None:  # C code could write through the view
+                self._refuse(root)
+        if root is not value and is_old and id(root) not in self.given:
             self._shown_by.setdefault(id(root), self._shown_by.get(id(value), value))
         if is_old and -id(value) not in self.places:
             is_view = root is not value
