@@ -64,3 +64,12 @@ def test_a_baseline_of_this_release_holds_what_is_now_seen(scan):
     scan(OPTION, "--update-baseline")
     edit("shutil.rmtree(folder)", "shutil.rmtree(folder); open(folder)")
     assert scan(OPTION)[0] == 1
+
+
+@pytest.mark.parametrize(("filled", "status"), [("self.rows", 0), ("other", 1)])
+def test_a_callee_may_fill_an_attribute_that_the_function_sets(scan, filled, status):
+    start = f"def start(self, other):\n self.rows = self.rows or []\n fill({filled})\n"
+    write("depot.py", f"def fill(rows):\n rows.append(1)\n{start}")
+    accepted = {"fill": ["call rows"], "start": ["set_attr self.rows"]}
+    write("baseline.json", json.dumps({"version": 1, "files": {"depot.py": accepted}}))
+    assert scan(OPTION)[0] == status

@@ -50,6 +50,14 @@ def _is_plain(finding: Finding) -> bool:
     return bool(re.match(rf"\s*(del {written}\s*$|{written}\s*\S?=[^=])", text))
 
 
+def _is_inherited_within(finding: Finding, accepted: Iterable[str]) -> bool:
+    """Whether a callee changes what is in an attribute that the function is accepted to set."""
+    if not isinstance(finding, PossibleEffect) or len(finding.stack) == 1:
+        return False
+    targets = (key.partition(" ")[2] for key in accepted if key.startswith(Kind.SET_ATTR))
+    return any(re.match(rf"{re.escape(target)}($|[.\[])", finding.target) for target in targets)
+
+
 class Baseline:
     """Accepted findings by file, relative to the baseline's folder, and function."""
 
@@ -110,6 +118,8 @@ class Baseline:
         elif _UNKNOWN in accepted and summary.unknowns:
             # What it inherits is listed only in part, and is judged in the callee.
             found = [finding for finding in found if len(finding.stack) == 1]
+        if self.is_older(summary.location.file):
+            found = [each for each in found if not _is_inherited_within(each, accepted)]
         return [finding for finding in found if key_of(finding) not in accepted]
 
     def update(self, files: Iterable[str], entries: Iterable[Entry]) -> None:
