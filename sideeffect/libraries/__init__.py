@@ -27,6 +27,7 @@ _PACKAGES = """
     jax
     jinja2
     markupsafe
+    networkx
     numpy
     pandas
     PIL

@@ -2,13 +2,14 @@
 
 import builtins
 from dis import get_instructions
-from types import FunctionType
-from typing import Any
+from types import CodeType, FunctionType, ModuleType
+from typing import Any, cast
 from weakref import ProxyTypes, ReferenceType
 
 from sideeffect.graph.nodes import MISSING
 from sideeffect.plugin.accounts import Account
 from sideeffect.plugin.options import Patterns
+from sideeffect.record.kinds import Kind
 from sideeffect.snapshot import Difference
 from sideeffect.snapshot.containers import Members, ModuleSurface
 from sideeffect.snapshot.likeness import is_replaced_by_its_like
@@ -28,10 +29,17 @@ class Judge:
     def leaks(self, changes: list[Difference], account: Account) -> dict[Difference, Difference]:
         """For each change that later tests can come upon, that change as it is to be shown."""
         picture, old_values, found = self._picture, account.old_values(), {}
+        compiled = [each for each in changes if _is_compiled_on_use(each)]
+        homes = {id(cast(FunctionType, each.owner).__globals__) for each in compiled}
         for change in changes:
+            is_new_global = change.kind is Kind.SET_GLOBAL and change.delta.old is MISSING
+            if is_new_global and issubclass(type(change.delta.new), ModuleType):
+                continue  # an import, as by `global np; np = pytest.importorskip("numpy")`
             if change.listed and not is_replaced_by_its_like(change, picture.plans, old_values):
                 shown = picture.confirmed(change)
                 if shown is not None and shown.target not in self._ignored:
+                    is_its_helper = is_new_global and id(change.owner) in homes
+                    shown.cache_fill |= is_its_helper or change in compiled
                     found[change] = self._labelled(shown)
         return found
 
@@ -74,3 +82,10 @@ def _is_own_doing(change: Difference) -> bool:
         if change.delta.key in code.co_names
         for instruction in get_instructions(code)
     )
+
+
+def _is_compiled_on_use(change: Difference) -> bool:
+    """Whether a function has been given code that was generated, and is in no source file."""
+    code = change.delta.new
+    is_code = type(change.owner) is FunctionType and type(code) is CodeType
+    return is_code and not code.co_filename.endswith(".py")

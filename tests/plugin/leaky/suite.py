@@ -142,6 +142,15 @@ def test_clean_library_sets_itself_up():
     assert importlib.import_module("mimetypes").guess_type("a.txt")[0] == "text/plain"
 
 
+def test_clean_compiled_on_first_use():
+    assert shop.twice(2) == 4
+
+
+def test_clean_module_bound_late():
+    global fractions
+    fractions = pytest.importorskip("fractions")
+
+
 def test_clean_token():
     shop.USER.reset(shop.USER.set("ann"))
 

@@ -6,7 +6,6 @@ import dataclasses
 import functools
 import itertools
 import threading
-import time
 import weakref
 
 CONFIG = {"tax": {"rate": 20}, "post": 3, "regions": ["north"]}
@@ -107,8 +106,10 @@ def square(number):
     return _seen[number]
 
 
-def now():
-    return time.time()
+def twice(number):
+    globals()["generated_1"] = abs
+    twice.__code__ = eval("lambda number: generated_1(2 * number)").__code__
+    return twice(number)
 
 
 def work_then_change():
