@@ -213,6 +213,8 @@ def transact(
             except CaptureError as error:
                 if is_alone() or tries == _MOST_TRIES or not was_stale(capture, error):
                     raise
+            finally:
+                del capture  # it holds the exception, whose traceback holds this frame
             tries, holds.is_contended = tries + 1, True
 
     return finally_(attempt, (), holds.let_go, ())

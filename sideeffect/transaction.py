@@ -130,7 +130,10 @@ def _take_all_back(m: Machine) -> None:
 
 def _conclude(fn: Callable[..., object], capture: Capture[object]) -> object:
     if capture.exception is not None:
-        return return_or_raise(capture)
+        try:
+            return return_or_raise(capture)
+        finally:
+            del capture  # the traceback holds this frame, and a cycle would keep the call's objects
     if (body := body_left(fn, capture)) and is_lazy(unwrap(fn)):
         drop_unstarted(capture)
         raise _too_late(fn, body.noun)
