@@ -5,7 +5,7 @@ from contextlib import contextmanager
 from sys import modules
 from typing import Any, NamedTuple
 
-from sideeffect.graph.preview import preview
+from sideeffect.graph.preview import DESCRIBED, preview
 from sideeffect.rules import Library
 from sideeffect.rules.looks import (
     Change,
@@ -147,6 +147,17 @@ def _state(generator: Any) -> bytes:
 def _set_state(generator: Any, state: bytes) -> None:
     with _plainly() as torch:
         generator.set_state(torch.frombuffer(bytearray(state), dtype=torch.uint8))
+
+
+def _outline(tensor: Any) -> str:
+    torch = modules["torch"]
+    with torch._C.DisableTorchFunction():
+        base = torch._C.TensorBase
+        dtype, shape = base.dtype.__get__(tensor), base.shape.__get__(tensor)
+    return f"{str(dtype).removeprefix('torch.')}{list(shape)}"
+
+
+DESCRIBED["torch._C.TensorBase"] = _outline
 
 
 def _generator() -> Any:

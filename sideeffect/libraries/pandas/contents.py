@@ -6,7 +6,7 @@ from sys import modules
 from typing import Any
 
 from sideeffect.graph.nodes import MISSING
-from sideeffect.graph.preview import full_name, preview
+from sideeffect.graph.preview import DESCRIBED, full_name, instance_dict, preview
 from sideeffect.libraries.numpy import looks as arrays
 from sideeffect.rules.looks import (
     Change,
@@ -182,6 +182,24 @@ def _size(target: object) -> int:
     width = len(manager.axes[0]) if manager.ndim == 2 else 1
     return _COLUMN_COST * width + 8 * width * len(manager.axes[-1])
 
+
+def _length(index: object) -> int:
+    """From its parts: a preview is made during a trace too, where pandas' code must not run."""
+    space = instance_dict(index) or {}
+    if "_range" in space:
+        return len(space["_range"])
+    values = list.__getitem__(space["_codes"], 0) if "_codes" in space else space["_data"]
+    inner = instance_dict(values) or {}
+    values = inner.get("_pa_array", inner.get("_data", values))
+    return len(values if _is_numpy(values) or "_pa_array" in inner else values._ndarray)
+
+
+def _outline(target: object) -> str:
+    *columns, rows = map(_length, _manager(target).axes)
+    return " x ".join(f"{count:,}" for count in (rows, *columns))
+
+
+DESCRIBED["pandas.core.generic.NDFrame"] = _outline
 
 _FRAME = Content(
     _save,
