@@ -21,3 +21,8 @@ NOWHERE = Location("<unknown>", 0)
 
 CallStack = tuple[Location, ...]
 """The calls that lead to a place, innermost first."""
+
+
+def is_generated(file: str) -> bool:
+    """Whether code with this file name is of our making, as a jitted function's is."""
+    return file.startswith("<sideeffect")

@@ -47,6 +47,10 @@ Alias = Callable[[object], str | None]
 """Gives a name to show in place of an object's contents, or None."""
 
 
+DESCRIBED: dict[str, Callable[[Any], str]] = {}
+"""By a class's full name, what a library's description shows of its instances after their type."""
+
+
 def full_name(cls: type) -> str:
     """`module.Name` of a class."""
     try:
@@ -75,8 +79,8 @@ def preview(value: object, depth: int = _DEPTH, alias: Alias | None = None) -> s
     """A value as text, in the manner of `repr`, on one line of at most `WIDTH` characters."""
     try:
         text = _text(value, depth, alias)
-    except (RuntimeError, LookupError, TypeError, ValueError):  # half built, or changing just now
-        text = f"<{type_name(value)}>"
+    except (AttributeError, RuntimeError, LookupError, TypeError, ValueError):
+        text = f"<{type_name(value)}>"  # half built, or changing just now
     return cut(printable(text), WIDTH)
 
 
@@ -150,6 +154,9 @@ def _text(value: object, depth: int, alias: Alias | None) -> str:
             return repr(value)
     if name.startswith("pathlib.") and (text := _path(value)):
         return text
+    for base in mro_of(cls) if DESCRIBED else ():
+        if describe := DESCRIBED.get(full_name(base)):
+            return f"<{type_name(value)} {describe(value)}>"
     return _instance(value, cls, depth, alias)
 
 

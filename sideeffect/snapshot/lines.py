@@ -18,7 +18,7 @@ from time import process_time_ns, thread_time_ns
 from types import CodeType, FrameType
 from typing import NamedTuple, Self
 
-from sideeffect.graph.location import CallStack, Location
+from sideeffect.graph.location import CallStack, Location, is_generated
 from sideeffect.snapshot.chunks import Chunk
 from sideeffect.snapshot.containers import spliced
 from sideeffect.snapshot.differences import Difference
@@ -206,7 +206,9 @@ class Lines:
         name = space.get("__name__")
         if file == self._home:
             return True
-        if file.startswith("<") and (name != "__main__" or file == "<string>"):
+        if file.startswith("<") and (
+            name != "__main__" or file == "<string>" or is_generated(file)
+        ):
             return False
         is_in_scope = type(name) is str and self._picture.scope.has_globals(space)
         return is_in_scope and not file.startswith(_HERE)

@@ -167,5 +167,7 @@ class Plans:
     def _is_unknown(self, base: type) -> bool:
         if id(base) in _CONTAINERS or not _keeps_state(base):
             return False
+        if issubclass(base, tuple) and "n_sequence_fields" in dict_of_type(base):
+            return False  # a struct sequence, such as `os.stat_result`, which cannot change
         inert = self._registry.c_type(base).inert
         return inert is None or inert.mutable

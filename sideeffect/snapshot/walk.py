@@ -7,6 +7,7 @@ from itertools import groupby
 from types import FunctionType, ModuleType
 from typing import Any
 
+from sideeffect.graph.location import is_generated
 from sideeffect.graph.preview import IMMUTABLE_TYPE, flags_of, full_name, instance_dict
 from sideeffect.record.logs import real_dict
 from sideeffect.snapshot import containers
@@ -193,7 +194,9 @@ class Walk:
         own = []
         for function in functions if self.scope.definitions else ():
             name = function.__globals__.get("__name__")
-            if self.scope.has_globals(function.__globals__):
+            if is_generated(function.__code__.co_filename):
+                self._next[_WRAPPER].append(function)
+            elif self.scope.has_globals(function.__globals__):
                 own += [] if self.scope.passes_over(function) else [function]
             elif type(name) is str and is_ours(name):
                 self._next[_WRAPPER].append(function)

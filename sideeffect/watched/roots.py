@@ -6,6 +6,7 @@ from functools import partial
 from types import BuiltinFunctionType, FunctionType, MethodType, MethodWrapperType, ModuleType
 from typing import Any, NamedTuple
 
+from sideeffect.graph.location import is_generated
 from sideeffect.graph.preview import full_name, instance_dict
 from sideeffect.interpreter.roots import argument_names, functions_behind, holds_placeholder
 from sideeffect.snapshot import Origin, Root
@@ -39,7 +40,8 @@ def reach_of_call(function: Any, args: Sequence[object], kwargs: Mapping[str, ob
         else:
             args, kwargs = (*function.args, *args), {**function.keywords, **kwargs}
             function = function.func
-    functions = functions_behind(function)
+    behind = functions_behind(function)
+    functions = [each for each in behind if not is_generated(each[0].__code__.co_filename)]
     named = [*zip(argument_names(functions, len(args)), args, strict=True), *kwargs.items()]
     arguments = [Root(name, value) for name, value in (*_callee(function, functions), *named)]
     variables = [root for each, _ in reversed(functions) for root in _variables(each)]

@@ -138,9 +138,9 @@ def test_a_constructor_returns_the_object_and_not_what_init_does():
 
 
 def test_a_type_with_no_table_has_only_its_inert_slots():
-    pickler = pytest.importorskip("_pickle").Pickler
-    assert rule_for(pickler.__sizeof__).use(0) is Use.SHOW
-    assert [rule_for(f) for f in (pickler, pickler.dump, pickler.__init__)] == [None] * 3
+    reader = pytest.importorskip("_pickle").Unpickler
+    assert rule_for(reader.__sizeof__).use(0) is Use.SHOW
+    assert [rule_for(f) for f in (reader, reader.load, reader.__init__)] == [None] * 3
     assert rule_named("builtins.list", "shuffle") is None
     assert rule_named("math", "__call__") is None
 
