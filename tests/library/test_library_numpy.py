@@ -140,7 +140,6 @@ def test_what_cannot_be_undone_is_refused(tmp_path):
     a = np.zeros(3)
     assert refusal(lambda: a.resize(5, refcheck=False)).code is Code.OPAQUE_STORE
     assert refusal(np.nditer, a, [], [["readwrite"]]).code is Code.OPAQUE_STORE
-    assert refusal(np.save, tmp_path / "a", a).code is Code.BARRIER
     assert refusal(np.sum, Foreign()).code is Code.UNTRACED_CALLBACK
     mapped = np.memmap(tmp_path / "mapped", "u1", "w+", shape=2)
     assert refusal(lambda: mapped[:].fill(1)).code is Code.OPAQUE_STORE

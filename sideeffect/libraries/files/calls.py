@@ -211,6 +211,8 @@ def _asks_kind(cx: Context, function: Node, args: Args, kwargs: Kwargs) -> Node:
 
 models.override("genericpath posixpath", "exists lexists isfile isdir islink")(_asks_kind)
 models.override("pathlib", "Path.exists Path.is_file Path.is_dir Path.is_symlink")(_asks_kind)
+_OF_BASE = "PathBase.exists PathBase.is_file PathBase.is_dir PathBase.is_symlink"
+models.override("pathlib._abc", _OF_BASE)(_asks_kind)
 
 
 def open_for_stream(cx: Context, shown: Args, name: Node, flags: int) -> int:
