@@ -3,6 +3,7 @@
 from collections.abc import Callable, Hashable, Iterable, Iterator, Sequence
 from typing import NamedTuple
 
+from sideeffect.codegen.restore import generate_restore
 from sideeffect.graph.location import Location
 from sideeffect.graph.nodes import MISSING, Op, Write, const
 from sideeffect.record.record import Record
@@ -88,8 +89,6 @@ def restore_code(
     for write in writes_of(differences, forward=forward):
         record.add(write)
     name = "redo" if forward else "undo"
-    from sideeffect.codegen.restore import generate_restore  # `bytecode` is slow to import
-
     return generate_restore(name, _GENERATED.file, record.writes_to_old(), {})[0]
 
 
