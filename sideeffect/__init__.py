@@ -1,11 +1,17 @@
 """Know exactly what a function changes."""
 
 import os as _os
+import sys as _sys
 from typing import TYPE_CHECKING as _TYPE_CHECKING
 
 if not _os.path.isdir(_os.path.join(__path__[0], "graph")):
     # In the sdist, or a checkout with no links, `graph` and `codegen` are only beside this package.
     __path__.append(_os.path.dirname(__path__[0]))
+
+if _sys.argv[:1] == ["-m"] and _sys.orig_argv[-len(_sys.argv)].removeprefix("-m") == __name__:
+    if not _sys.flags.safe_path:
+        # Under `python -m sideeffect`, the current folder may have a `json.py` of its own.
+        _sys.path.append(_sys.path.pop(0))
 
 from sideeffect.dryrun import Capture
 from sideeffect.graph.diagnostics import CaptureError

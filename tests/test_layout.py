@@ -70,6 +70,7 @@ def imports_of(path, nodes=None):
             yield from (".".join([*base, *module, alias.name]) for alias in node.names)
 
 
+@functools.cache
 def module_in(name):
     """The module that an imported name is, or is in."""
     while name not in MODULES.values():
@@ -77,6 +78,7 @@ def module_in(name):
     return name
 
 
+@functools.cache
 def part_of(name):
     """The innermost entry of LAYERS that a module is in, or None."""
     parts = [part for part in RANKS if within(name, f"sideeffect.{part}")]

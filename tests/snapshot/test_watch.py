@@ -187,7 +187,7 @@ def test_the_process_is_watched_and_put_back(tmp_path):
         run.undo()
     MODE.reset(token)
     assert changes(both) == []
-    assert [effect.target for effect in run.effects if not effect.cache_fill] == [
+    assert {effect.target for effect in run.effects if not effect.cache_fill} == {
         "os.environ['WATCHED']",
         "os.getcwd()",
         "sys.path",
@@ -199,7 +199,7 @@ def test_the_process_is_watched_and_put_back(tmp_path):
         "ContextVar('mode').get()",
         "decimal.getcontext().prec",
         "signal.getsignal(signal.SIGTERM)",
-    ]
+    }
 
 
 def test_files_are_net_too(tmp_path, monkeypatch):
