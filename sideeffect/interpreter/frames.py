@@ -77,6 +77,7 @@ class Program:
         "routine",
         "simple",
         "variants",
+        "was_brief",
     )
 
     def __init__(self, code: CodeType) -> None:
@@ -96,6 +97,8 @@ class Program:
         self.past_arguments = self.registers[code.co_argcount :]
         self.variants: list[list[Step] | None] = [None] * _MODES
         """The steps for each mode: any combination of FAST and OBSERVED."""
+        self.was_brief = False
+        """Whether the last trace that started here took few steps."""
         self.catches = any(op.handler is not None for op in routine.instructions)
         size = len(routine.instructions)
         self.cold = maxsize if self.hidden or size > _LONGEST_COMPILED else HOT * size - 1

@@ -7,6 +7,7 @@ from functools import partial
 from inspect import getattr_static
 from sys import exception
 from threading import get_ident
+from types import FunctionType
 from typing import Any, TypeVar
 
 from sideeffect.graph.diagnostics import Code, Diagnostic
@@ -16,13 +17,14 @@ from sideeffect.interpreter import handlers
 from sideeffect.interpreter.boundary.callback_detection import RUNNING, from_signal
 from sideeffect.interpreter.boundary.callbacks import expect, is_quiet
 from sideeffect.interpreter.fast_paths.calls import call_simply
-from sideeffect.interpreter.frames import line_of_fault
+from sideeffect.interpreter.frames import line_of_fault, program_of
 from sideeffect.interpreter.language import endings, lifetimes
 from sideeffect.interpreter.language.imports import import_effect
 from sideeffect.interpreter.machine import Machine
 from sideeffect.interpreter.own_code import starts_trace
 from sideeffect.interpreter.process import loans, patches, warning_interception
 from sideeffect.interpreter.process.debuggers import call_with_hooks
+from sideeffect.interpreter.process.frame_stack import with_room
 from sideeffect.interpreter.roots import location_of, name_inputs, name_of_callable
 from sideeffect.interpreter.settings import RetryState, Settings
 from sideeffect.interpreter.signals import Barrier, Retry, Thrown
@@ -31,6 +33,7 @@ from sideeffect.record.journal import uninterrupted
 from sideeffect.record.logs import DictLog
 from sideeffect.record.paths import Paths
 from sideeffect.rules.holds import Holds, is_alone
+from sideeffect.rules.stubs import code_of
 
 __all__ = ["call_root", "finally_", "finish", "location_of", "name_of_callable", "trace_call"]
 _FILL_TABLES = (handlers,)
@@ -39,6 +42,8 @@ M = TypeVar("M", bound=Machine)
 T = TypeVar("T")
 U = TypeVar("U")
 _MOST_ATTEMPTS = 200
+_BRIEF = 5_000
+"""Steps."""
 _IMPORT_STAYS = "`{}` was imported for real. It stays, with all that it did as it loaded."
 
 
@@ -200,14 +205,29 @@ def call_root(
     """Trace the user's call. Gives what it returned or raised, and whether it raised."""
     callee, inputs, named = name_inputs(m, function, args, kwargs)
     try:
-        outcome = None if named or not m.fast_paths else call_simply(m, callee, inputs)
-        outcome, raised = outcome or m.call(callee, inputs, named), False
+        outcome, raised = _call_root(m, callee, inputs, named), False
     except Thrown as thrown:
         outcome, raised = thrown.node, True
         if if_raised is not None:
             if_raised(m)
     finish(m, outcome)
     return outcome if m.thinning is None else m.thinning.close(m, outcome), raised
+
+
+def _call_root(m: Machine, callee: Node, inputs: list[Node], named: dict[str, Node]) -> Node:
+    """Making room takes longer than a brief call, so one that was brief last time goes without."""
+    if not m.fast_paths:
+        return m.call(callee, inputs, named)
+    if named or type(callee.value) is not FunctionType:
+        return with_room(m.call, callee, inputs, named)
+    program = program_of(code_of(callee.value))
+    was_brief, program.was_brief = program.was_brief, False
+    try:
+        if was_brief:
+            return call_simply(m, callee, inputs) or m.call(callee, inputs)
+        return with_room(call_simply, m, callee, inputs) or with_room(m.call, callee, inputs)
+    finally:
+        program.was_brief = m.budget is None or m.settings.limits.steps - m.budget.steps < _BRIEF
 
 
 def _check_refills(m: Machine) -> None:
