@@ -249,7 +249,8 @@ def test_cost_does_not_follow_the_size_of_a_container(function, make):
     exercise(function, small)
     exercise(function, large)  # a list may have to grow once
     assert lines_run(function, large) < 1.1 * lines_run(function, small)
-    assert peak_memory(function, large) < peak_memory(function, small) + 100_000  # a copy: 1.6 MB
+    least = min(peak_memory(function, large) for _ in range(2))  # any table may be due to grow
+    assert least < peak_memory(function, small) + 100_000  # a copy: 1.6 MB
 
 
 def many_effects(count, xs, table, box):
