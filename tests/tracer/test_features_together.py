@@ -148,3 +148,12 @@ def test_a_pickler_that_is_older_than_the_call_is_refused():
     with pytest.raises(sideeffect.CaptureError):
         sideeffect.capture(lambda: pickler.dump(1))
     assert file.getvalue() == b""
+
+
+def test_a_call_that_changes_two_arguments_shows_each_as_it_was_passed():
+    numpy = pytest.importorskip("numpy")
+    rng, values = numpy.random.default_rng(0), numpy.arange(4)
+    capture = sideeffect.capture(lambda rng, values: rng.shuffle(values), rng, values)
+    assert "shuffle(rng, array([0, 1, 2, 3]))" in map(str, capture.effects)
+    capture.commit()
+    assert values.tolist() != [0, 1, 2, 3]

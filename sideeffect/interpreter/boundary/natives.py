@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Any
 
 from sideeffect.graph.diagnostics import Code
 from sideeffect.graph.nodes import ATOMS, MISSING, Node, Op, Write, const
-from sideeffect.graph.preview import full_name, name_of_type
+from sideeffect.graph.preview import full_name, name_of_type, preview
 from sideeffect.graph.printer import METHOD_TYPES
 from sideeffect.interpreter.boundary.callbacks import (
     Feed,
@@ -131,6 +131,7 @@ class NativeCall:
         kwargs = dict(zip(self.keywords, values[count:], strict=True)) if self.keywords else {}
         if targets:
             self._count_unsure(1)
+        shown = {node: preview(node.value) for node, _ in targets} if len(targets) > 1 else {}
         box, error = guarded(m, self.callee, values[:count], kwargs, rule.trusts)
         del values, kwargs
         if error is not None:
@@ -145,7 +146,7 @@ class NativeCall:
         failed = error is not None
         if targets and not self.idle and not (failed and Fact.ATOMIC in rule.facts):
             self.by_state |= failed or hooks != m.hooks_run or self._last_writes() != last_writes
-            result = self._record(box[0] if box else None)
+            result = self._record(box[0] if box else None, shown)
         if targets and (result is None or not self.by_state):
             self._count_unsure(-1)
         if error is not None:
@@ -176,7 +177,8 @@ class NativeCall:
             return m.node(Op.ITEM, value, operands)
         return m.node(Op.CALL, value, (const(self.callee), *operands), self.keywords)
 
-    def _record(self, value: object) -> Node:
+    def _record(self, value: object, shown: Mapping[Node, str]) -> Node:
+        """`shown` is how the targets looked before the call, if it has several."""
         m, inputs = self.m, self.inputs
         for index, feed in self.feeds:
             inputs[index] = m.build(list, feed.taken or ())
@@ -191,6 +193,9 @@ class NativeCall:
             write.value = value
             write.traits |= 0 if first is None else QUIET * (first.owner.value is owner.value)
             m.write(write)
+            if shown and write.texts:
+                others = map(shown.get, write.inputs[1:], write.texts[1:])
+                write.texts = (write.texts[0], *others)
             first = first or write
             if m.record.journal.is_exposed and type(log) is StateLog:
                 log.note_left()
