@@ -4,6 +4,9 @@ from hypothesis import given
 
 import sideeffect
 from programs import World, assert_same, programs
+from sideeffect.graph.preview import instance_dict
+from sideeffect.record.effects import write_of
+from sideeffect.record.logs import real_dict
 
 
 def watch_in(world, function):
@@ -55,3 +58,21 @@ def test_a_watched_call_is_the_plain_call_and_undo_restores_the_start(program):
     assert_same(plain.picture(), world.picture())
     run.undo()
     assert_same(before, world.state())
+
+
+def places_of(value):
+    """The ids of an object and of the dict that has its attributes."""
+    return {id(value), id(real_dict(value) if isinstance(value, type) else instance_dict(value))}
+
+
+@given(programs())
+def test_each_object_that_watch_finds_changed_is_the_target_of_a_listed_effect(program):
+    """They are matched by identity, as one object may go by several names."""
+    world = World(program)
+    with world.printing():
+        capture = sideeffect.capture(world.main, *world.arguments)
+    owners = [write_of(effect).owner.value for effect in capture.effects]
+    listed = set().union(*map(places_of, owners)) - {id(None)}
+    run = watch_in(world, world.main)
+    changed = [each for each in run._found.differences if each.listed]
+    assert [str(each) for each in changed if listed.isdisjoint(places_of(each.owner))] == []
