@@ -55,6 +55,10 @@ class Settings(NamedTuple):
     rules: Mapping[int, tuple[object, Rule]]
     catalog: Catalog = DEFAULT_CATALOG
 
+    def may_overrule(self, key: int) -> bool:
+        """Whether the user's rules or descriptions may speak of the callable with this `id`."""
+        return key in self.rules or self.catalog is not DEFAULT_CATALOG
+
 
 class RetryState:
     """What earlier attempts at one call have found out."""

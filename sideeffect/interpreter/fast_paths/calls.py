@@ -129,8 +129,8 @@ def call_other(m: "Machine", callee: Node, args: list[Node]) -> Node | None:
     """As `call_simply`, for C code."""
     key = id(callee.value)
     if key in FUNCTIONS:
-        return None if m.settings.rules else FUNCTIONS[key](m, args)
-    if key in CALLEES and key not in m.settings.rules:
+        return None if m.settings.rules or m.settings.may_overrule(key) else FUNCTIONS[key](m, args)
+    if key in CALLEES and not m.settings.may_overrule(key):
         return call_on_atoms(m, CALLEES[key], args)
     if type(callee.value) is type and not m.settings.rules:
         return _instantiate(m, callee, args)
