@@ -151,6 +151,10 @@ def test_clean_module_bound_late():
     fractions = pytest.importorskip("fractions")
 
 
+def test_clean_thread_on_its_way_out():
+    threading.Thread(target=time.sleep, args=[0.001]).start()
+
+
 def test_clean_token():
     shop.USER.reset(shop.USER.set("ann"))
 
