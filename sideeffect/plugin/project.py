@@ -66,7 +66,9 @@ class Project(Scope):
 
     def passes_over(self, function: FunctionType) -> bool:
         """A test function holds its marks and parameters, which no other test is given."""
-        return function.__name__.startswith("test") and _REWRITTEN in function.__globals__
+        return function.__name__.startswith("test") and (
+            _REWRITTEN in function.__globals__ or "is_hypothesis_test" in vars(function)
+        )
 
     def new_roots(self) -> Modules:
         """The modules that have been imported since the last call.

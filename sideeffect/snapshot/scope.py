@@ -59,7 +59,7 @@ class Scope:
         return space.get("__spec__") is None and name.split(".")[0] not in sys.stdlib_module_names
 
     def passes_over(self, function: FunctionType) -> bool:
-        """Whether to stay out of a function, though its module is in the scope."""
+        """Whether to stay out of a function, wherever it was defined."""
         return False
 
     def has_module(self, name: str) -> bool:

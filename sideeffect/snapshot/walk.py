@@ -193,11 +193,13 @@ class Walk:
         """Of another package's functions, only one that was made by a call is anybody's data."""
         own = []
         for function in functions if self.scope.definitions else ():
+            if self.scope.passes_over(function):
+                continue
             name = function.__globals__.get("__name__")
             if is_generated(function.__code__.co_filename):
                 self._next[_WRAPPER].append(function)
             elif self.scope.has_globals(function.__globals__):
-                own += [] if self.scope.passes_over(function) else [function]
+                own.append(function)
             elif type(name) is str and is_ours(name):
                 self._next[_WRAPPER].append(function)
             elif function.__closure__ and "<locals>" in function.__code__.co_qualname:

@@ -147,7 +147,9 @@ def test_only_a_new_name_leaves_nothing_when_it_is_deleted():
     assert list(vars(box).items()) == [("other", 0), ("old", 2)]
 
 
-def test_globals_cells_slots_and_class_counters():
+def test_globals_cells_slots_and_class_counters(monkeypatch):
+    monkeypatch.setitem(globals(), "COUNT", 0)
+
     class Slotted:
         __slots__ = ("x",)
         made = 0
