@@ -20,10 +20,10 @@ def recorded(function, *args):
 
 
 @contextmanager
-def hot():
-    """Each routine is compiled at its first call."""
+def hot(compiled=True):
+    """Each routine is compiled at its first call, or else none ever is."""
     with pytest.MonkeyPatch.context() as patch:
-        patch.setattr(frames, "HOT", 0)
+        patch.setattr(frames, "HOT", 0 if compiled else 10**9)
         patch.setattr(frames, "_programs", {})
         yield
 

@@ -10,6 +10,7 @@ import warnings
 
 import pytest
 from differential import Run
+from recording import hot
 
 import sideeffect
 from programs import assert_same
@@ -95,6 +96,14 @@ def code_of_hooks(run):
     return [vars(cells["Item"].cell_contents)[name].__code__ for name in ("__lt__", "__round__")]
 
 
+@pytest.fixture(params=["loop", "compiled"])
+def one_way_to_run(request):
+    """A routine that became hot in the middle of a test would change the count of lines."""
+    with hot(request.param == "compiled"):
+        yield
+
+
+@pytest.mark.usefixtures("one_way_to_run")
 @pytest.mark.parametrize("part", ["start", "whole", "end"])
 def test_during_a_capture(part):
     run = Run(busy)
