@@ -16,7 +16,7 @@ from sideeffect.graph.nodes import ATOMS, NONE, Node, const
 from sideeffect.graph.preview import dict_of_type, full_name, mro_of, name_of_type
 from sideeffect.rules import Args, Attributes, Context, CType, Kwargs, Library, Models, Versions
 from sideeffect.rules.looks import Look
-from sideeffect.rules.rule import MODELLED, Table, pure
+from sideeffect.rules.rule import MODELLED, Table, barrier, pure
 from sideeffect.rules.stubs import unpatched
 from sideeffect.rules.vocabulary import CALL, COPY, KEEP, alike, builds
 
@@ -154,7 +154,10 @@ def _call_method(
     return cx.native(method.value, rule, (owner, *args), kwargs)
 
 
-_RULES: Table = alike(f"{_JITTED} nanobind.nb_method", {"__call__ __get__": MODELLED})
+_RULES: Table = alike(
+    f"{_JITTED} nanobind.nb_method",
+    {"__call__ __get__": MODELLED, "*": barrier("reaches into a compiled function")},
+)
 _BINDS = CType(binds=True, attributes=Attributes())
 
 LIBRARY = Library(

@@ -68,6 +68,8 @@ def test_a_change_to_a_frame(change):
             [df.assign(day=pd.Timestamp(0), n=df["n"].astype("Int8")).to_json(date_format="iso")]
         ),
         lambda df: pd.Series([repr(df)]),
+        lambda df: df.merge(df, on="n", how="right", sort=True),
+        lambda df: np.isnan(df["price"].astype("Float64")),
         lambda df: df["n"].rolling(2).mean(),
         lambda df: df.set_index(pd.date_range("2024-01-31", periods=3, freq="ME")),
         lambda df: pd.read_csv(io.StringIO(df.to_csv())),

@@ -54,11 +54,15 @@ def methods_of(cls):
     return [member for member in members if isinstance(member, C_METHODS)]
 
 
+def is_contained(cls):
+    return REGISTRY.containment(REGISTRY.owner_of(cls)) is not None
+
+
 def test_every_method_of_a_covered_type_has_a_rule():
     covered = [
         cls
         for cls in c_types()
-        if REGISTRY.owner_of(cls) in OWNERS
+        if (REGISTRY.owner_of(cls) in OWNERS and not is_contained(cls))
         or (issubclass(cls, BaseException) and cls.__module__ == "builtins")
     ]
     assert {list, KeyError, type(iter({})), re.Pattern} <= set(covered)

@@ -70,6 +70,8 @@ class Layout:
         """The objects that may lead on. None is listed more often than the value refers to it."""
         if self.is_traced:
             return []
+        if self.is_opaque and self._holds is not None:
+            return without_atoms(self._holds(value))
         if self._refers or self.is_iterator:
             if self.fields is not None:
                 self.fields.one(value)  # or the collector may skip a dict that is not made yet

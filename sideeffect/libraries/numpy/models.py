@@ -149,6 +149,12 @@ def _on_shared_state(
     return cx.call(cx.get_attr(shared, name), args, kwargs)
 
 
+@models.of(UFUNC, "__call__", guardable=True)
+def _call_ufunc(cx: Context, _: object, ufunc: Node, /, *args: Node, **kwargs: Node) -> Node:
+    """As `__array_ufunc__` does, by `getattr(ufunc, method)`."""
+    return cx.call(ufunc, args, kwargs)
+
+
 @models.of("numpy.ndarray", "setflags")
 def _set_flags(
     cx: Context, function: Any, array: Node, /, *args: Node, **kwargs: Node

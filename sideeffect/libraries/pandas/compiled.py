@@ -63,6 +63,10 @@ _STORED = CType(attributes=Attributes(stored=True))
 TYPES = {
     f"{INTERNALS}.Block": _STORED,
     f"{INTERNALS}.BlockManager": _STORED,
+    # The garbage collector cannot see these two.
+    f"{LIBS}.hashtable.Factorizer": CType(
+        holds=lambda each: [getattr(each, name, None) for name in ("table", "uniques")]
+    ),
     _BACKED: CType(
         State(_backing, lambda array, state: ((_put_backing, array, state),), replayed=False),
         holds=_backing,
