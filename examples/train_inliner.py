@@ -1,11 +1,12 @@
 """Train an inlining policy for jit, and compare it with the fixed ones.
 
-An episode compiles one function with random decisions and calls it CALLS times. Its final
-reward is minus the logarithm of the CPU time that took, tracing included. The policy learns
-from the log alone how much inlining adds to the reward, and inlines where that is positive.
+An episode compiles one function with random decisions and calls it. Its final reward is minus
+the logarithm of the CPU time for compiling and for the warm calls. The policy learns from the
+log alone how much inlining adds to the reward, and inlines where that is positive.
 """
 
 import argparse
+import importlib.util
 import itertools
 import json
 import math
@@ -13,9 +14,8 @@ import random
 import statistics
 import sys
 import time
+import warnings
 from pathlib import Path
-
-from inliner_workloads import HELD_OUT, TRAINING, State
 
 import sideeffect
 from sideeffect.advisor import (
@@ -37,8 +37,6 @@ try:
 except ImportError as error:
     sys.exit(f"training needs {error.name}: pip install '.[train]'")
 
-CALLS = 300
-REPEATS = 3
 OUTPUTS = {
     "inlining_decision": TensorSpec("decision", "int64_t"),
     "advantage": TensorSpec("advantage", "float"),
@@ -66,31 +64,70 @@ class Explorer:
         return self.plan.setdefault(callee, self.generator.random() < 0.5), ()
 
 
-def cost(fn, advisor):
-    """CPU seconds to compile `fn` and call it CALLS times."""
-    state = State()
-    start = time.process_time()
-    compiled = sideeffect.Tracer(advisor=advisor).jit(fn)
-    for i in range(CALLS):
-        compiled(state, i)
-    return max(time.process_time() - start, 1e-6)
+class PythonTask:
+    """Functions without arrays, under jit with no backend."""
+
+    calls, repeats = 300, 3
+
+    def __init__(self):
+        self.workloads = importlib.import_module("inliner_workloads")
+
+    def cost(self, fn, advisor):
+        """CPU seconds to compile `fn` and make all the calls."""
+        state = self.workloads.State()
+        start = time.process_time()
+        compiled = sideeffect.Tracer(advisor=advisor).jit(fn)
+        for i in range(self.calls):
+            compiled(state, i)
+        return max(time.process_time() - start, 1e-6)
 
 
-def explore(out, seconds, seed):
+class JaxTask:
+    """JAX steps. The first calls take every branch, and the next ones stand for all the rest."""
+
+    calls, repeats = 2000, 2
+    first, warm = 20, 60
+
+    def __init__(self):
+        self.jax = importlib.import_module("jax")
+        self.workloads = importlib.import_module("inliner_jax_steps")
+
+    def cost(self, fn, advisor):
+        """CPU seconds to compile `fn` and make all the calls."""
+        self.jax.clear_caches()  # An eager operation is compiled too, and must not come free.
+        state = self.workloads.State()
+        compiled = sideeffect.Tracer(advisor=advisor).jit(fn, backend="jax")
+        with warnings.catch_warnings():
+            warnings.filterwarnings("ignore", "most of the array work")
+            first = self.seconds(compiled, state, range(self.first))
+            warm = self.seconds(compiled, state, range(self.first, self.first + self.warm))
+        return first + warm * (self.calls - self.first) / self.warm
+
+    def seconds(self, step, state, numbers):
+        start = time.process_time()
+        for i in numbers:
+            self.jax.block_until_ready(step(state, i))
+        return time.process_time() - start
+
+
+TASKS = {"jax": JaxTask, "none": PythonTask}
+
+
+def explore(task, out, seconds, seed):
     logger = TrainingLogger(
         inlining_columns(failures=True), TensorSpec("reward", "float"), final=True
     )
     generator = random.Random(seed)
-    deadline = time.monotonic() + seconds
-    for fn in TRAINING:
-        cost(fn, Fixed(True))  # Lowering happens once, and would count against the first episode.
+    deadline = time.process_time() + seconds
+    for fn in task.workloads.TRAINING:
+        task.cost(fn, Fixed(True))  # Lowering happens once, and would count against an episode.
     for number in itertools.count():
-        for fn in TRAINING:
+        for fn in task.workloads.TRAINING:
             logger.start_context(f"{fn.__name__}/{number}")
-            spent = cost(fn, DevelopmentAdvisor(model=Explorer(generator), logger=logger))
+            spent = task.cost(fn, DevelopmentAdvisor(model=Explorer(generator), logger=logger))
             # Rounded to what the text log can hold, so that the two logs agree exactly.
             logger.log_final_reward(round(-math.log(spent), 4))
-        if number > 0 and time.monotonic() > deadline:
+        if number > 0 and time.process_time() > deadline:
             break
     logger.write_stream(out / "train.log")
     logger.write_text(out / "train.textproto")
@@ -143,7 +180,7 @@ def save(policy, out):
     (out / "output_spec.json").write_text(json.dumps(entries, indent=2) + "\n")
 
 
-def compare(out):
+def compare(task, out):
     advisors = {
         "heuristic": HeuristicAdvisor(),
         "always": Fixed(True),
@@ -151,12 +188,14 @@ def compare(out):
         "model": DevelopmentAdvisor(model=OnnxRunner(out)),
     }
     rows = {}
-    for fn in HELD_OUT:
-        rounds = [[cost(fn, advisor) for advisor in advisors.values()] for _ in range(REPEATS)]
+    for fn in task.workloads.HELD_OUT:
+        rounds = [[task.cost(fn, each) for each in advisors.values()] for _ in range(task.repeats)]
         best = np.min(rounds, axis=0)
         rows[fn.__name__] = best / best[0]
     rows["geometric mean"] = np.exp(np.log([*rows.values()]).mean(axis=0))
-    print(f"Time to compile and make {CALLS} calls, relative to the heuristic (lower is better):")
+    print(
+        f"CPU time to compile and make {task.calls} calls, over the heuristic's (lower is better):"
+    )
     print(f"{'held-out function':20}" + "".join(f"{name:>11}" for name in advisors))
     for name, ratios in rows.items():
         print(f"{name:20}" + "".join(f"{ratio:11.2f}" for ratio in ratios))
@@ -165,16 +204,27 @@ def compare(out):
 def main():
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
     parser.add_argument("out", type=Path, help="the folder for the logs and the model")
-    parser.add_argument("--seconds", type=float, default=20, help="how long to explore")
+    parser.add_argument("--seconds", type=float, default=20, help="CPU time to explore for")
     parser.add_argument("--seed", type=int, default=0)
+    has_jax = importlib.util.find_spec("jax") is not None
+    parser.add_argument(
+        "--backend",
+        choices=TASKS,
+        default="jax" if has_jax else "none",
+        help="the backend to train for (default: jax, where it is installed)",
+    )
     options = parser.parse_args()
+    if options.backend == "jax" and not has_jax:
+        parser.error("--backend jax needs JAX: pip install '.[train,jax]'")
     try:
         options.out.mkdir(parents=True, exist_ok=True)
     except OSError as error:
         parser.error(f"cannot make the folder {options.out}: {error.strerror}")
-    explore(options.out, options.seconds, options.seed)
+    print(f"Training for --backend {options.backend}.", flush=True)
+    task = TASKS[options.backend]()
+    explore(task, options.out, options.seconds, options.seed)
     save(train(options.out / "train.log"), options.out)
-    compare(options.out)
+    compare(task, options.out)
 
 
 if __name__ == "__main__":
