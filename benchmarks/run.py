@@ -9,7 +9,7 @@ import multiprocessing
 import platform
 import sys
 
-SECTIONS = ("calls", "jobs", "start", "scale", "watch", "arrays", "scan")
+SECTIONS = ("calls", "jobs", "start", "scale", "watch", "arrays", "numpy_backend", "scan")
 
 
 def show(name: str) -> None:

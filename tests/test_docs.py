@@ -13,7 +13,7 @@ ROOT = Path(__file__).parent.parent
 PAGES = sorted([*ROOT.glob("README.md"), *ROOT.glob("docs/**/*.md")])
 BLOCK = re.compile(r"^( *)```(?:python|py)\n(.*?)^\1```", re.MULTILINE | re.DOTALL)
 LINK = re.compile(r"\]\((?!\w+:)([^)#\s]+)[^)]*\)")
-OPTIONAL = {"jax", "numpy", "onnx", "onnxruntime", "sklearn"}
+OPTIONAL = {"jax", "numba", "numpy", "onnx", "onnxruntime", "sklearn"}
 """What the extras install. A page that imports a missing one is skipped."""
 
 
@@ -60,7 +60,9 @@ def test_blocks_keep_their_lines():
     assert {number: line for number, line in lines.items() if line} == {3: "a = 1", 10: "b = 2"}
 
 
-@pytest.mark.parametrize("module", ["", ".advisor", ".analysis", ".passes", ".report", ".testing"])
+@pytest.mark.parametrize(
+    "module", ["", ".advisor", ".analysis", ".backends", ".passes", ".report", ".testing"]
+)
 def test_the_reference_lists_every_export(module):
     listed = set(re.findall(r"`(\w+)[`(]", (ROOT / "docs" / "api.md").read_text("utf-8")))
     assert set(importlib.import_module(f"sideeffect{module}").__all__) - listed == set()

@@ -16,10 +16,11 @@ from sideeffect.compiler.segments import Backend
 from sideeffect.compiler.tracing import Tracing
 from sideeffect.graph.nodes import Node, Op, Write, const
 from sideeffect.graph.preview import full_name, mro_of
+from sideeffect.interpreter.frames import Program
 from sideeffect.interpreter.settings import RetryState, Settings
 from sideeffect.libraries.numpy import operations
 from sideeffect.libraries.numpy.operations import is_array, is_scalar
-from sideeffect.rules import Rule
+from sideeffect.rules import Args, Kwargs, Rule
 
 _NUMBERS = (bool, int, float, complex)
 _OPTIONS = (type(None), bool, int)
@@ -89,6 +90,9 @@ class NumpyTracing(_Numeric):
 
     def settle(self, call: Node) -> None:
         super().settle(call)
+        if _is_declined_by_number(call):
+            self.typed.add(call)
+            self.sure.add(call)
         if not _is_numpy_value(call.value) or not operations.has_fixed_promotion():
             return
         callee, *args = call.inputs
@@ -114,13 +118,21 @@ class NumpyTracing(_Numeric):
         if is_array(call.value):
             self.known_arrays.add(self.note_new(call))
 
+    def enter(self, callee: Node, program: Program, args: Args, kwargs: Kwargs) -> Node:
+        """NumPy's Python code for a mean looks at its operand, and the method does so unseen."""
+        name = operations.method_for(callee.value) if args and is_array(args[0].value) else None
+        if name and callee.op is Op.CONST and len(args) + len(kwargs) <= 2:
+            if kwargs.keys() <= {"axis"} and all(map(_is_option, (*args[1:], *kwargs.values()))):
+                return self.call(self.get_attr(self._operand(args[0]), name), args[1:], kwargs)
+        return super().enter(callee, program, args, kwargs)
+
     def _operand(self, node: Node) -> Node:
         if self.type_of(node) is int and node.op is not Op.CONST:
             self.holds(node, "in", const(_MACHINE_INTS))
         elif is_array(node.value) and node not in self.known_arrays:
             self.known_arrays.add(node)
-            layout = self.ask(operations.dtype_and_ndim, node, repeatable=False)
-            self.holds(layout, "==", const(layout.value))
+            kind = self.ask(operations.kind_of_array, node, repeatable=False)
+            self.holds(kind, "==", const(kind.value))
         return node
 
     def check(self, otherwise: str, function: Callable[..., object], *args: Node) -> Node:
@@ -147,7 +159,15 @@ class NumpyTracing(_Numeric):
 
 
 class NumpyAndMathTracing(NumpyTracing, MathTracing):
-    pass
+    def settle(self, call: Node) -> None:
+        """`math` also takes NumPy's scalars, as in `math.sqrt(a.sum())`."""
+        super().settle(call)
+        function, *args = (node.value for node in call.inputs)
+        owner, _ = self.registry.name_of(function) or ("", "")
+        if owner == "math" and type(call.value) in _NUMBERS and any(map(is_scalar, args)):
+            if all(is_scalar(value) or type(value) in _NUMBERS for value in args):
+                self._settle_type(call)
+                self.operations.add(call)
 
 
 MACHINES = {
@@ -159,6 +179,15 @@ MACHINES = {
 
 def _is_numpy_value(value: object) -> bool:
     return is_array(value) or is_scalar(value)
+
+
+def _is_declined_by_number(call: Node) -> bool:
+    """`2 * a` first asks the int, which answers NotImplemented from the type of `a` alone."""
+    if call.value is not NotImplemented or len(call.inputs) != 3:
+        return False
+    method, _, other = (node.value for node in call.inputs)
+    is_of_number = type(method) is WrapperDescriptorType and method.__objclass__ in _NUMBERS
+    return is_of_number and _is_numpy_value(other)
 
 
 def _is_operand(node: Node) -> bool:

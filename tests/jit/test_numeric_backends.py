@@ -5,8 +5,10 @@ import functools
 import gc
 import math
 import operator
+import re
 import warnings
 import weakref
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -80,7 +82,7 @@ def outcome(fn, args):
         warnings.simplefilter("always")
         try:
             result = fn(*args)
-        except (ArithmeticError, IndexError, ValueError, TypeError) as error:
+        except Exception as error:
             result = error
     return shown(result), shown(args), [(str(each.message), each.lineno) for each in issued]
 
@@ -121,6 +123,10 @@ OTHER_OPERANDS = [
         (lambda a, b: np.where(~(a > b) & (0 < b), np.sqrt(a), np.exp(b)), 7),
         (lambda a, b: (a * b).sum() / 2 + np.sum(a + b), 6),
         (lambda a, b: (a**2 + b).max(axis=0, keepdims=True) * 2, 4),
+        (lambda a, b: 1 - 0.5 * (a * b) > 2 / (1j * a).sum(), 7),
+        (lambda a, b: np.mean((a - b) ** 2) + np.std(a * 2, axis=0), 6),
+        (lambda a, b: a / math.sqrt((a * b).sum()), 4),
+        (lambda a, b: (0 < a * b) & (1 < 2 * a.sum()), 6),
         (lambda a, b: a @ b + np.dot(a, b), 3),
         (lambda a, b: (a[1:] - a[:-1]) * 2, 2),
         (lambda a, b: (a * b).clip(0, 1) + 1, 3),
@@ -299,6 +305,28 @@ def test_methods_and_partials_can_ask():
         compiled(A)
         assert "core: 2 array operations" in str(compiled.explain())
     assert asking.sizes == [2, 2, 2]
+
+
+@needs_numpy_2
+def test_the_tutorials_backend_gives_what_numpy_does():
+    pytest.importorskip("numba")
+    page = (Path(__file__).parents[2] / "docs" / "jit.md").read_text("utf-8")
+    tutorial, fused = {}, []
+    exec("\n".join(re.findall(r"```python\n(.*?)```", page, re.DOTALL)), tutorial)
+
+    @accepts("numpy")
+    def backend(core, example_inputs):
+        run = tutorial["fuse"](core, example_inputs)
+        fused.append(run is not core)
+        return run
+
+    def blend(a, b):
+        return 0.1 * (1 - a * b) + 1 / (1 / b), a * -3
+
+    compiled = sideeffect.Tracer(limits=sideeffect.Limits(variants=16)).jit(blend, backend=backend)
+    for args in (A, B), *OTHER_OPERANDS:
+        assert outcome(compiled, args) == outcome(blend, args)
+    assert fused[0]
 
 
 def test_no_array_is_kept_alive():

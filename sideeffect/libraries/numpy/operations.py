@@ -16,11 +16,14 @@ _REDUCTIONS = frozenset("all any cumprod cumsum max mean min prod std sum var".s
 
 
 def is_array(value: Any) -> bool:
-    """Whether it is an array of numbers, of no subclass, in the machine's byte order."""
+    """Whether it is an array of numbers, of no subclass, in the machine's byte order.
+
+    An empty one does not count: its mean issues a warning that a miss would repeat.
+    """
     numpy = modules.get("numpy")
     if numpy is None or type(value) is not numpy.ndarray:
         return False
-    return value.dtype.kind in _NUMERIC and bool(value.dtype.isnative)
+    return value.dtype.kind in _NUMERIC and bool(value.dtype.isnative and value.size)
 
 
 def is_scalar(value: Any) -> bool:
@@ -36,10 +39,10 @@ def has_fixed_promotion() -> bool:
     return not modules["numpy"].__version__.startswith("1.")
 
 
-def dtype_and_ndim(array: Any) -> tuple[str, bool, int]:
-    """Equal dtypes may have different scalar types, as `long` and `longlong` do."""
+def kind_of_array(array: Any) -> tuple[str, int] | None:
+    """The dtype's letter, as the equal `long` and `longlong` have different scalars, and `ndim`."""
     dtype = array.dtype
-    return dtype.char, dtype.isnative, array.ndim
+    return (dtype.char, array.ndim) if dtype.isnative and array.size else None
 
 
 def blank_like(array: Any) -> object:
@@ -65,6 +68,15 @@ def operand_positions(function: Any, name: Name, args: Sequence[object]) -> rang
     if title in _OPERATORS or name == ("numpy.ndarray", "clip"):
         return range(len(args))
     return range(1) if owner == "numpy.ndarray" and title in _REDUCTIONS else None
+
+
+def method_for(implementation: object) -> str | None:
+    """The method of arrays that does what this Python function of NumPy does."""
+    space = vars(modules["numpy"])
+    for name in ("mean", "std", "var"):
+        if getattr(space.get(name), "_implementation", None) is implementation:
+            return name
+    return None
 
 
 def depends_on_exponent(name: Name, args: Sequence[Any]) -> bool:
