@@ -143,7 +143,7 @@ def test_the_readme_shows_the_preview_of_the_example():
 
 
 ENDING = """\
-import gzip, io, logging.handlers, signal, tempfile, weakref, zipfile
+import logging.handlers, signal, tempfile, weakref, zipfile
 
 class Saver:
     def __del__(self, open=open):
@@ -162,8 +162,6 @@ weakref.finalize(saver, print, "finalize")
 folder, file = tempfile.TemporaryDirectory(dir="."), tempfile.NamedTemporaryFile(dir=".")
 archive = zipfile.ZipFile("a.zip", "w")
 archive.writestr(zipfile.ZipInfo("a"), "b")
-packed = gzip.GzipFile("b.gz", "wb", mtime=0)
-packed.write(b"c")
 target = logging.FileHandler("held.log", delay=True)
 logging.root.addHandler(logging.handlers.MemoryHandler(9, target=target))
 logging.warning("held back")
@@ -174,7 +172,7 @@ print(signal.signal(signal.SIGTERM, signal.SIG_IGN), signal.getsignal(signal.SIG
 
 def test_what_a_script_does_as_it_exits_is_previewed():
     Path("job.py").write_text(ENDING)
-    names = ["a.zip", "b.gz", "held.log", "saved"]
+    names = ["a.zip", "held.log", "saved"]
     status, out, err = run("--format=json", "job.py")
     assert (status, err) == (0, "")
     effects = json.loads(out)["effects"]
@@ -185,7 +183,8 @@ def test_what_a_script_does_as_it_exits_is_previewed():
     assert (run("--commit", "job.py"), tree_of(".")) == expected
 
 
-def test_a_text_stream_that_is_left_open_is_closed_before_its_archive():
-    Path("job.py").write_text("import gzip\nout = gzip.open('a.gz', 'wt')\nout.write('text')\n")
+@pytest.mark.parametrize(("mode", "data"), [("wt", "text"), ("wb", b"text")])
+def test_the_layers_of_a_stream_that_is_left_open_are_closed_from_the_outside(mode, data):
+    Path("job.py").write_text(f"import gzip\nf = gzip.open('a.gz', {mode!r})\nf.write({data!r})\n")
     assert run("--commit", "job.py") == (0, "", "")
     assert gzip.decompress(Path("a.gz").read_bytes()) == b"text"

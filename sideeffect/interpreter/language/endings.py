@@ -2,7 +2,7 @@
 
 from _weakref import getweakrefs
 from functools import partial
-from types import AsyncGeneratorType
+from types import AsyncGeneratorType, FunctionType, ModuleType
 from typing import TYPE_CHECKING
 
 from sideeffect.graph.diagnostics import Code
@@ -182,6 +182,9 @@ def _was_written(m: "Machine", value: object) -> bool:
 # The end of a whole script
 
 
+_LEAD_TO_GLOBALS = (type, FunctionType, ModuleType, Frame)
+
+
 class Shutdown:
     """Whether the process ends with the call, so that what outlives it is finalized too."""
 
@@ -189,22 +192,38 @@ class Shutdown:
 
 
 def _finalize_survivors(m: "Machine", mortals: Mortals) -> None:
-    """In the order of their making, as the collector would, but a stream before what it wraps.
+    """In the order of their making, as the collector would, but each after those that hold it.
 
     CPython's own file objects are left open for the others to use, and are flushed at the end.
     """
     alive = [mortals.by_id[key] for key in m.record.new if key in mortals.by_id]
     alive = [each for each in alive if each.died is None and each.unfinalized]
-    written = [each for each in alive if each.generator or not is_c_type(type(each.node.value))]
-    ids = {id(each.node.value) for each in written}
-    wrappers = [
-        each
-        for each in alive
-        if id(each.node.value) not in ids
-        and not ids.isdisjoint(map(id, held_by(m, each.node.value)))
-    ]
-    for mortal in (*wrappers, *written):
-        finalizers.finalize(m, mortal)
+    values = {id(each.node.value): each.node.value for each in alive}
+    own = {key for key, value in values.items() if not is_c_type(type(value))}
+    own |= values.keys() & m.generators.keys()
+    own |= {key for key, value in values.items() if own & set(map(id, held_by(m, value)))}
+    holders = _holders(m, {key: value for key, value in values.items() if key in own})
+    pending = list(reversed(holders))
+    while pending:
+        if first := holders.pop(pending[-1], None):
+            pending += (key for key in reversed(first) if key in holders)
+        else:
+            finalizers.finalize(m, mortals.by_id[pending.pop()])
+
+
+def _holders(m: "Machine", values: dict[int, object]) -> dict[int, list[int]]:
+    """For each of these by `id`, the others that hold it, and not by way of the script's code."""
+    holders: dict[int, list[int]] = {key: [] for key in values}
+    seen = set()
+    for key, value in values.items():
+        pending = held_by(m, value)
+        while pending:
+            if id(part := pending.pop()) in holders:
+                holders[id(part)].append(key)
+            elif id(part) not in seen and not issubclass(type(part), _LEAD_TO_GLOBALS):
+                seen.add(id(part))
+                pending += held_by(m, part) if id(part) in m.record.new else ()
+    return holders
 
 
 # After a commit
