@@ -165,3 +165,10 @@ class Write(Node):
 
     def operands(self) -> tuple[Node, ...]:
         return self.inputs if self.via is None else self.via
+
+
+class BlankWrite(Write):
+    """Skips `__init__` for speed. Its maker must set every slot."""
+
+    __slots__ = ()
+    __init__ = object.__init__

@@ -13,7 +13,7 @@ from sideeffect.compiler.runtime import is_of
 from sideeffect.graph.nodes import ATOMS, NONE, Node, Op, const
 from sideeffect.graph.preview import full_name, mro_of, name_of_type
 from sideeffect.graph.printer import METHOD_TYPES
-from sideeffect.interpreter.boundary.natives import weigh_result
+from sideeffect.interpreter.boundary.costs import weigh_result
 from sideeffect.interpreter.boundary.reads import VIEWS
 from sideeffect.interpreter.memory import is_immutable
 from sideeffect.interpreter.signals import Thrown

@@ -13,6 +13,7 @@ from sideeffect.interpreter.boundary import (
     callbacks,
     callees,
     glances,
+    iterables,
     listeners,
     natives,
     output,
@@ -203,7 +204,7 @@ class Machine(Memory):
 
     read_all = reads.read_all
     is_c_iterator = reads.is_c_iterator
-    for_iteration = natives.for_iteration
+    for_iteration = iterables.for_iteration
     before_import = imports.before_import
     report_imports = imports.report_imports
 

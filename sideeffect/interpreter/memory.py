@@ -18,6 +18,7 @@ from sideeffect.graph.nodes import (
     MISSING,
     NONE,
     BlankNode,
+    BlankWrite,
     Node,
     Op,
     Trait,
@@ -60,13 +61,6 @@ _BUILDERS: dict[type, Callable[[list[Any]], object]] = {
     slice: lambda values: slice(*values),
     str: "".join,
 }
-
-
-class BlankWrite(Write):
-    """Skips `__init__` for speed. Its maker must set every slot."""
-
-    __slots__ = ()
-    __init__ = object.__init__
 
 
 Instance = tuple[dict[str, object], Cache, dict[str, Node | None], DictLog, Shape, object]

@@ -19,7 +19,9 @@ from sideeffect.interpreter.boundary.callbacks import (
     guarded,
     is_quiet,
 )
-from sideeffect.interpreter.boundary.reads import GENERATORS, VIEWS, admit, c_bases, read_all
+from sideeffect.interpreter.boundary.costs import NATIVE_COST, charge_range, size_of, weigh_result
+from sideeffect.interpreter.boundary.iterables import is_iterable
+from sideeffect.interpreter.boundary.reads import VIEWS, admit, c_bases, read_all
 from sideeffect.interpreter.memory import BUILTINS, INSERTS, LOCAL, PLAIN, QUIET, is_immutable
 from sideeffect.record.containers import SetLog
 from sideeffect.record.logs import DictLog
@@ -31,7 +33,6 @@ from sideeffect.rules.log import Log, StateLog
 if TYPE_CHECKING:
     from sideeffect.interpreter.machine import Machine
 
-NATIVE_COST = 8
 _SMALL = 256
 _KEYED = frozenset(
     ["__getitem__", "get", "__contains__", "__setitem__", "__delitem__", "pop", "setdefault"]
@@ -47,30 +48,6 @@ _COPIES: dict[type, Callable[[Any], Any]] = {
     kind: kind for kind in (list, dict, set, deque, bytearray)
 }
 _REPEATS = ("__mul__", "__rmul__", "__imul__")
-
-
-def _size_of(m: "Machine", value: Any) -> int:
-    """Of a container, in bytes. Other types are not asked: some crash before their `__init__`."""
-    shape = m.shape(type(value))
-    if (measure := shape.plans.get("<size>", MISSING)) is MISSING:
-        sized = (
-            base.__sizeof__
-            for base, _, fixed in shape.bases
-            if fixed and m.registry.c_type(base).sized
-        )
-        measure = shape.plans["<size>"] = next(sized, None)
-    return 0 if measure is None else measure(value)
-
-
-def weigh_result(m: "Machine", value: Any) -> None:
-    size = value.__sizeof__() if type(value) in ATOMS else _size_of(m, value)
-    if size > _SMALL:
-        m.weigh_value(value, size)
-
-
-def charge_range(m: "Machine", numbers: range) -> None:
-    """C code is about to go through a range, which may be far longer than memory allows a list."""
-    m.spend(max(0, (numbers.stop - numbers.start) // numbers.step) >> 5)
 
 
 class NativeCall:
@@ -127,7 +104,7 @@ class NativeCall:
         last_writes = self._last_writes() if targets else None
         if self.method in _REPEATS and count == 2:
             m.foresee("*", values[0], values[1])
-        size = _size_of(m, targets[0][0].value) if targets else 0
+        size = size_of(m, targets[0][0].value) if targets else 0
         kwargs = dict(zip(self.keywords, values[count:], strict=True)) if self.keywords else {}
         if targets:
             self._count_unsure(1)
@@ -140,7 +117,7 @@ class NativeCall:
             m.record.adopt(box)
         if box and (type(box[0]) in ATOMS or id(box[0]) in m.record.new):
             weigh_result(m, box[0])
-        if targets and (growth := _size_of(m, targets[0][0].value) - size) > _SMALL:
+        if targets and (growth := size_of(m, targets[0][0].value) - size) > _SMALL:
             m.weigh_value(targets[0][0].value, 2 * growth)  # the undo takes as much again
         result = None
         failed = error is not None
@@ -429,7 +406,7 @@ class NativeCall:
         self.by_state = True
         shape = m.shape(type(value))
         if m.lookup(shape, "keys") is None and shape.fixed:
-            return Feed(m.iterate(node), True, nested=True) if _iterable(m, value) else value
+            return Feed(m.iterate(node), True, nested=True) if is_iterable(m, value) else value
         for name in ("keys", "__getitem__", "__iter__"):
             found = m.lookup(shape, name)
             if found is not None and type(found.value) in METHOD_TYPES:
@@ -440,7 +417,7 @@ class NativeCall:
     def lazy(self, index: int, node: Node, reads: bool = False, nested: bool = False) -> Any:
         m, value = self.m, node.value
         if nested or (type(value) is list and len(value) > _SMALL):
-            return Feed(m.iterate(node), reads, nested) if _iterable(m, value) else value
+            return Feed(m.iterate(node), reads, nested) if is_iterable(m, value) else value
         return m.for_iteration(node, reads)
 
     def lazy_read(self, index: int, node: Node) -> Any:
@@ -471,13 +448,6 @@ def _is_plain_index(key: Any) -> bool:
     return type(key) is int or key is Ellipsis
 
 
-def _iterable(m: "Machine", value: object) -> bool:
-    shape = m.shape(type(value))
-    return m.lookup(shape, "__iter__") is not None or (
-        not shape.fixed and m.lookup(shape, "__getitem__") is not None
-    )
-
-
 def has_plain_key(m: "Machine", log: DictLog | SetLog, key: object) -> bool:
     """Whether a look-up runs no `__hash__` or `__eq__`, of the key or of one it collides with."""
     base: Any = dict if isinstance(log, DictLog) else set
@@ -494,37 +464,6 @@ def has_plain_key(m: "Machine", log: DictLog | SetLog, key: object) -> bool:
     if issubclass(type(key), set):  # a set looks it up as a frozenset
         return False
     return is_quiet(m, base.__contains__, log.target, key)
-
-
-def for_iteration(m: "Machine", node: Node, reads: bool, nested: bool = False) -> Any:
-    """What C code is given to iterate: the object itself if that is safe, or else a feed."""
-    value = node.value
-    shape = m.shape(type(value))
-    start = m.lookup(shape, "__iter__")
-    if type(value) is Feed or (
-        start is None and shape.fixed and "__getitem__" not in shape.bases[0][1]
-    ):
-        return value
-    if m.is_c_iterator(value) or type(value) in GENERATORS:
-        return Feed(m.iterate(node), reads, nested)
-    if start is not None and type(start.value) in METHOD_TYPES:
-        if m.resolve(start.value).contained is not None:
-            return Feed(m.iterate(node), reads, nested)
-        m.resolve(start.value).require(m)
-    elif not shape.fixed and not shape.admitted:
-        admit(m, shape)
-    if reads:
-        read_all(m, node)
-    else:
-        inner = value
-        while not VIEWS.isdisjoint(c_bases(m.shape(type(inner)))):
-            inner = get_referents(inner)[0]
-        if (log := m.record.log_of(inner, node)) is not None:
-            log.whole = True
-        if not shape.fixed and not shape.admitted:
-            admit(m, shape)
-    m.before_reading(value)
-    return value
 
 
 def describe_type(value: object) -> str:

@@ -8,7 +8,7 @@ from weakref import WeakKeyDictionary
 from sideeffect.graph.diagnostics import Code
 from sideeffect.graph.nodes import ATOMS, NONE, Node, Op, const
 from sideeffect.interpreter.boundary.callbacks import Feed, Trampoline, expect, guarded
-from sideeffect.interpreter.boundary.natives import NATIVE_COST, weigh_result
+from sideeffect.interpreter.boundary.costs import NATIVE_COST, weigh_result
 from sideeffect.interpreter.contained import changes
 from sideeffect.interpreter.contained.parts import Layouts
 from sideeffect.interpreter.contained.reach import Reach, may_escape

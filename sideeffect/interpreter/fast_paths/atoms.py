@@ -11,7 +11,7 @@ from sideeffect.graph import instructions as ins
 from sideeffect.graph.nodes import ATOMS, Node, Op, const
 from sideeffect.interpreter import handlers
 from sideeffect.interpreter.boundary.callback_detection import from_signal
-from sideeffect.interpreter.boundary.natives import weigh_result
+from sideeffect.interpreter.boundary.costs import weigh_result
 from sideeffect.interpreter.fast_paths.numbers import LARGE
 from sideeffect.interpreter.frames import FAST_PATHS, Frame, handles
 

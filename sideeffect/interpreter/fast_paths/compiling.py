@@ -10,13 +10,23 @@ from typing import Any
 
 from sideeffect.graph import instructions as ins
 from sideeffect.graph.location import NOWHERE
-from sideeffect.graph.nodes import ATOMS, FALSE, MISSING, NONE, TRUE, BlankNode, Op, const
+from sideeffect.graph.nodes import (
+    ATOMS,
+    FALSE,
+    MISSING,
+    NONE,
+    TRUE,
+    BlankNode,
+    BlankWrite,
+    Op,
+    const,
+)
 from sideeffect.interpreter.budget import THIN_STEP
 from sideeffect.interpreter.fast_paths import calls, containers, loops, names
 from sideeffect.interpreter.fast_paths.templates import TEMPLATES, Spot, fill
 from sideeffect.interpreter.frames import FAST_PATHS, HANDLERS, RETURNED, Body, Program
 from sideeffect.interpreter.language.iteration import step_in_list
-from sideeffect.interpreter.memory import BUILTINS, INSERTS, LOCAL, PLAIN, BlankWrite
+from sideeffect.interpreter.memory import BUILTINS, INSERTS, LOCAL, PLAIN
 from sideeffect.interpreter.signals import Thrown
 from sideeffect.interpreter.thinning import SUMMARY
 from sideeffect.record.logs import DictLog

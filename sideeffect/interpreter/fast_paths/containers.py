@@ -9,8 +9,9 @@ from typing import TYPE_CHECKING
 from sideeffect.graph import instructions as ins
 from sideeffect.graph.nodes import MISSING, Node, Op, const
 from sideeffect.interpreter import handlers
+from sideeffect.interpreter.boundary.costs import weigh_result
 from sideeffect.interpreter.boundary.glances import LARGE
-from sideeffect.interpreter.boundary.natives import has_plain_key, weigh_result
+from sideeffect.interpreter.boundary.natives import has_plain_key
 from sideeffect.interpreter.frames import FAST_PATHS, Frame, handles
 from sideeffect.interpreter.language.instance_checks import quick_check
 from sideeffect.interpreter.memory import BUILTINS, INSERTS, LOCAL, PLAIN, is_immutable

@@ -7,8 +7,8 @@ from typing import TYPE_CHECKING, Any
 
 from sideeffect.graph.nodes import ATOMS, MISSING, NONE, Node, Op, const
 from sideeffect.interpreter.boundary.callbacks import Feed, guarded
+from sideeffect.interpreter.boundary.costs import NATIVE_COST
 from sideeffect.interpreter.boundary.glances import OVER_DICTS, note_step
-from sideeffect.interpreter.boundary.natives import NATIVE_COST
 from sideeffect.interpreter.language.caller_iterators import INDEXED, INERT_ITERATORS, stand_in_for
 from sideeffect.interpreter.language.operators import judged
 from sideeffect.interpreter.shapes import is_subclass

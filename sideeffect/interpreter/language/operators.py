@@ -12,7 +12,7 @@ from sideeffect.graph.diagnostics import Code
 from sideeffect.graph.nodes import ATOMS, FALSE, TRUE, Node, Op, const
 from sideeffect.graph.operators import ARITHMETIC, COMPARISONS, SWAPPED, UNARY
 from sideeffect.interpreter.boundary.callback_detection import from_signal
-from sideeffect.interpreter.boundary.natives import charge_range, weigh_result
+from sideeffect.interpreter.boundary.costs import charge_range, weigh_result
 from sideeffect.interpreter.shapes import c_name, is_subclass
 from sideeffect.interpreter.signals import Thrown
 from sideeffect.rules.rule import VALUE
