@@ -111,11 +111,16 @@ def test_during_a_capture(part):
     before, process, codes = run.picture(), process_state(), code_of_hooks(run)
     count = interrupt_at(-1, lambda: sideeffect.capture(run.fn))
     spans = {"start": (0, MOST_POINTS), "whole": (0, count), "end": (count - 450, count)}
+    interrupted = 0
     for point in sample(*spans[part]):
-        with pytest.raises(KeyboardInterrupt):
-            interrupt_at(point, lambda: sideeffect.capture(run.fn))
+        try:
+            # The count varies a little with what else the process holds, so a run may end first.
+            assert interrupt_at(point, lambda: sideeffect.capture(run.fn)) <= point
+        except KeyboardInterrupt:
+            interrupted += 1
         assert_same(before, run.picture())
         assert (process_state(), code_of_hooks(run)) == (process, codes)
+    assert interrupted
 
 
 @pytest.mark.parametrize("step", ["commit", "undo"])
