@@ -214,7 +214,13 @@ def _is_decimals(value: object) -> bool:
 
 
 def _variables() -> dict[ContextVar[object], object]:
-    return {name: value for name, value in copy_context().items() if not _is_decimals(value)}
+    """Without those in which `warnings` and `decimal` keep what other settings read."""
+    of_warnings = vars(warnings).get("_warnings_context")
+    return {
+        variable: value
+        for variable, value in copy_context().items()
+        if variable is not of_warnings and not _is_decimals(value)
+    }
 
 
 _OF_DECIMAL = ("prec", "rounding", "Emin", "Emax", "capitals", "clamp")
@@ -302,6 +308,7 @@ _SETTINGS = (
         _put_filters,
         texts=_traffic,
         covers=lambda: [_filters()],
+        per_thread=bool(getattr(sys.flags, "context_aware_warnings", False)),
     ),
     Setting(
         _GlobalGenerator().read,
