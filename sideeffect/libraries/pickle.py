@@ -15,7 +15,17 @@ from sideeffect.rules import Context, Library, Models
 from sideeffect.rules.context import Thrown
 from sideeffect.rules.helpers import quiet
 from sideeffect.rules.rule import MODELLED, VALUE, Table, barrier
-from sideeffect.rules.vocabulary import CALL, CODECS, COPYREG, KEEP, WRITE, builds, changes, value
+from sideeffect.rules.vocabulary import (
+    CALL,
+    CODECS,
+    COPYREG,
+    IGNORES,
+    KEEP,
+    WRITE,
+    builds,
+    changes,
+    value,
+)
 
 models = Models()
 
@@ -125,6 +135,7 @@ _RULES: Table = {
     "_pickle.Pickler": {
         "__new__ __init__ dump": MODELLED,
         "clear_memo": changes(WRITE),
+        "persistent_id": IGNORES,
     },
     "marshal": {
         "dumps loads": VALUE,

@@ -142,6 +142,19 @@ def test_a_pickler_writes_to_a_file(tmp_path):
     assert (dry.read_bytes(), asked) == (plain.read_bytes(), expected)
 
 
+@pytest.mark.skipif(not callable(pickle.Pickler.persistent_id), reason="is no method yet")
+def test_a_pickler_asks_its_base_class_for_a_persistent_id():
+    class Asking(pickle.Pickler):
+        def persistent_id(self, value):
+            return super().persistent_id(value)
+
+    def save(rows):
+        Asking(file := io.BytesIO()).dump(rows)
+        return file.getvalue()
+
+    assert sideeffect.capture(save, [1, "a"]).result == save([1, "a"])
+
+
 def test_a_pickler_that_is_older_than_the_call_is_refused():
     file = io.BytesIO()
     pickler = pickle.Pickler(file)
