@@ -62,7 +62,13 @@ def test_a_preview_shows_output_and_files_and_changes_nothing():
 
 @pytest.mark.parametrize(
     "words",
-    [("job.py",), ("job.py", "--end=1/0"), ("job.py", "--bad"), ("-m", "job", "--end=exit('no')")],
+    [
+        ("job.py",),
+        ("job.py", "--end=1/0"),
+        ("job.py", "--bad"),
+        # With -m, free-threaded CPython loses the text that a file left open has not flushed.
+        ("-m", "job", "--end=out.flush(), exit('no')"),
+    ],
 )
 def test_a_commit_does_what_python_does(words):
     expected = python("-B", *words), tree_of(".")
