@@ -162,7 +162,14 @@ async def test_objects_die_between_the_turns_of_tasks(log):
     await asyncio.gather(hold(Noisy(), 1), hold(Noisy(), 3), work(log, "a", 5))
 
 
-def test_an_exception_that_nobody_retrieves_is_logged_once_by_the_commit(caplog):
+@pytest.fixture(params=["ordinary", "frozen"])
+def heap(request):
+    if request.param == "frozen":
+        gc.freeze()
+        request.addfinalizer(gc.unfreeze)
+
+
+def test_an_exception_that_nobody_retrieves_is_logged_once_by_the_commit(caplog, heap):
     async def main():
         asyncio.create_task(fail([]))  # noqa: RUF006
         await work([], "a", 3)

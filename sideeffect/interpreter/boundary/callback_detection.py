@@ -15,7 +15,7 @@ from typing import TYPE_CHECKING, Any
 from sideeffect.graph.diagnostics import Code
 from sideeffect.graph.preview import dict_of_type, mro_of
 from sideeffect.interpreter.own_code import OUR_FILES
-from sideeffect.interpreter.process.patches import functions_of
+from sideeffect.interpreter.process.patches import frozen_functions_of, functions_of
 from sideeffect.interpreter.signals import Barrier, Retry
 from sideeffect.rules.stubs import code_of
 
@@ -101,8 +101,11 @@ def surprise(m: "Machine", frame: FrameType) -> Barrier:
     if count > 2:
         return Barrier(diagnostic)
     retry_state.called_from_c.add(code)
-    found = [] if count > 1 else _functions_near(frame)
-    retry_state.functions += [f for f in found or functions_of(code) if id(f) not in m.record.new]
+    if count == 1:
+        found = _functions_near(frame) or functions_of(code)
+    else:
+        found = functions_of(code) + frozen_functions_of(code, m, frame.f_globals)
+    retry_state.functions += [f for f in found if id(f) not in m.record.new]
     return Retry(diagnostic)
 
 

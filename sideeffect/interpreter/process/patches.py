@@ -5,7 +5,8 @@ in its place. For the length of a capture, such a function's code is swapped for
 enters the tracer on the thread that is tracing, and runs the real code everywhere else.
 """
 
-from gc import get_referrers
+import sys
+from gc import get_freeze_count, get_referents, get_referrers, is_tracked
 from threading import RLock
 from types import CodeType, FunctionType
 
@@ -22,6 +23,17 @@ def functions_of(code: CodeType) -> list[FunctionType]:
     with _lock:
         found = [*get_referrers(code), *(each.function() for each in _patches.values())]
         return [item for item in found if type(item) is FunctionType and code_of(item) is code]
+
+
+def frozen_functions_of(code: CodeType, *roots: object) -> list[FunctionType]:
+    """`gc.freeze` hides objects from a search of the heap, so walk from modules and `roots`."""
+    seen: dict[int, object] = {}
+    level = [sys.modules, *roots] if get_freeze_count() else []
+    while level:
+        fresh = {id(item): item for item in level if is_tracked(item) and id(item) not in seen}
+        seen |= fresh
+        level = get_referents(*fresh.values())
+    return [item for item in seen.values() if type(item) is FunctionType and code_of(item) is code]
 
 
 class _OwnCode:
