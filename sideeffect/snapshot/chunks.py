@@ -3,8 +3,8 @@
 import builtins
 from bisect import bisect_right
 from collections.abc import Container, Iterator, Sequence
-from itertools import compress, count
-from operator import is_not, not_
+from itertools import compress, count, repeat
+from operator import indexOf, is_not, not_
 from typing import Any
 
 from sideeffect.graph.nodes import ATOMS
@@ -80,14 +80,19 @@ class Leads:
     def __init__(self, chunk: Chunk) -> None:
         self._chunk = chunk
         self._flat, self._ends = chunk.facet.leads_to(chunk.reading)
+        self._reading, self._size = chunk.reading, len(chunk.objects)
         self._asked = 0
         self._positions: dict[int, int] = {}
         self._values: dict[int, Values] = {}
 
+    def is_current(self) -> bool:
+        """Whether the chunk has neither been read anew nor grown."""
+        return self._chunk.reading is self._reading and len(self._chunk.objects) == self._size
+
     def _position(self, value: object) -> int:
         self._asked += 1
         if self._asked < 8:  # a few searches are cheaper than an index
-            return list(map(is_not, self._flat, [value] * len(self._flat))).index(False)
+            return indexOf(map(is_not, self._flat, repeat(value)), False)
         if not self._positions:
             backwards = range(len(self._flat) - 1, -1, -1)
             self._positions = dict(zip(map(id, reversed(self._flat)), backwards, strict=True))

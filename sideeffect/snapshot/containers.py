@@ -45,10 +45,14 @@ def _halves(values: Values) -> tuple[Values, Values]:
     return values[:middle], values[middle:]
 
 
+def _shared_length(then: Values, now: Values) -> int:
+    return next(compress(count(), map(is_not, then, now)), min(len(then), len(now)))
+
+
 def changed_entries(then: Values, now: Values) -> tuple[list[_Entry], bool]:
     """The entries in which two dicts differ, and whether the keys that both have are reordered."""
     (old_keys, olds), (new_keys, news) = _halves(then), _halves(now)
-    start = next(compress(count(), map(is_not, old_keys, new_keys)), min(len(olds), len(news)))
+    start = _shared_length(old_keys, new_keys)
     entries = [(old_keys[at], olds[at], news[at]) for at in differing(olds[:start], news)]
     before = dict(zip(map(token, old_keys[start:]), count(start)))
     after = dict(zip(map(token, new_keys[start:]), count(start)))
@@ -87,6 +91,16 @@ class Entries(Facet):
         views = zip(map(dict.keys, objects), map(dict.values, objects), strict=True)
         flat, ends = gather(chain.from_iterable(views))
         return Reading(flat, ends[1::2])
+
+    def narrowed(self, then: Values, now: Values) -> tuple[Values, Values]:
+        (old_keys, olds), (new_keys, news) = _halves(then), _halves(now)
+        start = _shared_length(old_keys, new_keys)
+        moved = list(compress(range(start), map(is_not, olds, news)))
+
+        def rest(half: Values) -> Values:
+            return [*map(half.__getitem__, moved), *half[start:]]
+
+        return rest(old_keys) + rest(olds), rest(new_keys) + rest(news)
 
     def spell(self, key: Any) -> str:
         return f"[{preview(key)}]"
@@ -214,6 +228,8 @@ class ClassAttributes(Namespace):
 
 class _Surface(Namespace):
     """A namespace of another package, in which only a patch counts."""
+
+    leads_on = False
 
     def leads_to(self, reading: Reading) -> Reading:
         return Reading([], [0] * len(reading.ends))

@@ -112,7 +112,9 @@ def same(then: Any, now: Any, depth: int = 20) -> bool:
     if cls is float or cls is complex:
         return repr(then) == repr(now)  # tells 0.0 from -0.0, and takes NaN for NaN
     if cls is tuple:
-        return depth > 0 and len(then) == len(now) and not differing(then, now, depth - 1)
+        if depth <= 0 or len(then) != len(now):
+            return False
+        return all(map(is_, then, now)) or not differing(then, now, depth - 1)
     return id(cls) in ATOM_IDS and bool(then == now)
 
 
@@ -146,6 +148,8 @@ class Facet:
 
     changes = True
     """If not, it is read once, only to find what it leads to."""
+    leads_on = True
+    """If not, `leads_to` never gives anything."""
     per_thread = False
     outside = False
 
@@ -167,6 +171,10 @@ class Facet:
     def leads_to(self, reading: Reading) -> Reading:
         """The objects that the picture goes on to."""
         return reading
+
+    def narrowed(self, then: Values, now: Values) -> tuple[Values, Values]:
+        """Two readings of an object, from which parts that are identical in both may be cut."""
+        return then, now
 
     def step(self, target: Any, values: Values, index: int) -> str:
         """What follows an object's path to give the one at an index of what it leads to."""

@@ -128,6 +128,7 @@ class Contents(Facet):
 
     def __init__(self, content: Content) -> None:
         self.content = content
+        self.leads_on = content.held is not None
 
     def one(self, target: Any) -> Iterable[object]:
         try:
@@ -209,6 +210,7 @@ class Settings(Facet):
 
     def __init__(self, setting: Setting) -> None:
         self.setting = setting
+        self.leads_on = setting.followed
         self.per_thread = setting.per_thread
         self.outside = setting.outside
 
@@ -219,14 +221,12 @@ class Settings(Facet):
             return []
 
     def reread(self, objects: Sequence[Any], then: Reading) -> Reading:
-        now = self.read(objects)
-        if now.flat and then.flat:
-            old, new = then.flat[0], now.flat[0]
-            if old is new or (
-                len(old) == len(new) and not differing([*old, *old.values()], [*new, *new.values()])
-            ):
+        now: Values = [*self.one(self)]
+        if now and then.flat:
+            old, new = then.flat[0], now[0]
+            if old is new or same((*old, *old.values()), (*new, *new.values())):
                 return then
-        return now if now.flat or then.flat else then
+        return Reading(now, [len(now)]) if now or then.flat else then
 
     def weight(self, target: Any) -> int:
         return _CONTENT_COST + 4 * sum(map(len, self.one(target)))  # type: ignore[arg-type]

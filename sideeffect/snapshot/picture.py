@@ -146,15 +146,20 @@ class Picture:
 
     def _advance(self, changed: Changed) -> None:
         """Take in new readings that have cut no path."""
-        self._avoid_process()
-        self._places, self._leads = {}, {}
-        news = {chunk: list(chunk.changed(chunk.reading, now)) for chunk, now in changed.items()}
+        leading = (chunk for chunk in changed if chunk.facet.leads_on)
+        news = {chunk: list(chunk.changed(chunk.reading, changed[chunk])) for chunk in leading}
         for chunk, now in changed.items():
             chunk.reading = now
+        if not news:
+            return
+        self._avoid_process()
         for chunk, moved in news.items():
-            self.walk.resume(chunk, [each[0] for each in moved], gather(each[2] for each in moved))
+            gained = gather(chunk.facet.narrowed(old, new)[1] for _, old, new in moved)
+            self.walk.resume(chunk, [each[0] for each in moved], gained)
         self.walk.finish()
         self.walk.finish_met()
+        self._places = {}
+        self._leads = {chunk: each for chunk, each in self._leads.items() if each.is_current()}
 
     def _cut_off(self, chunk: Chunk, now: Reading) -> list[object]:
         """The objects whose paths a new reading of a chunk has cut."""
@@ -164,7 +169,9 @@ class Picture:
             return dict(zip(map(id, inside), inside, strict=True))
 
         cut: dict[int, object] = {}
-        for _, old, new in chunk.changed(chunk.reading, now):
+        for _, old, new in chunk.changed(chunk.reading, now) if chunk.facet.leads_on else ():
+            if not chunk.facet.narrowed(old, new)[0]:
+                continue
             has_only_grown = len(old) < len(new) and set(map(id, new)).issuperset(map(id, old))
             if has_only_grown and not getattr(chunk.facet, "hidden", None):
                 continue

@@ -38,6 +38,10 @@ class StandingPicture(Picture):
         self._restless: set[Chunk] = set()
         self._adrift: dict[int, Root] = {}
 
+    def add(self, *groups: Iterable[Root]) -> None:
+        self._avoid_process()  # It may have new objects by now, such as loggers.
+        super().add(*groups)
+
     # Comparing
 
     def check(self, but: Container[object] = ()) -> Changed:

@@ -160,3 +160,19 @@ def test_draws_are_told_from_seeds(draws):
     generator.randbytes(8 * draws)
     assert is_drawn_from(before, generator.getstate()[1])
     assert not is_drawn_from(before, random.Random(2).getstate()[1])
+
+
+def test_names_stay_right_as_a_dict_grows_and_shifts():
+    x = {"table": {}, "fixed": {"deep": {}}}
+    picture = standing(x)
+    for count in range(20):
+        x["table"][count] = {}
+        x["table"][count // 2] = {}
+        if count % 5 == 4:
+            del x["table"][next(iter(x["table"]))]
+        picture.update()
+        for each in (*x["table"].values(), x["fixed"]["deep"]):
+            each["a"] = count
+        expected = {f"x['table'][{key}]['a']" for key in x["table"]} | {"x['fixed']['deep']['a']"}
+        assert {each.target for each in picture.differences()} == expected
+        picture.update()
