@@ -36,6 +36,8 @@ class StandingPicture(Picture):
         self._probes: dict[Chunk, Probe | None] = {}
         self._next_probes: dict[Chunk, tuple[Reading, Probe | None]] = {}
         self._restless: set[Chunk] = set()
+        self._grown: set[Chunk] = set()
+        """Those that may well grow again at once, which would waste a probe."""
         self._adrift: dict[int, Root] = {}
 
     def add(self, *groups: Iterable[Root]) -> None:
@@ -47,19 +49,20 @@ class StandingPicture(Picture):
     def check(self, but: Container[object] = ()) -> Changed:
         """Read everything again, `but` for the chunks of some facets."""
         changed, probes = Changed(), self._probes
+        grown, self._grown = self._grown, set()
         for chunk in self.chunks:
             probe = probes.get(chunk)
             if (probe is not None and probe()) or chunk.facet in but:
                 continue
             if probe is not None and type(chunk.facet) is ModuleSurface and len(chunk.objects) > 1:
                 self._restless.add(chunk)
-            if probe is not None or chunk not in probes:
+            if chunk not in grown and (probe is not None or chunk not in probes):
                 probe = probe_for(chunk, probe)  # first, so that it misses no other thread's write
             now = chunk.facet.reread(chunk.objects, chunk.reading)
-            if now is chunk.reading:
-                probes[chunk] = probe
-            else:
+            if now is not chunk.reading:
                 changed[chunk], self._next_probes[chunk] = now, (now, probe)
+            elif chunk not in grown:
+                probes[chunk] = probe
         return changed
 
     def differences_between(self, earlier: Changed, later: Changed) -> list[Difference]:
@@ -123,6 +126,7 @@ class StandingPicture(Picture):
         for chunk, size in sizes.items():
             if len(chunk.objects) > size:
                 self._probes.pop(chunk, None)
+                self._grown.add(chunk)
 
     def _halve_restless(self) -> None:
         """Some modules, such as `sys`, are written to all the time. Halving the chunks that hold

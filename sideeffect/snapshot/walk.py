@@ -34,6 +34,8 @@ _CLASS_SURFACE = containers.ClassSurface(_OF_CLASSES)
 _WRAPPER = Fields([vars(FunctionType)["__dict__"]], containers.Namespace())
 _qualname_of = vars(type)["__qualname__"].__get__
 _OWN_RESULTS = ("sideeffect.snapshot.", "sideeffect.watched.")
+_MOST_ADDED = 48
+"""The objects that updates gather in one chunk, all of which are read again when it has grown."""
 
 _Level = defaultdict[Facet, list[Any]]
 
@@ -139,7 +141,8 @@ class Walk:
             return
         self.room -= weight
         chunk = self._open.get(facet)
-        if chunk is None or len(chunk.objects) + len(objects) > MOST_OBJECTS:
+        most = _MOST_ADDED if self._open is self._open_to_updates[self._near] else MOST_OBJECTS
+        if chunk is None or len(chunk.objects) + len(objects) > most:
             chunk = self._open[facet] = Chunk(facet, self._near)
             self.chunks.append(chunk)
         chunk.extend(objects, reading, weight)

@@ -2,6 +2,8 @@
 
 from collections.abc import Iterator, Sequence
 from gc import get_referents
+from itertools import chain
+from operator import is_
 from types import CodeType, FrameType, FunctionType
 from typing import Any, NamedTuple
 
@@ -110,6 +112,9 @@ def _cached(wrapper: object) -> list[tuple[object, object]]:
 def _filled(
     then: list[tuple[object, object]], now: list[tuple[object, object]]
 ) -> Iterator[Change]:
+    pairs = map(is_, chain.from_iterable(then), chain.from_iterable(now))
+    if len(then) == len(now) and all(pairs):
+        return
     old, new = ({(id(key), id(result)) for key, result in each} for each in (then, now))
     if old != new:
         gained = [entry for entry in now if (id(entry[0]), id(entry[1])) not in old]
