@@ -3,4 +3,7 @@
 from sideeffect.rules import Library
 from sideeffect.rules.looks import Look
 
-LIBRARY = Library(looks={"networkx.utils.decorators.argmap": Look(caches="_argmap__count")})
+LIBRARY = Library(
+    looks={"networkx.utils.decorators.argmap": Look(caches="_argmap__count")},
+    generated_globals=("networkx.utils.decorators.argmap_",),
+)

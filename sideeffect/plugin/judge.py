@@ -28,6 +28,8 @@ class Judge:
         self._picture = picture
         self._ignored = ignored
         self._filled: set[str] = set()
+        libraries = picture.registry.libraries
+        self._generated = tuple(start for each in libraries for start in each.generated_globals)
 
     def leaks(self, changes: list[Difference], account: Account) -> dict[Difference, Difference]:
         """For each change that later tests can come upon, that change as it is to be shown."""
@@ -43,7 +45,9 @@ class Judge:
             if change.listed and not is_replaced_by_its_like(change, picture.plans, old_values):
                 shown = picture.confirmed(change)
                 if shown is not None and shown.target not in self._ignored:
-                    is_its_helper = is_new_global and id(change.owner) in homes
+                    is_its_helper = is_new_global and (
+                        id(change.owner) in homes or shown.target.startswith(self._generated)
+                    )
                     shown.cache_fill |= is_its_helper or change in compiled
                     found[change] = self._labelled(shown)
         return found

@@ -50,6 +50,8 @@ class Library:
     """By class, which may be written in Python: how a picture sees its instances."""
     settings: tuple[Setting, ...] = ()
     """The state of the process that the library keeps."""
+    generated_globals: tuple[str, ...] = ()
+    """How the full names start of the globals that it makes up for the code that it compiles."""
     callable_types: Mapping[str, CallableType] = field(default_factory=dict)
     aliases: Mapping[str, str] = field(default_factory=dict)
     """From what some versions call an owner to the name that the tables use."""

@@ -357,3 +357,22 @@ def test_a_fault_of_ours_is_a_warning_and_later_tests_are_watched(tmp_path):
     run = run_pytest(tmp_path, "--sideeffect=report", "-Werror")
     assert (run.status, run.leaks) == (0, {("test_two", "app.ITEMS")})
     assert "PytestWarning: sideeffect met a fault of its own" in run.output
+
+
+def test_globals_that_a_library_is_known_to_generate_are_cache_fills(tmp_path):
+    pytest.importorskip("networkx")
+    write(
+        tmp_path,
+        test_it="""
+        from networkx.utils import decorators
+
+        def test_compiles():
+            assert decorators.argmap(abs, 0)(lambda n: n)(-1) == 1
+
+        def test_leaks():
+            decorators.extra = abs
+        """,
+    )
+    run = run_pytest(tmp_path, "--sideeffect=report", "-o", "sideeffect_packages=networkx")
+    assert run.leaks == {("test_leaks", "networkx.utils.decorators.extra")}
+    assert any(".argmap_abs_" in leak["target"] for leak in run.data["leaks"])
