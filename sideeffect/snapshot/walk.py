@@ -207,6 +207,7 @@ class Walk:
                 self._next[_WRAPPER].append(function)
             elif function.__closure__ and "<locals>" in function.__code__.co_qualname:
                 own.append(function)
+        self.avoid(cell for function in own for cell in _class_dict_cells(function))
         return own
 
     def _meet(self, definition: Any) -> None:
@@ -242,6 +243,14 @@ class Walk:
             for base in (*vars(type)["__bases__"].__get__(value), type(value)):
                 if id(base) not in self.found:
                     self._meet(base)
+
+
+def _class_dict_cells(function: FunctionType) -> Iterable[object]:
+    """Lazy annotations hold their class's own dict, which is read only by way of the class."""
+    names = function.__code__.co_freevars
+    if "__classdict__" not in names or function.__closure__ is None:
+        return ()
+    return [function.__closure__[names.index("__classdict__")]]
 
 
 def _is_fixed(cls: type) -> bool:
