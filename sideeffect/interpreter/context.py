@@ -185,7 +185,8 @@ def quietly(m: "Machine") -> Iterator[None]:
 
 
 def forbid_undo(m: "Machine", message: str) -> None:
-    m.irreversible = m.diagnose(Code.IRREVERSIBLE, message)
+    hint = "Give the call a copy of that object if the commit may have to be undone."
+    m.irreversible = m.diagnose(Code.IRREVERSIBLE, message, hint)
 
 
 # The end of the call

@@ -74,7 +74,9 @@ _RULES: Table = {
         "get_terminal_size get_blocking get_inheritable device_encoding urandom "
         "getrandom": observes(trusts=CODECS),
         "scandir": MODELLED,
-        "open pipe pipe2 dup dup2 openpty memfd_create": barrier("opens a file"),
+        "open memfd_create": barrier("opens a file"),
+        "pipe pipe2 openpty": barrier("opens a pipe or a terminal"),
+        "dup dup2": barrier("copies a file descriptor"),
         "read readv readinto pread preadv write writev pwrite pwritev lseek close closerange fsync "
         "fdatasync ftruncate sendfile": barrier("uses a file"),
         "mkdir rmdir remove unlink rename replace link symlink chmod fchmod chown fchown lchown "

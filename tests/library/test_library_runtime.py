@@ -227,7 +227,7 @@ def test_the_callers_hash_is_updated_at_the_commit(name):
     capture = sideeffect.capture(fn, digest, bytearray(b"b"))
     assert digest.digest() == hashlib.new(name, b"a").digest()
     assert capture.commit() == digest.hexdigest() == hashlib.new(name, b"ab").hexdigest()
-    with pytest.raises(sideeffect.CaptureError, match="IRREVERSIBLE"):
+    with pytest.raises(sideeffect.CaptureError, match=r"(?s)IRREVERSIBLE.*a copy of that"):
         capture.undo()
 
 

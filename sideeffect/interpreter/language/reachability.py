@@ -1,7 +1,8 @@
 """Which new objects the program can reach, and in which order CPython would free the others.
 
-The graph keeps every value, so real reference counts tell nothing. The references that CPython
-would have are followed instead: those between objects, and those of the traced frames.
+The tracer keeps every object whose death could show, so real reference counts tell nothing. The
+references that CPython would have are followed instead: those between objects, and those of the
+traced frames.
 """
 
 from collections import Counter, deque
