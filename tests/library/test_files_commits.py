@@ -292,6 +292,15 @@ def test_a_large_file_comes_back(most_held, monkeypatch):
     assert Path("large").read_bytes() == data
 
 
+@pytest.mark.skipif(not hasattr(os, "O_PATH"), reason="only Linux can hold a symbolic link open")
+def test_a_second_name_of_a_symbolic_link_comes_back():
+    os.link("soft", "second", follow_symlinks=False)
+    capture = sideeffect.capture(os.remove, "second")
+    capture.commit()
+    capture.undo()
+    assert os.path.samestat(os.lstat("soft"), os.lstat("second"))
+
+
 def test_a_file_that_the_process_has_open_is_written_in_place():
     with open("a.txt") as held:
         sideeffect.capture(Path("a.txt").write_text, "new").commit()

@@ -6,6 +6,7 @@ Either direction of a step may be cut short at any point, and then be run again 
 import os
 from collections.abc import Callable, Iterator
 from contextlib import suppress
+from io import FileIO
 from os.path import lexists
 from stat import S_IMODE, S_ISDIR, S_ISLNK, S_ISREG
 from typing import IO, NamedTuple
@@ -118,6 +119,9 @@ class Keeper:
         image.has_other_names = not (must_copy or S_ISDIR(found.st_mode)) and found.st_nlink > 1
         if S_ISLNK(found.st_mode):
             image.target = os.readlink(path)
+            if image.has_other_names and hasattr(os, "O_PATH") and len(self.files) < _MOST_HELD:
+                image.held = FileIO(os.open(path, os.O_PATH | os.O_NOFOLLOW))
+                self.files.append(image.held)
         if not S_ISREG(found.st_mode):
             return
         source: IO[bytes]
