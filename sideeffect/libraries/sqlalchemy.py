@@ -99,6 +99,8 @@ LIBRARY = Library(
     },
     looks={
         "sqlalchemy.engine._row_cy.BaseRow": Look(fields="_data _key_to_index"),
+        "sqlalchemy.util.langhelpers.HasMemoized": Look(caches="_memoized_keys"),
+        "sqlalchemy.sql.elements.quoted_name": Look(caches="lower upper"),
         **named(
             f"{_DICTS}.* sqlalchemy.engine._processors_cy.* sqlalchemy.sql._cache_key_cy.*", Look()
         ),

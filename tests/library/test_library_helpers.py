@@ -44,6 +44,14 @@ def test_an_object_is_added_to_a_session(orm):
     assert holds(lambda s: s.add(account(id=1)), lambda: (session(),), lambda s: len(s.new))
 
 
+@pytest.mark.parametrize("engine", [sideeffect.capture, sideeffect.watch])
+def test_what_a_table_memoizes_is_a_cache_fill(engine):
+    sa = pytest.importorskip("sqlalchemy")
+    table = sa.Table("t", sa.MetaData(), sa.Column("a", sa.Integer))
+    effects = engine(lambda t: str(sa.select(t).where(t.c.a > 1)), table).effects
+    assert {effect.cache_fill for effect in effects if effect.target.startswith("t.")} == {True}
+
+
 def test_a_statement_is_built_and_none_is_run(orm):
     sa, session, account = orm
     holds(lambda: str(sa.select(account).where(account.id > 3)))
