@@ -5,7 +5,8 @@ Those that look at frames are modelled by the interpreter, in `interpreter/model
 
 import sys
 
-from sideeffect.rules import Library, Models, Result, Static
+from sideeffect.graph.nodes import NONE, Node
+from sideeffect.rules import Args, Context, Kwargs, Library, Models, Result, Static
 from sideeffect.rules.helpers import setting
 from sideeffect.rules.rule import MODELLED, OBSERVES, OUTPUT, VALUE, Table, barrier, pure
 from sideeffect.rules.vocabulary import HOLDS, IGNORES, KEEP, PEEK, observes
@@ -16,6 +17,16 @@ _FINDS = observes(KEEP, result=Result.ANY)
 _SEES_THE_TRACER = barrier("would see the tracer's own objects")
 
 models.of("sys", "set_int_max_str_digits")(setting(lambda _: sys.get_int_max_str_digits()))
+
+
+@models.override(
+    "importlib._bootstrap _frozen_importlib",
+    "_ImportLockContext.__enter__ _ImportLockContext.__exit__",
+)
+def _asks_a_finder(cx: Context, function: Node, args: Args, kwargs: Kwargs) -> Node:
+    """`find_spec` loads nothing, so it is traced without keeping other threads from importing."""
+    cx.unguarded("looks for a module")
+    return NONE
 
 
 _RULES: Table = {
@@ -49,6 +60,7 @@ _RULES: Table = {
     },
     "_imp": {
         "is_builtin is_frozen is_frozen_package extension_suffixes source_hash": VALUE,
+        "find_frozen": OBSERVES,
         "*": barrier("drives the import system"),
     },
     "_warnings": {

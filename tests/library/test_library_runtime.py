@@ -4,6 +4,7 @@ import collections.abc
 import csv
 import functools
 import hashlib
+import importlib.util
 import io
 import os
 import re
@@ -251,3 +252,14 @@ def test_a_protocol_with_data_members_under_an_abc():
         return isinstance(Plain(), collections.abc.Sized), isinstance(Plain(), Named)
 
     assert sideeffect.capture(fn).result == (False, False)
+
+
+@pytest.mark.parametrize("name", ["colorsys", "no_such_module", "_symtable", "__hello__", "json"])
+def test_a_module_is_looked_for_and_not_loaded(name):
+    def origin():
+        spec = importlib.util.find_spec(name)
+        return spec and spec.origin
+
+    loaded = name in sys.modules
+    capture = sideeffect.capture(origin)
+    assert (capture.result, name in sys.modules) == (origin(), loaded)
