@@ -1,8 +1,9 @@
 """Warm calls, as multiples of a plain call."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from functools import partial
 from statistics import geometric_mean
+from typing import Any
 
 from timing import NAMES, best_times, dynamo, workload
 
@@ -10,8 +11,9 @@ import sideeffect
 
 
 def measure() -> Iterator[tuple[str, str]]:
-    ways = {
+    ways: dict[str, Callable[[Any], Any]] = {
         "capture": lambda function: partial(sideeffect.capture, function),
+        "and graph": lambda function: lambda *args: sideeffect.capture(function, *args).graph,
         "replay": partial(sideeffect.jit, strict=True),
     }
     if (peer := dynamo()) is not None:

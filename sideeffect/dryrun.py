@@ -4,7 +4,7 @@ import sys
 from collections.abc import Callable, Sequence
 from functools import cached_property
 from importlib import import_module
-from threading import Lock
+from threading import Lock, RLock
 from types import FunctionType
 from typing import TYPE_CHECKING, Any, Generic, NoReturn, TypeVar
 
@@ -12,13 +12,17 @@ from sideeffect.graph.collector import Collector
 from sideeffect.graph.diagnostics import CaptureError, Code, Diagnostic
 from sideeffect.graph.graph import Graph
 from sideeffect.graph.location import Location
-from sideeffect.graph.nodes import Node, Op, Trait, Write, const
+from sideeffect.graph.nodes import NONE, Node, Op, Trait, Write, const
 from sideeffect.graph.preview import preview
 from sideeffect.graph.printer import show_constant
 from sideeffect.interpreter.contained.restating import restate
+from sideeffect.interpreter.drafts.draft import Draft
+from sideeffect.interpreter.drafts.running import recall
 from sideeffect.interpreter.language.exceptions import CONTEXT, TRACEBACK
+from sideeffect.interpreter.language.handover import Ticket
 from sideeffect.interpreter.machine import Machine
 from sideeffect.interpreter.own_code import entry_point
+from sideeffect.interpreter.process.turns import new_holds
 from sideeffect.interpreter.session import finally_
 from sideeffect.record import redirects
 from sideeffect.record.effects import Effect, effects_of
@@ -26,22 +30,65 @@ from sideeffect.record.handoff import Handoff
 from sideeffect.record.intrusions import not_undone
 from sideeffect.record.journal import Change, uninterrupted
 from sideeffect.record.paths import Paths
+from sideeffect.record.record import Record
+from sideeffect.rules import Args, Kwargs, Library, Models
 from sideeffect.rules.file_change import NotWrittenError
+from sideeffect.rules.holds import Holds
 from sideeffect.rules.log import OvertakenError, Replay
 from sideeffect.view import CaptureView, Stage, unfinished_body
 
 if TYPE_CHECKING:
     from sideeffect.passes import Pass, Pipeline
 
+models = Models()
+
 R = TypeVar("R")
 N = TypeVar("N", bound=Node)
 _SKIPPED = int(Trait.LOCAL | Trait.DONE)
-_IMPORTED_LATER = ("sideeffect.codegen.restore", "sideeffect.passes.merging", "sideeffect.report")
+_IMPORTED_LATER = (
+    "sideeffect.interpreter.drafts.compiling",
+    "sideeffect.codegen.restore",
+    "sideeffect.passes.merging",
+    "sideeffect.report",
+)
 _turns = Lock()
+_recalling = RLock()
+
+
+def _from_draft() -> Any:
+    return _Recalled()
+
+
+class _Recalled:
+    """An attribute that the capture of a draft gets at the first use of any such."""
+
+    def __set_name__(self, cls: type, name: str) -> None:
+        self.name = name
+
+    def __get__(self, capture: "Capture[object] | None", cls: type) -> object:
+        if capture is None:
+            return self
+        _complete(capture)
+        return vars(capture)[self.name]
 
 
 class Capture(Generic[R]):
     """What a call did, with all of it taken back. `sideeffect.capture` makes one."""
+
+    graph: Graph = _from_draft()
+    """The value-node graph of the call. It prints like Python."""
+    _record: Record = _from_draft()
+    _home: dict[str, object] = _from_draft()
+    _ticket: Ticket = _from_draft()
+    _irreversible: Diagnostic | None = _from_draft()
+    _location: Location = _from_draft()
+    _final: dict[int, Replay] = _from_draft()
+    _passes: "Sequence[Pass] | None" = _from_draft()
+    _stage: Stage = _from_draft()
+    _holds: Holds = _from_draft()
+    _handoff: Handoff = _from_draft()
+    _restated: dict[Write, list[Write]] = _from_draft()
+    _draft: Draft | None = None
 
     def __init__(
         self,
@@ -50,9 +97,9 @@ class Capture(Generic[R]):
         location: Location,
         final: dict[int, Replay],
         passes: "Sequence[Pass] | None",
+        seen: list[list[object]] | None = None,
     ) -> None:
         self.graph = graph
-        """The value-node graph of the call. It prints like Python."""
         outcome = graph.outputs[0].value
         self.result: R = None if graph.raises else outcome  # type: ignore[assignment]
         """What the call returned, or None if it raised."""
@@ -64,7 +111,7 @@ class Capture(Generic[R]):
         self._location = location
         self._final = final
         self._passes = passes
-        self._stage: Stage = "fresh"
+        self._stage = "fresh"
         holds = m.record.journal.holds
         assert holds is not None
         self._holds = holds
@@ -74,7 +121,10 @@ class Capture(Generic[R]):
             for name in _IMPORTED_LATER:  # or importing them would make this capture stale
                 import_module(name)
         self._restated = restate(m)
-        self._record.journal.remember()
+        if seen is None:
+            self._record.journal.remember()
+        else:
+            self._record.journal.seen = seen
         if passes is not None:  # the user's may fail, which is for `capture` to say
             _ = self._generated
 
@@ -299,6 +349,31 @@ class Capture(Generic[R]):
         return f"<capture of {self.graph.name}: {', '.join(filter(None, parts))}>"
 
 
+def of_draft(draft: Draft) -> Capture[Any]:
+    """A capture that has only its result so far."""
+    capture: Capture[Any] = Capture.__new__(Capture)
+    capture._draft, capture.result, capture.exception = draft, draft.result, None
+    return capture
+
+
+def _complete(capture: Capture[object]) -> None:
+    """Recall a draft. The capture changes in one step, so an interrupt leaves it a draft."""
+    with _recalling:
+        if capture._draft is not None:
+            m, graph = recall(capture._draft)
+            m.record.journal.holds = new_holds()
+            whole: Capture[object] = Capture(m, graph, m.at, {}, None, m.as_observed())
+            vars(capture).update(vars(whole) | vars(capture) | {"_draft": None})
+
+
+@models.override(__name__, "_complete")
+def _complete_in_trace(m: Machine, _: Node, args: Args, kwargs: Kwargs) -> Node:
+    """A traced call looks at an earlier capture. A recall has no effects, so it is real."""
+    m.unguarded("looks at a capture")
+    _complete(args[0].value)
+    return NONE
+
+
 def was_stale(capture: Capture[R], error: CaptureError) -> bool:
     """Whether this error is the refusal of a commit that went stale, and that so did nothing."""
     is_ours = capture._stage == "fresh" and error is not capture.exception
@@ -331,3 +406,6 @@ def _put(call: tuple[object, ...], last: Write) -> Write:
     if call[0] is list.__setitem__ and type(call[1]) is list:
         return Write(Op.SET_ITEM, inputs[1:], None, *where, traits=int(Trait.QUIET))
     return Write(Op.MUTATE, inputs, (), *where, traits=int(Trait.QUIET))
+
+
+LIBRARY = Library(models=models)

@@ -4,11 +4,12 @@ from collections.abc import Callable, Iterable, Mapping, Sequence
 from types import BuiltinFunctionType, FunctionType, MethodType, MethodWrapperType
 from typing import TYPE_CHECKING, Any, ParamSpec, TypeVar, cast, overload
 
-from sideeffect.dryrun import Capture, was_stale
+from sideeffect.dryrun import Capture, of_draft, was_stale
 from sideeffect.graph.collector import Collector
 from sideeffect.graph.diagnostics import CaptureError
 from sideeffect.graph.graph import Graph
 from sideeffect.graph.nodes import Node
+from sideeffect.interpreter.drafts.running import try_draft
 from sideeffect.interpreter.language.calls import descriptor_of
 from sideeffect.interpreter.machine import Machine
 from sideeffect.interpreter.own_code import entry_point
@@ -84,6 +85,7 @@ class Tracer:
         self._passes = None if passes is None else tuple(passes)
         if not all(map(callable, self._passes or ())):
             raise TypeError("a pass must be a callable that takes a graph and returns a graph")
+        self._may_draft = not (given or described) and passes is None and limits in (None, Limits())
 
     @entry_point
     def capture(self, fn: Callable[P, R], /, *args: P.args, **kwargs: P.kwargs) -> Capture[R]:
@@ -93,6 +95,8 @@ class Tracer:
         """
         if not callable(fn):
             raise TypeError(f"capture needs a callable, not {type(fn).__name__}")
+        if self._may_draft and (draft := try_draft(self._settings, fn, args, kwargs, False)):
+            return of_draft(draft)
         holds = new_holds()
         capture: Capture[R] = finally_(self._dry_run, (holds, fn, args, kwargs), holds.let_go, ())
         return capture

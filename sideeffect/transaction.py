@@ -12,6 +12,7 @@ from sideeffect.graph.diagnostics import Code, Diagnostic
 from sideeffect.graph.location import Location
 from sideeffect.graph.nodes import Node, Trait, Write
 from sideeffect.interpreter.boundary.listeners import LIMITS
+from sideeffect.interpreter.drafts.running import try_draft
 from sideeffect.interpreter.frames import traced
 from sideeffect.interpreter.keeping import keep_writes
 from sideeffect.interpreter.machine import Machine
@@ -102,14 +103,16 @@ def _transact(
     args: Sequence[object],
     kwargs: Mapping[str, object],
 ) -> object:
-    conclude = partial(_conclude, fn)
     if type(fn) is FunctionType and fn is getattr(wrapper, "__wrapped__", None):
         may_keep = tracer._passes is None and not (
             "__wrapped__" in fn.__dict__ and is_lazy(unwrap(fn))
         )
-        return transact(tracer, fn, args, kwargs, conclude, partial(_call_whole, may_keep))
+        if tracer._may_draft and (draft := try_draft(tracer._settings, fn, args, kwargs, True)):
+            return draft.result
+        start = partial(_call_whole, may_keep)
+        return transact(tracer, fn, args, kwargs, partial(_conclude, fn), start)
     # The dry run of the wrapper comes to `_traced_transaction`.
-    return transact(tracer, wrapper, args, kwargs, conclude, call_root)
+    return transact(tracer, wrapper, args, kwargs, partial(_conclude, fn), call_root)
 
 
 def _call_whole(

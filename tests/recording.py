@@ -5,6 +5,7 @@ from contextlib import contextmanager
 import pytest
 
 from sideeffect.interpreter import budget, frames, refusals, thinning
+from sideeffect.interpreter.drafts import running
 from sideeffect.interpreter.machine import Machine
 from sideeffect.interpreter.session import call_root, trace_call
 from sideeffect.interpreter.settings import Limits, Settings
@@ -37,3 +38,22 @@ def thin():
         patch.setattr(budget, "PORTION", 3)
         patch.setattr(refusals, "PORTION", 3)
         yield
+
+
+@contextmanager
+def drafting(always=True):
+    """Each dry run is first tried as a draft, or else none is."""
+
+    def lowered(code):
+        program = frames.program_of(code)
+        program.credit = 0 if always else -1
+        return program
+
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr(running, "lowered", lowered)
+        yield
+
+
+def is_draft(capture):
+    """Whether a capture is a draft that has not been recalled."""
+    return capture._draft is not None

@@ -27,18 +27,22 @@ Body = Callable[["Machine", "Frame", int, int], int]
 handler does."""
 HOT = 300
 """A routine is compiled once it has run so many steps for each of its instructions."""
-_LONGEST_COMPILED = 1000
+WARM = 12
+"""So many dry runs of a function are traced in full before a draft is tried."""
+LONGEST_COMPILED = 1000
 
 H = TypeVar("H", bound=Handler)
 HANDLERS: dict[type[Instruction], Handler] = {}
 FAST_PATHS: dict[type[Instruction], Handler] = {}
 """Faster handlers for a run that needs no guards. Each falls back on the one in HANDLERS."""
+RECALLS: dict[type[Instruction], Handler] = {}
+"""Handlers for the recall of a draft, where those in HANDLERS would look at the heap."""
 
 STAND_INS: set[str] = set()
 """Our files whose functions are traced in place of C code. Their frames show nowhere."""
 
-FAST, OBSERVED = 1, 2
-_MODES = (FAST | OBSERVED) + 1
+FAST, OBSERVED, RECALLED = 1, 2, 4
+_MODES = RECALLED + 1
 CALL_COST = 6
 _MOST_PROGRAMS = 4096
 
@@ -68,6 +72,8 @@ class Program:
         "catches",
         "code",
         "cold",
+        "credit",
+        "draft",
         "first_free",
         "hidden",
         "is_ordinary",
@@ -96,15 +102,19 @@ class Program:
             self.registers[register] = const(value)
         self.past_arguments = self.registers[code.co_argcount :]
         self.variants: list[list[Step] | None] = [None] * _MODES
-        """The steps for each mode: any combination of FAST and OBSERVED."""
+        """The steps for each mode: any combination of FAST and OBSERVED, or RECALLED."""
         self.was_brief = False
         """Whether the last trace that started here took few steps."""
         self.catches = any(op.handler is not None for op in routine.instructions)
         size = len(routine.instructions)
-        self.cold = maxsize if self.hidden or size > _LONGEST_COMPILED else HOT * size - 1
+        self.cold = maxsize if self.hidden or size > LONGEST_COMPILED else HOT * size - 1
         """Counts the steps down that the loop is to run. Below zero, a body runs instead."""
         self.bodies: list[Body | None] = [None, None]
         """For a full record, and for a thin one."""
+        self.draft: Callable[..., object] | None = None
+        """The routine as compiled for drafts."""
+        self.credit = -WARM
+        """A dry run that starts here is a draft unless this is below zero."""
 
     def body(self, thin: bool) -> Body:
         from sideeffect.interpreter.fast_paths.compiling import compile_program
@@ -139,6 +149,8 @@ Entrance = tuple[Program, list[Any], Node, dict[str, object]]
 
 @cache
 def _table(mode: int, hidden: bool) -> dict[type[Instruction], Handler]:
+    if mode == RECALLED:
+        return {**HANDLERS, **RECALLS}
     table = {**HANDLERS, **FAST_PATHS} if mode & FAST else HANDLERS
     if mode & OBSERVED:
         table = {kind: _observed(handler) for kind, handler in table.items()}
@@ -164,6 +176,11 @@ def _hidden(handler: Handler) -> Handler:
 
 
 _programs: dict[int, Program] = {}
+
+
+def lowered(code: CodeType) -> Program | None:
+    """The program of a code object that has been traced before."""
+    return _programs.get(id(code))
 
 
 def program_of(code: CodeType) -> Program:

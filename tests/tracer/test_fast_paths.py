@@ -97,6 +97,7 @@ EVERY_READ = Program(
 class Plain:
     def method(self): return 0
     field = property(lambda self: 1)
+    default = shadowed = 0
 
 class Made:
     def __init__(self, size=2): self.size = size
@@ -112,6 +113,7 @@ s0, s1 = {1}, {1}
 
 def main(*_):
     box.stored = box.loaded, box.method(), box.field
+    box.shadowed = box.default
     t0["k"], "k" in t1, t2.get("k"), t3.pop("k"), len(t4), next(iter(t5))
     t6["k"] = l0[1] = l1[0]
     del t7["k"]

@@ -19,7 +19,7 @@ if TYPE_CHECKING:
     from sideeffect.interpreter.machine import Machine
 
 _CALL = Op.CALL
-_MOST_DIGITS = 500
+MOST_DIGITS = 500
 """Some CPythons turn a longer string into an int with Python code."""
 _OF_STR = (
     "capitalize casefold count endswith find index isalnum isalpha isascii isdecimal isdigit "
@@ -61,7 +61,7 @@ def call_on_atoms(m: "Machine", callee: Node, args: Sequence[Node]) -> Node | No
         value = node.value
         kind = type(value)
         if kind is str:
-            if function is int and len(value) > _MOST_DIGITS:
+            if function is int and len(value) > MOST_DIGITS:
                 return None
         elif not (value.bit_length() < LARGE if kind is int else kind is float):
             return None

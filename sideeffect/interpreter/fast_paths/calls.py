@@ -1,7 +1,7 @@
 """Calls with positional arguments only, of simple Python functions and of a few in C."""
 
 from inspect import CO_VARARGS, CO_VARKEYWORDS, TPFLAGS_IS_ABSTRACT
-from types import FunctionType
+from types import CodeType, FunctionType
 from typing import TYPE_CHECKING, Any, cast
 
 from sideeffect.graph import instructions as ins
@@ -33,8 +33,12 @@ from sideeffect.rules.stubs import code_of
 if TYPE_CHECKING:
     from sideeffect.interpreter.machine import Machine
 
-_MAKE, _METHOD, _ALLOCATE = Op.MAKE, Op.METHOD, const(object.__new__)
+_MAKE, _METHOD, ALLOCATE = Op.MAKE, Op.METHOD, const(object.__new__)
 _SPECIAL_FILES = (*OUR_FILES, COMPILED)
+
+
+def is_ordinary(code: CodeType) -> bool:
+    return not (code.co_flags & SUSPENDS or code.co_filename.startswith(_SPECIAL_FILES))
 
 
 def _prepare(m: "Machine", callee: Node) -> Entrance | None:
@@ -45,8 +49,7 @@ def _prepare(m: "Machine", callee: Node) -> Entrance | None:
     code = code_of(function)
     program = program_of(code)
     if program.is_ordinary is None:
-        special = code.co_flags & SUSPENDS or code.co_filename.startswith(_SPECIAL_FILES)
-        program.is_ordinary = not special
+        program.is_ordinary = is_ordinary(code)
     if not program.is_ordinary or m.registry.override_of(function, code.co_qualname):
         return None
     m.functions.setdefault(id(function), callee)
@@ -155,7 +158,7 @@ def _instantiate(m: "Machine", cls: Node, args: list[Node]) -> Node | None:
     m.lookup(shape, "__del__")
     made = object.__new__(cls.value)
     m.record.new[id(made)] = made
-    args = [m.node(_MAKE, made, (_ALLOCATE, cls), ()), *args]
+    args = [m.node(_MAKE, made, (ALLOCATE, cls), ()), *args]
     check_init(m, call_simply(m, init, args) or m.call(init, args))
     return args[0]
 

@@ -4,7 +4,7 @@ Registers stay in the frame and the record comes out the same, so the loop can h
 at any jump. No text of the program gets into the source but as the `repr` of a name.
 """
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from types import FunctionType, MethodType
 from typing import Any
 
@@ -81,7 +81,7 @@ def compile_program(program: Program, thin: bool) -> Body:
     return body
 
 
-def _starts(instructions: Sequence[ins.Instruction]) -> list[int]:
+def block_starts(instructions: Sequence[ins.Instruction]) -> list[int]:
     """Where a jump, an exception or the next step of a generator may come in."""
     found = {0}
     for pc, op in enumerate(instructions):
@@ -93,6 +93,16 @@ def _starts(instructions: Sequence[ins.Instruction]) -> list[int]:
     return sorted(found)
 
 
+def choice(blocks: list[range], text_of: Callable[[range], str]) -> str:
+    """Goes to the block at `pc`. A block runs on into the next. A jump starts the choice again."""
+    if len(blocks) <= _FEW_BLOCKS:
+        parts = [(f"pc == {block.start}", text_of(block)) for block in blocks]
+    else:
+        halves = blocks[: len(blocks) // 2], blocks[len(blocks) // 2 :]
+        parts = [(f"pc < {half[-1].stop}", choice(half, text_of)) for half in halves]
+    return "".join(fill("if $test:\n    $then", test=test, then=then) for test, then in parts)
+
+
 class _Source:
     """`spent` counts the steps that have not been taken from the fuel yet."""
 
@@ -101,18 +111,9 @@ class _Source:
         self.thin = thin
 
     def text(self) -> str:
-        starts = _starts(self.routine.instructions)
+        starts = block_starts(self.routine.instructions)
         ends = [*starts[1:], len(self.routine.instructions)]
-        return fill(_FUNCTION, blocks=self._choice(list(map(range, starts, ends))))
-
-    def _choice(self, blocks: list[range]) -> str:
-        """A block runs on into the next. A jump starts the choice again."""
-        if len(blocks) <= _FEW_BLOCKS:
-            parts = [(f"pc == {block.start}", self._block(block)) for block in blocks]
-        else:
-            halves = blocks[: len(blocks) // 2], blocks[len(blocks) // 2 :]
-            parts = [(f"pc < {half[-1].stop}", self._choice(half)) for half in halves]
-        return "".join(fill("if $test:\n    $then", test=test, then=then) for test, then in parts)
+        return fill(_FUNCTION, blocks=choice(list(map(range, starts, ends)), self._block))
 
     def _block(self, block: range) -> str:
         steps = [self._step(pc, pc + 1 - block.start) for pc in block]

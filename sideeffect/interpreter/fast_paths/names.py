@@ -12,7 +12,7 @@ from types import (
 from typing import TYPE_CHECKING, Any
 
 from sideeffect.graph import instructions as ins
-from sideeffect.graph.nodes import MISSING, Node, Op, const
+from sideeffect.graph.nodes import ATOMS, MISSING, Node, Op, const
 from sideeffect.interpreter import handlers
 from sideeffect.interpreter.fast_paths.calls import call_simply
 from sideeffect.interpreter.frames import FAST_PATHS, Frame, handles
@@ -27,8 +27,10 @@ if TYPE_CHECKING:
 
 _ATTR, _GLOBAL, _METHOD, _SET_ATTR = Op.ATTR, Op.GLOBAL, Op.METHOD, Op.SET_ATTR
 _FIELDS = (GetSetDescriptorType, MemberDescriptorType)
-_FGET = property.__dict__["fget"]
+FGET = property.__dict__["fget"]
 _UNSEEN = const(None)
+OVERRIDABLE = frozenset(map(id, (*ATOMS, FunctionType, tuple, list, dict, set, frozenset)))
+"""A class attribute of such a type, like a field's default, gives way to the instance's own."""
 BUILTINS_NODE = const(BUILTINS, "")
 METHODS = {
     id(kind): {
@@ -40,7 +42,7 @@ METHODS = {
 }
 
 
-def _is_plain(shape: Shape) -> bool:
+def is_plain(shape: Shape) -> bool:
     """Whether its instances keep their attributes in a dict, with no hook in between."""
     getter: Any = None
     for base, space, fixed in shape.bases:
@@ -68,7 +70,7 @@ def instance(m: "Machine", owner: Node) -> Instance | None:
         return found
     shape: Any = m.shapes.get(id(type(target))) or m.shape(type(target))
     if shape.plain is None:
-        shape.plain = _is_plain(shape)
+        shape.plain = is_plain(shape)
     if not shape.plain:
         return None
     record = m.record
@@ -89,7 +91,7 @@ def instance(m: "Machine", owner: Node) -> Instance | None:
     return found
 
 
-def _in_class(m: "Machine", shape: Shape, name: str) -> Node | None:
+def find_in_class(m: "Machine", shape: Shape, name: str) -> Node | None:
     """Find a name in a class or its bases. Quick where it is absent or a plain method."""
     found = None
     for _, space, _ in shape.bases:
@@ -117,8 +119,8 @@ def load_attr(m: "Machine", frame: Frame, op: ins.LoadAttr) -> None:
             return
     space, cache, found, log, shape, _ = known
     if (in_class := found.get(name, _UNSEEN)) is _UNSEEN:
-        in_class = _in_class(m, shape, name)
-    if in_class is None or type(in_class.value) is FunctionType:
+        in_class = find_in_class(m, shape, name)
+    if in_class is None or id(type(in_class.value)) in OVERRIDABLE:
         if name in space:
             value = space[name]
             node = cache.get(name)
@@ -129,10 +131,12 @@ def load_attr(m: "Machine", frame: Frame, op: ins.LoadAttr) -> None:
             return
         if in_class is not None:
             log.read_set[name] = None
-            method = MethodType(in_class.value, owner.value)
-            r[op.dst] = m.node(_METHOD, method, (in_class, owner), name)
+            if type(in_class.value) is FunctionType:
+                method = MethodType(in_class.value, owner.value)
+                in_class = m.node(_METHOD, method, (in_class, owner), name)
+            r[op.dst] = in_class
             return
-    elif type(in_class.value) is property and _in_class(m, shape, "__getattr__") is None:
+    elif type(in_class.value) is property and find_in_class(m, shape, "__getattr__") is None:
         if (result := _get_property(m, in_class, owner, name)) is not None:
             r[op.dst] = result
             return
@@ -147,7 +151,7 @@ def _in_module(m: "Machine", owner: Node, name: str) -> Node | None:
 
 
 def _get_property(m: "Machine", attribute: Node, owner: Node, name: str) -> Node | None:
-    getter = m.load_member(attribute, _FGET, "fget")
+    getter = m.load_member(attribute, FGET, "fget")
     try:
         return getter and call_simply(m, getter, [owner])
     except Thrown as thrown:
@@ -164,7 +168,9 @@ def store_attr(m: "Machine", frame: Frame, op: ins.StoreAttr) -> None:
     if known is None:
         return handlers.store_attr(m, frame, op)
     space, cache, found, log, shape, _ = known
-    if found.get(name, _UNSEEN) is not None and _in_class(m, shape, name) is not None:
+    if (in_class := found.get(name, _UNSEEN)) is _UNSEEN:
+        in_class = find_in_class(m, shape, name)
+    if in_class is not None and id(type(in_class.value)) not in OVERRIDABLE:
         return handlers.store_attr(m, frame, op)
     node = r[op.src]
     old = space.get(name, MISSING)

@@ -8,7 +8,7 @@ from sideeffect.record.logs import CLASS
 if TYPE_CHECKING:
     from sideeffect.interpreter.machine import Machine
 
-_HONEST = frozenset(
+HONEST = frozenset(
     id(kind.__getattribute__)
     for kind in (object, str, bytes, int, float, list, tuple, dict, set, BaseException)
 )
@@ -20,14 +20,14 @@ def quick_check(m: "Machine", subject: Node, classes: Node) -> Node | None:
     if m.type_of(classes) is not type:
         return None
     cls = m.pin(classes)
-    if m.type_of(subject) is cls:
+    if (kind := m.type_of(subject)) is cls:
         return TRUE
-    shape = m.shape(type(subject.value))
+    shape = m.shape(kind)
     for base, _, _ in shape.bases:
         if base is cls:
             return TRUE
     getter, claim = m.lookup(shape, "__getattribute__"), m.lookup(shape, "__class__")
-    if getter and claim and id(getter.value) in _HONEST and claim.value is CLASS:
+    if getter and claim and id(getter.value) in HONEST and claim.value is CLASS:
         m.pin(getter)
         m.pin(claim)
         return FALSE

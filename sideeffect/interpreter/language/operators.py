@@ -29,7 +29,7 @@ FUNCTIONS: dict[str, Callable[..., object]] = {
     },
     **{f"{symbol}=": getattr(operator, f"__i{name}__") for symbol, name in ARITHMETIC.items()},
 }
-_GROWING = ("*", "**", "<<")
+GROWING = ("*", "**", "<<")
 _SEQUENCES = (list, tuple, str, bytes, bytearray, deque, array)
 _SEQUENCE_SLOTS = frozenset(("__add__", "__iadd__", "__mul__", "__rmul__", "__imul__"))
 
@@ -60,7 +60,7 @@ def compute(
     m: "Machine", op: Op, function: Callable[..., object], inputs: tuple[Node, ...], detail: object
 ) -> Node:
     """An operation on atoms."""
-    if detail in _GROWING:
+    if detail in GROWING:
         m.foresee(detail, inputs[0].value, inputs[1].value)
     try:
         value = function(*[node.value for node in inputs])

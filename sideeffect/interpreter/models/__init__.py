@@ -13,6 +13,7 @@ SOURCES = in_modules(
         "sideeffect.interpreter.boundary.output": None,
         "sideeffect.interpreter.language.imports": None,
         "sideeffect.cli.scripts": "sideeffect.cli.scripts",
+        "sideeffect.dryrun": "sideeffect.dryrun",
         "sideeffect.transaction": "sideeffect.transaction",
     }
 )
