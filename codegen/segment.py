@@ -127,11 +127,16 @@ def generate_miss(name: str, parameters: Parameters) -> CodeType:
     return code.assemble()
 
 
-def generate_core(graph: Graph) -> Callable[..., tuple[object, ...]]:
-    """A function from the inputs of a graph with no writes to the tuple of its outputs."""
+def generate_core(
+    graph: Graph, has_effects: Callable[[Node], bool]
+) -> Callable[..., tuple[object, ...]]:
+    """A function from the inputs of a graph with no writes to the tuple of its outputs.
+
+    The nodes that have effects of a backend's own are computed in the order of the graph.
+    """
     names = tuple(node.detail for node in graph.inputs)
     code = Emitter(graph.name, FILE, Parameters(positional=names))
-    values = Expressions(code, "", graph.nodes, graph.outputs)
+    values = Expressions(code, "", graph.nodes, [*graph.outputs, *filter(has_effects, graph.nodes)])
     for node in graph.inputs:
         values.bind(node, node.detail)
     values.run(graph.nodes)

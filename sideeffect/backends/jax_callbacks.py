@@ -227,7 +227,8 @@ class Recorder:
             operation.has_effects |= inner.has_effects
         for node in inside:
             node.op, node.inputs, node.detail = Op.FOREIGN, (), "array"
-        return [self.attempt.slot(node).index for node in free], generate_core(graph)
+        function = generate_core(graph, m.has_effects)
+        return [self.attempt.slot(node).index for node in free], function
 
 
 def _is_outer(place: Place, recent: set[Node]) -> bool:

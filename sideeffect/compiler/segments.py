@@ -251,7 +251,7 @@ def _generate(
         parts = partition(m, nodes, needed)
         core_graph = as_graph(m, f"core_of_{graph.name}", parts.core, parts.inputs, parts.outputs)
         examples = tuple(node.value for node in parts.inputs)
-        function = _through_backend(options, core_graph, examples, notes)
+        function = _through_backend(options, m, core_graph, examples, notes)
         before, core = parts.before, Core(function, parts.arguments, parts.outputs, parts.after)
         operations = m.count_operations(parts.core)
     misses_on_warning = not options.strict and (options.backend is None or m.keeps_errors)
@@ -290,11 +290,11 @@ def _missed(*_: object) -> object:
 
 
 def _through_backend(
-    options: Options, graph: Graph, examples: tuple[Any, ...], notes: list[Diagnostic]
+    options: Options, m: Tracing, graph: Graph, examples: tuple[Any, ...], notes: list[Diagnostic]
 ) -> Callable[..., Sequence[Any]]:
     """A backend that fails is an error if `strict`. Otherwise the core runs as it is."""
     assert options.backend is not None
-    core = generate_core(graph)
+    core = generate_core(graph, m.has_effects)
     core.graph = graph  # type: ignore[attr-defined]
     try:
         with Collector().stage("backend", graph):

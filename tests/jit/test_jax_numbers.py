@@ -29,6 +29,22 @@ def case_unused_calls_with_effects(wrap):
     return total[...], seen
 
 
+def case_effects_keep_their_order_whatever_uses_them(wrap):
+    count = jax.new_ref(jnp.zeros(()))
+
+    def bump(x):
+        count[...] += 1
+        return x
+
+    def both(x):
+        before = count[...]
+        later = jax.lax.fori_loop(0, 3, lambda _, x: bump(x), x)
+        return count[...] * 100 + later + jax.jit(bump)(x) + before * 10
+
+    step = wrap(lambda x: (both(x), jax.lax.cond(x[0] > 0, both, both, x)))
+    return step(ONES), step(ONES), count[...]
+
+
 def case_an_effect_is_not_repeated_by_a_later_failure(wrap):
     total = jax.new_ref(jnp.zeros(()))
 
