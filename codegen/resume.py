@@ -23,7 +23,7 @@ UNBOUND = _Unbound.UNBOUND
 class Stopped(NamedTuple):
     """The function has come to one of its stops, and has not run the instruction there.
 
-    `slots` ends with what is on the stack.
+    `slots` ends with what is on the stack, where `UNBOUND` stands for a NULL.
     """
 
     offset: int
@@ -38,8 +38,8 @@ class Resumer:
     CPython does not check them. Offsets lie after the set-up that makes the function's cells.
 
     A run gives what the function returns, or `Stopped` when control comes to one of `stops`.
-    The stack must be empty there, unless `stops` maps each to its depth. It may have no NULL, and
-    no exception may be being handled. Starting on a stop does not count as coming to it. For a
+    The stack must be empty there, unless `stops` maps each to a description like `stack`. No
+    exception may be being handled. Starting on a stop does not count as coming to it. For a
     generator or coroutine, a run gives a new one, whose first `send(None)` starts at `offset`.
     """
 
@@ -57,8 +57,8 @@ class Resumer:
             raise ValueError(f"{code.co_qualname} is a module or class body, not a function")
         if len(bound) != slot_count(code):
             raise ValueError(f"{code.co_qualname} has {slot_count(code)} slots, not {len(bound)}")
-        depths = stops if isinstance(stops, Mapping) else dict.fromkeys(stops, 0)
-        self.code = Reentry(code).assemble(offset, bound, stack, depths, Stopped, UNBOUND)
+        stacks = stops if isinstance(stops, Mapping) else dict.fromkeys(stops, ())
+        self.code = Reentry(code).assemble(offset, bound, stack, stacks, Stopped, UNBOUND)
         self._count = (len(bound), sum(stack))
         self._first_free = len(bound) - len(code.co_freevars)
         self._empty_cells = [i for i, full in enumerate(bound[self._first_free :]) if not full]

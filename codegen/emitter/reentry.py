@@ -6,14 +6,16 @@ slots' values followed by the stack's. It is laid out as::
     the original's set-up of cells and of the generator
     rebuild the stack and the slots, and empty the extra cell
     RESUME, and jump to the start
-    the original's body, with an exit before each stop
+    the original's body, with a jump to an exit before each stop
+    for each exit, take the stack off
     gather the slots for an exit
 """
 
 import sys
 from collections import defaultdict
 from collections.abc import Callable, Iterator, Mapping
-from types import CodeType
+from types import CodeType, MethodType
+from typing import Any
 
 from bytecode import CompilerFlags, ConcreteBytecode, ConcreteInstr
 from bytecode.instr import InstrLocation
@@ -37,6 +39,11 @@ def slot_count(code: CodeType) -> int:
     return len({*code.co_varnames, *code.co_cellvars}) + len(code.co_freevars)
 
 
+def _as_one_callable(*parts: Any) -> object:
+    """What LOAD_SPECIAL has pushed, topmost first: a callable, or an instance and its function."""
+    return parts[0] if len(parts) == 1 else MethodType(parts[1], parts[0])
+
+
 class Reentry:
     """Writes one copy. Its function takes a dummy argument if the original has positionals."""
 
@@ -56,17 +63,20 @@ class Reentry:
         offset: int,
         bound: tuple[bool, ...],
         stack: tuple[bool, ...],
-        stops: Mapping[int, int],
+        stops: Mapping[int, tuple[bool, ...]],
         stopped: Callable[[int, tuple[object, ...]], object],
         unbound: object,
     ) -> CodeType:
         """At a stop, the copy returns `stopped(offset, slots)`, with `unbound` in empty slots.
 
-        `stops` gives the depth of the stack at each. Its values follow those of the slots.
+        `stops` describes the stack at each, as `stack` does. Its entries follow the slots, with
+        `unbound` for a NULL.
         """
         start, gather = Label(), Label()
         first = self._position(offset)
         exits = {self._position(stop): stop for stop in stops}
+        tails = {stop: Label() for stop in stops}
+        binds_methods = not all(map(all, stops.values()))
         self._enter(bound, stack, start)
         for entry in self._header.exception_table:
             self._out.protect(
@@ -81,12 +91,20 @@ class Reentry:
         for position, instruction in self._body:
             self._out.put_label(self._labels[position])
             if position in exits:
-                self._exit(stopped, exits[position], stops[exits[position]], gather)
+                self._out.locate(_NOWHERE)
+                self._out.emit_late("JUMP_FORWARD", tails[exits[position]])
             if position == first:
                 self._out.put_label(start)
             self._out.locate(instruction.location or _NOWHERE)
-            self._copy(position, instruction)
+            if not (binds_methods and self._load_bound(instruction)):
+                self._copy(position, instruction)
         self._out.put_label(self._labels[len(self._code.co_code) // 2])
+        may_lack = any(instruction.name == "LOAD_FAST_AND_CLEAR" for _, instruction in self._body)
+        for stop in exits.values():
+            self._out.put_label(tails[stop])
+            self._out.locate(self._def_line if may_lack else _NOWHERE)
+            self._take_stack(stops[stop], may_lack, unbound)
+            self._exit(stopped, stop, gather)
         if exits:
             self._gather(gather, unbound)
 
@@ -163,10 +181,80 @@ class Reentry:
         else:
             self._out.emit(instruction.name, instruction.arg if instruction.require_arg() else 0)
 
-    def _exit(self, stopped: object, offset: int, depth: int, gather: Label) -> None:
-        self._out.locate(_NOWHERE)
-        self._out.emit("BUILD_TUPLE", depth)
-        self._out.emit("STORE_DEREF", self._slots)
+    def _load_bound(self, instruction: ConcreteInstr) -> bool:
+        """Load a method as a bound one beside a NULL, so that an exit knows where the NULLs are.
+
+        False if the instruction loads no method.
+        """
+        out, name, arg = self._out, instruction.name, instruction.arg
+        if name == "LOAD_METHOD":
+            out.emit("LOAD_ATTR", arg)
+        elif _PY312 and name in ("LOAD_ATTR", "LOAD_SUPER_ATTR") and arg & 1:
+            out.emit(name, arg - 1)
+        elif name == "LOAD_SPECIAL":
+            out.emit(name, arg)
+            self._load_const(_as_one_callable)
+            out.emit("SWAP", 3)
+            out.emit("CALL", 1)
+        else:
+            return False
+        out.emit("PUSH_NULL")
+        if not _PY313:
+            out.emit("SWAP", 2)
+        return True
+
+    def _take_stack(self, stack: tuple[bool, ...], may_lack: bool, unbound: object) -> None:
+        """Move the stack into the extra cell, as a tuple.
+
+        With `may_lack`, a value may be a NULL after all: an inlined comprehension keeps there
+        what its variables held before.
+        """
+        out, state = self._out, self._slots
+        depth = len(stack)
+        while depth and stack[depth - 1] and not may_lack:
+            depth -= 1
+        out.emit("BUILD_TUPLE", len(stack) - depth)
+        out.emit("STORE_DEREF", state)
+        for index in reversed(range(depth)):
+            if not stack[index]:  # only a call can take a NULL off
+                self._load_const(tuple)
+                if _PY313:
+                    out.emit("SWAP", 2)
+                self._call(0)
+                out.emit("POP_TOP")
+                self._load_const(unbound)
+            elif may_lack:
+                out.emit("LOAD_FAST_AND_CLEAR", 0)
+                out.emit("SWAP", 2)
+                out.emit("STORE_FAST", 0)
+                self._load_slot(0, index + 1, unbound)
+                out.emit("SWAP", 2)
+                out.emit("STORE_FAST", 0)
+            out.emit("BUILD_TUPLE", 1)
+            out.emit("LOAD_DEREF", state)
+            out.emit("BINARY_OP", _ADD)
+            out.emit("STORE_DEREF", state)
+
+    def _load_slot(self, slot: int, depth: int, unbound: object) -> None:
+        """Only an exception can tell that a slot is empty. The stack is `depth` deep."""
+        out = self._out
+        before, after, empty, done = Label(), Label(), Label(), Label()
+        out.protect(before, after, empty, depth)
+        out.put_label(before)
+        out.emit("LOAD_FAST_CHECK" if _PY312 else "LOAD_FAST", slot)
+        out.put_label(after)
+        out.emit_late("JUMP_FORWARD", done)
+        out.put_label(empty)
+        out.emit("POP_TOP")
+        self._load_const(unbound)
+        out.put_label(done)
+
+    def _call(self, count: int) -> None:
+        if not _PY312:
+            self._out.emit("PRECALL", count)
+        self._out.emit("CALL", count)
+
+    def _exit(self, stopped: object, offset: int, gather: Label) -> None:
         if not _PY313:
             self._out.emit("PUSH_NULL")
         self._load_const(stopped)
@@ -176,26 +264,15 @@ class Reentry:
         self._out.emit_late("JUMP_FORWARD", gather)
 
     def _gather(self, gather: Label, unbound: object) -> None:
-        """Finish the call that `_exit` began. Only an exception can tell that a slot is empty."""
+        """Finish the call that `_exit` began."""
         out = self._out
         out.put_label(gather)
         out.locate(self._def_line)
         for slot in range(self._slots):
-            before, after, empty, done = Label(), Label(), Label(), Label()
-            out.protect(before, after, empty, depth=3 + slot)
-            out.put_label(before)
-            out.emit("LOAD_FAST_CHECK" if _PY312 else "LOAD_FAST", slot)
-            out.put_label(after)
-            out.emit_late("JUMP_FORWARD", done)
-            out.put_label(empty)
-            out.emit("POP_TOP")
-            self._load_const(unbound)
-            out.put_label(done)
+            self._load_slot(slot, 3 + slot, unbound)
         out.emit("BUILD_TUPLE", self._slots)
         out.emit("LOAD_DEREF", self._slots)
         out.emit("DELETE_DEREF", self._slots)
         out.emit("BINARY_OP", _ADD)
-        if not _PY312:
-            out.emit("PRECALL", 2)
-        out.emit("CALL", 2)
+        self._call(2)
         out.emit("RETURN_VALUE")

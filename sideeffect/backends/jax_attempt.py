@@ -352,6 +352,11 @@ class Attempt:
         for (state, _), node in zip(self.carried.values(), arrays[len(self.arrays) :], strict=True):
             state.store(node)
         value, changed = self.outcome
+        if self.root.value is jax.vjp or self.root.value is jax.linearize:
+            if operation.has_effects:
+                m.unguarded(f"passes `{name}` a function that has effects in JAX")
+            linear = Expression(const(operation.linear_part(), name), (Step((*self.operands,)),))
+            value = (value[0], m.unfinished(linear), *value[2:])
 
         def close(tree: object) -> Node:
             return self.trees.close(tree, lambda leaf: self.node_for(leaf, arrays))

@@ -26,10 +26,10 @@ _PURE_PARTS = frozenset(
     "ad_checkpoint custom_derivatives dtypes flatten_util image lax nn numpy ops random scipy "
     "third_party".split()
 )
-_MIXED_PARTS = ("api", "core", "debugging")
+_MIXED_PARTS = ("api", "core", "debugging", "experimental")
 _PURE_NAMES = frozenset(
-    "grad value_and_grad vmap jacfwd jacrev jacobian hessian jvp jit typeof named_call "
-    "eval_shape debug_print".split()
+    "grad value_and_grad vmap jacfwd jacrev jacobian hessian jvp vjp linearize jit typeof "
+    "named_call eval_shape debug_print odeint".split()
 )
 _IMPURE_NAMES = frozenset(
     "load save savez fromfile set_printoptions get_printoptions printoptions".split()
@@ -52,7 +52,7 @@ _ONLY_READ = frozenset(
     "get_opaque_trace_state".split()
 )
 _DEEPEST = 12
-_DIFFERENTIATES = re.compile(r"grad|jac|hessian|^jvp", re.IGNORECASE)
+_DIFFERENTIATES = re.compile(r"grad|jac|hessian|^jvp|^vjp|^linearize", re.IGNORECASE)
 _CACHES_TRACES = re.compile(r"remat|checkpoint|jit|custom|scan|loop", re.IGNORECASE)
 
 
@@ -114,11 +114,12 @@ def role_of(callee: Any) -> Role:
     part = callee.__code__.co_filename.removeprefix(_JAX).removeprefix("_src" + os.sep)
     part = part.partition(os.sep)[0].removesuffix(".py")
     name = callee.__code__.co_name
+    if part == "example_libraries":
+        return Role.USERS
     if part in ("tree", "tree_util"):
         return Role.WALKS_TREES if name in _OVER_TREES else Role.ACTS
-    is_pure = (
-        name in _PURE_NAMES or inner is not None if part in _MIXED_PARTS else part in _PURE_PARTS
-    )
+    is_wrapper = inner is not None and part != "experimental"
+    is_pure = name in _PURE_NAMES or is_wrapper if part in _MIXED_PARTS else part in _PURE_PARTS
     return Role.COMPUTES if is_pure and name not in _IMPURE_NAMES else Role.ACTS
 
 

@@ -10,17 +10,20 @@ from typing import TYPE_CHECKING, Any
 import jax
 import numpy as np
 
+from sideeffect.backends.jax_callables import is_description
 from sideeffect.backends.jax_evaluation import evaluate
 from sideeffect.backends.jax_nodes import Trees
 from sideeffect.backends.jax_operations import ARRAY, Array, Expression, Step
 from sideeffect.backends.jax_trees import leaves_of, mapped
 from sideeffect.compiler.runtime import is_of
 from sideeffect.graph.nodes import ATOMS, Node, const
-from sideeffect.rules import Args, Kwargs
+from sideeffect.rules import Args, Kwargs, Use
+from sideeffect.rules.rule import pure
 
 if TYPE_CHECKING:
     from sideeffect.backends.jax_machine import JaxTracing
 
+_PURE_NUMPY = pure(rest=Use.KEEP, trusts=("numpy*",))
 _UNREMARKABLE = 0.618
 """A float at which arithmetic is unlikely to fail."""
 
@@ -61,6 +64,16 @@ def _number(m: "JaxTracing", kind: type, args: Args, kwargs: Kwargs) -> Node | N
 def _to_numpy(m: "JaxTracing", function: Any, args: Args, kwargs: Kwargs) -> Node | None:
     is_plain = len(args) == 1 and not kwargs and m.is_array(args[0])
     return _taken(m, function, args[0], np.array) if is_plain else None
+
+
+def _from_numbers(m: "JaxTracing", function: Any, args: Args, kwargs: Kwargs) -> Node | None:
+    """Given only numbers, these functions of NumPy are pure, though their code cannot be traced."""
+    for node in (*args, *kwargs.values()):
+        if m.type_of(node) not in ATOMS and not is_of(node.value, np.number):
+            if not is_description(node.value):
+                return None
+            m.pin(node)
+    return m.native(function, _PURE_NUMPY, args, kwargs)
 
 
 def _wait_for(m: "JaxTracing", node: Node) -> Node:
@@ -125,5 +138,6 @@ HOST_CALLS: list[tuple[object, Callable[["JaxTracing", Any, Args, Kwargs], Node 
     *((function, text) for function in (str, repr, ascii, format, str.format, str.__mod__)),
     *((kind, _number) for kind in (bool, int, float, complex)),
     *((function, _to_numpy) for function in (np.asarray, np.array)),
+    *((f, _from_numbers) for f in (np.eye, np.identity, np.linspace, np.clip, np.round)),
     *((function, _for_each_array) for function in (jax.block_until_ready, jax.device_get)),
 ]

@@ -2,6 +2,7 @@
 
 import math
 import operator
+import random
 import re
 from collections.abc import Callable, Mapping, Sequence
 from contextlib import nullcontext
@@ -23,7 +24,16 @@ from sideeffect.backends.jax_evaluation import evaluate
 from sideeffect.backends.jax_host import HOST_CALLS, HOST_METHODS, as_number, text
 from sideeffect.backends.jax_logging import defers_record
 from sideeffect.backends.jax_nodes import Trees
-from sideeffect.backends.jax_operations import ARRAYS, REF, Array, Expression, Step, Unfinished
+from sideeffect.backends.jax_operations import (
+    ARRAYS,
+    REF,
+    Array,
+    Expression,
+    Step,
+    Unfinished,
+    read_reference,
+    write_reference,
+)
 from sideeffect.backends.jax_trees import fields_of, is_module
 from sideeffect.backends.jax_values import ArrayValues
 from sideeffect.backends.jax_windows import through_window
@@ -56,6 +66,8 @@ _ALWAYS_TRACED = frozenset(
     "__getattribute__ __getattr__ __iter__ __len__ __enter__ __exit__ __hash__ __bool__ "
     "__instancecheck__ items keys values".split()
 )
+_DRAWS_OFTEN = (random.Random.sample.__code__, random.Random.shuffle.__code__)
+"""These draw until a number suits them, so hardly any two calls take the same way."""
 
 
 class JaxTracing(ArrayValues):
@@ -127,6 +139,8 @@ class JaxTracing(ArrayValues):
         return self.virtual(iter(()), iter(self.elements(self._apply(tuple, node))))
 
     def get_item(self, owner: Node, key: Node) -> Node:
+        if (box := self.references.get(owner)) is not None:
+            return self._apply(read_reference, self.get_item(box, _FIRST), key)
         if self._is_jax(owner):
             root, steps = expression = self._expression(owner)
             if self.is_array(root) and steps in ((), (Step(name="at"),)):
@@ -139,6 +153,10 @@ class JaxTracing(ArrayValues):
         return super().get_item(owner, key)
 
     def set_item(self, owner: Node, key: Node, value: Node | None) -> None:
+        if (box := self.references.get(owner)) is not None and value is not None:
+            old = self.get_item(box, _FIRST)
+            self.set_item(box, _FIRST, self._apply(write_reference, old, key, value))
+            return
         if type(owner.value) is REF and value is not None:
             self._apply(operator.setitem, owner, key, value)
             return
@@ -228,11 +246,14 @@ class JaxTracing(ArrayValues):
         code, module = program.code, module_of(callee.value)
         if defers_record(self, callee, code, args, kwargs):
             return NONE
+        if code in _DRAWS_OFTEN:
+            self.unguarded(f"calls `{code.co_name}`, which takes another way in each call")
         if (
             not module.startswith(_GIVEN_TO_JAX)
             or code.co_name in _ALWAYS_TRACED
             or code.co_flags & SUSPENDS
             or self.is_new(callee)
+            or (code.co_name == "__init__" and args and not is_module(args[0].value))
         ):
             return super().enter(callee, program, args, kwargs)
         if _SHOWS_OR_SAVES.search(f"{module}.{code.co_name}"):
@@ -310,6 +331,22 @@ class JaxTracing(ArrayValues):
     def _device_put(self, function: Any, args: Args, kwargs: Kwargs) -> Node | None:
         return self._apply(function, *args) if len(args) == 1 and not kwargs else None
 
+    def _new_ref(self, _: object, args: Args, kwargs: Kwargs) -> Node | None:
+        """While it is only indexed, it is a variable that holds an array."""
+        if len(args) != 1 or kwargs or not self.is_array(args[0]):
+            return None
+        with jax.core.eval_context():
+            node = self.foreign(jax.new_ref(jax.numpy.zeros(())), "reference")
+        self.transient.add(id(node.value))
+        self.references[node] = self.build(list, [self._apply(read_reference, *args, const(...))])
+        return node
+
+    def _freeze(self, _: object, args: Args, kwargs: Kwargs) -> Node | None:
+        """Any later use of the reference is a break, at which JAX rejects it."""
+        if len(args) != 1 or kwargs or args[0] not in self.references or self.callbacks:
+            return None
+        return self.get_item(self.references.pop(args[0]), _FIRST)
+
     def _named_scope(self, _: object, args: Args, kwargs: Kwargs) -> Node | None:
         """It only labels operations for a profiler."""
         return const(_NO_SCOPE) if self.type_of(args[0]) is str else None
@@ -322,6 +359,10 @@ class JaxTracing(ArrayValues):
         if self.pin(args[1]) is jax.core.Tracer and self.callbacks:
             self.unguarded("asks whether an array is a tracer")
         return TRUE if issubclass(self.type_of(args[0]), args[1].value) else FALSE
+
+    def _slice(self, _: object, args: Args, kwargs: Kwargs) -> Node | None:
+        """As if it stood between brackets, where its start may be an input."""
+        return self.build(slice, args) if len(args) == 2 and not kwargs else None
 
     def _abs(self, function: Any, args: Args, kwargs: Kwargs) -> Node | None:
         return self._apply(function, *args) if self.is_array(args[0]) and not kwargs else None
@@ -359,12 +400,15 @@ def _has_classes(structure: Any) -> bool:
     return not is_plain or any(map(_has_classes, structure.children()))
 
 
-_NO_SCOPE = nullcontext()
+_NO_SCOPE, _FIRST = nullcontext(), const(0)
 _BUILTINS: dict[int, Callable[[JaxTracing, Any, Args, Kwargs], Node | None]] = {
     **{id(function): handler for function, handler in HOST_CALLS},
     id(jax.device_put): JaxTracing._device_put,
+    id(jax.new_ref): JaxTracing._new_ref,
+    id(jax.freeze): JaxTracing._freeze,
     id(jax.named_scope): JaxTracing._named_scope,
     **dict.fromkeys(map(id, (abs, divmod, round)), JaxTracing._abs),
     id(isinstance): JaxTracing._isinstance,
+    id(slice): JaxTracing._slice,
     id(sum): JaxTracing._sum,
 }

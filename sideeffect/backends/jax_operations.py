@@ -53,6 +53,17 @@ ARRAYS = (Array, ARRAY, _KEYS)
 REF = type(jax.new_ref(jax.numpy.zeros(())))
 
 
+def read_reference(contents: Any, key: object) -> object:
+    return jax.new_ref(contents)[key]
+
+
+def write_reference(contents: Any, key: object, value: object) -> object:
+    """What a reference with these contents holds after an assignment."""
+    reference = jax.new_ref(contents)
+    reference[key] = value
+    return jax.freeze(reference)
+
+
 class Step(NamedTuple):
     """A call, or with a `name` the load of an attribute."""
 
@@ -203,6 +214,18 @@ class Operation:
         """How many of JAX's primitive operations it stands for."""
 
     def __call__(self, *operands: Any) -> Any:
+        found = pick(self.result, self._outcome(operands))
+        return found[0] if self.is_single else found
+
+    def linear_part(self) -> Callable[..., object]:
+        """From the operands of `vjp` or `linearize` to the function that it gives.
+
+        That repeats the forward pass, which XLA merges with the first one where it can.
+        """
+        compiled = jax.jit(lambda *operands: self._outcome(operands)[0][1])
+        return lambda *operands: compiled(*operands)
+
+    def _outcome(self, operands: Sequence[Any]) -> tuple[Any, list[object], list[object]]:
         state = [_start(array, start, operands) for array, start in self.state]
         turns: Counter[object] = Counter()
 
@@ -235,8 +258,7 @@ class Operation:
         value = self.run((root, steps), fill)
         state = [array.copy() for array in state]  # at which JAX rejects a tracer that has leaked
         changed = [(fields_of(made[owner]) or {}).get(key, MISSING) for owner, key in self.changes]
-        found = pick(self.result, (value, changed, state))
-        return found[0] if self.is_single else found
+        return value, changed, state
 
     def run(self, call: Any, fill: Callable[[Any], Any], differentiate: bool = False) -> Any:
         value, steps = call

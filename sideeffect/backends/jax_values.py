@@ -80,6 +80,8 @@ class ArrayValues(Tracing):
         """The slots that each of those has set, if JAX may run it any number of times."""
         self.provisional: list[Callable[[], int]] = []
         """The segment holds only while these give what they give now."""
+        self.references: dict[Node, Node] = {}
+        """For each `jax.Ref` that the segment has made, a new list that has its array."""
         self.recordings = 0
         """How many callbacks have been traced."""
         self.has_output = self.has_logged = False

@@ -79,14 +79,28 @@ def _sign(wrapper: Any, fn: Callable[..., object]) -> None:
     """`inspect.getfullargspec` does not follow `__wrapped__`, and the wrapper takes any call."""
     with suppress(TypeError, ValueError):  # a C callable may have no signature
         signature = inspect.signature(fn, **_UNEVALUATED)
-        parameters = list(signature.parameters.values())
-        notes = [signature.return_annotation, *(each.annotation for each in parameters)]
-        if str in map(type, notes) and parameters and parameters[0].kind < Parameter.KEYWORD_ONLY:
+        notes = (each.annotation for each in signature.parameters.values())
+        if str in map(type, (signature.return_annotation, *notes)):
             # A fixed signature would make `inspect.signature` ignore `eval_str`. `inspect` also
-            # follows this link, under one name or the other, and it needs a first argument.
-            wrapper._partialmethod = wrapper.__partialmethod__ = partialmethod(fn)
-        elif str not in map(type, notes):
+            # follows this link, under one name or the other.
+            link = partialmethod(_WithSignature(signature))
+            wrapper._partialmethod = wrapper.__partialmethod__ = link
+        else:
             wrapper.__signature__ = signature
+
+
+class _WithSignature:
+    """A callable that takes any first argument, and has a given signature once that is bound."""
+
+    def __init__(self, signature: inspect.Signature) -> None:
+        class Unbound(inspect.Signature):
+            def replace(self, **_: object) -> Any:
+                return signature
+
+        self.__signature__ = Unbound([Parameter("args", Parameter.VAR_POSITIONAL)])
+
+    def __call__(self) -> None:
+        raise TypeError("this object only carries a signature")
 
 
 def _as_function(fn: Callable[..., object]) -> object:

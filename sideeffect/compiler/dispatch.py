@@ -19,14 +19,23 @@ from sideeffect.codegen.emitter.reentry import slot_count
 from sideeffect.codegen.resume import UNBOUND, Resumer, Stopped
 from sideeffect.codegen.segment import ENVIRONMENT, MISS, generate_miss
 from sideeffect.compiler.meter import Meter
+from sideeffect.compiler.outline import outline_of
 from sideeffect.compiler.patched_builtins import patched_builtins, with_real_builtins
-from sideeffect.compiler.segments import MISSED, Exit, Miscalled, Options, Segment, compile_segment
-from sideeffect.compiler.tracing import Tracing, spread
+from sideeffect.compiler.segments import (
+    MISSED,
+    AllAlike,
+    Exit,
+    Miscalled,
+    Options,
+    Segment,
+    compile_segment,
+)
+from sideeffect.compiler.tracing import CALLEE, Tracing, spread
 from sideeffect.graph.collector import Collector
 from sideeffect.graph.diagnostics import CaptureError, Code, Diagnostic
 from sideeffect.graph.preview import preview
 from sideeffect.interpreter.boundary.callback_detection import RUNNING
-from sideeffect.interpreter.frames import Frame
+from sideeffect.interpreter.frames import Frame, program_of
 from sideeffect.interpreter.language.exceptions import CONTEXT, TRACEBACK
 from sideeffect.interpreter.session import location_of
 from sideeffect.rules.stubs import KIND, code_of
@@ -35,7 +44,11 @@ __tracebackhide__ = True
 globals()["__builtins__"] = vars(builtins).copy()  # The program may patch the real ones.
 
 _ENTRIES_PER_VARIANT = 4
-"""With the default limits, a function can be taken up again at 32 places."""
+"""With the default limits, a function can be taken up again at 32 places, unless it breaks
+anywhere."""
+_MOST_SHORTENED = 3
+"""So many places of a function may get a last trace that stops where the others differ. Where
+all that follows differs too, each costs another full set of traces."""
 _FEW_OPERATIONS = 5
 """So many eager array operations in a call are worth no warning."""
 _STREAK = 8
@@ -63,6 +76,8 @@ class Entry:
     """Why a call was last left to CPython without a trace."""
     eager: int | None = None
     """How many array operations CPython was seen to run in such a call."""
+    is_shortened: bool = False
+    """Whether its traces have run out, and one more was tried that stops where they differ."""
     natives: dict[tuple[bool, ...], Resumer] = field(default_factory=dict)
 
 
@@ -71,11 +86,15 @@ class Compiled:
         self,
         function: FunctionType,
         options: Options,
-        callees: dict[CodeType, "Compiled"] | None = None,
+        first: "Compiled | None" = None,
     ) -> None:
+        """As a callee of `first`, it serves every function of its code, given as an argument."""
         self.function = function
-        self.callees = {} if callees is None else callees
+        self.callees: dict[CodeType, Compiled] = first.callees if first else {}
         """The functions that hold a break and are compiled on their own. They share this table."""
+        self.first = first or self
+        """The function that the user has compiled."""
+        self._shortened = 0
         self._has_warned = False
         self.options = options
         self.top = Entry()
@@ -88,10 +107,12 @@ class Compiled:
         self._promoted = False
         code = code_of(function)
         signature = Parameters.of(code)
+        if first is not None:
+            signature = signature._replace(positional_only=(CALLEE, *signature.positional_only))
         # Any call gets through, so that the function itself can default or reject it.
         self._parameters = signature._replace(star=signature.star or ".others")
         space = {**ENVIRONMENT, MISS: self._dispatch, "__name__": function.__module__}
-        defaults = (UNBOUND,) * code.co_argcount
+        defaults = (UNBOUND,) * (len(signature.positional_only) + len(signature.positional))
         self._kind = code.co_flags & KIND
         start = generate_miss(function.__name__, self._parameters)
         start = start.replace(co_flags=start.co_flags | self._kind)
@@ -137,10 +158,11 @@ class Compiled:
             else:
                 result = proceed()
             eager += site.eager or 0
-            if type(result) is not Stopped or segment is None or segment.resumed is None:
+            resumed = segment.resumed if segment and segment.resumed else entry.code
+            if type(result) is not Stopped or resumed is None:
                 self._warn_if_eager(in_cores, eager)
                 return result
-            entry, values = self._entry(segment.resumed, result.offset), result.slots
+            entry, values = self._entry(resumed, result.offset), result.slots
             if swapped is not None:
                 values = tuple(swapped[0] if value is swapped[1] else value for value in values)
         traceback, context = TRACEBACK.__get__(result), CONTEXT.__get__(result)
@@ -166,11 +188,13 @@ class Compiled:
         if type(function) is not FunctionType or code_of(function) is not code:
             return state, None
         if code not in self.callees:
-            self.callees[code] = Compiled(function, self.options, self.callees)
+            cells = tuple(CellType() for _ in code.co_freevars)  # which keep nothing alive
+            bare = FunctionType(code, function.__globals__, closure=cells)
+            self.callees[code] = Compiled(bare, self.options, self.first)
         compiled = self.callees[code]
-        if compiled.function is not function:  # a closure that each call makes anew
+        if compiled.function.__globals__ is not function.__globals__:
             return state, None
-        stand_in = partial(compiled.wrapper, *(() if receiver is None else (receiver,)))
+        stand_in = partial(compiled.wrapper, function, *(() if receiver is None else (receiver,)))
         return (*state[:index], stand_in, *state[index + 1 :]), (callee, stand_in)
 
     def _warn_if_eager(self, in_cores: int, eager: int) -> None:
@@ -233,7 +257,8 @@ class Compiled:
     def _compile(self, entry: Entry, values: Sequence[object]) -> Segment | None:
         options = self.options
         most = options.settings.limits.variants
-        if len(entry.variants) >= most:
+        earlier = entry.variants if len(entry.variants) >= most else ()
+        if earlier and not self._may_shorten(entry):
             diagnostic = Diagnostic(
                 Code.VARIANT_LIMIT,
                 f"{most} traces start here, and none fits this call",
@@ -255,10 +280,12 @@ class Compiled:
                 return m.from_start(self.function, self._parameters, values)
             return m.from_stop(self.function, entry.code, entry.offset, values)
 
-        may_stop = len(self.stops) < most * _ENTRIES_PER_VARIANT
+        may_stop = options.machine.breaks_anywhere or len(self.stops) < most * _ENTRIES_PER_VARIANT
         self._busy = True  # an advisor or a backend may call the function
         try:
-            segment = compile_segment(options, self.function.__name__, begin, may_stop)
+            segment = compile_segment(options, self.function.__name__, begin, may_stop, earlier)
+        except AllAlike:
+            return self._compile(entry, values)  # which declines now
         except Miscalled:
             return None
         except CaptureError:
@@ -269,6 +296,15 @@ class Compiled:
             self._busy = False
         entry.variants = (*entry.variants, segment)
         return segment
+
+    def _may_shorten(self, entry: Entry) -> bool:
+        options, first = self.options, self.first
+        is_spent = entry.is_shortened or first._shortened >= _MOST_SHORTENED
+        if is_spent or options.strict or not options.machine.breaks_anywhere:
+            return False
+        entry.is_shortened = True
+        first._shortened += 1
+        return True
 
     def _decline(self, diagnostic: Diagnostic, entry: Entry) -> None:
         entry.declined = diagnostic
@@ -284,15 +320,23 @@ class Compiled:
             args, kwargs = spread(self._parameters, given)
             stars = values[len(values) - 1 - bool(self._parameters.double_star) :]
             named = {name: box[0] for name, box in kwargs.items()} | dict(*stars[1:])
-            return partial(self.function, *(box[0] for box in args), *stars[0], **named)
-        values, stack = values[: entry.slots], values[entry.slots :]
+            function = args.pop(0)[0] if CALLEE in given else self.function
+            return partial(function, *(box[0] for box in args), *stars[0], **named)
         bound = tuple(value is not UNBOUND for value in values)
+        stack = [value for value in values[entry.slots :] if value is not UNBOUND]
         if bound not in entry.natives:
             if len(entry.natives) >= self.options.settings.limits.variants:
                 entry.natives.clear()
-            assemble = partial(Resumer, entry.code, entry.offset, bound, (True,) * len(stack))
-            entry.natives[bound] = with_real_builtins(assemble)
-        return entry.natives[bound].prepare(self.function.__globals__, values, stack)
+            entry.natives[bound] = with_real_builtins(partial(self._resumer, entry, bound))
+        return entry.natives[bound].prepare(self.function.__globals__, values[: entry.slots], stack)
+
+    def _resumer(self, entry: Entry, bound: tuple[bool, ...]) -> Resumer:
+        """From inside a statement it runs the rest of that, and otherwise to the end."""
+        assert entry.code is not None
+        outline, stops = outline_of(program_of(entry.code)), {}
+        if self.options.machine.breaks_anywhere and entry.offset not in outline.inner_stops:
+            stops = outline.exits(outline.inner_stops)
+        return Resumer(entry.code, entry.offset, bound[: entry.slots], bound[entry.slots :], stops)
 
     def _note_hit(self, segment: Segment) -> None:
         last, served, length = self._streak

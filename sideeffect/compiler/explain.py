@@ -4,15 +4,12 @@ from collections.abc import Iterator
 from os.path import basename
 
 from sideeffect.compiler.dispatch import Compiled, Entry
+from sideeffect.compiler.guard_text import texts_of
 from sideeffect.compiler.segments import Exit, Segment
 from sideeffect.graph.diagnostics import Diagnostic
 from sideeffect.graph.location import Location
-from sideeffect.graph.nodes import Node, Op
-from sideeffect.graph.printer import show_constant, show_node
 
 _MOST_GUARDS = 40
-_LONGEST = 120
-_OPPOSITES = {"is": "is not", "is not": "is", "in": "not in", "==": "!=", "!=": "=="}
 
 
 class Explanation(str):
@@ -110,37 +107,5 @@ def _cause(earlier: list[list[tuple[str, Location]]], new: list[tuple[str, Locat
 
 
 def _guards(segment: Segment) -> list[tuple[str, Location]]:
-    texts: dict[Node, str] = {}
-    return [(_guard(guard, texts), guard.location) for guard in segment.guards]
-
-
-def _guard(guard: Node, texts: dict[Node, str]) -> str:
-    (condition,), expected = guard.inputs, guard.detail[0]
-    if not expected and condition.op is Op.BINARY and condition.detail in _OPPOSITES:
-        opposite = _OPPOSITES[condition.detail]
-        condition, expected = (
-            Node(Op.BINARY, None, condition.inputs, opposite, guard.location),
-            True,
-        )
-    text = _spell(condition, texts, 0)
-    return text if expected else f"not {_as_operand(condition, text)}"
-
-
-def _as_operand(node: Node, text: str) -> str:
-    return f"({text})" if node.op is Op.BINARY else text
-
-
-def _spell(node: Node, texts: dict[Node, str], depth: int) -> str:
-    if node.op is Op.CONST:
-        return show_constant(node)
-    if node.op is Op.INPUT:
-        return str(node.detail).replace(".others", "extra_arguments")
-    if node not in texts:
-        if depth > 8:
-            return "..."
-        names = [_spell(operand, texts, depth + 1) for operand in node.inputs[:12]]
-        if node.op in (Op.BINARY, Op.UNARY, Op.ATTR):
-            names = list(map(_as_operand, node.inputs, names))
-        text = show_node(node, names)
-        texts[node] = text if len(text) <= _LONGEST else f"{text[: _LONGEST - 3]}..."
-    return texts[node]
+    locations = (guard.location for guard in segment.guards)
+    return list(zip(texts_of(segment.guards), locations, strict=True))

@@ -84,9 +84,10 @@ class Guards(Machine):
         """The last node whose type was guarded, with the guard, unless a cut could follow it."""
 
     def unguarded(self, what: str) -> NoReturn:
+        ending = "; no guard can cover that" if ", " in what else ", which no guard can cover"
         self.refuse(
             Code.NOT_COMPILABLE,
-            f"the function {what}, which no guard can cover",
+            f"the function {what}{ending}",
             "Move this out of the compiled function, or let `jit` break here (strict=False).",
         )
 

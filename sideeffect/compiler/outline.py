@@ -1,6 +1,6 @@
 """Where the segments of a function may begin and end."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import fields
 from functools import cached_property, lru_cache
 from typing import Any
@@ -15,7 +15,10 @@ _SEES_ITS_FRAME = frozenset(("locals", "vars", "exec", "eval", "_getframe", "cur
 
 
 class Outline:
-    """`stops` lie outside loops and `with` blocks. `inner_stops` has those inside them too."""
+    """`stops` lie outside loops and `with` blocks. `inner_stops` has those inside them too.
+
+    Both lie between statements. `points` has those in the middle of an expression as well.
+    """
 
     def __init__(self, routine: ins.Routine) -> None:
         self._routine = routine
@@ -55,44 +58,76 @@ class Outline:
 
     @cached_property
     def inner_stops(self) -> dict[int, int]:
-        """As `stops`, wherever the stack has nothing but iterators and `__exit__` methods."""
+        """As `stops`, wherever the stack has only what the loops and `with` blocks around hold."""
+        blocks = list(self._blocks())
+        return {
+            offset: index
+            for offset, index in self.points.items()
+            if len(self.stack_at(offset))
+            <= max((depth for depth, span in blocks if index in span), default=0)
+        }
+
+    @cached_property
+    def points(self) -> dict[int, int]:
+        """As `stops`, whatever the stack has."""
         if not _SEES_ITS_FRAME.isdisjoint(self._routine.code.co_names):
             return {}
-        blocks = list(self._blocks())
-        found: dict[int, int] = {}
+        # Where paths meet, only the instruction that forwards no entry is right for all of them.
+        best: dict[int, tuple[int, bool, int]] = {}
         for index, op in enumerate(self._routine.instructions):
-            if op.resume is not None and not isinstance(op, ins.ForIter | ins.Jump):
-                held = {register for register, span in blocks if index in span}
-                if held.issuperset(op.resume.stack):
-                    found.setdefault(op.resume.offset, index)
-        return found | self.stops
+            if op.resume is not None:
+                rank = (-len(op.live), isinstance(op, ins.ForIter | ins.Jump), index)
+                best[op.resume.offset] = min(rank, best.get(op.resume.offset, rank))
+        return {at: index for at, (_, jumps, index) in best.items() if not jumps} | self.stops
 
-    def stack_at(self, offset: int) -> tuple[int, ...]:
-        """The registers that are on the stack at a stop."""
-        point = self._routine.instructions[self.inner_stops[offset]].resume
-        return tuple(each for each in point.stack if each is not None) if point else ()
+    def points_after(self, op: ins.Instruction) -> set[int]:
+        """The offsets of the first points that control can come to, once `op` has run."""
+        instructions = self._routine.instructions
+        offsets = {index: offset for offset, index in self.points.items()}
+        own = op.resume.offset if op.resume else None
+        found, seen, pending = set(), set(), [self.positions[op]]
+        while pending:
+            index = pending.pop()
+            if offsets.get(index, own) != own:
+                found.add(offsets[index])
+            elif index not in seen:
+                seen.add(index)
+                pending += _successors(index, instructions[index], raises=False)
+        return found
+
+    def stack_at(self, offset: int) -> tuple[int | None, ...]:
+        """The registers that are on the stack at a point, with None for a NULL."""
+        point = self._routine.instructions[self.points[offset]].resume
+        return point.stack if point else ()
+
+    def exits(self, offsets: Iterable[int]) -> dict[int, tuple[bool, ...]]:
+        """Some points, as a `Resumer` takes them."""
+        return {at: tuple(each is not None for each in self.stack_at(at)) for at in offsets}
 
     @cached_property
     def positions(self) -> dict[ins.Instruction, int]:
         return {op: index for index, op in enumerate(self._routine.instructions)}
 
     def _blocks(self) -> Iterator[tuple[int, range]]:
-        """For each loop and `with` block: the register that it holds, and its instructions."""
-        instructions = self._routine.instructions
+        """For each loop and `with` block: how deep the stack is in it, and its instructions."""
+        instructions, base = self._routine.instructions, len(self._routine.names)
         guarded: dict[int, list[int]] = {}
         for index, op in enumerate(instructions):
             if isinstance(op, ins.ForIter):
-                yield op.iterator, range(index, op.target)
+                yield op.iterator - base + 1, range(index, op.target)
             if op.handler is not None:
                 guarded.setdefault(op.handler.target, []).append(index)
         for target, body in guarded.items():
             for op in instructions[target : target + _HANDLER_START]:
                 if isinstance(op, ins.Intrinsic) and op.name == "exit_with":
-                    yield op.args[0], range(body[0], body[-1] + 1)
+                    handler = instructions[body[0]].handler
+                    assert handler is not None
+                    depth = handler.caught - base - 1  # below the exception and its offset
+                    yield depth, range(body[0], body[-1] + 1)
 
-    def is_used_only_by(self, call: ins.Instruction, register: int) -> bool:
-        """Whether nothing but a call, as its callee, reads a variable before the next stop."""
-        instructions, stops = self._routine.instructions, set(self.inner_stops.values())
+    def is_used_only_by(self, call: ins.Instruction, register: int, exits: Iterable[int]) -> bool:
+        """Whether nothing but a call, as its callee, reads a variable before the next exit."""
+        instructions, stops = self._routine.instructions, {self.points[at] for at in exits}
         start = self.positions[call]
         if call.handler is not None or list(_registers_of(call)).count(register) != 1:
             return False
@@ -113,10 +148,10 @@ def _registers_of(op: Any) -> Iterator[object]:
         yield from value if type(value) is tuple else (value,) * (field.name != "dst")
 
 
-def _successors(index: int, op: ins.Instruction) -> list[int]:
+def _successors(index: int, op: ins.Instruction, raises: bool = True) -> list[int]:
     found = [] if isinstance(op, _LEAVES) else [index + 1]
     found += [op.target] if hasattr(op, "target") else []
-    return found if op.handler is None else [*found, op.handler.target]
+    return found if op.handler is None or not raises else [*found, op.handler.target]
 
 
 def _reach(edges: list[list[int]], start: int) -> set[int]:

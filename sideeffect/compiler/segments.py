@@ -1,7 +1,7 @@
 """Makes one segment: traces it, finds where it can end, and generates its code."""
 
 import warnings
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, field
 from enum import StrEnum, auto
 from itertools import count
@@ -18,6 +18,7 @@ from sideeffect.codegen.segment import (
     generate_core,
     generate_segment,
 )
+from sideeffect.compiler.guard_text import texts_of
 from sideeffect.compiler.outline import Outline, outline_of
 from sideeffect.compiler.partition import as_graph, partition
 from sideeffect.compiler.plan import Escapes, TooEarly, is_restored, plan
@@ -105,12 +106,25 @@ class _Trace(NamedTuple):
     outcome: Node | None
     raises: bool
     reason: Diagnostic | None
+    end: int | None = None
+    """How much of it may be kept, if not all."""
+
+
+class AllAlike(Exception):
+    """No guard could be found that tells a trace from the earlier ones."""
 
 
 def compile_segment(
-    options: Options, name: str, begin: Callable[[Tracing], Frame], may_stop: bool
+    options: Options,
+    name: str,
+    begin: Callable[[Tracing], Frame],
+    may_stop: bool,
+    earlier: Sequence[Segment] = (),
 ) -> Segment:
-    """Nothing older than this call is changed by it. Raises CaptureError for a strict refusal."""
+    """Nothing older than this call is changed by it. Raises CaptureError for a strict refusal.
+
+    Given `earlier` segments, this one ends before it differs from them, or AllAlike is raised.
+    """
     machines: list[Tracing] = []
 
     def start(settings: Settings, retry_state: RetryState, outer: BaseException | None) -> Tracing:
@@ -131,6 +145,8 @@ def compile_segment(
                 Collector().refuse(barrier.diagnostic, cause=barrier.__cause__)
         if trace is None:
             raise Miscalled
+        if earlier:
+            trace = _while_alike(machines[-1], earlier)
         segment, mark = _finish(options, machines[-1], name, trace, may_stop)
         return segment
     finally:
@@ -152,12 +168,33 @@ def _trace(m: Tracing, begin: Callable[[Tracing], Frame]) -> _Trace | None:
         return _Trace(None, False, barrier.diagnostic)
 
 
+def _while_alike(m: Tracing, earlier: Sequence[Segment]) -> _Trace:
+    """The trace up to the first guard that the nearest of some segments does not have."""
+    optional = {*m.sure, *m.size_guards.values()}
+    guards = [node for node in m.nodes if node.op is Op.GUARD and node not in optional]
+    texts = texts_of(guards)
+    shared = max(
+        next((index for index, text in enumerate(texts) if text not in known), len(texts))
+        for known in ({*texts_of(segment.guards)} for segment in earlier)
+    )
+    if shared == len(texts):
+        raise AllAlike
+    reason = Diagnostic(
+        Code.VARIANT_LIMIT,
+        f"{len(earlier)} traces did not suffice for what differs here: now `{texts[shared]}`",
+        (guards[shared].location,),
+        "Keep shapes and lengths the same from call to call, as with a mask or a running sum.",
+        component="jit",
+    )
+    return _Trace(None, False, reason, m.nodes.index(guards[shared]))
+
+
 def _finish(
     options: Options, m: Tracing, name: str, trace: _Trace, may_stop: bool
 ) -> tuple[Segment, int]:
     """Cut the trace at its end, or else at the last checkpoint that generated code can get to."""
     collector, reason = Collector(), trace.reason
-    limit = m.record.mark()
+    limit = m.record.mark() if trace.end is None else trace.end
     if trace.outcome is not None:
         try:
             graph = plan(m, name, (trace.outcome,), raises=trace.raises)
@@ -175,6 +212,7 @@ def _finish(
     for checkpoint in reversed(m.checkpoints):
         if checkpoint.mark <= limit:
             try:
+                m.running = m.running if trace.outcome is None else checkpoint.op
                 segment = _break_at(options, m, name, checkpoint, reason, may_stop, collector)
             except Escapes as escapes:
                 limit = min(positions.get(escapes.node, limit), checkpoint.mark)
@@ -206,11 +244,15 @@ def _break_at(
     # An object with a finalizer is left to CPython, which knows when it is dropped.
     outline, stops = outline_of(program), {}
     if may_stop and (m.breaks_anywhere or reason.code is not Code.FINALIZER):
-        later = (offset for offset in outline.stops if offset > m.offset)
-        offsets = outline.inner_stops if m.breaks_anywhere else later
-        stops = {offset: len(outline.stack_at(offset)) for offset in offsets}
-        segment.callee = _callee_of(m, checkpoint, outline)
-    segment.reason, segment.resumed = None if m.ends_round else reason, program.code
+        if m.breaks_anywhere:
+            varies = reason.code is Code.VARIANT_LIMIT  # and so will the rest of the statement
+            within = () if varies else _points_within(m, checkpoint, outline)
+            stops = outline.exits({*outline.inner_stops, *within})
+        else:
+            stops = {offset: () for offset in outline.stops if offset > m.offset}
+        segment.callee = _callee_of(m, checkpoint, outline, stops)
+    is_round = m.ends_round and reason.code is not Code.VARIANT_LIMIT
+    segment.reason, segment.resumed = None if is_round else reason, program.code
     segment.resumer = Resumer(
         program.code,
         checkpoint.point.offset,
@@ -221,7 +263,22 @@ def _break_at(
     return segment
 
 
-def _callee_of(m: Tracing, at: Checkpoint, outline: Outline) -> tuple[int, CodeType] | None:
+def _points_within(m: Tracing, at: Checkpoint, outline: Outline) -> set[int]:
+    """Where CPython hands back before the statement is over: right after what has broken.
+
+    If that is a call which the segment cannot get to, it does so just before the call too. From
+    there, the callee can be compiled.
+    """
+    op = m.running or at.op
+    found = outline.points_after(op)
+    if op is not at.op and op in m.callees_at and op.resume and op.resume.offset in outline.points:
+        found.add(op.resume.offset)
+    return found
+
+
+def _callee_of(
+    m: Tracing, at: Checkpoint, outline: Outline, exits: Iterable[int]
+) -> tuple[int, CodeType] | None:
     op, code = at.op, m.callees_at.get(at.op)
     if code is None or not isinstance(op, Call | CallStar) or code.co_flags & SUSPENDS:
         return None
@@ -230,7 +287,7 @@ def _callee_of(m: Tracing, at: Checkpoint, outline: Outline) -> tuple[int, CodeT
     stack = [register for register, node in zip(at.point.stack, at.stack, strict=True) if node]
     if op.callee in stack:
         return len(at.slots) + stack.index(op.callee), code
-    is_variable = op.callee < len(at.slots) and outline.is_used_only_by(op, op.callee)
+    is_variable = op.callee < len(at.slots) and outline.is_used_only_by(op, op.callee, exits)
     return (op.callee, code) if is_variable else None
 
 

@@ -26,6 +26,8 @@ from sideeffect.rules import Args, Kwargs
 
 ABSENT = const(UNBOUND, "unbound")
 """An argument that was not given, or a variable that has no value."""
+CALLEE = ".function"
+"""The name of a first parameter that brings the function, where all of one code share traces."""
 
 
 class Checkpoint(NamedTuple):
@@ -69,6 +71,8 @@ class Tracing(JitMachine):
         self.module: object = None
         self.offset = 0
         """Of the instruction that the root frame has come to."""
+        self.running: Instruction | None = None
+        """The last instruction that the root frame has begun."""
         self.bound = 0
         """The length of the trace when the arguments had been taken, and nothing had been done."""
         self.checkpoints: list[Checkpoint] = []
@@ -77,8 +81,8 @@ class Tracing(JitMachine):
         """The parameters that gather arguments, and so are never left out."""
         self.fragile: list[Node] = []
         """Variables whose objects would notice being dropped."""
-        self.held_by_blocks: dict[Node, int] = {}
-        """What the loops and `with` blocks around the start hold, each with its register."""
+        self.held_by_stack: dict[Node, int] = {}
+        """The same for what is on the stack at the start, each with its register."""
         self.ends_round = False
         """Whether the segment began in a loop, and has ended with the round."""
         self.callees_at: dict[Instruction, CodeType] = {}
@@ -149,7 +153,11 @@ class Tracing(JitMachine):
         """Raises Thrown if the arguments do not fit."""
         self._begin(function, location_of(function))
         given = dict(zip(parameters.names, self._take(parameters.names, values), strict=True))
-        callee = const(function)
+        callee = given.pop(CALLEE, None) or const(function)
+        parameters = parameters._replace(
+            positional_only=tuple(name for name in parameters.positional_only if name != CALLEE)
+        )
+        self.typed.add(callee)
         code = self.open(callee)
         args, kwargs = spread(parameters, given)
         self.stars = (parameters.star, parameters.double_star)
@@ -171,20 +179,21 @@ class Tracing(JitMachine):
     ) -> Frame:
         program = program_of(code)
         names, outline = _distinct(program.routine.names), outline_of(program)
-        pc, stack = outline.inner_stops[offset], outline.stack_at(offset)
+        pc, stack = outline.points[offset], outline.stack_at(offset)
         space = self._begin(function, program.routine.instructions[pc].location)
         frame = Frame(program, program.registers.copy(), space, function.__builtins__)
-        taken = self._take((*names, *(f".block{index}" for index in stack)), values)
-        for register, node in zip((*range(len(names)), *stack), taken, strict=True):
-            frame.registers[register] = node
+        taken = self._take((*names, *(f".stack{index}" for index in range(len(stack)))), values)
+        frame.registers[: len(names)] = taken[: len(names)]
         frame.pc = self._first = pc
-        variables, held = self.parameters[: len(names)], self.parameters[len(names) :]
+        variables = self.parameters[: len(names)]
         self.fragile = [node for node in variables if self.has_finalizer(node.value)]
-        self.held_by_blocks = {
-            node: register
-            for node, register in zip(held, stack, strict=True)
-            if self.has_finalizer(node.value)
-        }
+        for register, (entry, node) in enumerate(
+            zip(stack, taken[len(names) :], strict=True), len(names)
+        ):
+            if entry == register:  # any other is a NULL, a constant, or in another register too
+                frame.registers[register] = node
+                if node is not None and self.has_finalizer(node.value):
+                    self.held_by_stack[node] = register
         return frame
 
     def run_root(self, frame: Frame) -> tuple[Node, bool]:
@@ -212,7 +221,9 @@ class Tracing(JitMachine):
     def before_step(self, frame: Frame, op: Instruction) -> None:
         if frame is not self.root:
             return
-        may_end = self._follow_loops(op) if self.breaks_anywhere else op in self._outline.safe
+        may_end = (
+            self._follow_loops(frame, op) if self.breaks_anywhere else op in self._outline.safe
+        )
         self.offset = op.offset
         registers, count = frame.registers, len(frame.program.routine.names)
         for node in self.fragile:
@@ -223,15 +234,19 @@ class Tracing(JitMachine):
             stack = tuple(None if index is None else registers[index] for index in op.resume.stack)
             self.just_typed = None
             self.checkpoints.append(Checkpoint(self.record.mark(), op.resume, slots, stack, op))
+        self.running = op
 
-    def _follow_loops(self, op: Instruction) -> bool:
+    def _follow_loops(self, frame: Frame, op: Instruction) -> bool:
         """Whether the segment may end here, which inside a loop it may only in the first round.
 
         One that began in a loop ends with the round, so that it serves every round.
         """
         last, index = self._last, self._outline.positions[op]
         self._last = index
-        has_left = any(register not in op.live for register in self.held_by_blocks.values())
+        has_left = any(
+            register not in op.live or frame.registers[register] is not node
+            for node, register in self.held_by_stack.items()
+        )
         if has_left or (index <= last and index <= self._first):
             self.ends_round = True
             self.unguarded("goes round a loop that holds a break")

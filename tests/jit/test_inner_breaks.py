@@ -51,7 +51,36 @@ def in_blocks(log, count, helper):
     return None
 
 
-@pytest.mark.parametrize("function", [nested_loops, until_full, in_blocks])
+def in_expressions(log, count, helper):
+    def again(n):
+        return pause(log) + n * count
+
+    n = "outer"
+    log.append(max(count if count % 2 else 7, LOCK.locked(), helper(log[:1]), key=abs))
+    log.extend([again(n) for n in range(count) if not LOCK.locked()])
+    log.append({"n": n, **{m: LOCK.locked() or m for m in "ab"}, "k": f"{LOCK.locked()}{n}"})
+    with contextlib.nullcontext(LOCK.locked()) as locked:
+        log.append((locked, LOCK.locked(), count or helper))
+    return again(1) + again(2)
+
+
+class Temporary:
+    def __init__(self, log):
+        self.log = log
+        LOCK.locked()
+
+    def __del__(self):
+        self.log.append("dropped")
+
+
+def with_a_temporary(log, count, helper):
+    Temporary(log).log.append(count)
+    return helper(log)
+
+
+@pytest.mark.parametrize(
+    "function", [nested_loops, until_full, in_blocks, in_expressions, with_a_temporary]
+)
 def test_a_function_does_what_it_does_in_cpython(function, monkeypatch):
     monkeypatch.setattr(Tracing, "breaks_anywhere", True)
     compiled = sideeffect.jit(function)

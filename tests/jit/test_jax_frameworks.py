@@ -289,6 +289,17 @@ def program_equinox_with_state():
     return step, lambda: jax.tree.leaves(s.state)
 
 
+def program_nnx_filters():
+    model = nnx.Linear(WIDTH, WIDTH, rngs=nnx.Rngs(0))
+
+    def step(x, y):
+        only = nnx.DiffState(0, nnx.Not(nnx.PathContains("bias")))
+        grads = nnx.grad(lambda m: jnp.mean((m(x) - y) ** 2), argnums=only)(model)
+        nnx.update(model, sgd(nnx.state(model, only.filter), grads))
+
+    return step, lambda: jax.tree.leaves(nnx.state(model))
+
+
 @pytest.mark.parametrize("program", programs(globals(), "program_"))
 def test_a_step_is_one_core(program):
     assert check(program).stats().traces <= 3

@@ -4,8 +4,10 @@ import collections
 import contextlib
 import functools
 import io
+import itertools
 import logging
 import math
+import random
 import time
 import warnings
 
@@ -219,9 +221,61 @@ def whole_references():
     return step, lambda: total[...]
 
 
+def whole_vjp_and_linearize():
+    s = Box(w=rand(0, WIDTH), scale=1.0, calls=0)
+
+    def step(x, y):
+        def forward(w):
+            s.calls += 1
+            return jnp.tanh(x @ w) * s.scale, w.sum()
+
+        out, back, total = jax.vjp(forward, s.w, has_aux=True)
+        s.scale *= 0.5
+        along = jax.linearize(lambda w: forward(w)[0], s.w)[1]
+        s.w -= 0.1 * back(out - y[:, 0])[0]
+        return jax.vmap(back)(np.eye(4, dtype="float32")), along(x[0]), total
+
+    return step, lambda: vars(s)
+
+
+def whole_new_reference():
+    s = Box(total=jnp.zeros(WIDTH))
+
+    def step(x, y):
+        total = jax.new_ref(s.total)
+
+        def add(n, _):
+            total[...] += x[n] * np.linspace(0, 1, WIDTH, dtype="float32")
+
+        first = total[0]
+        jax.lax.fori_loop(0, 4, add, None)
+        total[1:] = y[0, 1:] * first
+        s.total = jax.freeze(total)
+
+    return step, lambda: vars(s)
+
+
+def whole_slice_object():
+    s, data = Box(n=0), rand(0, 16, WIDTH)
+
+    def step(x, _):
+        s.n += 1
+        return data[slice(s.n, s.n + 4)] * x * np.clip(s.n / 2, 0, 1)
+
+    return step, lambda: vars(s)
+
+
 @pytest.mark.parametrize("program", programs(globals(), "whole_"))
 def test_a_step_is_one_core(program):
     assert check(program).stats().traces <= 4
+
+
+def test_a_pullback_and_a_reference_that_are_kept_are_real():
+    def keep(x):
+        return jax.vjp(lambda x: x * x, x)[1], jax.new_ref(x + 1)
+
+    back, reference = sideeffect.jit(keep, backend="jax")(jnp.full(2, 3.0))
+    assert (back(jnp.ones(2))[0].tolist(), reference[...].tolist()) == ([6, 6], [4, 4])
 
 
 def test_a_deep_model_has_few_guards():
@@ -348,9 +402,64 @@ class Loader(list):
         yield from self
 
 
+def broken_in_the_arguments_of_a_call():
+    s, train = trainer()
+    batches, generator = itertools.cycle([batch(0), batch(1)]), random.Random(0)
+
+    def step(x, y):
+        s.n += train(*next(batches)) > 0
+        return train(*generator.sample([x, y, x + y], 2)).sum()
+
+    return step, lambda: vars(s)
+
+
+def broken_in_a_new_closure():
+    s, train = trainer(best=9.0)
+
+    def step(x, y):
+        def improve(scale):
+            loss = train(x * scale, y)
+            if loss < s.best:
+                s.best = float(loss)
+            return loss
+
+        return improve(1.0) + improve(2.0)
+
+    return step, lambda: vars(s)
+
+
+def broken_in_a_comprehension():
+    s, train = trainer()
+
+    def checked(x, y):
+        loss = train(x, y)
+        return 0 if jnp.isnan(loss) else loss
+
+    def step(batches):
+        return sum([checked(x, y) for x, y in batches])
+
+    return step, lambda: vars(s), lambda n: ([*map(batch, range(n + 2))],)
+
+
 @pytest.mark.parametrize("program", programs(globals(), "broken_"))
 def test_a_break_leaves_the_rest_compiled(program):
     assert check(program, strict=False, calls=6, eager=4).explain().diagnostics
+
+
+def test_what_differs_in_every_call_becomes_a_break():
+    def step(history, x):
+        history.append(jnp.tanh(x) * 2)
+        mean = sum(history) / len(history)
+        return jnp.cos(mean) + 1
+
+    tracer = sideeffect.Tracer(limits=sideeffect.Limits(variants=2))
+    compiled, ours, plain = tracer.jit(step, backend="jax"), [], []
+    for n in range(5):
+        np.testing.assert_allclose(compiled(ours, rand(n)), step(plain, rand(n)), rtol=1e-5)
+    assert compiled.stats() == (3, 2, 0)
+    [reason] = compiled.explain().diagnostics
+    assert reason.code.name == "VARIANT_LIMIT"
+    assert reason.location.line == step.__code__.co_firstlineno + 2
 
 
 def test_a_loop_that_is_left_early_drops_its_iterator_in_time():

@@ -172,6 +172,17 @@ def test_explain_gives_guards_breaks_and_why_each_trace_was_made(tmp_path):
     assert [each.location.line - line for each in text.diagnostics] == [5, 3]
 
 
+def test_opening_a_file_is_a_break_that_says_so(tmp_path):
+    def save(path):
+        with open(path, mode="w") as file:
+            file.write("saved")
+
+    compiled = jit(save)
+    compiled(tmp_path / "file")
+    assert (tmp_path / "file").read_text() == "saved"
+    assert "BARRIER: the function calls `open`" in compiled.explain()
+
+
 def test_a_break_sees_the_effects_so_far_and_each_happens_once():
     def source(log):
         while True:

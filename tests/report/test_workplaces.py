@@ -223,4 +223,9 @@ def test_inspect_can_evaluate_the_string_annotations_of_a_jitted_function():
     for function in (scale, named):
         evaluated = inspect.signature(sideeffect.jit(function), eval_str=True)
         assert evaluated.parameters["clip"].annotation is bool
-    assert inspect.getfullargspec(sideeffect.jit(scale)) == inspect.getfullargspec(scale)
+
+    def bare() -> "int":
+        return 1
+
+    for function in (scale, named, bare):
+        assert inspect.getfullargspec(sideeffect.jit(function)) == inspect.getfullargspec(function)
