@@ -1,6 +1,7 @@
 """The places where people work: a Jupyter kernel, IPython, an asyncio task, pdb and a checker."""
 
 import asyncio
+import contextvars
 import inspect
 import logging
 import os
@@ -39,7 +40,8 @@ def cell(tmp_path_factory):
     folder = tmp_path_factory.mktemp("kernel")
     manager = KernelManager(connection_file=str(folder / "kernel.json"))
     manager.kernel_spec.argv[0] = sys.executable
-    manager.start_kernel(cwd=folder, env=ENVIRONMENT | {"IPYTHONDIR": str(folder)})
+    apart = contextvars.Context().run  # The client leaves its event loop in a context variable.
+    apart(manager.start_kernel, cwd=folder, env=ENVIRONMENT | {"IPYTHONDIR": str(folder)})
     client = manager.client()
 
     def run(source):
@@ -52,18 +54,18 @@ def cell(tmp_path_factory):
             elif message["msg_type"] == "execute_result":
                 shown.update(content["data"])
 
-        reply = client.execute_interactive(source, output_hook=hear, timeout=PATIENCE)["content"]
-        assert reply["status"] == "ok", reply["evalue"]
+        reply = apart(client.execute_interactive, source, output_hook=hear, timeout=PATIENCE)
+        assert reply["content"]["status"] == "ok", reply["content"]["evalue"]
         return shown
 
     try:
-        client.start_channels()
-        client.wait_for_ready(PATIENCE)
+        apart(client.start_channels)
+        apart(client.wait_for_ready, PATIENCE)
         run("import logging, sys, warnings, sideeffect\nlogging.basicConfig(format='%(message)s')")
         yield run
     finally:
-        client.stop_channels()
-        manager.shutdown_kernel(now=True)
+        apart(client.stop_channels)
+        apart(manager.shutdown_kernel, now=True)
 
 
 @pytest.mark.parametrize(
