@@ -383,6 +383,9 @@ _PYTHON_RULES: Table = {
 _SCHEDULES = (
     "add_done_callback call_at call_later call_soon call_soon_threadsafe set_exception set_result"
 )
-_STATIC = Static(common_methods={f"{_SCHEDULES} cancel": changes(rest=KEEP)})
+_STATIC = Static(
+    rules={"asyncio.tasks": {"sleep": Rule(Action.OUTPUT, result=Result.VALUE)}},
+    common_methods={f"{_SCHEDULES} cancel": changes(rest=KEEP)},
+)
 
 LIBRARY = Library(rules=_RULES, python_rules=_PYTHON_RULES, models=models, static=_STATIC)

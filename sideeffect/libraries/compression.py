@@ -1,7 +1,7 @@
 """`zlib`, `bz2` and `lzma`."""
 
 from sideeffect.rules import Library, Static
-from sideeffect.rules.rule import VALUE, Table
+from sideeffect.rules.rule import OUTPUT, VALUE, Table
 from sideeffect.rules.vocabulary import IGNORES, KEEP, PEEK, alike, builds, changes, value
 
 _RULES: Table = {
@@ -25,4 +25,9 @@ _RULES: Table = {
     ),
 }
 
-LIBRARY = Library(rules=_RULES, static=Static(common_methods={"decompress": changes()}))
+LIBRARY = Library(
+    rules=_RULES,
+    static=Static(
+        rules=alike("bz2 gzip lzma", {"open": OUTPUT}), common_methods={"decompress": changes()}
+    ),
+)

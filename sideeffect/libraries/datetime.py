@@ -69,6 +69,9 @@ _RULES: Table = {
 _STATIC = Static(
     common_types="datetime.datetime datetime.date datetime.timedelta",
     vague_methods="now today time date",
+    telling_keywords={
+        "datetime.datetime.replace": "year month day hour minute second microsecond tzinfo fold"
+    },
 )
 
 LIBRARY = Library(

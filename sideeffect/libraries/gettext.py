@@ -5,4 +5,14 @@ from sideeffect.rules.rule import OBSERVES
 
 _TRANSLATES = "dgettext dngettext dnpgettext dpgettext gettext ngettext npgettext pgettext"
 
-LIBRARY = Library(static=Static(rules={"gettext": {_TRANSLATES: OBSERVES}}))
+_LOOKS_UP = {"gettext ngettext npgettext pgettext": OBSERVES}
+
+LIBRARY = Library(
+    static=Static(
+        rules={
+            "gettext": {_TRANSLATES: OBSERVES},
+            "gettext.NullTranslations": _LOOKS_UP,
+            "gettext.GNUTranslations": _LOOKS_UP,
+        }
+    )
+)

@@ -67,7 +67,10 @@ _RULES: Table = {
     **alike(HASHES, _HASH),
 }
 
-_STATIC = Static(result_types="_hashlib.HASH")
+_STATIC = Static(
+    rules={"hmac": {"new digest": value(rest=KEEP)}},
+    result_types="_hashlib.HASH",
+)
 
 LIBRARY = Library(
     rules=_RULES,

@@ -84,11 +84,12 @@ _RULES: Table = {
 _CALLBACKS = dict.fromkeys(("cls", "default", *_HOOKS), CALL)
 _STATIC = Static(
     rules={
+        "tomllib._parser": {"loads": value(parse_float=CALL), "load": changes(parse_float=CALL)},
         "json": {
             "dumps loads": VALUE._replace(named=_CALLBACKS),
             "dump": mutates(SHOW, WRITE, rest=SHOW)._replace(named={**_CALLBACKS, "fp": WRITE}),
             "load": changes()._replace(named={**_CALLBACKS, "fp": WRITE}),
-        }
+        },
     }
 )
 

@@ -8,7 +8,7 @@ from typing import Any
 from sideeffect.graph.diagnostics import Code
 from sideeffect.graph.nodes import ATOMS, NONE, Node, const
 from sideeffect.graph.preview import instance_dict, preview
-from sideeffect.rules import Args, Context, Kwargs, Library, Models, Static
+from sideeffect.rules import Args, Context, Kwargs, Library, Models, Static, Use
 from sideeffect.rules.context import Thrown
 from sideeffect.rules.helpers import quiet
 from sideeffect.rules.log import QUIET
@@ -173,7 +173,11 @@ def _get_logger(cx: Context, function: Node, args: Args, kwargs: Kwargs) -> Node
 _LEVELS = "debug info warning warn error exception critical fatal log"
 _STATIC = Static(
     rules={
-        "logging": {_LEVELS: OUTPUT, "getLogger": MODELLED},
+        "logging": {
+            _LEVELS: OUTPUT,
+            "basicConfig": OUTPUT._replace(rest=Use.KEEP),
+            "getLogger": MODELLED,
+        },
         "logging.Logger": {_LEVELS: OUTPUT, "isEnabledFor getEffectiveLevel __repr__": VALUE},
     },
     factories={"logging.getLogger": "logging.Logger"},

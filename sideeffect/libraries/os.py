@@ -3,7 +3,7 @@
 import os
 
 from sideeffect.graph.nodes import NONE, Node, const
-from sideeffect.rules import Context, Library, Log, Models, Static
+from sideeffect.rules import Context, Library, Log, Models, Static, Use
 from sideeffect.rules.rule import MODELLED, OBSERVES, VALUE, Table, barrier, pure
 from sideeffect.rules.vocabulary import ADVANCES, CODECS, IGNORES, KEEP, alike, observes
 
@@ -108,7 +108,11 @@ _PATH_FUNCTIONS = (
 _STATIC = Static(
     rules={
         **alike("posixpath ntpath genericpath", {_PATH_FUNCTIONS: VALUE}),
-        "os": {"getenv": MODELLED, "_fspath": pure()},
+        "os": {
+            "getenv": MODELLED,
+            "walk": OBSERVES._replace(named={"onerror": Use.CALL}),
+            "_fspath": pure(),
+        },
         "os._fscodec.<locals>": {"fsdecode fsencode": VALUE},
         "os._Environ": {
             "__getitem__ __iter__ __len__ __repr__ copy": VALUE,

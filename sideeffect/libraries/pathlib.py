@@ -5,6 +5,7 @@ from sideeffect.graph.preview import full_name
 from sideeffect.rules import Args, Context, Kwargs, Library, Models, Static, Use
 from sideeffect.rules.helpers import quiet
 from sideeffect.rules.rule import OBSERVES, OUTPUT, VALUE
+from sideeffect.rules.vocabulary import builds
 
 models = Models()
 _FILL_SLOTS = (
@@ -36,6 +37,7 @@ _STATIC = Static(
         },
         "pathlib.Path": {
             "__new__ __init__ exists is_dir is_file resolve absolute stat": VALUE,
+            "cwd expanduser glob home is_symlink iterdir readlink rglob": OBSERVES,
             "read_text read_bytes write_text write_bytes mkdir rename replace rmdir touch "
             "unlink": OUTPUT,
         },
@@ -46,10 +48,19 @@ _STATIC = Static(
                 named=dict.fromkeys(("copy_function", "ignore", "onerror", "onexc"), Use.CALL)
             ),
         },
-        "tempfile": {"gettempdir": OBSERVES, "mkdtemp mkstemp": OUTPUT},
-        "fnmatch": {"fnmatch fnmatchcase": VALUE},
+        "tempfile": {
+            "gettempdir": OBSERVES,
+            "mkdtemp mkstemp NamedTemporaryFile TemporaryFile": OUTPUT,
+        },
+        "tempfile.TemporaryDirectory": {"__init__ __exit__ cleanup": OUTPUT, "__enter__": VALUE},
+        "fnmatch": {"fnmatch fnmatchcase translate": VALUE, "filter": builds(Use.CONSUME)},
     },
-    keep_class={"pathlib.PurePath": _NEW_PATHS, "pathlib.Path": "absolute resolve"},
+    keep_class={
+        "pathlib.PurePath": _NEW_PATHS,
+        "pathlib.Path": "absolute expanduser readlink resolve",
+    },
+    common_types="pathlib.Path",
+    vague_methods="absolute cwd exists glob home rename resolve stat touch",
 )
 
 LIBRARY = Library(models=models, static=_STATIC, aliases={"pathlib._local": "pathlib"})

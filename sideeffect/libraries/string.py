@@ -1,8 +1,8 @@
-"""`string`, with the templates that t-strings make, and `textwrap`."""
+"""`string`, with the templates that t-strings make, `textwrap` and `difflib`."""
 
 from sideeffect.rules import Library, Static
 from sideeffect.rules.rule import VALUE, Table
-from sideeffect.rules.vocabulary import HOLDS, ITERATOR
+from sideeffect.rules.vocabulary import CONSUME, HOLDS, ITERATOR, SHOW, builds
 
 _RULES: Table = {
     "_string": {"formatter_field_name_split formatter_parser": VALUE},
@@ -11,6 +11,11 @@ _RULES: Table = {
     "string.templatelib.Interpolation": {"__new__ __reduce__": HOLDS},
 }
 
-_STATIC = Static(rules={"textwrap": {"dedent fill shorten wrap": VALUE}})
+_STATIC = Static(
+    rules={
+        "difflib": {"context_diff get_close_matches unified_diff": builds(SHOW, CONSUME)},
+        "textwrap": {"dedent fill shorten wrap": VALUE},
+    }
+)
 
 LIBRARY = Library(rules=_RULES, static=_STATIC)

@@ -9,11 +9,12 @@ from sideeffect.graph.nodes import NONE, Node
 from sideeffect.rules import Args, Context, Kwargs, Library, Models, Result, Static
 from sideeffect.rules.helpers import setting
 from sideeffect.rules.rule import MODELLED, OBSERVES, OUTPUT, VALUE, Table, barrier, pure
-from sideeffect.rules.vocabulary import HOLDS, IGNORES, KEEP, PEEK, observes
+from sideeffect.rules.vocabulary import HOLDS, IGNORES, KEEP, PEEK, WRITE, observes
 
 models = Models()
 
 _FINDS = observes(KEEP, result=Result.ANY)
+_PRINTS = OUTPUT._replace(named={"file": WRITE})
 _SEES_THE_TRACER = barrier("would see the tracer's own objects")
 
 models.of("sys", "set_int_max_str_digits")(setting(lambda _: sys.get_int_max_str_digits()))
@@ -73,18 +74,24 @@ _STATIC = Static(
     rules={
         "importlib": {"import_module": MODELLED},
         "importlib.metadata": {"version": OBSERVES},
+        "importlib.resources._common": {"files": OBSERVES},
         "importlib.util": {"find_spec": OBSERVES},
         "inspect": {
             "isabstract isasyncgenfunction iscoroutinefunction isgeneratorfunction": IGNORES,
             "getdoc getfullargspec signature": HOLDS,
+            "getfile getsource getsourcefile getsourcelines": observes(KEEP),
         },
         "traceback": {
-            "format_exc format_exception format_exception_only format_stack format_tb": OBSERVES
+            "format_exc format_exception format_exception_only format_stack format_tb": OBSERVES,
+            "print_exc print_exception print_stack print_tb": _PRINTS,
         },
-        "warnings": {"warn": OUTPUT},
+        "sysconfig": {"get_config_var get_path get_paths get_platform": OBSERVES},
+        "warnings": {"filterwarnings resetwarnings simplefilter warn": OUTPUT},
+        "warnings.catch_warnings": {"__enter__ __exit__": OUTPUT},
     },
     acts_outside={
         "_signal": "*",
+        "_warnings": "warn_explicit",
         "atexit": "register unregister",
         "gc": "collect disable enable freeze unfreeze set_debug set_threshold",
         "sys": "addaudithook excepthook set_asyncgen_hooks set_int_max_str_digits setprofile "

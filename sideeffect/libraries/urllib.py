@@ -1,7 +1,7 @@
 """`urllib`."""
 
 from sideeffect.rules import Library, Static
-from sideeffect.rules.rule import VALUE, pure
+from sideeffect.rules.rule import OUTPUT, VALUE, pure
 from sideeffect.rules.vocabulary import CALL, value
 
 LIBRARY = Library(
@@ -12,7 +12,8 @@ LIBRARY = Library(
                 "unquote_to_bytes urldefrag urlparse urlsplit urlunparse urlunsplit": VALUE,
                 "urljoin": pure(),  # It may give one of its arguments.
                 "urlencode": value(quote_via=CALL),
-            }
+            },
+            "urllib.request": {"urlopen": OUTPUT},
         }
     )
 )

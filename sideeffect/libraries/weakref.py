@@ -20,6 +20,7 @@ from sideeffect.rules import (
     Library,
     Models,
     Result,
+    Static,
 )
 from sideeffect.rules.helpers import cell_of, is_standard, quiet
 from sideeffect.rules.log import QUIET
@@ -198,4 +199,5 @@ LIBRARY = Library(
         CType(attributes=Attributes(own_hooks=("__getattribute__", "__setattr__"))),
     ),
     models=models,
+    static=Static(dereferences="weakref _weakrefset"),
 )

@@ -10,7 +10,7 @@ from sideeffect.rules.rule import Rule, Table
 class Static(NamedTuple):
     """What the analyser cannot learn by reading code. A string may list names, with spaces between.
 
-    The last five fields are for an object of unknown class, whose methods are judged by name.
+    The last six fields are for an object of unknown class, whose methods are judged by name.
     """
 
     rules: Table = MappingProxyType({})
@@ -34,6 +34,8 @@ class Static(NamedTuple):
     """The dotted names of callables with a rule whose result is used up by a loop over it."""
     keep_class: Mapping[str, str] = MappingProxyType({})
     """By class, the methods whose rule gives a `VALUE` that is of the receiver's class."""
+    dereferences: str = ""
+    """Standard modules in which an unknown callee that is given nothing is a weak reference."""
 
     common_methods: Mapping[str, Rule] = MappingProxyType({})
     """Method names that are taken to mean the same on any object."""
@@ -44,6 +46,8 @@ class Static(NamedTuple):
     """As `common_types`, but only for an object that C code has returned."""
     vague_methods: str = ""
     """Methods of the `common_types` whose names say too little, unless C code made the object."""
+    telling_keywords: Mapping[str, str] = MappingProxyType({})
+    """By a C method's dotted name, its keywords. A call by that name with only those is of it."""
     named_outputs: Mapping[str, str] = MappingProxyType({})
     """From the last word of a variable's name (`log`) to a class, whose methods with a rule the
     variable is taken to have."""

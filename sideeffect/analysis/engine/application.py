@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from sideeffect.analysis.engine import attributes, containers, native_calls, overwrites
+from sideeffect.analysis.engine import attributes, containers, exhaustion, native_calls, overwrites
 from sideeffect.analysis.engine.digests import Digest, in_brief
 from sideeffect.analysis.engine.state import UNKNOWN_CALLEE, Frame, Gap, Write
 from sideeffect.analysis.results import CALLBACK
@@ -25,6 +25,7 @@ from sideeffect.record.kinds import Kind
 MAX_INHERITED = 200
 """The most effects that a caller takes from a callee. If there are more, it is `unknown`."""
 _INHERITED_IF_UNKNOWN = 3
+_REPEATABLE = (list, tuple, dict, set, frozenset)
 
 
 class Application:
@@ -83,6 +84,12 @@ class Application:
         atoms = self.at(write.place)
         f.state.spend(len(atoms))
         for atom in atoms:
+            if write.method == exhaustion.BY_NAME and type(atom) is Old:
+                if not containers.is_iterator(f, atom):
+                    containers.note_loop(f, atom, write.location, chain)
+                    continue
+            elif write.method == "__next__" and containers.is_a(f, atom, _REPEATABLE):
+                continue
             place = f.place_of(atom)
             if place is not None and not (write.kind is Kind.CALL and containers.is_scalar(atom)):
                 f.record(Write(write.kind, place, *write[2:]), chain)

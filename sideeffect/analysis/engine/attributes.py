@@ -18,7 +18,15 @@ from sideeffect.analysis.source.entities import (
     Unseen,
     Wrapped,
 )
-from sideeffect.analysis.source.members import is_enum_field, is_fixed, is_mentioned, is_stub
+from sideeffect.analysis.source.members import (
+    answers_for,
+    is_assigned,
+    is_enum_field,
+    is_fixed,
+    is_mentioned,
+    is_stub,
+    saved_method,
+)
 from sideeffect.analysis.source.values import (
     DATA,
     EVERY,
@@ -41,6 +49,7 @@ from sideeffect.analysis.source.values import (
     Value,
     join,
     union,
+    union_named,
     words,
 )
 from sideeffect.record.kinds import Kind
@@ -61,11 +70,8 @@ def load(f: Frame, owners: Value, name: str, raw: bool = False) -> Value:
     """Read an attribute. With `raw`, run no code: only follow what is stored."""
     if len(owners) == 1:
         return _READERS.get(type(owners[0]), _from_other)(f, owners[0], name, raw)
-    result: Value = ()
-    for owner in owners:
-        found = _READERS.get(type(owner), _from_other)(f, owner, name, raw)
-        result = join(result, found) if result else found
-    return result
+    found = [_READERS.get(type(owner), _from_other)(f, owner, name, raw) for owner in owners]
+    return union(found) if raw or f.program.is_nearsighted else union_named(found, "." + name)
 
 
 def with_shadow(f: Frame, place: Place, name: str, value: Value) -> Value:
@@ -94,6 +100,10 @@ def _from_old(f: Frame, old: Old, name: str, raw: bool) -> Value:
             return _from_class(f, old, name, raw)
         if (found := old.attributes.get(name)) is not None:
             return with_shadow(f, old.place, name, found)
+        if name[0] == "_" and not (raw or f.program.is_nearsighted):
+            if path := saved_method(hint.cls, name):
+                owners = load(f, (old,), path[0]) if path[1:] else (old,)
+                return with_shadow(f, old.place, name, load(f, owners, path[-1]))
         shadow = f.shadow(old.place)
         found = _from_instance(f, old, hint.cls, name, raw)
         is_as_given = shadow is None or not ("." + name in shadow.fields or EVERY in shadow.fields)
@@ -180,7 +190,13 @@ def _beside_method(f: Frame, owner: New, name: str, held: Value) -> Value:
     """A method, or else what the object holds. Under a builtin method's name, that is data."""
     if f.program.descriptions.duck(name, True) is not None:
         held = tuple([each.place.old(SHARED) if type(each) is Old else each for each in held])
+    if not f.program.is_nearsighted:  # Its other methods stand among its contents, beside data.
+        held = tuple([atom for atom in held if not _is_unknown_method(atom)])
     return join((Bound(name, owner),), held)
+
+
+def _is_unknown_method(atom: Atom) -> bool:
+    return type(atom) is Bound and type(atom.function) is str and type(atom.receiver) is New
 
 
 def _from_plain(f: Frame, owner: Plain, name: str, raw: bool) -> Value:
@@ -208,7 +224,7 @@ def _from_instance(f: Frame, owner: Atom, cls: Class, name: str, raw: bool) -> V
         members = (Unseen(f"{f.spell(owner)}.{name}"),)
     for member in members:
         result = join(result, bind(f, member, owner, name, raw))
-    is_mixed_in = is_method and not any(name in each for each in cls.assigned)
+    is_mixed_in = is_method and not is_assigned(cls, name)
     own = _own(f, owner, cls, name, not (members and (is_mixed_in or f.program.member(cls, name))))
     if not (raw or members) and (type(owner) is New or not f.program.field_hints(cls, name)):
         result = join(result, _by_hook(f, owner, "__getattr__", name))
@@ -317,8 +333,10 @@ def _from_class(f: Frame, owner: Class | Old, name: str, raw: bool) -> Value:
         result = join(result, _bind_to_class(f, member, owner, name, raw))
     own = (owner.place.child("." + name).old(DATA),)
     if not members and not raw:
+        if cls.is_native and not (is_open or hasattr(cls.live, name) or f.program.is_nearsighted):
+            return ()
         for meta in definitions.metaclasses(cls):
-            if type(meta) is not Class or not meta.module.is_library:
+            if type(meta) is not Class or (not meta.module.is_library and answers_for(meta, name)):
                 f.unknown(f"{f.spell(owner)}.{name}", "its metaclass decides what this does")
     return with_shadow(f, owner.place, name, result or own)
 

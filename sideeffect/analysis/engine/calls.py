@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable
+from dataclasses import replace
 from typing import Any
 
 from sideeffect.analysis.engine import attributes, containers, function_calls, native_calls
@@ -42,7 +43,8 @@ from sideeffect.analysis.source.values import (
 from sideeffect.record.kinds import Kind
 from sideeffect.rules import Action
 
-CALLEE = "<callee>"
+CALLEE, MORE, MORE_NAMED = "<callee>", "<more>", "<more named>"
+"""The fields of a new `partial`: its function, and what was unpacked for it."""
 MAX_CALLEES = 40
 _MAX_GUESSED = 6
 _CALLEES_IF_UNKNOWN = 3
@@ -60,6 +62,8 @@ _ARITY = {
     **dict.fromkeys(["copy", "keys", "values", "items", "lower", "upper", "title"], (0, 0)),
 }
 """Positional arguments of the builtin methods whose names are also in other use: `queue.get()`."""
+_ALSO_ON_FILES = ("copy", "replace")
+"""With one argument they are a path's, even on an object that a rule gave."""
 
 
 def call(f: Frame, callees: Value, arguments: Arguments) -> Value:
@@ -69,7 +73,7 @@ def call(f: Frame, callees: Value, arguments: Arguments) -> Value:
         f.is_method_call = False
         caller = _CALLERS.get(type(callees[0]))
         return caller(f, callees[0], arguments) if caller else ()
-    if len(callees) > MAX_CALLEES:
+    if len(callees) > MAX_CALLEES and (f.program.is_nearsighted or _are_too_many(callees)):
         name = callees[0].function if type(callees[0]) is Bound else callees[0]
         return f.unknown(f"{getattr(name, 'name', '')}()", f"it has over {MAX_CALLEES} targets")
     result: Value = ()
@@ -84,6 +88,11 @@ def call(f: Frame, callees: Value, arguments: Arguments) -> Value:
             found = caller(f, callee, arguments)
             result = join(result, found) if result else found
     return result
+
+
+def _are_too_many(callees: Value) -> bool:
+    """One method counts once, however many objects it may be called on."""
+    return len({each.function if type(each) is Bound else each for each in callees}) > MAX_CALLEES
 
 
 def call_member(f: Frame, member: Atom, owner: Atom, arguments: Arguments) -> Value:
@@ -155,6 +164,12 @@ def _call_partial(f: Frame, partial: New, arguments: Arguments) -> Value:
     first = [fields.get(f"[{position}]", ()) for position in range(partial.length or 0)]
     named = {step[1:]: value for step, value in fields.items() if step[0] == "."}
     whole = Partial(fields.get(CALLEE, ()), tuple(first), tuple(named.items()))
+    if MORE in fields:  # The positions of the call's own arguments are not known.
+        more = union([fields[MORE], *arguments.spread()])
+        arguments = replace(arguments, positional=(), more=more)
+    arguments = replace(
+        arguments, more_named=join(arguments.more_named, fields.get(MORE_NAMED, ()))
+    )
     f.calling.append(partial)
     try:
         return _apply(f, whole, arguments)
@@ -211,6 +226,8 @@ def _call_old(f: Frame, callee: Old, arguments: Arguments) -> Value:
             return _duck(f, owner, name, arguments)
         if native := _by_receiver_name(f, owner, name):
             return native_calls.call(f, native, arguments.after((owner,)))
+    if arguments == Arguments() and f.program.descriptions.dereferences_in(f.scope.module):
+        return containers.items(f, callee)
     is_given = all(step[0] == "[" for step in place.steps)
     if place.kind == "param" and is_given and not f.program.is_nearsighted:
         return f.call_back(callee)
@@ -224,7 +241,11 @@ def _builtin_method(f: Frame, name: str, receiver: Atom, arguments: Arguments) -
     is_native = type(receiver) is Plain or (type(receiver) is New and receiver.form == "native")
     if name == "join" and any(containers.is_a(f, atom, NUMBERS) for atom in arguments.get(0)):
         return None  # a thread's
-    if name in _ARITY and not is_native and not arguments.more:
+    if arguments.named and not arguments.spread() and not f.program.is_nearsighted:
+        if native := f.program.descriptions.by_keywords(name, [key for key, _ in arguments.named]):
+            return native
+    is_of_path = name in _ALSO_ON_FILES and len(arguments.positional) == 1
+    if name in _ARITY and (is_of_path or not is_native) and not arguments.more:
         fewest, most = _ARITY[name]
         if not fewest <= len(arguments.positional) <= most or arguments.named:
             return None
@@ -258,6 +279,8 @@ def _duck(f: Frame, receiver: Atom, name: str, arguments: Arguments) -> Value:
     if type(receiver) is Old:
         f.assume(receiver)
     methods = methods_in_sight(f, name, arguments) if is_ours else []
+    if native and native.rule and native.rule.action is Action.OUTPUT and is_ours:
+        native = None if methods or f.program.is_nearsighted else native  # `node.unlink()`
     if native is None and not methods and type(receiver) is Old:
         native = _by_receiver_name(f, receiver, name)
     if native is None or native.rule is None:
@@ -276,6 +299,8 @@ def _duck(f: Frame, receiver: Atom, name: str, arguments: Arguments) -> Value:
                 f.write(receiver, Kind.CALL, method="with")
                 f.guess(Gap(f"with {f.spell(receiver)}", _UNKNOWN_CLASS, f.location, True))
                 return (receiver,)
+            if "inplace" in dict(arguments.named) and not f.program.is_nearsighted:
+                f.write(receiver, Kind.CALL, method=name)
         return give_up(_UNKNOWN_CLASS)
     if name.startswith("__") and not is_ours and not f.program.is_nearsighted:
         containers.drain(f, arguments.everything())  # Many types have one of this name.

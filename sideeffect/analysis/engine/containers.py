@@ -28,6 +28,7 @@ from sideeffect.analysis.source.values import (
     join,
     union,
 )
+from sideeffect.graph.location import CallStack, Location
 from sideeffect.record.kinds import Kind
 
 SLICE = "[:]"
@@ -52,6 +53,7 @@ SHOWING = (*PRINTING, *COMPARING, *TRUTH, "__hash__")
 READING = (*SHOWING, *CONVERTING, "__floor__", "__ceil__", "__trunc__", "__divmod__", "__pow__")
 _BINARY = frozenset((*COMPARING, "__divmod__", "__pow__", "__add__", "__radd__", "__mul__"))
 _NO_ARGUMENTS = Arguments()
+_COMPARED = ("outside", "(the other operand)")
 
 
 def class_of(f: Frame, atom: Atom) -> Class | None:
@@ -180,7 +182,8 @@ def _run_hooks(f: Frame, atom: Atom, cls: Class, names: tuple[str, ...]) -> None
     before = state.findings
     for name, member in cls.touched[key]:
         # The other operand is most likely its like, but may be any object.
-        other = (atom, f.program.lost.old(Hint("instance", cls)))
+        anywhere = f.program.lost if f.program.is_nearsighted else f.program.root(*_COMPARED)
+        other = (atom, anywhere.old(Hint("instance", cls)))
         f.engine.call_member(f, member, atom, Arguments((other,) if name in _BINARY else ()))
     if state.findings == before:
         state.quiet.add((atom, names))
@@ -325,6 +328,8 @@ def _builtin_item(f: Frame, owner: Atom, key: Value, step: str) -> Value:
             if type(member) is Function and not member.module.is_library:
                 return f.engine.call(f, (member,), Arguments(((owner,), key)))
         return (owner,)
+    if type(owner) is Old:
+        f.state.indexed.add(owner.place)
     if step == SLICE:
         cls = class_of(f, owner)
         is_builtin = cls is None or cls.module.name == "builtins" or is_a(f, owner, _ROWS)
@@ -379,10 +384,19 @@ def is_iterator(f: Frame, old: Old) -> bool:
     return any(type(member) is Native for member in f.program.member(cls, "__next__"))
 
 
-def iterate(f: Frame, value: Value) -> Value:
-    """All that a loop over the objects may get."""
+def note_loop(f: Frame, old: Old, location: Location, calls: CallStack = ()) -> None:
+    """Whether a loop uses up an object of unknown class is left to `exhaustion`."""
+    if old.place.kind == "param" and old.hint.form in ("", "data") and not f.program.is_nearsighted:
+        f.assume(old)
+        f.state.looped.setdefault(old.place, (location, calls + f.chain))
+
+
+def iterate(f: Frame, value: Value, may_be_text: bool = False) -> Value:
+    """All that a loop over the objects may get. With `may_be_text`, names say nothing of them."""
     result: Value = ()
     for atom in value:
+        if type(atom) is Old and not may_be_text:
+            note_loop(f, atom, f.location)
         iterators, done = special(f, atom, "__iter__")
         for iterator in iterators:
             found, advanced = special(f, iterator, "__next__")

@@ -7,6 +7,8 @@ from sideeffect.analysis.engine.solver import Solver
 from sideeffect.analysis.engine.state import Frame
 from sideeffect.analysis.source.entities import Class, Function, Scope
 from sideeffect.analysis.source.values import (
+    NONE,
+    SCALAR,
     Arguments,
     Atom,
     Bound,
@@ -15,8 +17,10 @@ from sideeffect.analysis.source.values import (
     Place,
     Plain,
     Value,
+    join,
     union,
 )
+from sideeffect.record.kinds import Kind
 
 
 def decorate(
@@ -34,10 +38,33 @@ def decorate(
         return value
 
     digest = solver.analyse(scope, run, inlines_all=True)
-    classes = [atom.place for atom in steps[-1].get(0) if type(atom) is Class]
-    if digest.gaps or any(write.place in classes for write in digest.writes):
+    classes = {atom.place: atom for atom in steps[-1].get(0) if type(atom) is Class}
+    patches = [write for write in digest.writes if write.place in classes]
+    is_plain = all(each.kind is Kind.SET_ATTR and each.step[1:].isidentifier() for each in patches)
+    if digest.gaps or (patches and (scope.program.is_nearsighted or not is_plain)):
         return ()
-    return _frozen(digest.result, place, {})
+    for write in patches:
+        shadow = digest.shadows.get(write.place)
+        held = (shadow.fields.get(write.step) if shadow else None) or SCALAR
+        _patch(
+            classes[write.place], write.step[1:], _frozen(held, write.place.child(write.step), {})
+        )
+    result = digest.result
+    if not (set(result).isdisjoint(classes.values()) or scope.program.is_nearsighted):
+        result = tuple([atom for atom in result if not _is_for_options(atom)])
+    return _frozen(result, place, {})
+
+
+def _is_for_options(atom: Atom) -> bool:
+    """Whether a class decorator would return this only when it is given options and no class."""
+    return atom in NONE or (type(atom) is New and atom.form in ("closure", "partial"))
+
+
+def _patch(cls: Class, name: str, value: Value) -> None:
+    cls.patched[name] = join(cls.patched.get(name, ()), value)
+    vars(cls)["own_names"] = cls.own_names | {name}
+    for relative in (*cls.family, *cls.mro):
+        relative.forget_family()
 
 
 def _frozen(value: Value, place: Place, seen: dict[New, Function]) -> Value:

@@ -93,7 +93,7 @@ class Walk:
 
     def _block(self, index: int) -> None:
         f, ops, labels = self.f, self.ops, self._labels
-        registers = self._entries[index].copy()
+        registers = f.registers = self._entries[index].copy()
         guarded: tuple[object, object] = (None, None)
         first = index
         self.spreads.clear()
@@ -105,7 +105,7 @@ class Walk:
                 if guarded != (handler, below):
                     guarded = (handler, below)
                     caught = registers.copy()
-                    caught[handler.caught] = (f.program.lost.old(),)
+                    caught[handler.caught] = (f.program.caught.old(),)
                     self.reach(handler.target, caught)
             kind = type(op)
             result = _STEPS[kind](self, op, registers)
@@ -332,7 +332,7 @@ def _format(w: Walk, op: ins.Format, r: Registers) -> Value:
 def _build(w: Walk, op: ins.Build, r: Registers) -> Value:
     f = w.f
     if op.kind is str:
-        return TEXT
+        return operators.text_after(r[op.items[0]]) if op.items else TEXT
     if op.kind is tuple and len(op.items) < 32:
         return (f.build_tuple(tuple([r[item] for item in op.items])),)
     if op.kind is not dict:

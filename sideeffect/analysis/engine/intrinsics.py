@@ -6,7 +6,7 @@ from collections.abc import Callable
 
 from sideeffect.analysis.engine import attributes, calls, containers
 from sideeffect.analysis.engine.containers import RESULT, iterate, special, touch
-from sideeffect.analysis.engine.state import Frame
+from sideeffect.analysis.engine.state import Frame, Gap
 from sideeffect.analysis.source.entities import Class
 from sideeffect.analysis.source.values import (
     BOOL,
@@ -21,11 +21,17 @@ from sideeffect.analysis.source.values import (
 )
 from sideeffect.graph.instructions import Intrinsic
 
+_UNKNOWN_WAIT = "what it waits for is not known"
+
 
 def _awaitable(f: Frame, value: Value, *_: Value) -> Value:
     for atom in value:
-        if type(atom) is not New or atom.form != "generator":
-            f.unknown(f"await {f.spell(atom)}", "what it waits for is not known", atom)
+        if type(atom) is New and atom.form == "native" and not f.program.is_nearsighted:
+            # A call that was judged by a rule or by its name: what it does is on record.
+            f.put(atom, RESULT, join((atom,), containers.stored(f, atom)))
+            f.guess(Gap("await (...)", _UNKNOWN_WAIT, f.location, False))
+        elif type(atom) is not New or atom.form != "generator":
+            f.unknown(f"await {f.spell(atom)}", _UNKNOWN_WAIT, atom)
     return value
 
 

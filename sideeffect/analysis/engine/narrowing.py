@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from collections.abc import Generator, Iterator
+
 from sideeffect.analysis.engine import containers, unpacking
 from sideeffect.analysis.engine.state import Frame
 from sideeffect.analysis.source import hints
@@ -9,6 +11,7 @@ from sideeffect.analysis.source.entities import Class
 from sideeffect.analysis.source.values import DATA, Atom, Hint, Old, Value
 
 _MAX_CLASSES = 3
+_ITERATORS = (Iterator, Generator)
 _EXACT = (type(None), dict, list, set)
 
 
@@ -22,6 +25,8 @@ def classes_tested(f: Frame, value: Value) -> list[Class]:
 
 def _is_concrete(cls: Class) -> bool:
     """An abstract class of the library also passes objects that do not inherit from it."""
+    if cls.live in _ITERATORS:
+        return True
     if cls.is_native:
         return cls.live is not object and cls.live is not type
     if any(base.is_opaque for base in cls.mro) or hints.is_protocol(cls) or cls.metaclass:
@@ -42,8 +47,12 @@ def if_passed(f: Frame, value: Value, classes: list[Class]) -> Value:
             result[atom] = None
         elif atom.cls is None or atom.place not in passing or len(classes) > 1:
             f.assume(atom)
-            result.update({atom.place.old(Hint("instance", cls)): None for cls in classes})
+            result.update({atom.place.old(_hint_for(cls)): None for cls in classes})
     return tuple([atom for atom in result if _outcome(f, atom, classes) is not False] or result)
+
+
+def _hint_for(cls: Class) -> Hint:
+    return Hint("iterator") if cls.live in _ITERATORS else Hint("instance", cls)
 
 
 def _outcome(f: Frame, atom: Atom, classes: list[Class]) -> bool | None:

@@ -65,12 +65,24 @@ def compare(f: Frame, operator: str, left: Value, right: Value) -> Value:
 def contains(f: Frame, item: Value, container: Value) -> Value:
     for atom in () if f.state.gaps else container:
         if type(atom) is not Plain and not special(f, atom, "__contains__", item)[1]:
-            touch(f, containers.iterate(f, (atom,)), ("__eq__",))
+            touch(f, containers.iterate(f, (atom,), may_be_text=True), ("__eq__",))
     touch(f, item, containers.HASHING)
     return BOOL
 
 
+def text_after(first: Value) -> Value:
+    """A string that starts with `first`. Only the start of a method's name is worth keeping."""
+    only = first[0] if len(first) == 1 else None
+    start = (only.text or only.start) if type(only) is Plain else ""
+    return (Plain(str, None, start),) if len(start) > 2 and start.isidentifier() else TEXT
+
+
 def binary(f: Frame, operator: str, left: Value, right: Value) -> Value:
+    found = _binary(f, operator, left, right)
+    return text_after(left) if found == TEXT and operator == "+" else found
+
+
+def _binary(f: Frame, operator: str, left: Value, right: Value) -> Value:
     if all(map(is_scalar, (*left, *right))):
         return _combined(f, left, right)
     name = ARITHMETIC[operator]
@@ -159,12 +171,12 @@ def in_place(f: Frame, operator: str, left: Value, right: Value, stored_back: bo
 def _absorb(f: Frame, target: Atom, operator: str, right: Value) -> None:
     sources = tuple([atom for atom in right if not is_scalar(atom)])
     if operator == "+" and (type(target) is not New or target.cls is not None):
-        f.keep(target, ITEMS, containers.iterate(f, sources))
+        f.keep(target, ITEMS, containers.iterate(f, sources, may_be_text=True))
     elif operator in ("+", "|", "^"):
         for atom in sources:
             containers.share(f, target, atom)
         if operator == "+":
-            containers.iterate(f, sources)
+            containers.iterate(f, sources, may_be_text=True)
 
 
 def _is_mutable_container(f: Frame, atom: Atom) -> bool:

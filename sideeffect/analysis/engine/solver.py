@@ -7,13 +7,23 @@ from collections import deque
 from collections.abc import Callable
 from inspect import CO_VARARGS
 
-from sideeffect.analysis.engine import calls, flow
+from sideeffect.analysis.engine import calls, exhaustion, flow
 from sideeffect.analysis.engine.digests import Digest
 from sideeffect.analysis.engine.state import Frame, Gap, Model, State, Write
 from sideeffect.analysis.source import hints
 from sideeffect.analysis.source.entities import Function, Scope
-from sideeffect.analysis.source.values import ITEMS, KEYS, NUMBERS, TEXT, New, TooComplex, Value
+from sideeffect.analysis.source.values import (
+    ITEMS,
+    KEYS,
+    NUMBERS,
+    TEXT,
+    New,
+    Place,
+    TooComplex,
+    Value,
+)
 from sideeffect.graph.location import Location
+from sideeffect.graph.operators import ARITHMETIC
 from sideeffect.record.kinds import Kind
 
 STEPS = 10_000
@@ -117,6 +127,8 @@ class Solver:
             f.add_gap(Gap(start.function, f"the analyser failed with {error!r}", start, False), ())
         finally:
             self._scopes.pop()
+        if state.looped:
+            exhaustion.settle(f, function, result)
         if state.doubts:
             _settle_doubts(f)
         return Digest(function, state, result)
@@ -182,6 +194,13 @@ def _max_steps(function: Function | None) -> int:
     return steps * PATIENCE if function.program.is_patient or function.is_marked else steps
 
 
+def _defaults_to_container(f: Frame, place: Place) -> bool:
+    if type(f.scope) is not Function or place.kind != "param" or f.program.is_nearsighted:
+        return False
+    found = () if place.steps else hints.of_default(f.program, f.scope, place.step)
+    return any(hint.cls and hint.cls.live in (list, set, dict, bytearray) for hint in found)
+
+
 def _settle_doubts(f: Frame) -> None:
     """Where there are effects anyway, `n += x` may as well be one more. It never decides alone."""
     state = f.state
@@ -191,7 +210,9 @@ def _settle_doubts(f: Frame) -> None:
     for (place, location, operator, stored_back, is_arithmetic), chain in state.doubts.items():
         if is_arithmetic and place in state.tested:
             continue
-        if (stored_back and place in assigned) or has_effects:
+        if _defaults_to_container(f, place):
+            f.record(Write(Kind.CALL, place, "", location, f"__i{ARITHMETIC[operator]}__"), chain)
+        elif (stored_back and place in assigned) or has_effects:
             f.record(Write(Kind.CALL, place, "", location, operator + "="), chain)
         else:
             f.blame((place.old(),))

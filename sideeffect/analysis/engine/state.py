@@ -123,6 +123,10 @@ class State:
         self.doubts: dict[Doubt, CallStack] = {}
         self.tested: set[Place] = set()
         """Objects that are no arrays: a condition tests them, or they default to a number."""
+        self.looped: dict[Place, tuple[Location, CallStack]] = {}
+        """Where each object of unknown class in an argument is first looped over."""
+        self.indexed: set[Place] = set()
+        """Objects that are no iterators, as an item or the length of each is asked for."""
         self.open: set[Place] = set()
         """Parameters in which something was taken to be of a builtin class."""
         self.blocking: set[Place] = set()
@@ -186,6 +190,8 @@ class Frame:
         self.chain: CallStack = (caller.location, *caller.chain) if caller else ()
         key = (caller.context, caller.index, callee) if caller else None
         self.context: int = state.contexts.setdefault(key, len(state.contexts))
+        self.registers: list[Value] = []
+        """Those of the block that is being gone through, for `locals()`."""
         self.first: Value = ()
         """The first argument, for `super()`."""
 
@@ -294,7 +300,10 @@ class Frame:
         """Note a write. `calls` lead from this frame to it."""
         place = write.place
         self.state.findings += 1
-        if place.kind == "lost":
+        is_noted = write.kind is Kind.SET_ATTR or write.method == "add_note"
+        if place is self.program.caught and is_noted and not self.program.is_nearsighted:
+            write = write._replace(place=self.program.root("outside", place.step))
+        elif place.kind == "lost":
             reason = "changes a caught exception or a value that was sent in, which may be old"
             self.add_gap(
                 Gap(write.method or write.kind.value, reason, write.location, False), calls

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections import defaultdict
 
-from sideeffect.analysis.engine import calls, containers, native_calls, overwrites
+from sideeffect.analysis.engine import attributes, calls, containers, native_calls, overwrites
 from sideeffect.analysis.engine.containers import class_of, is_a, iterate, special, touch
 from sideeffect.analysis.engine.state import Frame, Gap, Model
 from sideeffect.analysis.source.entities import Class, Function, Native
@@ -14,7 +14,9 @@ from sideeffect.analysis.source.values import (
     ITEMS,
     KEYS,
     NONE,
+    SCALAR,
     Arguments,
+    Atom,
     Hint,
     Old,
     Plain,
@@ -87,22 +89,31 @@ def _copy(f: Frame, native: Native, arguments: Arguments) -> Value:
     for atom in arguments.get(0):
         found, done = special(f, atom, "__copy__") if native.name == "copy.copy" else ((), False)
         result = union([result, found, () if done else containers.copy_of(f, atom)])
-    if native.name == "copy.copy":
-        _pickle_hooks(f, arguments.get(0))
+        if native.name == "copy.copy" and not done:
+            _pickle_hooks(f, atom)
     return result
 
 
-def _pickle_hooks(f: Frame, value: Value) -> None:
-    for atom in value:
-        for name in ("__reduce__", "__reduce_ex__", "__getstate__", "__setstate__", "__deepcopy__"):
-            if containers.hooks(f, atom, name) and not is_a(f, atom, dict):
-                f.unknown("copy()", f"the copy is made by the class's own {name}")
+def _pickle_hooks(f: Frame, atom: Atom, call: str = "copy()") -> None:
+    for name in ("__reduce__", "__reduce_ex__", "__getstate__", "__setstate__"):
+        if containers.hooks(f, atom, name) and not is_a(f, atom, dict):
+            f.unknown(call, f"the copy is made by the class's own {name}")
+
+
+def _own_deep_copy(f: Frame, atom: Atom) -> Value:
+    """What the class's `__deepcopy__` gives, which may share anything with the original."""
+    if is_a(f, atom, dict):
+        return ()
+    found, done = special(f, atom, "__deepcopy__", (f.build(dict, tag="memo"),))
+    if not done:
+        _pickle_hooks(f, atom)
+    return found
 
 
 def _deepcopy(f: Frame, native: Native, arguments: Arguments) -> Value:
     originals = tuple(f.reachable(arguments.get(0)))
-    _pickle_hooks(f, originals)
-    uncopied = tuple([atom for atom in originals if type(atom) in (Class, Function)])
+    own = union([_own_deep_copy(f, atom) for atom in originals])
+    uncopied = join(tuple([atom for atom in originals if type(atom) in (Class, Function)]), own)
     for memo in arguments.get(1, "memo"):
         f.write(memo, Kind.SET_ITEM, ITEMS)
     inside = f.new(tag="inside")
@@ -110,7 +121,17 @@ def _deepcopy(f: Frame, native: Native, arguments: Arguments) -> Value:
     copies = tuple([f.new(class_of(f, atom), tag="copy") for atom in arguments.get(0)])
     for new in copies:
         f.put(new, EVERY, (inside, *uncopied))
-    return join(copies, tuple([atom for atom in arguments.get(0) if atom in uncopied]))
+    return union([copies, own, tuple([atom for atom in arguments.get(0) if atom in uncopied])])
+
+
+def _pickle(f: Frame, native: Native, arguments: Arguments) -> Value:
+    if f.program.is_nearsighted or arguments.get(None, "buffer_callback"):
+        return native_calls.by_rule(f, native, arguments)
+    for atom in f.reachable(arguments.get(0, "obj")):
+        _pickle_hooks(f, atom, f"{native.name}()")
+    if native.name.endswith("dump"):
+        attributes.call_method(f, arguments.get(1, "file"), "write", Arguments((SCALAR,)))
+    return (Plain(bytes),)
 
 
 def _memoryview(f: Frame, native: Native, arguments: Arguments) -> Value:
@@ -222,6 +243,7 @@ MODELS: dict[str, dict[str, Model]] = {
     "_weakref": {"proxy": _weak_proxy},
     "_contextvars.ContextVar weakref.ReferenceType": {"get __call__": _held},
     "copy": {"deepcopy": _deepcopy},
+    "_pickle": {"dump dumps": _pickle},
     "builtins": {"memoryview": _memoryview, "mappingproxy": _mapping_proxy},
     "dataclasses": {"fields": _fields, "replace": _replace},
     "collections.defaultdict": {"__init__": _defaultdict},

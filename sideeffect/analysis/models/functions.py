@@ -11,11 +11,14 @@ from sideeffect.record.kinds import Kind
 
 
 def _partial(f: Frame, native: Native, arguments: Arguments) -> Value:
-    if arguments.more or arguments.more_named:
+    is_unpacked = arguments.more or arguments.more_named
+    if is_unpacked and (f.program.is_nearsighted or not arguments.positional):
         return f.unknown("partial()", "its arguments are unpacked")
     new: New = f.new(form="partial", tag=len(arguments.positional))
     new.length = len(arguments.positional) - 1
     f.put(new, calls.CALLEE, arguments.get(0))
+    f.put(new, calls.MORE, arguments.more)
+    f.put(new, calls.MORE_NAMED, arguments.more_named)
     for position, value in enumerate(arguments.positional[1:]):
         f.put(new, f"[{position}]", value)
     for name, value in arguments.named:

@@ -4,8 +4,9 @@ from __future__ import annotations
 
 from sideeffect.analysis.engine import attributes, calls, containers, native_calls
 from sideeffect.analysis.engine.containers import is_a, iterate, special, touch
-from sideeffect.analysis.engine.state import Frame, Model
-from sideeffect.analysis.source.entities import Class, Function, Module, Native, Unseen
+from sideeffect.analysis.engine.flow import CONTENTS
+from sideeffect.analysis.engine.state import Frame, Gap, Model
+from sideeffect.analysis.source.entities import Class, Function, Module, Native, Unseen, Variable
 from sideeffect.analysis.source.values import (
     BOOL,
     DATA,
@@ -13,6 +14,7 @@ from sideeffect.analysis.source.values import (
     FOREIGN,
     INT,
     ITEMS,
+    KEYS,
     NONE,
     TEXT,
     Arguments,
@@ -48,11 +50,23 @@ def _getattr(f: Frame, native: Native, arguments: Arguments) -> Value:
                 f.assume(owner)
                 result = join(result, (owner.place.child(".*").old(Hint("data")),))
             else:
-                result = join(result, _any_attribute(f, owner))
+                result = join(result, _any_attribute(f, owner, _start_of(f, arguments.get(1))))
     return BOOL if native.name.endswith("hasattr") else result
 
 
-def _any_attribute(f: Frame, owner: Atom) -> Value:
+def _start_of(f: Frame, names: Value) -> str:
+    """What a computed name is known to start with, as `"visit_" + kind` does."""
+    only = names[0] if len(names) == 1 and not f.program.is_nearsighted else None
+    return only.start if type(only) is Plain else ""
+
+
+def _dispatch(f: Frame, owner: Atom, names: list[str]) -> Value:
+    """The methods that a name with a known start may pick. An instance may have more."""
+    f.guess(Gap(f"getattr({f.spell(owner)}, ...)", "the name is computed", f.location, False))
+    return union([attributes.load(f, (owner,), name) for name in names])
+
+
+def _any_attribute(f: Frame, owner: Atom, start: str) -> Value:
     """Read an attribute whose name is computed: any property may run. A call of it is unknown."""
     cls = containers.class_of(f, owner)
     family = [] if cls is None else cls.family if containers.may_be_subclass(owner) else [cls]
@@ -61,6 +75,10 @@ def _any_attribute(f: Frame, owner: Atom) -> Value:
     home = f.place_of(owner) or f.place_of(cls)
     is_unseen = type(owner) is Unseen or any(base.is_opaque for base in bases)
     is_lazy = type(owner) is Module and owner.bindings("__getattr__")
+    if start and cls and not is_unseen and not containers.hooks(f, owner, "__getattr__"):
+        assigned = [name for users in cls.assigned for name in users if name.startswith(start)]
+        if picked := [name for name in names if name.startswith(start)]:
+            return _dispatch(f, owner, list(dict.fromkeys([*picked, *assigned])))
     if home is None or is_unseen or is_lazy or len(names) > _MAX_NAMES or f.state.gaps:
         return f.unknown(f"getattr({f.spell(owner)}, ...)", "the name is computed", owner)
     result = attributes.with_shadow(f, home, attributes.ANY_NAME, (home.child(".*").old(DATA),))
@@ -87,6 +105,22 @@ def _vars(f: Frame, native: Native, arguments: Arguments) -> Value:
     if not arguments.get(0):
         return f.unknown("vars()", "the frame's variables are not followed")
     return attributes.load(f, arguments.get(0), "__dict__")
+
+
+def _locals(f: Frame, native: Native, arguments: Arguments) -> Value:
+    """A write to the dict changes no variable of a function."""
+    if f.scope.code is None or f.program.is_nearsighted:
+        return native_calls.by_rule(f, native, arguments)
+    held: list[Value] = []
+    for atom in union(f.registers[: len(f.program.lower(f.scope.code).names)]):
+        if type(atom) is Variable:
+            held.append(f.program.variable(atom.function, atom.name)[1])
+        else:
+            is_cell = type(atom) is New and atom.form == "cell"
+            held.append(f.own(atom, CONTENTS) if type(atom) is New and is_cell else (atom,))
+    new = f.build(dict, union(held))
+    f.put(new, KEYS, TEXT)
+    return (new,)
 
 
 def _exception(f: Frame, native: Native, arguments: Arguments) -> Value:
@@ -175,6 +209,7 @@ MODELS: dict[str, dict[str, Model]] = {
         "getattr hasattr object.__getattribute__": _getattr,
         "setattr delattr object.__setattr__ object.__delattr__ type.__setattr__": _setattr,
         "vars": _vars,
+        "locals": _locals,
         "__import__": _import,
         "globals": _globals,
         "type": _type,

@@ -16,6 +16,7 @@ from sideeffect.analysis.source.values import (
     NONE,
     TEXT,
     Arguments,
+    Old,
     Plain,
     Value,
     union,
@@ -31,6 +32,12 @@ def _runs(names: tuple[str, ...], result: Value, deep: bool) -> Model:
         return result
 
     return model
+
+
+def _length(f: Frame, native: Native, arguments: Arguments) -> Value:
+    f.state.indexed.update([atom.place for atom in arguments.get(0) if type(atom) is Old])
+    touch(f, arguments.get(0), ("__len__",), deep=False)
+    return INT
 
 
 def _format(f: Frame, native: Native, arguments: Arguments) -> Value:
@@ -98,7 +105,7 @@ def _item_operator(f: Frame, native: Native, arguments: Arguments) -> Value:
 
 MODELS: dict[str, dict[str, Model]] = {
     "builtins": {
-        "len": _runs(("__len__",), INT, False),
+        "len": _length,
         "bool": _runs(containers.TRUTH, BOOL, False),
         "hash": _runs(("__hash__",), INT, True),
         "int": _runs(("__int__", "__index__", "__trunc__"), INT, False),

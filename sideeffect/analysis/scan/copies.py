@@ -34,9 +34,17 @@ def _is_copy(node: ast.expr, source: SourceFile, helpers: int) -> bool:
             return any(isinstance(item, ast.Starred) for item in items)
         case ast.Subscript(slice=ast.Slice(lower=None, upper=None)) | ast.BinOp(op=ast.BitOr()):
             return True
+        case ast.ListComp(elt=ast.Name(), generators=[loop]):
+            return not loop.ifs
+        case ast.DictComp(value=ast.Name(), generators=[loop]):
+            return isinstance(loop.target, ast.Tuple) and _looks_in(loop.iter)
         case ast.IfExp(body=first, orelse=second):
             return _is_copy(first, source, helpers) or _is_copy(second, source, helpers)
     return False
+
+
+def _looks_in(node: ast.expr) -> bool:
+    return isinstance(node, ast.Call) and last_name(node.func) in _LOOKS_IN
 
 
 def _returns_copy(name: str, source: SourceFile, helpers: int) -> bool:
@@ -66,11 +74,19 @@ def copies_in(
     definition: Definition, source: SourceFile, helpers: int = _MAX_HELPERS
 ) -> dict[str, ast.expr]:
     """The variables that are assigned a shallow copy, each with the first that it gets."""
-    return {
-        target.id: value
+    bindings = [
+        (target.id, value)
         for target, value, is_loop in reversed(_bindings(definition))
-        if isinstance(target, ast.Name) and not is_loop and _is_copy(value, source, helpers)
+        if isinstance(target, ast.Name) and not is_loop
+    ]
+    empty = {name for name, value in bindings if isinstance(value, ast.Dict) and not value.keys}
+    filled: dict[str, ast.expr] = {
+        name: node
+        for node in (own_nodes(definition) if empty else ())
+        if isinstance(node, ast.Call) and node.args and last_name(node.func) == "update"
+        if (name := ast.unparse(node.func).removesuffix(".update")) in empty
     }
+    return filled | {name: value for name, value in bindings if _is_copy(value, source, helpers)}
 
 
 def base_of(node: ast.expr) -> str:
@@ -78,7 +94,7 @@ def base_of(node: ast.expr) -> str:
     while True:
         if isinstance(node, ast.Attribute | ast.Subscript):
             node = node.value
-        elif isinstance(node, ast.Call) and last_name(node.func) in _LOOKS_IN:
+        elif isinstance(node, ast.Call) and _looks_in(node):
             node = node.func
         else:
             return getattr(node, "id", "")

@@ -7,21 +7,34 @@ They are tuned to say little: a change that looks meant is left out.
 from __future__ import annotations
 
 import ast
+from collections import deque
 from collections.abc import Callable, Iterator
 from functools import cached_property
 from typing import NamedTuple
 
 from sideeffect.analysis.results import PossibleEffect, Summary, Suspect
-from sideeffect.analysis.scan import intent
+from sideeffect.analysis.scan import intent, order
 from sideeffect.analysis.scan.copies import CHANGES_CONTAINER, base_of, copy_behind
-from sideeffect.analysis.scan.syntax import Definition, SourceFile, last_name, own_nodes, steps_of
+from sideeffect.analysis.scan.syntax import (
+    DISPLAYS,
+    Definition,
+    SourceFile,
+    last_name,
+    own_nodes,
+    steps_of,
+)
 from sideeffect.analysis.source.entities import Class, Function
 from sideeffect.analysis.source.values import DEEP, RESULT_STEP, Old, words
 from sideeffect.graph.location import Location
 from sideeffect.record.kinds import Kind
 
 _MUTABLE = words("Counter OrderedDict bytearray defaultdict deque dict list set")
-_DISPLAYS = (ast.List, ast.Dict, ast.Set, ast.ListComp, ast.DictComp, ast.SetComp)
+_BUILTIN_METHODS = frozenset([*dir(list), *dir(dict), *dir(set), *dir(deque)])
+_CHANGES = CHANGES_CONTAINER | words(
+    "__imul__ __ixor__ heapify heappop heappush heappushpop heapreplace insort_left insort_right "
+    "move_to_end rotate subtract symmetric_difference_update"
+)
+_ANSWERS = words("__eq__ __hash__ __len__ __repr__ __str__")
 _ITEM_STORES = (Kind.SET_ITEM, Kind.DEL_ITEM)
 _ATTRIBUTE_STORES = (Kind.SET_ATTR, Kind.DEL_ATTR)
 _MAX_CALLS = 3
@@ -46,6 +59,11 @@ class Change(NamedTuple):
         """Whether a public or special method lies between the function and the write."""
         names = [frame.function.rpartition(".") for frame in self.effect.stack[:-1]]
         return any(dot and (name[0] not in "_<" or name[:2] == "__") for _, dot, name in names)
+
+    @property
+    def is_memo(self) -> bool:
+        """Whether it is made by a method that only gives an answer, such as `__hash__`."""
+        return any(each.function.rpartition(".")[2] in _ANSWERS for each in self.effect.stack)
 
     @property
     def is_to_container(self) -> bool:
@@ -74,7 +92,12 @@ class Subject:
         listed = self.source.exported
         return not any(name[0] in "_<" for name in names) and (not listed or names[0] in listed)
 
-    def is_rebound_for(self, change: Change) -> bool:
+    def is_mistaken_in(self, change: Change) -> bool:
+        """Whether the source shows that the analyser's "may" does not come about."""
+        checks = (self._is_rebound_for, self._was_replaced_for, self._has_own_copy_for)
+        return any(check(change) for check in checks)
+
+    def _is_rebound_for(self, change: Change) -> bool:
         """Whether the change is to a variable that a closure shares, after it got a new object.
 
         The analyser does not follow the order of stores to such a variable.
@@ -82,59 +105,110 @@ class Subject:
         act = change.act.func if isinstance(change.act, ast.Call) else change.act
         if act is None or (name := base_of(act)) not in self.function.code.co_cellvars:
             return False
-        stores = [n for n in self.nodes if isinstance(n, ast.Assign) and n.lineno < act.lineno]
-        own = [n for n in stores if name in [getattr(each, "id", "") for each in n.targets]]
-        last = max(own, key=lambda node: node.lineno, default=None)
-        is_made = last is not None and isinstance(last.value, (ast.Call, *_DISPLAYS))
-        return is_made and len(change.path) == 1
+        value = order.last_value(self.definition, name, act)
+        if value is None or not isinstance(value, (ast.Call, *DISPLAYS)):
+            return False
+        return len(change.path) == 1 or change.path[0] not in map(last_name, _parts(value))
+
+    def _was_replaced_for(self, change: Change) -> bool:
+        """Whether the line that makes the change works on an item that was just made."""
+        write = change.effect.location
+        if write.file != change.place.file:
+            return False
+        home, act = self.source.definition_around(write.line), self.source.act_for(change.effect, 0)
+        return bool(home and act and order.was_replaced(home, act))
+
+    def _has_own_copy_for(self, change: Change) -> bool:
+        """Whether the change is to what `x.copy()` gave, and `x` is no builtin container.
+
+        Nothing is known of such a copy, which the analyser takes to be shallow.
+        """
+        if change.act is None or change.effect.root != "argument":
+            return False
+        copy, made = copy_behind(change.act, self.definition, self.source)
+        if not isinstance(made, ast.Call) or made.args or last_name(made.func) != "copy":
+            return False
+        if any(root.step == change.path[0] and known for root, known in self.function.declared):
+            return False
+        names = (copy, ast.unparse(made.func).removesuffix(".copy"))
+        used = [n for n in self.nodes if isinstance(n, ast.Attribute)]
+        return any(n.attr not in _BUILTIN_METHODS and ast.unparse(n.value) in names for n in used)
 
 
-def _is_mutable(node: ast.expr | None) -> bool:
-    is_made = isinstance(node, ast.Call) and last_name(node.func) in _MUTABLE
-    return is_made or isinstance(node, _DISPLAYS)
+def _is_mutable(node: ast.AST | None, source: SourceFile) -> bool:
+    if isinstance(node, ast.BinOp):
+        return isinstance(node.left, ast.List)
+    if not isinstance(node, ast.Call):
+        return isinstance(node, DISPLAYS)
+    name = last_name(node.func)
+    return name in _MUTABLE or isinstance(source.globals.get(name), ast.ClassDef)
 
 
-def _has_mutable_default(definition: Definition, name: str) -> bool:
-    """Not if the function tests the parameter and binds it anew, as in `rows = rows or []`."""
+def _mutable_default_of(definition: Definition, name: str, source: SourceFile) -> ast.AST | None:
+    """The default of a parameter, if it is mutable and is not there to remember things."""
     given = definition.args
     positional = [*given.posonlyargs, *given.args]
     defaults = [
         *zip(reversed(positional), reversed(given.defaults), strict=False),
         *zip(given.kwonlyargs, given.kw_defaults, strict=True),
     ]
-    if not any(each.arg == name and _is_mutable(default) for each, default in defaults):
-        return False
-    uses = [n for n in own_nodes(definition) if isinstance(n, ast.Name) and n.id == name]
-    is_rebound = any(isinstance(each.ctx, ast.Store) for each in uses)
+    default: ast.AST | None = next((value for each, value in defaults if each.arg == name), None)
+    if isinstance(default, ast.Name) and default.id.isupper() and not intent.is_memory(default.id):
+        default = source.globals.get(default.id)
+    is_meant = name[0] == "_" or intent.is_memory(name)
+    return default if _is_mutable(default, source) and not is_meant else None
+
+
+def _is_tested(definition: Definition, name: str) -> bool:
+    """Whether the function asks if the parameter is empty, as in `rows or []`."""
     tested = [
-        node.operand if isinstance(node, ast.UnaryOp) else node.values[0]
+        node.values[0] if isinstance(node, ast.BoolOp) else getattr(node, "operand", None)
         for node in own_nodes(definition)
         if isinstance(node, ast.UnaryOp | ast.BoolOp)
     ]
-    is_replaced = is_rebound and any(each in uses for each in tested)
-    return not (is_replaced or name[0] == "_" or intent.is_memory(name))
+    tested += [node.test for node in own_nodes(definition) if isinstance(node, ast.IfExp)]
+    return any(isinstance(each, ast.Name) and each.id == name for each in tested)
+
+
+def _holds_something(default: ast.AST) -> bool:
+    """Then a change to an item may be to one of the default's own."""
+    return any(getattr(default, part, None) for part in ("elts", "keys", "args", "elt", "left"))
 
 
 def _mutable_default(subject: Subject, change: Change) -> str | None:
-    name, owner = change.path[0], subject.function.owner
-    if change.effect.root == "argument" and _has_mutable_default(subject.definition, name):
-        if len(change.path) == 1 or change.path[1][:2] == "['":
-            return f"The default of `{name}` is changed, and later calls get it as changed."
-    if change.effect.root != "self" or owner is None or len(change.path) != 2:
+    name, function, definition = change.path[0], subject.function, subject.definition
+    if change.effect.root == "self":
+        return _kept_default(subject, change)
+    default = _mutable_default_of(definition, name, subject.source)
+    if change.effect.root != "argument" or default is None:
+        return None
+    is_filled = _holds_something(default)
+    if len(function.bindings(name)) > 1 and _is_tested(definition, name) and not is_filled:
+        return None
+    if len(change.path) == 1 or change.path[1][:2] == "['" or is_filled:
+        return f"The default of `{name}` is changed, and later calls get it as changed."
+    return None
+
+
+def _kept_default(subject: Subject, change: Change) -> str | None:
+    """A change to an attribute that was set from a parameter with a mutable default."""
+    owner, source = subject.function.owner, subject.source
+    if owner is None or len(change.path) != 2:
         return None
     for method in _assigners(owner, change.path[1][1:]):
-        home = subject.source.definitions.get(method.line)
+        home = source.definitions.get(method.line)
+        if home is None or method.module is not subject.function.module:
+            continue
         for term in method.body.fields[change.path[1][1:]]:
-            is_here = home and method.module is subject.function.module
-            if (
-                home
-                and is_here
-                and term.kind == "variable"
-                and len(method.bindings(term.value)) == 1
-            ):
-                if _has_mutable_default(home, term.value):
+            is_choice = term.kind == "either"
+            for name in [t.value for t in (term, *term.parts * is_choice) if t.kind == "variable"]:
+                default = _mutable_default_of(home, name, source)
+                if default is None:
+                    continue
+                is_replaced = is_choice and _is_tested(home, name) and not _holds_something(default)
+                if len(method.bindings(name)) == 1 and not is_replaced:
                     return (
-                        f"`{change.what}` may be the default of `{term.value}` in `{method.name}`, "
+                        f"`{change.what}` may be the default of `{name}` in `{method.name}`, "
                         "which instances then share."
                     )
     return None
@@ -179,7 +253,7 @@ def _is_shared(home: Class, name: str) -> bool:
 
 
 def _cached_result(subject: Subject, change: Change) -> str | None:
-    if change.effect.root != "global":
+    if change.effect.root != "global" or change.is_memo:
         return None
     if RESULT_STEP in change.path:
         cache = "".join(change.path[: change.path.index(RESULT_STEP) + 1])
@@ -280,9 +354,14 @@ CHECKS = {
 
 def _is_container_call(effect: PossibleEffect, source: SourceFile, file: str) -> bool:
     """A list's `reverse` gives None, so one whose result is used is that of some other class."""
-    if effect.kind is not Kind.CALL or effect.method not in CHANGES_CONTAINER:
+    if effect.kind is not Kind.CALL:
         return False
-    if effect.location.file != file or effect.method.startswith(("pop", "setdefault", "__")):
+    if effect.method not in _CHANGES:
+        act = source.act_for(effect, 0) if effect.location.file == file else None
+        options = act.keywords if isinstance(act, ast.Call) else []
+        return "inplace=True" in map(ast.unparse, options)
+    is_telling = effect.method.startswith(("heap", "insort", "pop", "setdefault", "__"))
+    if effect.location.file != file or is_telling:
         return True
     return source.act_for(effect, 0) in source.statements
 
@@ -306,14 +385,14 @@ def find(function: Function, summary: Summary, source: SourceFile) -> Iterator[S
         if definition is None:
             return
         subject = Subject(function, definition, source)
-        if subject.is_rebound_for(change):
-            continue
         verdicts = ((code, check.find(subject, change)) for code, check in CHECKS.items())
         code, message = next(((code, text) for code, text in verdicts if text), ("", ""))
+        if not message or subject.is_mistaken_in(change):
+            continue
         key = (code, *change.path[: 1 + (change.effect.root != "argument")])
         lines = {change.place.line, getattr(change.act, "end_lineno", 0), definition.lineno}
         is_new = seen.isdisjoint([key, change.place.line])
-        if message and is_new and not any(source.silences(n, code) for n in lines):
+        if is_new and not any(source.silences(n, code) for n in lines):
             seen.update([key, change.place.line])
             place = source.span(change.place, change.act)
             yield Suspect(code, message, change.effect, place, source.line(place.line).strip())

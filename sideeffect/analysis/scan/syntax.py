@@ -16,6 +16,7 @@ from sideeffect.analysis.source.compiling import source_of
 from sideeffect.graph.location import Location
 
 Definition = ast.FunctionDef | ast.AsyncFunctionDef
+DISPLAYS = (ast.List, ast.Dict, ast.Set, ast.ListComp, ast.DictComp, ast.SetComp)
 _SCOPES = (ast.FunctionDef, ast.AsyncFunctionDef, ast.ClassDef, ast.Lambda)
 _Stored = ast.Attribute | ast.Subscript | ast.Name
 _SILENCES = re.compile(r"#\s*sideeffect:\s*ignore(?:\s*\[([^]]*)\]|(?![\w\[-]))")
@@ -70,6 +71,24 @@ class SourceFile:
             if isinstance(node, Definition)
             for part in (node, *node.decorator_list)
         }
+
+    def definition_around(self, line: int) -> Definition | None:
+        """The innermost `def` that has this line."""
+        found = [d for d in self.definitions.values() if d.lineno <= line <= (d.end_lineno or 0)]
+        return max(found, key=lambda each: each.lineno, default=None)
+
+    @cached_property
+    def globals(self) -> dict[str, ast.expr | ast.ClassDef]:
+        """The classes that the module's own lines define, and the values that they assign."""
+        body = self.nodes[0].body if self.nodes and isinstance(self.nodes[0], ast.Module) else []
+        found: dict[str, ast.expr | ast.ClassDef] = {}
+        for node in body:
+            if isinstance(node, ast.ClassDef):
+                found[node.name] = node
+            elif isinstance(node, ast.Assign | ast.AnnAssign) and node.value is not None:
+                target = node.targets[0] if isinstance(node, ast.Assign) else node.target
+                found[getattr(target, "id", "")] = node.value
+        return found
 
     @cached_property
     def statements(self) -> set[ast.expr]:

@@ -135,6 +135,10 @@ class Tree(Program):
             if inner.code is None or id(inner.code) in seen:
                 continue
             seen.add(id(inner.code))
+            if type(inner) is Class and inner.decorators and not self.is_nearsighted:
+                self.resolve(
+                    decorated, scope, inner.place
+                )  # They may change what its methods call.
             if isinstance(inner, Function):
                 entry = self._entry(scope, inner, decorated)
                 if source is not None:

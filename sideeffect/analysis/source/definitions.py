@@ -226,6 +226,7 @@ def own_member(owner: Class, name: str) -> Value:
         found: Value = (Wrapped("none"),)
     else:
         found = program.lookup(owner, name) if terms else ()
+    found = join(found, owner.patched.get(name, ()))
     if owner.parent is not None and owner.live is None:
         for term in owner.parent.body.patches.get(owner.term, {}).get(name, ()):
             found = join(found, program.resolve(term, owner.parent, owner.place.child("." + name)))

@@ -96,9 +96,14 @@ class Scope:
         for code in codes:
             if has_opcode(code, opname):
                 for name, terms in self.program.read(code).outer.items():
-                    kept = [t if t.kind in ("const", "build", "binary") else OPAQUE for t in terms]
+                    kept = [t if self._means_the_same_here(t) else OPAQUE for t in terms]
                     found.setdefault(name, []).extend(kept)
         return found
+
+    def _means_the_same_here(self, term: Term) -> bool:
+        is_import = (term.parts[0] if term.kind == "attr" else term).kind == "import"
+        is_seen = is_import and not self.program.is_nearsighted
+        return is_seen or term.kind in ("const", "build", "binary")
 
     @cached_property
     def rebound(self) -> Bindings:
@@ -256,6 +261,8 @@ class Class(Scope):
         "live",
         "lookups",
         "name",
+        "patched",
+        "saved_methods",
         "term",
         "touched",
     )
@@ -270,6 +277,8 @@ class Class(Scope):
         """It stands for a base class that we cannot see."""
         self.term = OPAQUE
         self.decorators: list[str] = []
+        self.patched: dict[str, Value] = {}
+        """The attributes that its decorators set."""
         self.children: list[Class] = []
         self.declared: list[str] | None = None
         """The field names, if `namedtuple` made it."""
@@ -277,6 +286,7 @@ class Class(Scope):
         self.hooks: dict[tuple[str, bool], Value] = {}
         self.touched: dict[tuple[tuple[str, ...], bool], list[tuple[str, Atom]]] = {}
         self.field_hints: dict[str, tuple[Hint, ...]] = {}
+        self.saved_methods: dict[str, tuple[str, ...]] = {}
 
     @cached_property
     def bases(self) -> list[Class]:
@@ -305,7 +315,7 @@ class Class(Scope):
         """Drop what was worked out before all its subclasses were known."""
         for name in ("family", "relatives", "overridden", "assigned"):
             vars(self).pop(name, None)
-        for known in (self.lookups, self.hooks, self.touched, self.field_hints):
+        for known in (self.lookups, self.hooks, self.touched, self.field_hints, self.saved_methods):
             known.clear()
 
     @cached_property

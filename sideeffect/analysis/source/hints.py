@@ -9,10 +9,19 @@ import warnings
 from inspect import CO_GENERATOR
 from typing import TYPE_CHECKING
 
-from sideeffect.analysis.source.entities import SUSPENDS, Class, Function, Native, Scope, Unseen
+from sideeffect.analysis.source.entities import (
+    SUSPENDS,
+    Class,
+    Function,
+    Module,
+    Native,
+    Partial,
+    Scope,
+    Unseen,
+)
 from sideeffect.analysis.source.library import class_named
 from sideeffect.analysis.source.terms import Term, elements
-from sideeffect.analysis.source.values import FOREIGN, UNTYPED, Bound, Hint, Old
+from sideeffect.analysis.source.values import FOREIGN, UNTYPED, Atom, Bound, Hint, Old
 
 if TYPE_CHECKING:
     from sideeffect.analysis.source.program import Program
@@ -66,9 +75,36 @@ def annotated(program: Program, term: Term, scope: Scope, depth: int = 0) -> Hin
         alias = scope.module.bindings(term.value)
         if len(alias) == 1 and _expanded(program, alias[0]).kind in ("item", "binary"):
             return annotated(program, alias[0], scope.module, depth + 1)
+    if not program.is_nearsighted and (meant := _aliased(program, term, scope)) is not None:
+        if not arguments or meant[0].kind != "item":
+            return annotated(program, *meant, depth + 1)
+        return tuple([Hint(h.form, h.cls) for h in annotated(program, *meant, depth + 1)])
     found = program.resolve(term, scope, program.lost)
     hints = [_instance(program, atom, arguments, scope, depth + 1) for atom in found]
     return tuple(dict.fromkeys(hints)) or (UNTYPED,)
+
+
+def _aliased(program: Program, term: Term, scope: Scope) -> tuple[Term, Scope] | None:
+    """What an alias, a `NewType` or a bound `TypeVar` stands for, in whichever module it is."""
+    for _ in range(_MAX_NESTING):
+        if term.kind == "global":
+            home: object = scope.module
+        elif term.kind == "attr":
+            home = next(iter(program.resolve(term.parts[0], scope, program.lost)), None)
+        else:
+            break
+        if type(home) is not Module or len(bound := home.bindings(term.value)) != 1:
+            return None
+        term, scope = _expanded(program, bound[0].single()), home
+    if term.kind in ("item", "binary"):
+        return term, scope
+    if term.kind == "live" and type(term.value) in (typing.TypeVar, typing.NewType):
+        meant = getattr(term.value, "__bound__", None) or getattr(term.value, "__supertype__", None)
+        return None if meant is None else (Term("live", meant), scope)
+    name = program.dotted(term.parts[0], scope) if term.kind == "call" else ""
+    if name.endswith(".TypeVar") and "bound" in term.value:
+        return term.parts[term.value.index("bound") - len(term.value)], scope
+    return (term.parts[-1], scope) if name == "typing.NewType" else None
 
 
 def _expanded(program: Program, term: Term) -> Term:
@@ -153,11 +189,29 @@ def _holding(
 
 
 def of_parameter(program: Program, function: Function, name: str) -> Hints:
-    if not function.is_annotated and not (function.owner and name == function.parameters[0]):
+    is_first = function.owner and name == function.parameters[0]
+    if not (function.is_annotated or is_first or name in function.defaults):
         return ()
     if name not in function.hints:
-        function.hints[name] = _of_parameter(program, function, name)
+        found = function.hints[name] = _of_parameter(program, function, name)
+        if changed := tuple(filter(_is_changed_by_reading, of_default(program, function, name))):
+            function.hints[name] = reconcile(found or (UNTYPED,), changed)
     return function.hints[name]
+
+
+def of_default(program: Program, function: Function, name: str) -> Hints:
+    """The class of a default that is made where it is written."""
+    term = function.defaults.get(name)
+    if term is None or term.kind not in ("build", "call", "live") or program.is_nearsighted:
+        return ()
+    found = program.resolve(term, function.parent or function, program.lost)
+    return tuple([atom.hint for atom in found if type(atom) is Old])
+
+
+def _is_changed_by_reading(hint: Hint) -> bool:
+    if hint.cls is None or not hint.cls.is_native:
+        return hint.form == "iterator"
+    return "__next__" in hint.cls.own_names or "default_factory" in hint.cls.own_names
 
 
 def _of_parameter(program: Program, function: Function, name: str) -> Hints:
@@ -197,7 +251,12 @@ def of_result(program: Program, callee: Term, scope: Scope) -> Hints:
         elif isinstance(atom, Function) and atom.code.co_flags & CO_GENERATOR:
             hints.append(Hint("exact", program.live.cls(types.GeneratorType)))
         elif isinstance(atom, Function) and "return" in atom.annotations:
-            hints += annotated(program, atom.annotations["return"], atom.parent or atom)
+            declared = annotated(program, atom.annotations["return"], atom.parent or atom)
+            is_loose = all(hint.cls is None or hint.cls.live is dict for hint in declared)
+            seen = _returned(program, atom) if is_loose else ()
+            hints += reconcile(declared, tuple(filter(_is_changed_by_reading, seen)))
+        elif isinstance(atom, Function):
+            hints += _returned(program, atom)
         elif isinstance(atom, Native) and atom.name in program.descriptions.give_iterators:
             hints.append(Hint("iterator"))
         elif isinstance(atom, Native) and atom.name == "builtins.len":
@@ -208,6 +267,25 @@ def of_result(program: Program, callee: Term, scope: Scope) -> Hints:
             )
             hints.append(FOREIGN if is_foreign else UNTYPED)
     return tuple(hints) or (UNTYPED,)
+
+
+def _returned(program: Program, function: Function) -> Hints:
+    """What a function's `return` statements give, as far as they show it."""
+    if program.is_nearsighted or function.code.co_flags & SUSPENDS:
+        return (UNTYPED,)
+    place = program.root("outside", "a result")
+    atoms = [a for term in function.body.results for a in program.resolve(term, function, place)]
+    found = [a.hint if type(a) is Old and a.hint != FOREIGN else UNTYPED for a in atoms]
+    # What may hand back an argument is most often written for many classes, and is given one.
+    return (UNTYPED,) if UNTYPED in found or not found else tuple(dict.fromkeys(found))
+
+
+def _made_by(program: Program, factory: Atom) -> Hints:
+    if type(factory) is Class:
+        return (Hint("exact", factory),)
+    if type(factory) is Partial and not program.is_nearsighted:
+        return tuple([hint for each in factory.function for hint in _made_by(program, each)])
+    return _returned(program, factory) if type(factory) is Function else ()
 
 
 def of_field(program: Program, cls: Class, name: str) -> Hints:
@@ -227,17 +305,23 @@ def _of_field(program: Program, cls: Class, name: str) -> Hints:
                     other = FOREIGN if isinstance(atom, Unseen) else UNTYPED
                     if type(atom) is Class and not program.is_nearsighted:
                         other = Hint("class", atom)
+                    elif name[0] == "_" and _is_global_function(atom):
+                        other = UNTYPED if program.is_nearsighted else Hint(callees=(atom,))
                     hints.append(atom.hint if type(atom) is Old else other)
     for base in cls.mro:
         if not base.is_native and name in base.annotations:
             fields = [field for field in base.record or () if field.name == name]
-            hints += [Hint("exact", a) for each in fields for a in each.factory if type(a) is Class]
+            hints += [h for each in fields for a in each.factory for h in _made_by(program, a)]
             return reconcile(annotated(program, base.annotations[name], base), tuple(hints))
     for users in () if program.is_nearsighted else cls.assigned:
         for method in users.get(name, ()):
             if (declared := _declared_in(program, method, name)) not in ((), (UNTYPED,)):
                 return reconcile(declared, tuple(hints))
     return tuple(dict.fromkeys(hints))
+
+
+def _is_global_function(atom: Atom) -> bool:
+    return type(atom) is Native or (type(atom) is Function and "<" not in atom.name)
 
 
 def _declared_in(program: Program, method: Function, name: str) -> Hints:
@@ -268,9 +352,21 @@ def reconcile(declared: Hints, seen: Hints) -> Hints:
         hint
         for hint in seen
         if hint.items or hint.form == "iterator" or (hint.cls and hint.cls not in classes)
-        if not (classes and _is_proxy(hint.cls, classes))
+        if not (classes and _is_proxy(hint.cls, classes)) and not _says_less(hint, declared)
     ]
+    # A table that is seen to hold only some functions says more than `dict[str, Callable]`.
+    tables = [hint for hint in seen if hint.items and hint.items[0].callees]
+    if tables and len(tables) == len(seen):
+        return tuple(dict.fromkeys(tables))
     return tuple(dict.fromkeys([*declared, *more]))
+
+
+def _says_less(seen: Hint, declared: Hints) -> bool:
+    """Whether it is a plain container, and the annotation gives the classes of its items."""
+    if seen.cls is None or not seen.cls.is_plain or seen.cls.program.is_nearsighted:
+        return False
+    is_typed = any(hint.items and all(item.cls for item in hint.items) for hint in declared)
+    return is_typed and not any(map(_is_changed_by_reading, seen.items))
 
 
 def _is_proxy(cls: Class | None, declared: list[Class]) -> bool:

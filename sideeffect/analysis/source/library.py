@@ -6,7 +6,7 @@ import re
 from collections.abc import Iterable, Iterator
 from functools import lru_cache
 
-from sideeffect.analysis.source.entities import Function, Native, Unseen
+from sideeffect.analysis.source.entities import Function, Module, Native, Unseen
 from sideeffect.analysis.source.stdlib import import_library, is_standard
 from sideeffect.rules import Action, Contained, Registry, Rule
 from sideeffect.rules.keywords import for_parameters
@@ -60,6 +60,12 @@ class Descriptions:
             for part in parts
             for names, cls in part.named_outputs.items()
             for word in names.split()
+        }
+        self._dereferencing = frozenset(_words(part.dereferences for part in parts))
+        self._keywords = {
+            dotted: frozenset(names.split())
+            for part in parts
+            for dotted, names in part.telling_keywords.items()
         }
         self._ducks: dict[tuple[str, bool], Native | None] = {}
 
@@ -123,6 +129,19 @@ class Descriptions:
                 if rule := self._static.get(dotted) or self._registry.rule_named(owner, name):
                     return Native(dotted, rule, binds=True)
         return None
+
+    def by_keywords(self, name: str, keywords: list[str]) -> Native | None:
+        """The method that this is, going by its keywords: `moment.replace(tzinfo=zone)`."""
+        for dotted, telling in self._keywords.items():
+            owner, _, method = dotted.rpartition(".")
+            if method == name and telling.issuperset(keywords):
+                return Native(dotted, self._registry.rule_named(owner, name), binds=True)
+        return None
+
+    def dereferences_in(self, module: Module) -> bool:
+        """Whether what this module calls with no arguments, if unknown, is a weak reference."""
+        is_seen = module.is_library and not module.program.is_nearsighted
+        return is_seen and module.name in self._dereferencing
 
     def named_output(self, receiver: str, name: str) -> Native | None:
         """The method that this is, going by the receiver's name: `self._log.info`."""

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, NewType, TypeVar
 
 from sideeffect.analysis.source import definitions
 from sideeffect.analysis.source.entities import Class, Module, Scope, Unseen
@@ -48,6 +48,36 @@ def dotted(program: Program, term: Term, scope: Scope, depth: int = 0) -> str:
     return next(filter(None, names), "")
 
 
+def importable(program: Program, terms: list[Term], module: Module, name: str) -> list[Term]:
+    """A name's bindings, less imports that fail on this CPython and that have a fallback."""
+    has_builtin = bool(program.builtins.bindings(name))
+    if len(terms) + has_builtin < 2:
+        return terms
+    kept = [term for term in terms if not _fails(program, term, module)]
+    if module.is_library and kept and _is_from_c(program, kept[0], module):
+        return [term for term in kept if term is not OPAQUE]  # `dump, load = _dump, _load`
+    return kept if kept or has_builtin else terms
+
+
+def _is_from_c(program: Program, term: Term, module: Module) -> bool:
+    if term.kind != "attr" or term.parts[0].kind != "import":
+        return False
+    source = _modules_named(program, term.parts[0], module)[0]
+    return type(source) is Module and source.name[0] == "_" and source.namespace is not None
+
+
+def _fails(program: Program, term: Term, module: Module) -> bool:
+    """Whether it is a `from` import of something that a standard module does not have."""
+    if term.kind != "attr" or term.parts[0].kind != "import" or term.parts[0].value[1]:
+        return False
+    source = _modules_named(program, term.parts[0], module)[0]
+    if type(source) is not Module or not source.is_library or source.namespace is None:
+        return False
+    is_defined = source.bindings(term.value) or source.bindings("__getattr__")
+    is_elsewhere = program.descriptions.acts_outside(f"{source.name}.{term.value}")
+    return not (is_defined or is_elsewhere or program.submodule(source, term.value))
+
+
 def _exported(
     program: Program, sources: Sequence[Term], name: str, scope: Scope, depth: int
 ) -> str:
@@ -78,6 +108,8 @@ def _modules_named(program: Program, term: Term, scope: Scope) -> Value:
 
 
 def _live_name(program: Program, live: object) -> str:
+    if type(live) in (TypeVar, NewType):
+        return ""
     if program.live.cls(type(live)).module.name == "typing" and not issubclass(type(live), type):
         return f"typing.{getattr(live, '_name', None)}"
     atom = program.live.value(live, program.lost)[0]

@@ -66,6 +66,7 @@ class Program:
         self.live = Live(self)
         self.sources = SourceModules(self)
         self.lost = Place("lost", "an object of unknown origin")
+        self.caught = Place("lost", "(a caught exception)")
         self.builtins = self.live.module(vars(builtins))
         self.unseen_class = Class(self, "?", None, self.builtins)
         self.unseen_class.is_opaque = True
@@ -165,6 +166,8 @@ class Program:
         terms = scope.bindings(name)
         if len(terms) == 1 and terms[0].kind == "function" and type(scope) is Class:
             return self.resolve(terms[0], scope, place)
+        if type(scope) is Module and not self.is_nearsighted:
+            terms = origins.importable(self, terms, scope, name)
         found = union([self.resolve(term, scope, place) for term in terms])
         if not isinstance(scope, Class) and not (scope.module.is_library and scope.namespace):
             for term in scope.rebound.get(name, ()):
@@ -293,10 +296,10 @@ class Program:
         return "".join(self._lines[file][number - 1 : number])
 
     def _held(self, display: Term, scope: Scope) -> tuple[Hint, ...]:
-        parts = [part for part in display.parts if part.kind != "const"]
+        values = display.parts if self.is_nearsighted else scope.body.held_by(display)
+        parts = [part for part in dict.fromkeys([*display.parts, *values]) if part.kind != "const"]
         atoms = [atom for part in parts for atom in self.resolve(part, scope, self.lost)]
         callees = tuple(dict.fromkeys([a for a in atoms if type(a) in (Function, Class, Native)]))
-        values = display.parts[1::2] if display.value is dict else display.parts
         if callees and not self.is_nearsighted:
             found = union([self.resolve(part, scope, self.lost) for part in values])
             if found and set(found) <= set(callees):
@@ -310,6 +313,8 @@ class Program:
             return (place.old(Hint("exact", classes[0])),)
         if classes and classes[0] and self._keeps_class(classes[0], term.value):
             return (place.old(Hint("instance", classes[0])),)
+        if term.parts[0].value is list and term.value in ("*", "+") and not self.is_nearsighted:
+            return tuple([a for a in operands if type(a) is Old and a.cls and a.cls.live is list])
         return (place.old(),)
 
     def _keeps_class(self, cls: Class, operator: str) -> bool:

@@ -74,7 +74,18 @@ class Body:
         self.definitions: dict[Term, Term] = {}
         """Each function and class, and what its decorators make of it."""
         self.stars: list[Term] = []
+        self.collected: dict[Term, list[Term]] = {}
+        """The items that a comprehension or a long display adds to what a `build` term made."""
         self.result = OPAQUE
+        """What the last `return` gives."""
+        self.results: list[Term] = []
+
+    def held_by(self, display: Term) -> list[Term]:
+        """The items of a display or a comprehension; of a dict, its values."""
+        if display.kind != "build":
+            return [OPAQUE]
+        written = display.parts[1::2] if display.value is dict else display.parts
+        return [*written, *self.collected.get(display, ())]
 
 
 Lower = Callable[[CodeType], ins.Routine]
@@ -248,6 +259,13 @@ class _Reader:
 
     def return_(self, op: ins.Return) -> None:
         self.body.result = self.terms[op.src]
+        self.body.results.append(self.body.result)
+
+    def collect(self, op: ins.Collect) -> None:
+        item = self.terms[op.items[op.how == "put"]]
+        is_bulk = op.how in ("extend", "union", "update", "merge")
+        added = self.body.held_by(item) if is_bulk else [item]
+        self.body.collected.setdefault(self.terms[op.into], []).extend(added)
 
 
 _ENDS = frozenset({ins.Jump, ins.Return, ins.Raise, ins.Reraise, ins.Refuse})
@@ -269,6 +287,7 @@ _STEPS: dict[type, Callable[[_Reader, Any], Term | None]] = {
     ins.StoreItem: _Reader.store_item,
     ins.Binary: lambda r, op: Term("binary", op.operator, r.of(op.left, op.right)),
     ins.Build: lambda r, op: Term("build", op.kind, r.of(*op.items)),
+    ins.Collect: _Reader.collect,
     ins.Format: lambda r, op: Term("build", str),
     ins.MakeFunction: _Reader.make_function,
     ins.Call: _Reader.call,

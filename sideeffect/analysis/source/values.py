@@ -199,6 +199,8 @@ class Plain(NamedTuple):
 
     type: type
     text: str | None = None
+    start: str = ""
+    """For a computed string, a name that it is known to start with."""
 
 
 class Bound(NamedTuple):
@@ -302,7 +304,7 @@ def _widen(atom: Atom) -> Atom:
     if type(atom) is Old and atom.hint.cls is None and atom.hint.form in ("", "data"):
         if atom.place is not (variable := atom.place.variable()):
             return variable.child(DEEP).old()
-    elif type(atom) is Plain and atom.text is not None:
+    elif type(atom) is Plain and (atom.text is not None or atom.start):
         return TEXT[0]
     return atom
 
@@ -319,6 +321,23 @@ def union(values: Iterable[Value]) -> Value:
         if value:
             result = join(result, value) if result else value
     return result
+
+
+def union_named(values: list[Value], step: str) -> Value:
+    """As `union`, but a path that is cut short keeps its last `step`, which may name a method."""
+    atoms = dict.fromkeys([atom for value in values for atom in value])
+    if len(atoms) > MAX_ATOMS:
+        atoms = dict.fromkeys([_widen_before(atom, step) for atom in atoms])
+    if len(atoms) > MAX_VALUE:
+        raise TooComplex
+    return tuple(atoms)
+
+
+def _widen_before(atom: Atom, step: str) -> Atom:
+    wide = _widen(atom)
+    if type(atom) is Old and type(wide) is Old and wide is not atom and atom.place.step == step:
+        return wide.place.child(step).old(atom.hint)
+    return wide
 
 
 def words(text: str) -> frozenset[str]:

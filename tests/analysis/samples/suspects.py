@@ -1,9 +1,11 @@
-# ruff: noqa: B006
+# ruff: noqa: B006, B008
 """A line that should be a suspect ends in its code. No other line may be one."""
 
+import collections
 import copy
 import dataclasses
 import functools
+import heapq
 import json
 from typing import ClassVar
 
@@ -36,6 +38,113 @@ def copied(item, found=[]):
 def fibonacci(n, memo={}):
     memo[n] = n
     return memo[n]
+
+
+def grouped(key, groups=collections.defaultdict(list)):
+    groups[key].append(1)  # mutable-default
+
+
+def pushed(item, pending=[]):
+    heapq.heappush(pending, item)  # mutable-default
+
+
+def counted(digit, counts=[0] * 10):
+    counts[digit] += 1  # mutable-default
+
+
+def joined(more, parts=[]):
+    parts += more  # mutable-default
+
+
+def named(key, options=DEFAULTS):
+    options[key] = 1  # mutable-default
+
+
+class Options:
+    rows = [0] * 3
+    columns = {name: [] for name in "ab"}
+
+    def __init__(self, given={}, spare={}):
+        self.given = given if given is not None else {}
+        self.spare = spare or {}
+
+    def put(self, key):
+        self.given[key] = 1  # mutable-default
+        self.spare[key] = 1
+        self.rows[0] = key  # class-container
+        self.columns[key].append(1)  # class-container
+
+
+def configured(size, options=Options()):
+    options.size = size  # mutable-default
+
+
+def injected(row, store=route()):
+    store.append(row)
+
+
+def _by_comprehension(config):
+    new = {key: value for key, value in config.items()}
+    new["tags"].append(1)  # shallow-copy
+    return new
+
+
+def _by_update(config):
+    new = {}
+    new.update(config)
+    new["tags"].append(1)  # shallow-copy
+    return new
+
+
+def with_own_item(config, key):
+    new = dict(config)
+    new[key] = list(new[key])
+    new[key].append(1)
+    return new
+
+
+def with_item_if_missing(config, key):
+    new = dict(config)
+    if key not in new:
+        new[key] = []
+    new[key].append(1)  # shallow-copy
+    return new
+
+
+def weighted(graph):
+    other = graph.copy()
+    for u, v in graph.edges():
+        other[u][v]["weight"] = 1
+    return other
+
+
+def zeroed(frame):
+    other = frame.copy()
+    other.loc[0, "a"] = 0
+    return other
+
+
+def rebuilt(graph):
+    def size():
+        return len(graph)
+
+    graph = Model()
+    graph[0][1]["seen"] = True
+    return size()
+
+
+def smallest(values):
+    heapq.heapify(values)  # changed-argument
+    return values[0]
+
+
+def cleaned(frame):
+    frame.dropna(inplace=True)  # changed-argument
+    return frame
+
+
+def also_cleaned(frame):
+    return frame.dropna(inplace=False)
 
 
 class Basket:
@@ -98,6 +207,21 @@ def debug():
 def _more(client):
     rows = fetched(client)
     rows.pop("rows")  # cached-result
+
+
+class Colour:
+    def __str__(self):
+        self._name = "red"
+        return self._name
+
+
+@functools.cache
+def colour() -> Colour:
+    return Colour()
+
+
+def colour_name():
+    return str(colour())
 
 
 def safely():
