@@ -1,3 +1,5 @@
+from functools import partial
+
 import pytest
 from library_checks import agrees, refusal
 
@@ -48,6 +50,8 @@ READS = [
     "str(a), repr(a), f'{a[0, 1]:.2f}', a.tolist(), float(a[1, 1]), a.dtype.name",
     "np.mean(a[:0]), np.sqrt(-a)",
     "np.broadcast_to(a, (2, 3, 4)), list(np.ndindex(2, 2)), [float(x) for x in np.nditer(a)]",
+    "np.cumsum([1, 2]), np.take((5, 6), 1), np.squeeze([[1]]), np.issubdtype(a.dtype, 'f8')",
+    "np.take(a, 'x')",
     "a[9]",
     "a + np.ones(7)",
     "np.vectorize(lambda x: x + 1)(a)",
@@ -113,7 +117,9 @@ def test_a_change_to_what_was_read_is_stale():
         capture.commit()
 
 
-def test_random_numbers_are_drawn_again_after_a_dry_run():
+def test_random_numbers_are_drawn_again_after_a_dry_run(request):
+    request.addfinalizer(partial(np.random.set_state, np.random.get_state()))
+
     def fn(generator):
         return generator.integers(9, size=3), np.random.rand(), np.random.randn()
 

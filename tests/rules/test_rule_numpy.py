@@ -11,6 +11,7 @@ from sideeffect.rules import Action, Use
 
 np = pytest.importorskip("numpy")
 
+ALL_TAKES_NO_DTYPE = np.lib.NumpyVersion(np.__version__) >= "2.6.0"
 SAMPLES = [lambda: None, lambda: 0, lambda: np.array([9, 7]), lambda: np.array([1, 0])]
 
 
@@ -52,7 +53,7 @@ def test_functions_write_only_where_their_rules_say():
         (np.ufunc.accumulate, [np.add, [1, 2], 0, None]),
         (np.ufunc.reduceat, [np.add, [1, 2, 3], [0, 1], 0, None]),
         (np.ndarray.trace, [np.ones((2, 2, 2), int), 0, 0, 1, None]),
-        (np.ndarray.all, [square(), 0, None]),
+        (np.ndarray.all, [square(), 0] if ALL_TAKES_NO_DTYPE else [square(), 0, None]),
         (np.divmod, [[5, 6], 4, None]),
     ],
 )

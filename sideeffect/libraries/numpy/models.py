@@ -11,7 +11,7 @@ from sideeffect.graph.nodes import ATOMS, NONE, Node, const
 from sideeffect.graph.preview import full_name, mro_of, name_of_type
 from sideeffect.libraries.builtins.buffers import refuse_if_resized
 from sideeffect.libraries.files.streams import is_own_stream
-from sideeffect.libraries.numpy import errors
+from sideeffect.libraries.numpy import errors, stand_ins
 from sideeffect.libraries.numpy.rules import DISPATCHER, MULTIARRAY, PRINTS, UFUNC, ufunc_rule
 from sideeffect.libraries.numpy.states import rely_on_layout
 from sideeffect.rules import Action, Args, Context, Kwargs, Models
@@ -171,6 +171,12 @@ def _set_flags(
     if owns_memory and all(node.value is None for node in others):
         return cx.native(function, changes(), (array, *args), kwargs)
     return None
+
+
+@models.of(MULTIARRAY, "_wrapfunc _wrapit", guardable=True)
+def _call_as_method(cx: Context, function: Any, /, *args: Node, **kwargs: Node) -> Node:
+    body = stand_ins.call_on_array if function.__name__ == "_wrapit" else stand_ins.call_method
+    return cx.call(cx.stand_in(body), (const(function.__self__._array_converter), *args), kwargs)
 
 
 models.of(MULTIARRAY, "geterrobj")(errors.get_settings)

@@ -79,7 +79,7 @@ _METHODS = {
     "__deepcopy__": _reads(READ, PEEK),  # Python code copies the items of an array of objects.
     "conj conjugate": _out(1),
     "argmax argmin max min ptp round dot": _out(2),
-    "all any": _out(3),  # After an undocumented `dtype`.
+    "all any": _writes(READ, READ, WRITE, WRITE, out=WRITE),  # Before 2.6, `dtype` is second.
     "clip compress cumprod cumsum mean prod std sum take var": _out(3),
     "trace": _out(5),
     "choose": _writes(READ, out=WRITE),  # Every positional argument is a choice.
@@ -207,7 +207,7 @@ RULES: Table = {
         "format_longfloat interp interp_complex lexsort min_scalar_type normalize_axis_index "
         "packbits unpackbits promote_types ravel_multi_index unravel_index result_type "
         "get_handler_name get_handler_version _get_ndarray_c_version _monotonicity "
-        "_finfo_get_realdtype _is_view_safe_cast": _VALUE,
+        "_finfo_get_realdtype _is_view_safe_cast issubdtype": _VALUE,
         "empty empty_like _reconstruct": _VALUE,
         "may_share_memory shares_memory": _reads(PEEK, PEEK, result=Result.VALUE),
         "inner vdot where _unique_hash _vec_string fastCopyAndTranspose": _NEW,
@@ -224,7 +224,7 @@ RULES: Table = {
         "_populate_finfo_constants": _writes(),
         "_make_extobj": Rule(Action.OBSERVES, named={"call": KEEP}),
         "_get_extobj_dict geterrobj _get_promotion_state": Rule(Action.OBSERVES),
-        "seterrobj": MODELLED,
+        "seterrobj _wrapfunc _wrapit": MODELLED,
         "fromfile _load_from_filelike": _FILE,
         "from_dlpack nested_iters": barrier("shares memory in a way that cannot be followed"),
         "_set_madvise_hugepage _set_numpy_warn_if_no_mem_policy _set_promotion_state "
