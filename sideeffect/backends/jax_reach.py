@@ -37,10 +37,10 @@ from sideeffect.backends.jax_callables import (
 )
 from sideeffect.backends.jax_operations import ARRAYS, REF
 from sideeffect.backends.jax_trees import (
-    PYTREES,
     fields_of,
     is_compiled_by_flax,
     is_module,
+    registration_of,
     slots_of,
 )
 from sideeffect.compiler.places import ANY
@@ -136,8 +136,10 @@ class Reach:
     def add_module_class(self, cls: type, is_called: bool) -> None:
         """A class whose instances the library is given. `is_called`: it may use their methods."""
         if not any(package_of(base) in FRAMEWORKS for base in cls.__mro__):
-            for function in (PYTREES[cls].to_iter, PYTREES[cls].from_iter):
-                self.add(function, trusted=True)
+            if (registration := registration_of(cls)) is None:
+                self.acts = self.acts or f"the pytree registration of {name_of_type(cls)}"
+            for part in registration or ():
+                self.add(part, trusted=True)
             self._add_class(cls, (*_FLATTENERS, *_CONSTRUCTORS), is_called)
         elif is_called:
             self._add_class(cls, ())

@@ -3,18 +3,18 @@
 from collections import OrderedDict
 from collections.abc import Callable, Iterator
 from enum import Enum
+from gc import get_referents
+from itertools import pairwise
 from types import MemberDescriptorType
 from typing import Any
 
-from jax._src import tree_util
+from jax import tree_util
 
 from sideeffect.backends.jax_callables import FRAMEWORKS, package_of
 from sideeffect.graph.nodes import ATOMS, MISSING
 from sideeffect.graph.preview import IMMUTABLE_TYPE, dict_of_type, flags_of, full_name
 from sideeffect.record.logs import read_member
 
-PYTREES = tree_util._registry
-"""The registered pytree classes, of which JAX has no public view."""
 Fields = dict[Any, Any]
 """What an object holds: by index, key or name, and for a slot by its descriptor."""
 
@@ -44,11 +44,22 @@ def is_module(value: object) -> bool:
     bases = [base for base in cls.__mro__[:-1] if full_name(base) != "typing.Generic"]
     if any(flags_of(base) & IMMUTABLE_TYPE for base in bases) or hasattr(cls, "__del__"):
         return False
-    if cls in PYTREES:
+    if tree_util.is_tree_node(cls):
         return True
     if is_compiled_by_flax(cls) or not any(package_of(base) in FRAMEWORKS for base in bases):
         return False
     return hasattr(cls, "setup") or bool(_attributes(value))  # linen's are built field by field
+
+
+def registration_of(cls: type) -> list[object] | None:
+    """The functions that take a pytree class apart and build it, or the fields of a dataclass.
+
+    Only the garbage collector is shown these. It gets each class twice, and then its registration.
+    """
+    held = get_referents(tree_util.default_registry)
+    starts = [at for at, (a, b) in enumerate(pairwise(held)) if a is b and isinstance(a, type)]
+    entries = pairwise([*starts, len(held)])
+    return next((held[start + 2 : end] for start, end in entries if held[start] is cls), None)
 
 
 def slots_of(cls: type) -> list[Any]:

@@ -22,7 +22,7 @@ from sideeffect.rules.vocabulary import CALL, COPY, KEEP, alike, builds
 
 models = Models()
 
-_VERSIONS = Versions("0.10", "0.10")
+_VERSIONS = Versions("0.10", "0.12")
 _NUMPY = """
     array_constructors array_creation array_methods einsum fft indexing lax_numpy linalg polynomial
     reductions scalar_types setops sorting tensor_contractions ufunc_api ufuncs window_functions

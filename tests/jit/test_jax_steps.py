@@ -326,7 +326,7 @@ def broken_progress_bar():
         for x, y in bar:
             loss = train(x, y)
             bar.set_postfix(loss=float(loss))
-            if loss < 0:
+            if float(loss) < 0:
                 break
 
     return step, lambda: vars(s), lambda n: ([*map(batch, range(n + 2))],)
