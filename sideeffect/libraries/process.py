@@ -237,8 +237,9 @@ def _decimal() -> dict[str, object]:
 
 
 def _as_imported(name: str) -> object:
-    decimal = _modules["_decimal"]
-    usual = decimal.DefaultContext
+    if "_decimal" not in _modules:
+        return MISSING
+    usual = _modules["_decimal"].DefaultContext
     is_traps = name == "traps"
     return tuple(s for s in usual.traps if usual.traps[s]) if is_traps else getattr(usual, name)
 

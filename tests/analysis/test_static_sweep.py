@@ -12,6 +12,8 @@ from sideeffect.analysis.source.program import Program
 from sideeffect.analysis.source.values import Bound
 from sideeffect.libraries import CATALOG
 
+pytestmark = pytest.mark.sideeffect_allow("sweep._made", "sweep.space")
+
 MODULES = (
     "array base64 binascii bisect cmath codecs collections copy csv dataclasses datetime decimal "
     "fnmatch fractions functools hashlib heapq itertools json math operator posixpath pprint re "

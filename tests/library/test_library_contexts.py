@@ -10,6 +10,8 @@ from library_checks import agrees, refusal
 import sideeffect
 from sideeffect.graph.diagnostics import Code
 
+pytestmark = pytest.mark.sideeffect_allow("ContextVar('variable')")  # Each test makes its own.
+
 
 def variable(*value):
     made = contextvars.ContextVar("variable")

@@ -14,6 +14,8 @@ import sideeffect
 from sideeffect import report
 from sideeffect.report import page
 
+pytestmark = pytest.mark.sideeffect_allow("browser.count", "browser.events")
+
 
 @pytest.fixture(scope="module")
 def browser(tmp_path_factory):
