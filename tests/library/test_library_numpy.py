@@ -52,6 +52,7 @@ READS = [
     "np.broadcast_to(a, (2, 3, 4)), list(np.ndindex(2, 2)), [float(x) for x in np.nditer(a)]",
     "np.cumsum([1, 2]), np.take((5, 6), 1), np.squeeze([[1]]), np.issubdtype(a.dtype, 'f8')",
     "np.take(a, 'x')",
+    "[isinstance(x, np.dtype) for x in (a, a.dtype, 1)], issubclass(type(a.dtype), np.dtype)",
     "a[9]",
     "a + np.ones(7)",
     "np.vectorize(lambda x: x + 1)(a)",

@@ -179,5 +179,6 @@ def _call_as_method(cx: Context, function: Any, /, *args: Node, **kwargs: Node) 
     return cx.call(cx.stand_in(body), (const(function.__self__._array_converter), *args), kwargs)
 
 
+models.stand_in("numpy._DTypeMeta", "__instancecheck__")(stand_ins.is_of_dtype_class)
 models.of(MULTIARRAY, "geterrobj")(errors.get_settings)
 models.of(MULTIARRAY, "seterrobj")(errors.set_settings)

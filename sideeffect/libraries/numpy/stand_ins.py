@@ -1,7 +1,4 @@
-"""Python that is traced in place of the C by which NumPy 2.6 turns a function into a method call.
-
-Each is first given NumPy's `_array_converter`.
-"""
+"""Python that is traced in place of C code of NumPy 2.6. `convert` is its `_array_converter`."""
 
 from typing import Any
 
@@ -24,3 +21,7 @@ def call_on_array(convert: Any, target: Any, name: str, /, *args: Any, **kwargs:
     converted = convert(target)
     result = getattr(converted.as_arrays(subok=False)[0], name)(*args, **kwargs)
     return converted.wrap(result, to_scalar=False)
+
+
+def is_of_dtype_class(cls: Any, value: object, /) -> object:
+    return type(cls).__subclasscheck__(cls, type(value))
