@@ -318,11 +318,13 @@ def broken_logging_in_a_loop():
 
 
 def broken_progress_bar():
-    tqdm = pytest.importorskip("tqdm").tqdm
+    class Bar(pytest.importorskip("tqdm").tqdm):
+        monitor_interval = 0  # or its thread would outlive the test
+
     s, train = trainer()
 
     def step(batches):
-        bar = tqdm(batches, file=io.StringIO())
+        bar = Bar(batches, file=io.StringIO())
         for x, y in bar:
             loss = train(x, y)
             bar.set_postfix(loss=float(loss))
