@@ -164,7 +164,11 @@ RULES: Table = {
     "numpy.void": _SCALAR,
     "numpy.fft._pocketfft_internal": {"execute": _NEW},
     "numpy.dtype": _DTYPE,
-    "numpy._DTypeMeta": {"__instancecheck__": MODELLED, "__subclasscheck__": IGNORES},
+    "numpy._DTypeMeta": {
+        "__instancecheck__": MODELLED,
+        "__subclasscheck__": IGNORES,
+        "*": _SETTINGS,
+    },
     **{f"numpy.dtypes.{kind}DType": _DTYPE for kind in _KINDS.split()},
     "numpy.flatiter": {
         **ITERATOR,

@@ -24,4 +24,4 @@ def call_on_array(convert: Any, target: Any, name: str, /, *args: Any, **kwargs:
 
 
 def is_of_dtype_class(cls: Any, value: object, /) -> object:
-    return type(cls).__subclasscheck__(cls, type(value))
+    return issubclass(type(value), cls)
