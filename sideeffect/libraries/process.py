@@ -209,8 +209,16 @@ def is_drawn_from(old: tuple[int, ...], new: tuple[int, ...]) -> bool:
     return False
 
 
-def _is_decimals(value: object) -> bool:
-    return full_name(type(value)) == "decimal.Context"
+_DECIMAL = "decimal.Context"
+
+
+def _is_decimals(variable: ContextVar[object]) -> bool:
+    """Whether `_decimal`, or a second copy of it, keeps its context in this variable."""
+    return variable.name == "decimal_context" and full_name(type(variable.get())) == _DECIMAL
+
+
+def _decimal_contexts() -> list[Any]:
+    return [variable.get() for variable in copy_context() if _is_decimals(variable)]
 
 
 def _variables() -> dict[ContextVar[object], object]:
@@ -219,7 +227,7 @@ def _variables() -> dict[ContextVar[object], object]:
     return {
         variable: value
         for variable, value in copy_context().items()
-        if variable is not of_warnings and not _is_decimals(value)
+        if variable is not of_warnings and not _is_decimals(variable)
     }
 
 
@@ -231,7 +239,8 @@ def _decimal() -> dict[str, object]:
     decimal = _modules.get("_decimal")
     if decimal is None:
         return {}
-    context = next(filter(_is_decimals, copy_context().values()), decimal.DefaultContext)
+    own = (each for each in _decimal_contexts() if type(each) is decimal.Context)
+    context = next(own, decimal.DefaultContext)
     traps = tuple(signal for signal in context.traps if context.traps[signal])
     return {**{name: getattr(context, name) for name in _OF_DECIMAL}, "traps": traps}
 
@@ -333,7 +342,7 @@ _SETTINGS = (
         lambda name: f"decimal.getcontext().{name}",
         _put_decimal,
         absent=_as_imported,
-        covers=lambda: list(filter(_is_decimals, copy_context().values())),
+        covers=_decimal_contexts,
         per_thread=True,
     ),
     Setting(

@@ -167,6 +167,23 @@ def test_another_package_is_watched_for_patches_or_whole_if_named(monkeypatch):
         assert [effect.target for effect in run.effects] == [*more, "json.dumps"]
 
 
+def test_other_decimal_contexts_do_not_hide_the_current_one():
+    def meddle():
+        decimal.getcontext().prec = 5
+        others[0].set(decimal.Context(prec=6))
+
+    def run():
+        for variable in others:
+            variable.set(decimal.Context(prec=9))
+        return {effect.target for effect in watch(meddle).effects}
+
+    others = [contextvars.ContextVar(f"other{n}") for n in range(50)]
+    assert contextvars.Context().run(run) == {
+        "decimal.getcontext().prec",
+        "ContextVar('other0').get()",
+    }
+
+
 def test_the_process_is_watched_and_put_back(tmp_path):
     def meddle():
         os.environ["WATCHED"] = "1"
