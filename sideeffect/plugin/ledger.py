@@ -8,6 +8,7 @@ from sideeffect.graph.nodes import MISSING
 from sideeffect.libraries import CATALOG
 from sideeffect.libraries.process import MODULES
 from sideeffect.plugin.accounts import Account, Party
+from sideeffect.plugin.judge import Judge
 from sideeffect.plugin.options import Patterns
 from sideeffect.plugin.project import Project
 from sideeffect.snapshot import Difference, Obstacle, Root, restore
@@ -34,6 +35,7 @@ class Ledger:
         self._ignored = ignored
         self.picture = StandingPicture(CATALOG.complete(), project, process=True)
         self.picture.add(*project.new_roots())
+        self.judge = Judge(self.picture, ignored)
         self.history: dict[Difference, Account] | None = {} if keeps_history else None
         self.follow: Callable[[StandingPicture], Lines] | None = None
         """What follows the lines of tests and fixtures, if anything does."""

@@ -13,7 +13,6 @@ import pytest
 from sideeffect.plugin.accounts import Account, Party
 from sideeffect.plugin.findings import Findings, Leak, leak_of, locate
 from sideeffect.plugin.imports import listen_to_imports
-from sideeffect.plugin.judge import Judge
 from sideeffect.plugin.ledger import Ledger
 from sideeffect.plugin.options import Options, allowed_by
 from sideeffect.plugin.project import Project, has_code_between_tests, is_the_runners
@@ -102,7 +101,6 @@ class Watcher:
             self.ledger.picture.add(filter(None, (each.value for each in self.fixtures.values())))
             if options.lines:
                 self.ledger.follow = lambda p: Lines(p, chunks=p.chunks, budget=_FOR_A_FIRST_RUN)
-            self._judge = Judge(self.ledger.picture, options.ignored)
             self._is_quiet_between_tests = not has_code_between_tests(self._config)
             self._stop_listening = listen_to_imports(self._begin_import, self._end_import)
         except Exception as error:
@@ -268,7 +266,7 @@ class Watcher:
         fixture, root = account.name or None, self._config.rootpath
         ending.leaks = [
             (change, leak_of(shown, node.nodeid, fixture, root))
-            for change, shown in self._judge.leaks(changes, account).items()
+            for change, shown in ledger.judge.leaks(changes, account).items()
         ]
         self._findings.leaks += (leak for _, leak in ending.leaks)
         if mode == "fail":
