@@ -13,6 +13,7 @@ from collections import Counter
 from collections.abc import Iterable, Mapping
 from contextvars import ContextVar, copy_context
 from os import chdir, environ, getcwd
+from threading import Thread
 from types import ModuleType
 from typing import Any
 
@@ -240,17 +241,17 @@ def _decimal() -> dict[str, object]:
     if decimal is None:
         return {}
     own = (each for each in _decimal_contexts() if type(each) is decimal.Context)
-    context = next(own, decimal.DefaultContext)
-    traps = tuple(signal for signal in context.traps if context.traps[signal])
+    return _settings_in(next(own, decimal.DefaultContext))
+
+
+def _settings_in(context: Any) -> dict[str, object]:
+    traps = tuple([signal for signal, is_on in context.traps.copy().items() if is_on])
     return {**{name: getattr(context, name) for name in _OF_DECIMAL}, "traps": traps}
 
 
 def _as_imported(name: str) -> object:
-    if "_decimal" not in _modules:
-        return MISSING
-    usual = _modules["_decimal"].DefaultContext
-    is_traps = name == "traps"
-    return tuple(s for s in usual.traps if usual.traps[s]) if is_traps else getattr(usual, name)
+    decimal = _modules.get("_decimal")
+    return MISSING if decimal is None else _settings_in(decimal.DefaultContext)[name]
 
 
 def _put_decimal(name: str, value: Any) -> None:
@@ -266,12 +267,29 @@ _SIGNALS = {
     for name, number in reversed(vars(_signal).items())
     if name.startswith("SIG") and name[3] != "_" and number in _signal.valid_signals()
 }
+_SECONDS_TO_END = 0.1
 _ACTIONS = {id(_signal.SIG_DFL): "SIG_DFL", id(_signal.SIG_IGN): "SIG_IGN"}
 
 
 def _threads() -> dict[tuple[int, str], object]:
     running = (each for each in threading.enumerate() if type_name(each) != "_DummyThread")
     return {(id(thread), vars(thread)["_name"]): thread for thread in running}
+
+
+def is_ending(value: object) -> bool:
+    """Whether a thread is on its way out, as a pool's is after a shutdown with no wait."""
+    if not isinstance(value, Thread) or value.ident is None or _serves_an_open_pool(value):
+        return False
+    Thread.join(value, _SECONDS_TO_END)
+    return not Thread.is_alive(value)
+
+
+def _serves_an_open_pool(thread: Thread) -> bool:
+    """Then it is no use to wait for it. A worker's first argument refers weakly to its pool."""
+    space, pools = dict(vars(thread)), _modules.get("concurrent.futures.thread")
+    if pools is None or space.get("_target") is not pools._worker or "_args" not in space:
+        return False
+    return not getattr(space["_args"][0](), "_shutdown", True)
 
 
 def _streams() -> Iterable[object]:

@@ -2,12 +2,12 @@
 
 import builtins
 from dis import get_instructions
-from threading import Thread
 from types import CodeType, FunctionType, ModuleType
 from typing import Any, cast
 from weakref import ProxyTypes, ReferenceType
 
 from sideeffect.graph.nodes import MISSING
+from sideeffect.libraries.process import is_ending
 from sideeffect.plugin.accounts import Account
 from sideeffect.plugin.options import Patterns
 from sideeffect.record.kinds import Kind
@@ -17,8 +17,6 @@ from sideeffect.snapshot.likeness import is_replaced_by_its_like
 from sideeffect.snapshot.standing import StandingPicture
 
 globals()["__builtins__"] = vars(builtins).copy()  # A test may patch the real ones.
-
-_SECONDS_TO_END = 0.1
 
 
 class Judge:
@@ -40,7 +38,7 @@ class Judge:
             is_new_global = change.kind is Kind.SET_GLOBAL and change.delta.old is MISSING
             if is_new_global and issubclass(type(change.delta.new), ModuleType):
                 continue  # an import, as by `global np; np = pytest.importorskip("numpy")`
-            if change.facet.outside and _is_ending(change.delta.new):
+            if change.facet.outside and is_ending(change.delta.new):
                 continue
             if change.listed and not is_replaced_by_its_like(change, picture.plans, old_values):
                 shown = picture.confirmed(change)
@@ -98,11 +96,3 @@ def _is_compiled_on_use(change: Difference) -> bool:
     code = change.delta.new
     is_code = type(change.owner) is FunctionType and type(code) is CodeType
     return is_code and not code.co_filename.endswith(".py")
-
-
-def _is_ending(value: object) -> bool:
-    """Whether a thread was only on its way out, as a pool's is after a shutdown with no wait."""
-    if not isinstance(value, Thread) or value.ident is None:
-        return False
-    Thread.join(value, _SECONDS_TO_END)
-    return not Thread.is_alive(value)

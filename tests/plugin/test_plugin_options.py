@@ -214,6 +214,28 @@ def test_a_failure_or_an_expected_one_excuses_no_leak(tmp_path):
     assert (run.status, run.failed) == (1, {"test_expected"})
 
 
+def test_the_thread_of_a_pool_is_a_leak_unless_the_pool_was_shut_down(tmp_path):
+    write(
+        tmp_path,
+        test_it="""
+        from concurrent.futures import ThreadPoolExecutor
+
+        POOLS = [ThreadPoolExecutor(1, name) for name in ("shut", "open")]
+
+        def test_shut():
+            POOLS[0].submit(int).result()
+            POOLS[0].shutdown()
+
+        def test_open():
+            POOLS[1].submit(int).result()
+        """,
+    )
+    leaks = run_pytest(tmp_path, "--sideeffect=report").leaks
+    assert {leak for leak in leaks if leak[1].startswith("thread")} == {
+        ("test_open", "thread 'open_0'")
+    }
+
+
 def test_hooks_between_tests_are_not_charged_to_them(tmp_path):
     write(
         tmp_path,

@@ -22,6 +22,7 @@ import threading
 import types
 import warnings
 import weakref
+from concurrent.futures import ThreadPoolExecutor
 from unittest import mock
 from xml.etree import ElementTree
 
@@ -29,6 +30,7 @@ import pytest
 
 import sideeffect
 from sideeffect import MISSING, CaptureError, Limits, Tracer, watch, watching
+from sideeffect.libraries.process import is_ending
 from sideeffect.report import table, to_html, to_json
 from sideeffect.testing import assert_unchanged
 
@@ -165,6 +167,18 @@ def test_another_package_is_watched_for_patches_or_whole_if_named(monkeypatch):
         run = tracer.watch(meddle)
         run.undo()
         assert [effect.target for effect in run.effects] == [*more, "json.dumps"]
+
+
+def test_a_worker_is_waited_for_only_after_the_shutdown_of_its_pool():
+    real_join = threading.Thread.join
+    with ThreadPoolExecutor(1) as pool:
+        worker = pool.submit(threading.current_thread).result()
+        with mock.patch.object(threading.Thread, "join", autospec=True) as join:
+            assert not is_ending(worker)
+            assert not join.called
+            join.side_effect = lambda thread, _: real_join(thread)
+            pool.shutdown(wait=False)
+            assert is_ending(worker)
 
 
 def test_other_decimal_contexts_do_not_hide_the_current_one():

@@ -115,10 +115,11 @@ def _filled(
     pairs = map(is_, chain.from_iterable(then), chain.from_iterable(now))
     if len(then) == len(now) and all(pairs):
         return
-    old, new = ({(id(key), id(result)) for key, result in each} for each in (then, now))
+    addresses = (map(id, chain.from_iterable(each)) for each in (then, now))
+    old, new = (set(zip(each, each, strict=True)) for each in addresses)
     if old != new:
-        gained = [entry for entry in now if (id(entry[0]), id(entry[1])) not in old]
-        example = f": {preview(gained[0][0])} gives {preview(gained[0][1])}" if gained else ""
+        gained = next((entry for entry in now if (id(entry[0]), id(entry[1])) not in old), None)
+        example = f": {preview(gained[0])} gives {preview(gained[1])}" if gained else ""
         yield Change("", then, now, ("", f"{len(then):,} -> {len(now):,} cached results{example}"))
 
 
