@@ -145,3 +145,13 @@ TestTwins = pytest.mark.skipif(not hasattr(os, "memfd_create"), reason="it mirro
     Twins.TestCase
 )
 TestTwins.settings = settings(stateful_step_count=4, deadline=None)
+
+
+@pytest.mark.skipif(not hasattr(os, "memfd_create"), reason="it mirrors Linux")
+@pytest.mark.parametrize("target", ["e/", "a/", "l/", "absent/", "absent/e/", "e"])
+def test_a_file_is_not_made_through_a_link_that_ends_in_a_slash(target):
+    twins = Twins()
+    try:
+        twins.commit_undo_and_commit([(os.symlink, target, "e"), (write, "e", "wb", b"")])
+    finally:
+        twins.teardown()

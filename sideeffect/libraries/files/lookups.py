@@ -42,12 +42,14 @@ class Lookups:
 
     # Finding
 
-    def _place(self, path: Name, dir_fd: int | None, follow: bool | None) -> Place:
+    def _place(
+        self, path: Name, dir_fd: int | None, follow: bool | None, creates: bool = False
+    ) -> Place:
         text = fsdecode(path)
         start = None if dir_fd is None or text[:1] in ("/", "") else self._find(dir_fd)
         if start is not None and not start.is_dir:
             raise Failure(ENOTDIR)
-        return self.tree.locate(text, start, follow)
+        return self.tree.locate(text, start, follow, creates)
 
     def _find(self, path: Named, dir_fd: int | None = None, follow: bool = True) -> Inode:
         if not isinstance(path, int):

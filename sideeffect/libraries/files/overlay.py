@@ -60,10 +60,8 @@ class Overlay(MetadataCalls):
         if flags & ~_KNOWN_FLAGS or (flags & O_CREAT and flags & os.O_DIRECTORY):
             raise Unmirrored("is given unusual flags")
         is_exclusive = flags & O_CREAT and flags & O_EXCL
-        if flags & O_CREAT and fsdecode(path).endswith("/"):
-            self._place(path, dir_fd, None)
-            raise Failure(EISDIR)
-        place = self._place(path, dir_fd, not (is_exclusive or flags & os.O_NOFOLLOW))
+        follows = not (is_exclusive or flags & os.O_NOFOLLOW)
+        place = self._place(path, dir_fd, follows, creates=bool(flags & O_CREAT))
         if flags & O_CREAT and place.slash:
             raise Failure(EISDIR)
         if flags & O_CREAT and place.inode is None:

@@ -107,9 +107,12 @@ class Tree:
     def cwd(self) -> Inode:
         return self.moved_to or self.start
 
-    def locate(self, path: str, start: Inode | None, follow: bool | None) -> Place:
+    def locate(
+        self, path: str, start: Inode | None, follow: bool | None, creates: bool = False
+    ) -> Place:
         """Resolve a path as the kernel does. If it ends with a symbolic link, True follows that,
-        False does only before a final slash, and None never does."""
+        False does only before a final slash, and None never does. With `creates`, a final slash
+        stops it, also one that comes from a link."""
         if not path:
             raise Failure(ENOENT)
         if len(fsencode(path)) > _LONGEST_PATH:
@@ -121,7 +124,7 @@ class Tree:
                 raise Outside(not _LEAD_BACK.isdisjoint((folder.name, *pending)))
             name = pending.pop()
             inode = self.child(folder, name)
-            follows = pending or follow or (slash and follow is not None)
+            follows = pending or (follow is not None and not creates if slash else follow)
             if inode is not None and inode.is_link and follows:
                 if (links := links + 1) > _MOST_LINKS:
                     raise Failure(ELOOP)
