@@ -68,9 +68,14 @@ class _Writer:
     def method_call(self):
         owner, kind = self.pick(list(METHODS))
         name, arguments = self.pick(METHODS[owner, kind]).split("(", 1)
+        unbound = f"{kind}.{name}({owner}, {arguments}"
+        if kind == "dict":  # Its methods would break an OrderedDict.
+            unbound = f"it = {owner}\nif type(it) is not collections.OrderedDict:\n    " + (
+                f"dict.{name}(it, {arguments}"
+            )
         forms = [
             f"{owner}.{name}({arguments}",
-            f"{kind}.{name}({owner}, {arguments}",
+            unbound,
             f"method = {owner}.{name}\nmethod({arguments}",
         ]
         return self.pick(forms)
@@ -176,7 +181,8 @@ class World:
     def picture(self):
         """The state, with the outcomes of all calls and the output."""
         roots = (tuple(self.outcomes), self.module)
-        return ("world", snapshot(roots, HOME), ("stdout", self.stdout.getvalue()))
+        output = re.sub(" at 0x[0-9a-f]+", "", self.stdout.getvalue())
+        return ("world", snapshot(roots, HOME), ("stdout", output))
 
 
 def assert_same(expected, got):

@@ -109,6 +109,11 @@ class ListLog(Log):
             tail += items
         return tail
 
+    def first_size(self) -> int:
+        """The length at the first save. A call that failed may have put `floor` below it."""
+        start, items = self.tails[0]
+        return start + len(items)
+
     def save_anew(self) -> None:
         if self.floor is not None:
             self.tails = [(self.floor, list.__getitem__(self.target, slice(self.floor, None)))]

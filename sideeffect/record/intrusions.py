@@ -16,7 +16,7 @@ from sideeffect.graph.diagnostics import Code, Diagnostic
 from sideeffect.graph.nodes import ATOMS, MISSING, Op, Write, call_stack
 from sideeffect.record.containers import ListLog, SetLog
 from sideeffect.record.journal import Change
-from sideeffect.record.logs import DictLog, MemberLog, items_of, read_member
+from sideeffect.record.logs import DictLog, MemberLog, read_member
 from sideeffect.record.paths import Paths
 from sideeffect.record.record import Record
 from sideeffect.rules.holds import listed
@@ -166,7 +166,7 @@ def _keep_other_entries(log: DictLog, steps: list[Step]) -> None:
 
     assert log.copy is not None
     before = list(log.copy.items() if isinstance(log.copy, dict) else log.copy)
-    present = {id(key): (key, value) for key, value in items_of(log.target)}
+    present = {id(key): (key, value) for key, value in list(dict.items(log.target))}
     merged, differs = [], False
     for key, then in before:
         now = present.pop(id(key), (key, MISSING))[1]
@@ -281,7 +281,7 @@ def _check_list(record: Record, log: ListLog, steps: list[Step]) -> str | None:
     if log.floor is None:
         return _check_items(log, steps)
     if (added := _additions(steps)) is not None:
-        return _take_out(record, log, list, log.floor, added)
+        return _take_out(record, log, list, log.first_size(), added)
     if (expected := _expected_tail(log, steps)) is None:
         return None
     tail = list.__getitem__(log.target, slice(log.floor, None))
@@ -333,7 +333,7 @@ def _check(record: Record, log: Log, writes: list[Write]) -> str | None:
     if is_sure and isinstance(log, ListLog) and log.floor is not None:
         added = [write.inputs[-1].value for write in writes if write.inputs[0].value is list.append]
         if len(added) == len(writes):  # the commonest case, without the cost of steps
-            return _take_out(record, log, list, log.floor, added)
+            return _take_out(record, log, list, log.first_size(), added)
     steps = [] if kind is StateLog and type(log.target) is not deque else list(map(_step, writes))
     if is_sure or (kind is not ListLog and _names_its_keys(steps)):
         return _CHECKS[kind](record, log, steps)

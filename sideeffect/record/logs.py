@@ -39,7 +39,10 @@ def _put_contents(mapping: Any, contents: Any) -> None:
         else:
             carry_out(((dict.clear, mapping), (dict.update, mapping, contents)))
         return
-    present = items_of(mapping)
+    try:
+        present = items_of(mapping)
+    except KeyError:  # a method of `dict` has taken a key out of an OrderedDict, past its order
+        present = [(MISSING, MISSING)]
     pairs = list(zip(contents, present, strict=False))
     if len(contents) == len(present) and all(then[0] is now[0] for then, now in pairs):
         changed = [then for then, now in pairs if then[1] is not now[1]]

@@ -2,6 +2,7 @@
 
 import contextlib
 import threading
+from collections import OrderedDict
 from concurrent.futures import ThreadPoolExecutor
 
 import pytest
@@ -9,6 +10,7 @@ from hypothesis import Phase, given, settings
 from hypothesis import strategies as st
 
 import sideeffect
+from program_grammar import PARAMETERS
 from programs import World, assert_same, changes, programs
 from sideeffect.libraries import collections as described
 from sideeffect.record import logs
@@ -74,7 +76,11 @@ def the_callers_loop_goes_on(program, iterated):
 
 
 def a_thread_with_the_lock_loses_nothing(program, change, commits):
-    """The thread asks for the lock as soon as the call has released it."""
+    """The thread asks for the lock as soon as the call has released it.
+
+    If the dry run has to start again, the thread may get it in between, and so come first.
+    """
+    attempts = []
     plain, world, lock = World(program), World(program), threading.Lock()
     arguments, asked, done = world.arguments, threading.Event(), threading.Event()
 
@@ -82,9 +88,10 @@ def a_thread_with_the_lock_loses_nothing(program, change, commits):
         asked.wait(60)
         with lock:
             world.change(change)
-        done.set()
+            done.set()
 
     def pause():
+        attempts.append(done.is_set())
         asked.set()
         done.wait(0.005)
 
@@ -104,14 +111,34 @@ def a_thread_with_the_lock_loses_nothing(program, change, commits):
         finally:
             asked.set()
         job.result()
+    arguments, came_first = plain.arguments, attempts[-1]
+    if came_first:
+        plain.change(change)
     if commits:
         with plain.printing(), contextlib.suppress(Exception):
-            plain.main(*plain.arguments)
-    plain.change(change)
+            plain.main(*arguments)
+    if not came_first:
+        plain.change(change)
     assert_same(plain.picture(), world.picture())
 
 
+def an_idle_thread_makes_no_difference(program):
+    plain, world = World(program), World(program)
+    before = world.state()
+    with ThreadPoolExecutor(1) as pool:
+        pool.submit(int).result()
+        with world.printing():
+            capture = sideeffect.capture(world.main, *world.arguments)
+        assert_same(before, world.state())
+        world.call(lambda *_: capture.commit())
+        plain.call(plain.main)
+        assert_same(plain.picture(), world.picture())
+        capture.undo()
+    assert_same(before, world.state())
+
+
 PROPERTIES = {
+    an_idle_thread_makes_no_difference: (programs(),),
     the_callers_loop_goes_on: (programs(), st.sampled_from(ITERATED)),
     a_thread_with_the_lock_loses_nothing: (programs(), changes(), st.booleans()),
 }
@@ -120,6 +147,29 @@ PROPERTIES = {
 @pytest.mark.parametrize("holds", PROPERTIES)
 def test_property(holds):
     given(*PROPERTIES[holds])(holds)()
+
+
+@pytest.mark.parametrize(
+    "lines",
+    [
+        "xs.append(3); xs.remove(0)",
+        "xs.extend([1, 3]); xs[::2] = [0]",
+        "with contextlib.suppress(ValueError): xs.remove(0)\n    xs.append(3)",
+    ],
+)
+def test_a_failed_call_does_not_move_the_start_of_what_was_appended(lines):
+    an_idle_thread_makes_no_difference(f"def main({PARAMETERS}):\n    {lines}")
+
+
+@pytest.mark.parametrize("threads", [0, 1])
+@pytest.mark.parametrize("remove", [dict.popitem, dict.clear, lambda od: dict.pop(od, "a")])
+def test_an_ordered_dict_is_put_back_after_a_method_of_dict(remove, threads):
+    ordered = OrderedDict(a=1, b=2, c=3)
+    ordered.move_to_end("b")
+    with ThreadPoolExecutor(1) as pool:
+        list(pool.map(int, range(threads)))
+        sideeffect.capture(remove, ordered)
+    assert list(ordered.items()) == [("a", 1), ("c", 3), ("b", 2)]
 
 
 def refill_every_dict(patch):
