@@ -59,9 +59,10 @@ class _Bank:
 
 
 def _under_capture(job: Callable[[Any], object], make: Callable[[], object]) -> str:
-    ways = (job, partial(sideeffect.capture, job))
-    table = [[seconds(way, (make(),)) for way in ways] for _ in range(2)]
-    plain, ours = map(min, zip(*table, strict=True))
+    """The plain call is short, so it takes more rounds to find its best."""
+    ways = (*[job] * 5, partial(sideeffect.capture, job))
+    table = [[seconds(way, (make(),)) for way in ways] for _ in range(3)]
+    plain, ours = min(min(row[:-1]) for row in table), min(row[-1] for row in table)
     return f"{ours / plain:.0f} ({ours:.1f} s)"
 
 
