@@ -144,6 +144,7 @@ class Lines:
         self._spare = _FOR_LATER_RUNS
         self._events: Events | None = None
         self._lock = Lock()
+        self._has_new_thread = False
         self._codes: dict[int, tuple[CodeType, bool]] = {}
         self._outer: set[tuple[int, int]] = set()
         self._runs: dict[tuple[int, int], int] = {}
@@ -221,6 +222,10 @@ class Lines:
     def _position(self, frame: FrameType | None) -> Position:
         users = filter(self.is_users, self._frames(frame))
         return tuple((each.f_code, each.f_lineno or 0) for each in users)[::-1]
+
+    def note_new_thread(self) -> None:
+        """A thread may come and go on another core before its time has been counted."""
+        self._has_new_thread = True
 
     def hear(self, frame: FrameType, point: int, leaves: bool) -> bool:
         if not self._lock.acquire(blocking=False):  # another thread is at it
@@ -305,7 +310,8 @@ class Lines:
     def _compare(self, span: _Span, chunks: list[Chunk]) -> None:
         position = () if self._is_lost else span.position
         self._is_lost = False
-        self._history.append(_Sighting(len(self._history), position, self._crowd.has_moved()))
+        crowded, self._has_new_thread = self._crowd.has_moved() or self._has_new_thread, False
+        self._history.append(_Sighting(len(self._history), position, crowded))
         for chunk in chunks:
             if chunk.facet.per_thread and get_ident() != self._thread:
                 continue

@@ -80,8 +80,9 @@ def _folder_of(descriptor: Any) -> str:
 class Outside:
     """Listens, in all threads, while it is entered."""
 
-    def __init__(self, mark: Mark) -> None:
+    def __init__(self, mark: Mark, on_new_thread: Callable[[], None]) -> None:
         self._mark = mark
+        self.on_new_thread = on_new_thread
         self._touched: dict[str, _Touch] = {}
         self._started: list[Act] = []
         self._home = ""
@@ -223,6 +224,10 @@ _HANDLERS: dict[str, Callable[..., None]] = {
     "os.system": lambda self, command: self.spawn(fsdecode(command)),
     **dict.fromkeys(("os.fork", "os.forkpty"), lambda self: self.start("process", "forked")),
     **dict.fromkeys(("socket.connect", "socket.sendto"), Outside.connect),
+    **dict.fromkeys(
+        ("_thread.start_new_thread", "_thread.start_joinable_thread"),
+        lambda self, *_: self.on_new_thread(),
+    ),
 }
 _listeners: list[Outside] = []
 _is_hooked = False
