@@ -248,7 +248,8 @@ def test_cost_does_not_follow_the_size_of_a_container(function, make):
     small, large = make(range(1000)), make(range(200_000))
     exercise(function, small)
     exercise(function, large)  # a list may have to grow once
-    assert lines_run(function, large) < 1.1 * lines_run(function, small)
+    fewest = min(lines_run(function, large) for _ in range(4))  # a routine may be due to compile
+    assert fewest < 1.1 * lines_run(function, small)
     least = min(peak_memory(function, large) for _ in range(2))  # any table may be due to grow
     assert least < peak_memory(function, small) + 100_000  # a copy: 1.6 MB
 
