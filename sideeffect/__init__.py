@@ -13,6 +13,12 @@ if _sys.argv[:1] == ["-m"] and _sys.orig_argv[-len(_sys.argv)].removeprefix("-m"
         # Under `python -m sideeffect`, the current folder may have a `json.py` of its own.
         _sys.path.append(_sys.path.pop(0))
 
+if _parts := getattr(_sys.modules.get("_sideeffect_pytest"), "PUT_ASIDE", None):
+    # The pytest plugin has imported these parts, which stay the only copies.
+    _sys.modules.update(_parts)
+    globals().update({key.split(".")[1]: _parts[key] for key in _parts if key.count(".") == 1})
+    _parts.clear()
+
 from sideeffect.dryrun import Capture
 from sideeffect.graph.diagnostics import CaptureError
 from sideeffect.graph.nodes import MISSING

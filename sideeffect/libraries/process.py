@@ -12,6 +12,8 @@ from _random import Random
 from collections import Counter
 from collections.abc import Iterable, Mapping
 from contextvars import ContextVar, copy_context
+from itertools import chain, compress, filterfalse, repeat
+from operator import itemgetter
 from os import chdir, environ, getcwd
 from threading import Thread
 from types import ModuleType
@@ -53,20 +55,26 @@ def _listed(name: str) -> Setting:
         lambda items: _put_items(getattr(sys, name), items),
         texts=_traffic,
         covers=lambda: [getattr(sys, name)],
+        sources=lambda: [getattr(sys, name)],
     )
 
 
 class _Environment:
-    """Decodes the variables only when they have changed, as a picture is checked often."""
+    """Decodes only the variables that have changed, as a picture is checked often."""
 
     def __init__(self) -> None:
-        self._last: tuple[object, Mapping[str, str]] = None, {}
+        self._last: tuple[dict[object, object], dict[str, str]] = {}, {}
 
     def read(self) -> Mapping[str, str]:
-        raw = vars(environ)["_data"]
-        if raw != self._last[0]:
-            self._last = raw.copy(), dict(environ)
-        return self._last[1]
+        then, decoded = self._last
+        if vars(environ)["_data"] != then:
+            now, decoded = vars(environ)["_data"].copy(), decoded.copy()
+            for key in then.keys() - now.keys():
+                del decoded[environ.decodekey(key)]
+            for key, value in filterfalse(then.items().__contains__, now.items()):
+                decoded[environ.decodekey(key)] = environ.decodevalue(value)
+            self._last = now, decoded
+        return decoded
 
 
 def _folder() -> object:
@@ -98,6 +106,8 @@ _OF_A_LOGGER: dict[str, object] = {
     "handlers": (),
     "filters": (),
 }
+_flags_of = itemgetter(*(field for field, usual in _OF_A_LOGGER.items() if usual != ()))
+_lists_of = itemgetter(*(field for field, usual in _OF_A_LOGGER.items() if usual == ()))
 _DISABLE = ("", "manager.disable")
 
 
@@ -129,6 +139,21 @@ def _logging() -> dict[tuple[str, str], object]:
         found["", "level"] = loggers[""].level
         found[_DISABLE] = loggers[""].manager.disable
     return found
+
+
+def _logging_sources() -> Iterable[object]:
+    """The items of each list and not the list, which `removeHandler` may replace with a copy."""
+    logging = _modules.get("logging")
+    if logging is None:
+        return ()
+    manager = logging.root.manager
+    named = list(manager.loggerDict.values())
+    is_logger = map(issubclass, map(type, named), repeat(logging.Logger))
+    spaces = list(map(vars, (logging.root, *compress(named, is_logger))))
+    flags = chain.from_iterable(map(_flags_of, spaces))
+    lists = list(chain.from_iterable(map(_lists_of, spaces)))
+    items = chain.from_iterable(map(list.__iter__, lists))
+    return [manager.loggerDict, manager.disable, *flags, *map(list.__len__, lists), *items]
 
 
 def _as_new(key: tuple[str, str]) -> object:
@@ -169,6 +194,7 @@ def _logging_texts(old: object, new: object) -> tuple[str, str]:
 # Warnings, random numbers, context variables
 
 
+_RANDOM = "random.getstate()"
 _BATCHES = [2**power for power in range(10, 22)]
 """A state that is more than four million words ahead is taken to come from a seed."""
 
@@ -191,10 +217,15 @@ class _GlobalGenerator:
 
     def read(self) -> dict[str, object]:
         random = _modules.get("random")
-        now = {} if random is None else {"random.getstate()": random._inst.getstate()}
+        now = {} if random is None else {_RANDOM: random._inst.getstate()}
         if now != self._last:
             self._last = now
         return self._last
+
+
+def _random_sources() -> Iterable[object]:
+    random = _modules.get("random")
+    return () if random is None else (random._inst, random._inst.gauss_next)
 
 
 def is_drawn_from(old: tuple[int, ...], new: tuple[int, ...]) -> bool:
@@ -235,13 +266,18 @@ def _variables() -> dict[ContextVar[object], object]:
 _OF_DECIMAL = ("prec", "rounding", "Emin", "Emax", "capitals", "clamp")
 
 
-def _decimal() -> dict[str, object]:
-    """Without the flags, which ordinary arithmetic raises."""
+def _context_in_force() -> list[Any]:
+    """Empty until `decimal` has been imported."""
     decimal = _modules.get("_decimal")
     if decimal is None:
-        return {}
+        return []
     own = (each for each in _decimal_contexts() if type(each) is decimal.Context)
-    return _settings_in(next(own, decimal.DefaultContext))
+    return [next(own, decimal.DefaultContext)]
+
+
+def _decimal() -> dict[str, object]:
+    """Without the flags, which ordinary arithmetic raises."""
+    return next(map(_settings_in, _context_in_force()), {})
 
 
 def _settings_in(context: Any) -> dict[str, object]:
@@ -267,8 +303,12 @@ _SIGNALS = {
     for name, number in reversed(vars(_signal).items())
     if name.startswith("SIG") and name[3] != "_" and number in _signal.valid_signals()
 }
-_SECONDS_TO_END = 0.1
+_WAITS, _SECONDS_TO_WAIT = 50, 0.002
 _ACTIONS = {id(_signal.SIG_DFL): "SIG_DFL", id(_signal.SIG_IGN): "SIG_IGN"}
+
+
+def _handlers() -> Iterable[object]:
+    return map(_signal.getsignal, _SIGNALS)
 
 
 def _threads() -> dict[tuple[int, str], object]:
@@ -278,18 +318,28 @@ def _threads() -> dict[tuple[int, str], object]:
 
 def is_ending(value: object) -> bool:
     """Whether a thread is on its way out, as a pool's is after a shutdown with no wait."""
-    if not isinstance(value, Thread) or value.ident is None or _serves_an_open_pool(value):
+    if not isinstance(value, Thread) or value.ident is None:
         return False
-    Thread.join(value, _SECONDS_TO_END)
+    for _ in range(_WAITS):
+        if not Thread.is_alive(value) or idle_pool_of(value) is not None:
+            break
+        Thread.join(value, _SECONDS_TO_WAIT)
     return not Thread.is_alive(value)
 
 
-def _serves_an_open_pool(thread: Thread) -> bool:
-    """Then it is no use to wait for it. A worker's first argument refers weakly to its pool."""
-    space, pools = dict(vars(thread)), _modules.get("concurrent.futures.thread")
-    if pools is None or space.get("_target") is not pools._worker or "_args" not in space:
-        return False
-    return not getattr(space["_args"][0](), "_shutdown", True)
+def idle_pool_of(value: object) -> object:
+    """The open pool for whose next job a thread is waiting, or None.
+
+    A worker's first argument refers weakly to its pool, and the thread ends when that is collected.
+    """
+    pools: Any = _modules.get("concurrent.futures.thread")
+    if pools is None or not isinstance(value, Thread):
+        return None
+    space, frame = dict(vars(value)), sys._current_frames().get(value.ident or 0)
+    if frame is None or frame.f_code is not pools._worker.__code__ or "_args" not in space:
+        return None
+    pool = space["_args"][0]()
+    return None if pool is None or pool._shutdown or not pool._work_queue.empty() else pool
 
 
 def _streams() -> Iterable[object]:
@@ -303,7 +353,7 @@ MODULES = Setting(
     lambda name, module: _put_item(_modules, name, module),
     counts=_is_replaced,
     covers=lambda: [_modules],
-    copies=_modules,
+    sources=lambda: [_modules],
 )
 _SETTINGS = (
     Setting(
@@ -326,6 +376,7 @@ _SETTINGS = (
         counts=_configures,
         absent=_as_new,
         texts=_logging_texts,
+        sources=_logging_sources,
         covers=lambda: [
             each for logger in _loggers().values() for each in (logger, logger.manager)
         ],
@@ -346,6 +397,8 @@ _SETTINGS = (
         is_routine=lambda old, new: is_drawn_from(old[1], new[1]),
         texts=another_state,
         covers=lambda: [vars(_modules["random"]).get("_inst")] if "random" in _modules else [],
+        sources=_random_sources,
+        whole=_RANDOM,
     ),
     Setting(
         _variables,
@@ -361,10 +414,11 @@ _SETTINGS = (
         _put_decimal,
         absent=_as_imported,
         covers=_decimal_contexts,
+        sources=_context_in_force,
         per_thread=True,
     ),
     Setting(
-        lambda: dict(zip(_SIGNALS, map(_signal.getsignal, _SIGNALS), strict=True)),
+        lambda: dict(zip(_SIGNALS, _handlers(), strict=True)),
         lambda number: f"signal.getsignal(signal.{_SIGNALS[number]})",
         _signal.signal,
         lambda _, handler: (
@@ -374,6 +428,7 @@ _SETTINGS = (
             _ACTIONS.get(id(old)) or preview(old),
             _ACTIONS.get(id(new)) or preview(new),
         ),
+        sources=_handlers,
     ),
     Setting(
         _threads,

@@ -9,7 +9,6 @@ from sideeffect.plugin.findings import Findings
 from sideeffect.plugin.options import read_options
 from sideeffect.plugin.reporter import Reporter
 from sideeffect.plugin.watcher import Watcher
-from sideeffect.plugin.why import Inquiry
 
 __all__ = ["register"]
 
@@ -20,5 +19,11 @@ def register(config: pytest.Config) -> None:
     watcher = Watcher(config, options, findings)
     config.pluginmanager.register(watcher, "sideeffect-watcher")
     config.pluginmanager.register(Reporter(config, options, findings), "sideeffect-reporter")
+    if options.lines:
+        from sideeffect.plugin.locator import Locator
+
+        config.pluginmanager.register(Locator(watcher, options), "sideeffect-lines")
     if options.why is not None:
+        from sideeffect.plugin.why import Inquiry
+
         config.pluginmanager.register(Inquiry(watcher, options.why, findings), "sideeffect-why")

@@ -3,6 +3,7 @@
 import builtins
 import sys
 from collections.abc import Callable, Sequence
+from typing import TYPE_CHECKING
 
 from sideeffect.graph.nodes import MISSING
 from sideeffect.libraries import CATALOG
@@ -11,15 +12,19 @@ from sideeffect.plugin.accounts import Account, Party
 from sideeffect.plugin.judge import Judge
 from sideeffect.plugin.options import Patterns
 from sideeffect.plugin.project import Project
-from sideeffect.snapshot import Difference, Obstacle, Root, restore
+from sideeffect.snapshot import Difference, Root
 from sideeffect.snapshot.facets import WHOLE
-from sideeffect.snapshot.lines import Lines
 from sideeffect.snapshot.objects import Settings
 from sideeffect.snapshot.picture import Changed
 from sideeffect.snapshot.standing import StandingPicture
 
+if TYPE_CHECKING:
+    from sideeffect.snapshot.lines import Lines
+
 globals()["__builtins__"] = vars(builtins).copy()  # A test may patch the real ones.
 
+Follow = Callable[[StandingPicture], "Lines"]
+"""What follows the lines of tests and fixtures."""
 _modules = sys.modules
 
 
@@ -33,12 +38,11 @@ class Ledger:
     def __init__(self, project: Project, ignored: Patterns, keeps_history: bool) -> None:
         self._project = project
         self._ignored = ignored
-        self.picture = StandingPicture(CATALOG.complete(), project, process=True)
+        self.picture = StandingPicture(CATALOG.complete(), project, process=True, ignored=ignored)
         self.picture.add(*project.new_roots())
         self.judge = Judge(self.picture, ignored)
         self.history: dict[Difference, Account] | None = {} if keeps_history else None
-        self.follow: Callable[[StandingPicture], Lines] | None = None
-        """What follows the lines of tests and fixtures, if anything does."""
+        self.follow: Follow | None = None
         self.account = Account(Party.RUNNER)
         self.is_settled = False
         """Whether the picture is known to be up to date, so that the next turn needs no check."""
@@ -85,6 +89,8 @@ class Ledger:
             self._take_in_modules()
 
     def _charge(self, changed: Changed) -> None:
+        if not (changed or self._changed):
+            return
         found = self.picture.differences_between(self._changed, changed)
         self._steps |= {each: self.account for each in found if each.target not in self._ignored}
         self._changed = changed
@@ -115,7 +121,11 @@ class Ledger:
             self.account.stacks.update({each.target: each.stack for each in found if each.stack})
             self.account.is_exact &= lines.is_exact
 
-    def move(self, differences: Sequence[Difference], *, forward: bool = False) -> list[Obstacle]:
+    def move(self, differences: Sequence[Difference], *, forward: bool = False) -> set[Difference]:
         """Put some differences back, or make them again. Returns those that would not move."""
+        # Only a report goes without the code generator, and that moves nothing.
+        from sideeffect.snapshot.restoring import restore
+
         self.is_settled = False
-        return restore(differences, self.picture.registry, forward=forward) if differences else []
+        left = restore(differences, self.picture.registry, forward=forward) if differences else []
+        return {obstacle.difference for obstacle in left}

@@ -20,8 +20,8 @@ class Patterns:
         each = (".*".join(map(re.escape, text.replace('"', "'").split("*"))) for text in patterns)
         self._regex = re.compile(rf"(?:{'|'.join(each) or '(?!)'})(?:$|[.\[(])", re.DOTALL)
 
-    def __contains__(self, target: str) -> bool:
-        return self._regex.match(target.replace('"', "'")) is not None
+    def __contains__(self, target: object) -> bool:
+        return self._regex.match(str(target).replace('"', "'")) is not None
 
 
 class Options(NamedTuple):

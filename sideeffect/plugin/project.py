@@ -6,6 +6,8 @@ import os
 import sys
 from collections.abc import Iterable, Iterator, Mapping
 from importlib.metadata import Distribution, distributions
+from itertools import compress
+from operator import ne
 from pathlib import Path
 from types import FunctionType, ModuleType
 from typing import NamedTuple
@@ -76,21 +78,19 @@ class Project(Scope):
         They come in the order in which their imports ended, so an object goes by the name of the
         module that defines it.
         """
-        found = Modules([], [], [])
-        for name, module in _modules.copy().items():
-            if self._known.get(name) != id(module):
-                self._known[name] = id(module)
-                space = instance_dict(module) if issubclass(type(module), ModuleType) else None
-                if space is None or type(name) is not str:
-                    continue
-                if self.has_globals(space):
-                    is_test = _REWRITTEN in space or name.rpartition(".")[2] == "conftest"
-                    (found.tests if is_test else found.code).append(
-                        Root(name, module, Origin.MODULE)
-                    )
-                elif self._is_public_library(name, space):
-                    shown = "os.path" if module is os.path else name
-                    found.libraries.append(Root(shown, module, Origin.MODULE))
+        found, present = Modules([], [], []), _modules.copy()
+        are_new = list(map(ne, map(self._known.get, present), map(id, present.values())))
+        for name, module in compress(present.items(), are_new):
+            self._known[name] = id(module)
+            space = instance_dict(module) if issubclass(type(module), ModuleType) else None
+            if space is None or type(name) is not str:
+                continue
+            if self.has_globals(space):
+                is_test = _REWRITTEN in space or name.rpartition(".")[2] == "conftest"
+                (found.tests if is_test else found.code).append(Root(name, module, Origin.MODULE))
+            elif self._is_public_library(name, space):
+                shown = "os.path" if module is os.path else name
+                found.libraries.append(Root(shown, module, Origin.MODULE))
         self._roots += (*found.code, *found.tests)
         return found
 

@@ -11,16 +11,14 @@ from typing import Any, Concatenate, ParamSpec
 import pytest
 
 from sideeffect.plugin.accounts import Account, Party
-from sideeffect.plugin.findings import Findings, Leak, leak_of, locate
+from sideeffect.plugin.findings import Findings, Leak, leak_of
 from sideeffect.plugin.imports import listen_to_imports
-from sideeffect.plugin.ledger import Ledger
+from sideeffect.plugin.ledger import Follow, Ledger
 from sideeffect.plugin.options import Options, allowed_by
 from sideeffect.plugin.project import Project, has_code_between_tests, is_the_runners
 from sideeffect.plugin.reruns import Runs
 from sideeffect.plugin.summary import failure_text
-from sideeffect.snapshot import Difference, Origin, Root, obstacles
-from sideeffect.snapshot.lines import Lines
-from sideeffect.snapshot.standing import StandingPicture
+from sideeffect.snapshot import Difference, Root
 
 globals()["__builtins__"] = vars(builtins).copy()  # A test may patch the real ones.
 
@@ -29,9 +27,6 @@ Node = pytest.Item | pytest.Collector
 Wrapper = Generator[None, Any, Any]
 
 _MOST_FAULTS = 3
-_FOR_A_FIRST_RUN = 400_000
-"""The references that `Lines` may compare in a test that is not yet known to leak."""
-_FOR_A_RERUN = 30_000_000
 
 
 @dataclass
@@ -79,6 +74,8 @@ class Watcher:
         self._options = options
         self._findings = findings
         self.ledger: Ledger | None = None
+        self.follow: Follow | None = None
+        """For each new ledger."""
         self.is_busy = False
         self.fixtures: dict[pytest.FixtureDef[object], Fixture] = {}
         self.is_rehearsing = False
@@ -99,8 +96,7 @@ class Watcher:
             project = Project(self._config, options.packages)
             self.ledger = Ledger(project, options.ignored, keeps_history=options.why is not None)
             self.ledger.picture.add(filter(None, (each.value for each in self.fixtures.values())))
-            if options.lines:
-                self.ledger.follow = lambda p: Lines(p, chunks=p.chunks, budget=_FOR_A_FIRST_RUN)
+            self.ledger.follow = self.follow
             self._is_quiet_between_tests = not has_code_between_tests(self._config)
             self._stop_listening = listen_to_imports(self._begin_import, self._end_import)
         except Exception as error:
@@ -272,51 +268,12 @@ class Watcher:
         if mode == "fail":
             self._unpunished += (leak for _, leak in ending.leaks if not leak["cache_fill"])
         elif mode == "restore" and ending.leaks:
-            stuck = {obstacle.difference for obstacle in ledger.move(changes)}
+            stuck = ledger.move(changes)
             ending.net = [each for each in ending.net if each in stuck or each not in changes]
             for difference, leak in ending.leaks:
                 leak["restored"] = difference not in stuck
 
     # Running a test again
-
-    @pytest.hookimpl(wrapper=True, trylast=True)
-    def pytest_runtest_protocol(self, item: pytest.Item, nextitem: pytest.Item | None) -> Wrapper:
-        if not self._options.lines:
-            return (yield)
-        runs = Runs(item)
-        result = yield
-        try:
-            if not (item.session.shouldfail or item.session.shouldstop):
-                self._look_closer(runs, nextitem)
-        except pytest.exit.Exception:
-            raise
-        except Exception as error:
-            self.note_fault(error)
-        return result
-
-    def _look_closer(self, runs: Runs, next_item: pytest.Item | None) -> None:
-        """Run a leaking test again from its old state, and check only what it has changed."""
-        ledger, ending = self.ledger, self._ending
-        if ledger is None or ending is None or ending.account.is_exact:
-            return
-        if all(leak["cache_fill"] for _, leak in ending.leaks) and self._options.why is None:
-            return
-        if not ending.leaks or obstacles(each for each in ending.net if each.listed):
-            return
-        owners = {id(each.owner) for each, _ in ending.leaks}
-        in_fixture = any(each.place.root.origin is Origin.ARGUMENT for each, _ in ending.leaks)
-
-        def follow(picture: StandingPicture) -> Lines:
-            return Lines(picture, chunks=picture.narrowed(owners, in_fixture), budget=_FOR_A_RERUN)
-
-        usual, ledger.follow = ledger.follow, follow
-        try:
-            _, account = self.rehearse(ledger, runs, next_item, ending.net)
-        finally:
-            ledger.follow = usual
-        ending.account.stacks.update(account.stacks)
-        for _, leak in ending.leaks:
-            locate(leak, account.stacks.get(leak["target"], ()), self._config.rootpath)
 
     def rehearse(
         self, ledger: Ledger, runs: Runs, next_item: Node | None, without: list[Difference]
@@ -324,7 +281,7 @@ class Watcher:
         """Run a test again with some changes put back, and then return to the present state."""
         ledger.turn_to(Account(Party.RUNNER))
         history, ledger.history = ledger.history, None
-        stuck = {obstacle.difference for obstacle in ledger.move(without)}
+        stuck = ledger.move(without)
         self.is_rehearsing, self._ending = True, None
         try:
             reports = runs.again(next_item)

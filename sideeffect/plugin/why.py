@@ -18,7 +18,8 @@ from sideeffect.plugin.ledger import Ledger
 from sideeffect.plugin.reruns import Runs
 from sideeffect.plugin.summary import change_of
 from sideeffect.plugin.watcher import Watcher, Wrapper
-from sideeffect.snapshot import Difference, obstacles
+from sideeffect.snapshot import Difference
+from sideeffect.snapshot.restoring import obstacles
 
 _MOST_CAUSES = 4
 _ONE_BY_ONE = 4
@@ -91,7 +92,7 @@ class Inquiry:
             if (ledger := watcher.ledger) is None or (ending := watcher.last_ending()) is None:
                 raise RuntimeError("the test could not be watched")
             search = _Search(watcher, ledger, runs, item, failure)
-            stuck = {obstacle.difference for obstacle in ledger.move(ending.net)}
+            stuck = ledger.move(ending.net)
             try:
                 self._conclude(search, item)
             finally:

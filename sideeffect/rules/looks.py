@@ -35,6 +35,9 @@ class Content(NamedTuple):
     """Whether `put` would work, where it does not always."""
     matches: Callable[[Any, Any], bool] | None = None
     """A quick test that an instance is still as a copy has it. It may say no when in doubt."""
+    kept_in: Callable[[Any], object] | None = None
+    """For a quicker test still: the object, which may be the instance, whose own bytes every change
+    writes. It is the same throughout an instance's life. A dict will do if every change stores."""
     size: Callable[[Any], int] | None = None
     """About how many bytes a copy of an instance takes, where that can be many."""
     held: Callable[[Any], Sequence[object]] | None = None
@@ -95,8 +98,11 @@ class Setting(NamedTuple):
     """As `Change.texts`, from an old and a new value."""
     covers: Callable[[], Iterable[object]] = tuple
     """The objects that hold this state, which a picture then stays out of."""
-    copies: dict[Any, Any] | None = None
-    """The dict that `read` gives a copy of, if it does, which is quicker to check."""
+    sources: Callable[[], Iterable[object]] | None = None
+    """For a quicker check than `read`. That must give what it gave before whenever this gives the
+    same objects, and the items of each dict or list and the own bytes of any other are the same."""
+    whole: str = ""
+    """A target that all of its own are or start with. Where that is ignored, it is never read."""
     followed: bool = False
     """Whether the picture goes on to what the values reach."""
     per_thread: bool = False
@@ -108,7 +114,7 @@ def single(
     target: str, read: Callable[[], object], put: Callable[[Any], object], **more: Any
 ) -> Setting:
     """A setting that has one part."""
-    return Setting(lambda: {target: read()}, str, lambda _, value: put(value), **more)
+    return Setting(lambda: {target: read()}, str, lambda _, value: put(value), whole=target, **more)
 
 
 def values_changed(count: int, total: int, noun: str, first: str = "") -> tuple[str, str]:

@@ -4,23 +4,12 @@ picture = Picture(registry, Scope(["shop"]))
 picture.add([Root("order", order)])
 ...
 differences = picture.differences()
-restore(differences, registry)
+restoring.restore(differences, registry)
 """
 
 from sideeffect.snapshot.differences import Difference
 from sideeffect.snapshot.naming import Origin, Root
 from sideeffect.snapshot.picture import Picture, Unseen
-from sideeffect.snapshot.restoring import Obstacle, obstacles, restore
 from sideeffect.snapshot.scope import Scope
 
-__all__ = [
-    "Difference",
-    "Obstacle",
-    "Origin",
-    "Picture",
-    "Root",
-    "Scope",
-    "Unseen",
-    "obstacles",
-    "restore",
-]
+__all__ = ["Difference", "Origin", "Picture", "Root", "Scope", "Unseen"]

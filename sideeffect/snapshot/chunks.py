@@ -13,7 +13,6 @@ from sideeffect.snapshot.facets import Facet, Reading, Values, identical
 
 globals()["__builtins__"] = vars(builtins).copy()  # The call may patch the real ones.
 
-MOST_OBJECTS = 256
 _CHUNK_COST = 100
 """About how many references could be compared in the time that it takes to start on a chunk."""
 

@@ -1,6 +1,7 @@
 """The facets of dicts, namespaces, lists, sets and tuples."""
 
 import builtins
+from bisect import bisect_right
 from collections import OrderedDict, deque
 from collections.abc import Hashable, Iterable, Iterator, Sequence
 from itertools import chain, compress, count
@@ -230,13 +231,30 @@ class _Surface(Namespace):
     """A namespace of another package, in which only a patch counts."""
 
     leads_on = False
+    chunk_size = 16  # A module has a hundred names or so.
+
+    def reread(self, objects: Sequence[Any], then: Reading) -> Reading:
+        """Passes over new values that cannot count: pytest gives `warnings` two in each test."""
+        now = self.read(objects)
+        if now.ends != then.ends:
+            return now
+        for at in compress(count(), map(is_not, then.flat, now.flat)):
+            index = bisect_right(now.ends, at)
+            start = now.ends[index - 1] if index else 0
+            key_at = at - (now.ends[index] - start) // 2
+            if key_at < start or self.watches(now.flat[key_at]):
+                return now
+        return then
 
     def leads_to(self, reading: Reading) -> Reading:
         return Reading([], [0] * len(reading.ends))
 
-    def counts(self, key: Any, old: object, new: object) -> bool:
+    def watches(self, key: object) -> bool:
         is_public = type(key) is str and (not key.startswith("_") or key.endswith("__"))
-        return is_public and old is not MISSING and old is not None and not self._hides(key)
+        return is_public and not self._hides(key)
+
+    def counts(self, key: Any, old: object, new: object) -> bool:
+        return old is not MISSING and old is not None and self.watches(key)
 
     def compare(self, target: Any, then: Values, now: Values) -> Iterator[Delta]:
         return (delta for delta in super().compare(target, then, now) if delta.listed)
@@ -249,8 +267,11 @@ class ModuleSurface(_Surface, Globals):
 class Builtins(ModuleSurface):
     """The builtins, where a new name counts too, as it is a global of every module."""
 
-    def counts(self, key: Any, old: object, new: object) -> bool:
+    def watches(self, key: object) -> bool:
         return key != "_" and not self._hides(key)
+
+    def counts(self, key: Any, old: object, new: object) -> bool:
+        return self.watches(key)
 
 
 class ClassSurface(_Surface, ClassAttributes):

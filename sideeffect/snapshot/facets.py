@@ -150,6 +150,8 @@ class Facet:
     """If not, it is read once, only to find what it leads to."""
     leads_on = True
     """If not, `leads_to` never gives anything."""
+    chunk_size = 256
+    """The most objects that are read together, and so are all read again if one has changed."""
     per_thread = False
     outside = False
 

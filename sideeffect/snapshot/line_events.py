@@ -40,6 +40,9 @@ class Listener(Protocol):
     def lose_track(self) -> None:
         """Any line may have run since the last event."""
 
+    def note_other_thread(self) -> None:
+        """Another thread runs, and may end before the clocks have counted its time."""
+
 
 class Events(Protocol):
     """A source of events, which has started."""
@@ -181,6 +184,8 @@ class _Tracing:
             if frame.f_code.co_flags & _RESUMABLE:
                 self._step(frame, event, None)
         else:
+            if get_ident() != self._thread:  # Python 3.11 has no audit event for a new thread.
+                listener.note_other_thread()
             self._bear(listener, frame)
         return None
 

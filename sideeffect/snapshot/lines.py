@@ -19,6 +19,7 @@ from types import CodeType, FrameType
 from typing import NamedTuple, Self
 
 from sideeffect.graph.location import CallStack, Location, is_generated
+from sideeffect.snapshot.audit import listen, stop_listening
 from sideeffect.snapshot.chunks import Chunk
 from sideeffect.snapshot.containers import spliced
 from sideeffect.snapshot.differences import Difference
@@ -41,6 +42,10 @@ _REFERENCES_PER_EVENT = 25
 """What an event of no interest costs under `sys.settrace`."""
 _HERE = os.path.dirname(__file__)
 _RESUMABLE = CO_GENERATOR | CO_COROUTINE | CO_ASYNC_GENERATOR
+_NEW_THREADS = dict.fromkeys(
+    ("_thread.start_new_thread", "_thread.start_joinable_thread"),
+    lambda lines, *_: lines.note_other_thread(),
+)
 
 Position = tuple[tuple[CodeType, int], ...]
 """The user's frames on a stack, each as its code and line, outermost first."""
@@ -105,6 +110,8 @@ class _Crowd:
 
     def __init__(self) -> None:
         self._last = self._read()
+        self.was_heard = False
+        """A thread may come and go on another core before its time has been counted."""
 
     def _read(self) -> tuple[int, int, int, int]:
         before, everyone, after = thread_time_ns(), process_time_ns(), thread_time_ns()
@@ -112,7 +119,8 @@ class _Crowd:
 
     def has_moved(self) -> bool:
         (thread, threads, _, at_most), self._last = self._last, self._read()
-        return (thread, threads) != self._last[:2] or self._last[2] > at_most
+        was_heard, self.was_heard = self.was_heard, False
+        return was_heard or (thread, threads) != self._last[:2] or self._last[2] > at_most
 
 
 class Lines:
@@ -144,7 +152,7 @@ class Lines:
         self._spare = _FOR_LATER_RUNS
         self._events: Events | None = None
         self._lock = Lock()
-        self._has_new_thread = False
+        self._crowd = _Crowd()
         self._codes: dict[int, tuple[CodeType, bool]] = {}
         self._outer: set[tuple[int, int]] = set()
         self._runs: dict[tuple[int, int], int] = {}
@@ -169,7 +177,8 @@ class Lines:
         while frame is not None:
             self._outer.add((id(frame), id(frame.f_code)))
             frame = frame.f_back
-        self._crowd = _Crowd()
+        self._crowd.has_moved()  # so that it counts from now
+        listen(self, _NEW_THREADS)
         self._events = start_events(self, running)
         self._has_gaps = self._events is None
         return self
@@ -178,6 +187,7 @@ class Lines:
         events, self._events = self._events, None
         if events is not None:
             events.stop()
+        stop_listening(self)
 
     @property
     def checks(self) -> int:
@@ -223,9 +233,8 @@ class Lines:
         users = filter(self.is_users, self._frames(frame))
         return tuple((each.f_code, each.f_lineno or 0) for each in users)[::-1]
 
-    def note_new_thread(self) -> None:
-        """A thread may come and go on another core before its time has been counted."""
-        self._has_new_thread = True
+    def note_other_thread(self) -> None:
+        self._crowd.was_heard = True
 
     def hear(self, frame: FrameType, point: int, leaves: bool) -> bool:
         if not self._lock.acquire(blocking=False):  # another thread is at it
@@ -310,8 +319,7 @@ class Lines:
     def _compare(self, span: _Span, chunks: list[Chunk]) -> None:
         position = () if self._is_lost else span.position
         self._is_lost = False
-        crowded, self._has_new_thread = self._crowd.has_moved() or self._has_new_thread, False
-        self._history.append(_Sighting(len(self._history), position, crowded))
+        self._history.append(_Sighting(len(self._history), position, self._crowd.has_moved()))
         for chunk in chunks:
             if chunk.facet.per_thread and get_ident() != self._thread:
                 continue

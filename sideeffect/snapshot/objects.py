@@ -1,9 +1,10 @@
 """The facets of instances: their fields, the contents that a description saves, and settings."""
 
 import builtins
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from gc import get_referents
-from itertools import chain
+from itertools import chain, compress, filterfalse, repeat
+from operator import is_not
 from types import CellType, MemberDescriptorType
 from typing import Any
 
@@ -34,6 +35,7 @@ from sideeffect.snapshot.facets import (
 globals()["__builtins__"] = vars(builtins).copy()  # The call may patch the real ones.
 
 BYTES_PER_VALUE = 8
+_NO_PART = object()
 _CONTENT_COST = 200
 """About how many references could be compared in the time of one call to a description."""
 
@@ -205,6 +207,14 @@ def content_of(state: State) -> Content:
     )
 
 
+def _moved_keys(then: Mapping[Any, object], now: Mapping[Any, object]) -> list[Any]:
+    """The keys that only one has, or whose values are not the same."""
+    later = map(now.get, then, repeat(_NO_PART))
+    replaced = compress(then, map(is_not, then.values(), later))
+    moved = [key for key in replaced if not same(then[key], now.get(key, _NO_PART))]
+    return moved + list(filterfalse(then.__contains__, now))
+
+
 class Settings(Facet):
     """Some state of the process. Its one value is what the setting has read, or none."""
 
@@ -241,7 +251,7 @@ class Settings(Facet):
         if not (then and now):
             return
         setting, (olds,), (news,) = self.setting, then, now
-        for key in {**olds, **news}:
+        for key in _moved_keys(olds, news):
             old = olds[key] if key in olds else setting.absent(key)
             new = news[key] if key in news else setting.absent(key)
             if not same(old, new) and (setting.counts is None or setting.counts(key, old, new)):

@@ -1,7 +1,4 @@
-"""What a real call does outside memory: files, processes and connections, seen by an audit hook.
-
-A hook cannot be removed, so one is added at first use, and does nothing while nobody listens.
-"""
+"""What a real call does outside memory: files, processes and connections, seen by an audit hook."""
 
 import builtins
 import os
@@ -18,6 +15,7 @@ from typing import Any, NamedTuple, Self
 from sideeffect.graph.location import CallStack
 from sideeffect.graph.preview import cut, preview
 from sideeffect.record.kinds import Kind
+from sideeffect.snapshot.audit import Handlers, listen, stop_listening
 
 globals()["__builtins__"] = vars(builtins).copy()  # The call may patch the real ones.
 
@@ -80,24 +78,19 @@ def _folder_of(descriptor: Any) -> str:
 class Outside:
     """Listens, in all threads, while it is entered."""
 
-    def __init__(self, mark: Mark, on_new_thread: Callable[[], None]) -> None:
+    def __init__(self, mark: Mark) -> None:
         self._mark = mark
-        self.on_new_thread = on_new_thread
         self._touched: dict[str, _Touch] = {}
         self._started: list[Act] = []
         self._home = ""
 
     def __enter__(self) -> Self:
-        global _is_hooked
-        if not _is_hooked:
-            _is_hooked = True
-            sys.addaudithook(_hook)
         self._home = join(realpath(os.curdir), "") if _stat(os.curdir) else ""
-        _listeners.append(self)
+        listen(self, _HANDLERS)
         return self
 
     def __exit__(self, *_: object) -> None:
-        _listeners.remove(self)
+        stop_listening(self)
 
     # Events, each of which comes before what it tells of
 
@@ -205,7 +198,7 @@ def _change(touch: _Touch, now: os.stat_result | None) -> tuple[Kind, str] | Non
     return None
 
 
-_HANDLERS: dict[str, Callable[..., None]] = {
+_HANDLERS: Handlers = {
     "open": Outside.open,
     "os.remove": Outside.touch,
     "os.rmdir": Outside.touch,
@@ -224,19 +217,4 @@ _HANDLERS: dict[str, Callable[..., None]] = {
     "os.system": lambda self, command: self.spawn(fsdecode(command)),
     **dict.fromkeys(("os.fork", "os.forkpty"), lambda self: self.start("process", "forked")),
     **dict.fromkeys(("socket.connect", "socket.sendto"), Outside.connect),
-    **dict.fromkeys(
-        ("_thread.start_new_thread", "_thread.start_joinable_thread"),
-        lambda self, *_: self.on_new_thread(),
-    ),
 }
-_listeners: list[Outside] = []
-_is_hooked = False
-
-
-def _hook(event: str, args: tuple[object, ...]) -> None:
-    if _listeners and event in _HANDLERS:
-        for listener in _listeners[:]:
-            try:
-                _HANDLERS[event](listener, *args)
-            except Exception:  # a bad argument, which the call itself is about to report
-                continue

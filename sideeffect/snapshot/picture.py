@@ -2,7 +2,7 @@
 
 import builtins
 import sys
-from collections.abc import Iterable, Mapping, Set
+from collections.abc import Container, Iterable, Mapping, Set
 from types import CellType, CodeType, FunctionType
 from typing import Any, NamedTuple
 
@@ -40,8 +40,8 @@ class Picture:
     """It keeps alive all that it has seen. An object goes by the first root that reaches it.
 
     `limit` counts references, and 8 bytes of an array or the like as one. With `process`, the
-    state of the process is in the picture. Classes of the module `home` go by their bare names.
-    Many small pictures can share their `plans`.
+    state of the process is in the picture, but for settings that are `ignored` as a whole. Classes
+    of the module `home` go by their bare names. Many small pictures can share their `plans`.
     """
 
     def __init__(
@@ -51,12 +51,14 @@ class Picture:
         limit: int = DEFAULT_LIMIT,
         *,
         process: bool = False,
+        ignored: Container[str] = (),
         home: str | None = None,
         plans: Plans | None = None,
     ) -> None:
         self.registry = registry
         self.scope = scope
         self._limit = limit
+        self._ignored = ignored
         self._home = home
         self._settings = list(map(Settings, registry.settings)) if process else []
         self._groups: list[list[Root]] = []
@@ -94,10 +96,14 @@ class Picture:
             walk.start(roots, near=any(root.origin < Origin.MODULE for root in roots))
         if self._settings and not self._has_process:
             self._has_process = True
-            walk.start([Root("", facet, Origin.PROCESS) for facet in self._settings], near=False)
+            wanted = (each for each in self._settings if not self._is_ignored(each))
+            walk.start([Root("", facet, Origin.PROCESS) for facet in wanted], near=False)
             surfaces = (sys, builtins) if self.scope.surfaces else ()
             walk.start([Root(each.__name__, each, Origin.MODULE) for each in surfaces], near=False)
         walk.finish_met()
+
+    def _is_ignored(self, facet: Settings) -> bool:
+        return bool(facet.setting.whole) and facet.setting.whole in self._ignored
 
     def add_sparingly(
         self, *groups: Iterable[Root], space: Mapping[str, object], running: Iterable[CodeType] = ()

@@ -19,7 +19,7 @@ from sideeffect.snapshot.objects import Contents, Fields, Opaque, Referents, con
 
 globals()["__builtins__"] = vars(builtins).copy()  # The call may patch the real ones.
 
-_POINTER = calcsize("P")
+POINTER = calcsize("P")
 _OPAQUE, _REFERENTS = Opaque(), Referents()
 _CONTAINERS: dict[int, Facet] = {
     id(dict): containers.Entries(),
@@ -61,19 +61,20 @@ def _has_init(cls: type) -> bool:
     return any("__init__" in dict_of_type(base) for base in mro_of(cls) if not is_c_type(base))
 
 
-def _layout(cls: type, name: str) -> Any:
+def layout(cls: type, name: str) -> Any:
+    """A field of a class, such as `__basicsize__`, read so that no metaclass has a say."""
     return type.__dict__[name].__get__(cls)
 
 
 def _keeps_state(cls: type) -> bool:
     """Whether a C type adds more to its base than a `__dict__` and a list of weak references."""
-    base = _layout(cls, "__base__")
+    base = layout(cls, "__base__")
     if base is None or not is_c_type(cls):
         return False
     offsets = ("__dictoffset__", "__weakrefoffset__")
-    known = sum(_POINTER for name in offsets if _layout(cls, name) > 0 >= _layout(base, name))
-    grows = _layout(cls, "__basicsize__") - _layout(base, "__basicsize__") > known
-    return bool(grows or _layout(cls, "__itemsize__") > _layout(base, "__itemsize__"))
+    known = sum(POINTER for name in offsets if layout(cls, name) > 0 >= layout(base, name))
+    grows = layout(cls, "__basicsize__") - layout(base, "__basicsize__") > known
+    return bool(grows or layout(cls, "__itemsize__") > layout(base, "__itemsize__"))
 
 
 def _dict_descriptor(cls: type) -> Descriptor | None:

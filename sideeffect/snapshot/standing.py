@@ -2,13 +2,13 @@
 
 import builtins
 from collections.abc import Container, Iterable
-from copy import copy
 from dataclasses import replace
 from gc import get_referents
 from types import FunctionType, ModuleType
 from weakref import getweakrefcount
 
 from sideeffect.graph.preview import dict_of_type, mro_of
+from sideeffect.snapshot.batches import Probes
 from sideeffect.snapshot.chunks import Chunk, without_atoms
 from sideeffect.snapshot.containers import ModuleSurface
 from sideeffect.snapshot.differences import Difference
@@ -33,7 +33,7 @@ class StandingPicture(Picture):
 
     def _start_afresh(self) -> None:
         super()._start_afresh()
-        self._probes: dict[Chunk, Probe | None] = {}
+        self._probes = Probes()
         self._next_probes: dict[Chunk, tuple[Reading, Probe | None]] = {}
         self._restless: set[Chunk] = set()
         self._grown: set[Chunk] = set()
@@ -50,27 +50,29 @@ class StandingPicture(Picture):
         """Read everything again, `but` for the chunks of some facets."""
         changed, probes = Changed(), self._probes
         grown, self._grown = self._grown, set()
-        for chunk in self.chunks:
+        for chunk in probes.doubtful(self.walk.chunks):
             probe = probes.get(chunk)
-            if (probe is not None and probe()) or chunk.facet in but:
+            if (probe is not None and probe.passes()) or chunk.facet in but:
                 continue
             if probe is not None and type(chunk.facet) is ModuleSurface and len(chunk.objects) > 1:
                 self._restless.add(chunk)
-            if chunk not in grown and (probe is not None or chunk not in probes):
-                probe = probe_for(chunk, probe)  # first, so that it misses no other thread's write
+            if is_renewed := chunk not in grown and (probe is not None or chunk not in probes):
+                probe = probe_for(chunk)  # first, so that it misses no other thread's write
             now = chunk.facet.reread(chunk.objects, chunk.reading)
             if now is not chunk.reading:
                 changed[chunk], self._next_probes[chunk] = now, (now, probe)
-            elif chunk not in grown:
-                probes[chunk] = probe
+            elif is_renewed:
+                probes.put(chunk, probe)
         return changed
 
     def differences_between(self, earlier: Changed, later: Changed) -> list[Difference]:
         """How things differ from one check to another, with no update between them."""
         pairs = Changed()
         for chunk in later | earlier:
-            then = copy(chunk)
-            then.reading = earlier.get(chunk, chunk.reading)
+            then = chunk
+            if chunk in earlier:
+                then = Chunk(chunk.facet, chunk.near)
+                then.objects, then.reading = chunk.objects, earlier[chunk]
             pairs[then] = later.get(chunk, chunk.reading)
         return self.differences(pairs)
 
@@ -82,7 +84,7 @@ class StandingPicture(Picture):
     def confirmed(self, difference: Difference) -> Difference | None:
         """A difference under a path that still holds, or None if no root reaches its object."""
         owner = difference.owner
-        if self.has(owner) and id(self.place_of(owner).root) in self._adrift:
+        if self.has(owner) and self._is_adrift(owner):
             self.retake()
         if not self.has(owner):
             return None
@@ -91,11 +93,14 @@ class StandingPicture(Picture):
             difference if place.path == difference.place.path else replace(difference, place=place)
         )
 
+    def _is_adrift(self, value: object) -> bool:
+        return id(self.place_of(value).root) in self._adrift
+
     def has(self, value: object) -> bool:
         return self.walk.found.get(id(value)) is not None
 
     def unseen(self) -> list[Unseen]:
-        if self._adrift:
+        if any(map(self._is_adrift, (*self._lost, *self.walk.unseen))):
             self.retake()
         return super().unseen()
 
@@ -118,14 +123,14 @@ class StandingPicture(Picture):
         sizes = {chunk: len(chunk.objects) for chunk in self.walk.growing()}
         for chunk, now in changed.items():
             read, probe = self._next_probes.get(chunk, (None, None))
-            self._probes.pop(chunk, None)
+            self._probes.drop(chunk)
             if read is now and probe is not None:
-                self._probes[chunk] = probe
+                self._probes.put(chunk, probe)
         self._next_probes = {}
         self._advance(changed)
         for chunk, size in sizes.items():
             if len(chunk.objects) > size:
-                self._probes.pop(chunk, None)
+                self._probes.drop(chunk)
                 self._grown.add(chunk)
 
     def _halve_restless(self) -> None:
@@ -139,7 +144,7 @@ class StandingPicture(Picture):
                 half.near = chunk.near
             at = self.walk.chunks.index(chunk)
             self.walk.chunks[at : at + 1] = halves
-            self._probes.pop(chunk, None)
+            self._probes.drop(chunk)
 
     def remove(self, roots: Iterable[Root]) -> None:
         gone = {id(root): root for root in roots}

@@ -11,7 +11,7 @@ from sideeffect.graph.location import is_generated
 from sideeffect.graph.preview import IMMUTABLE_TYPE, flags_of, full_name, instance_dict
 from sideeffect.record.logs import real_dict
 from sideeffect.snapshot import containers
-from sideeffect.snapshot.chunks import MOST_OBJECTS, Chunk, without_atoms
+from sideeffect.snapshot.chunks import Chunk, without_atoms
 from sideeffect.snapshot.facets import Facet, Reading
 from sideeffect.snapshot.naming import Origin, Root
 from sideeffect.snapshot.objects import Fields, Settings
@@ -124,8 +124,8 @@ class Walk:
                 self._read_all(facet, objects)
 
     def _read_all(self, facet: Facet, objects: list[Any]) -> None:
-        for start in range(0, len(objects), MOST_OBJECTS):
-            self._read(facet, objects[start : start + MOST_OBJECTS])
+        for start in range(0, len(objects), facet.chunk_size):
+            self._read(facet, objects[start : start + facet.chunk_size])
 
     def _read(self, facet: Facet, objects: list[Any]) -> None:
         weighs = type(facet).weight is not Facet.weight
@@ -141,7 +141,8 @@ class Walk:
             return
         self.room -= weight
         chunk = self._open.get(facet)
-        most = _MOST_ADDED if self._open is self._open_to_updates[self._near] else MOST_OBJECTS
+        is_update = self._open is self._open_to_updates[self._near]
+        most = _MOST_ADDED if is_update else facet.chunk_size
         if chunk is None or len(chunk.objects) + len(objects) > most:
             chunk = self._open[facet] = Chunk(facet, self._near)
             self.chunks.append(chunk)

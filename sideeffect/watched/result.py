@@ -11,7 +11,8 @@ from sideeffect.interpreter.own_code import entry_point
 from sideeffect.record.effects import Effect
 from sideeffect.record.paths import Paths
 from sideeffect.rules import Registry
-from sideeffect.snapshot import Difference, obstacles, restore
+from sideeffect.snapshot import Difference
+from sideeffect.snapshot.restoring import obstacles, restore
 from sideeffect.view import Stage, WatchView, unfinished_body
 
 R = TypeVar("R")

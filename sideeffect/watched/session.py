@@ -48,7 +48,7 @@ class _Session:
         )
         self._picture = picture
         self.lines = Lines(picture, file, running)
-        self.outside = Outside(self._mark, self.lines.note_new_thread)
+        self.outside = Outside(self._mark)
 
     def _mark(self, frame: FrameType) -> tuple[int, CallStack]:
         return self.lines.checks, self.lines.stack_at(frame)

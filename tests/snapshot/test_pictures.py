@@ -8,7 +8,8 @@ import types
 import pytest
 
 from sideeffect.libraries import CATALOG
-from sideeffect.snapshot import Picture, Root, Scope, restore
+from sideeffect.snapshot import Picture, Root, Scope
+from sideeffect.snapshot.restoring import restore
 
 SOURCE = """
 import functools

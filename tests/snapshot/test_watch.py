@@ -30,7 +30,7 @@ import pytest
 
 import sideeffect
 from sideeffect import MISSING, CaptureError, Limits, Tracer, watch, watching
-from sideeffect.libraries.process import is_ending
+from sideeffect.libraries.process import idle_pool_of, is_ending
 from sideeffect.report import table, to_html, to_json
 from sideeffect.testing import assert_unchanged
 
@@ -173,6 +173,8 @@ def test_a_worker_is_waited_for_only_after_the_shutdown_of_its_pool():
     real_join = threading.Thread.join
     with ThreadPoolExecutor(1) as pool:
         worker = pool.submit(threading.current_thread).result()
+        while idle_pool_of(worker) is not pool:
+            real_join(worker, 0.001)
         with mock.patch.object(threading.Thread, "join", autospec=True) as join:
             assert not is_ending(worker)
             assert not join.called

@@ -10,11 +10,12 @@ from sideeffect.interpreter.boundary.natives import describe_type
 from sideeffect.interpreter.contained.reach import Reach, Seen
 from sideeffect.interpreter.memory import QUIET
 from sideeffect.record.found import Found
-from sideeffect.snapshot import Difference, Root, restore
+from sideeffect.snapshot import Difference, Root
 from sideeffect.snapshot.containers import ClassAttributes, Entries, Namespace
 from sideeffect.snapshot.facets import ORDER, Delta
 from sideeffect.snapshot.naming import Place
 from sideeffect.snapshot.objects import Fields
+from sideeffect.snapshot.restoring import restore
 
 if TYPE_CHECKING:
     from sideeffect.interpreter.machine import Machine

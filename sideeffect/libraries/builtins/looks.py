@@ -2,13 +2,13 @@
 
 from collections.abc import Iterator, Sequence
 from gc import get_referents
-from itertools import chain
-from operator import is_
+from itertools import chain, compress
+from operator import ne
 from types import CodeType, FrameType, FunctionType
 from typing import Any, NamedTuple
 
 from sideeffect.graph.preview import full_name, mro_of, preview
-from sideeffect.libraries.functools.lru_state import Filler, parts_of, python_function
+from sideeffect.libraries.functools.lru_state import Entry, Filler, parts_of, python_function
 from sideeffect.rules import Library
 from sideeffect.rules.looks import Change, Content, Look, UnseenError, drawn, named
 from sideeffect.rules.names import c_base, is_c_type
@@ -102,40 +102,49 @@ def _progress_of(prefix: str) -> Content:
 # Caches and locks
 
 
-def _cached(wrapper: object) -> list[tuple[object, object]]:
-    parts = parts_of(wrapper)
-    if parts.links:
-        return list(zip(parts.links[::2], parts.links[1::2], strict=True))
-    return list(parts.table.items())
+class _Cached(NamedTuple):
+    """The least recently used come first. `addresses` pairs them whatever their order."""
+
+    keys: list[object]
+    results: list[object]
+    addresses: dict[int, int]
+
+    def entries(self) -> list[Entry]:
+        return list(zip(self.keys, self.results, strict=True))
 
 
-def _filled(
-    then: list[tuple[object, object]], now: list[tuple[object, object]]
-) -> Iterator[Change]:
-    pairs = map(is_, chain.from_iterable(then), chain.from_iterable(now))
-    if len(then) == len(now) and all(pairs):
-        return
-    addresses = (map(id, chain.from_iterable(each)) for each in (then, now))
-    old, new = (set(zip(each, each, strict=True)) for each in addresses)
-    if old != new:
-        gained = next((entry for entry in now if (id(entry[0]), id(entry[1])) not in old), None)
+def _cached(wrapper: object) -> _Cached:
+    table, _, _, links = parts_of(wrapper)
+    flat = links or list(chain.from_iterable(table.items()))
+    keys, results = flat[::2], flat[1::2]
+    return _Cached(keys, results, dict(zip(map(id, keys), map(id, results), strict=True)))
+
+
+def _filled(then: _Cached, now: _Cached) -> Iterator[Change]:
+    if then.addresses != now.addresses:
+        old, new = then.entries(), now.entries()
+        is_new = map(ne, map(then.addresses.get, now.addresses), now.addresses.values())
+        gained = next(compress(new, is_new), None)
         example = f": {preview(gained[0])} gives {preview(gained[1])}" if gained else ""
-        yield Change("", then, now, ("", f"{len(then):,} -> {len(now):,} cached results{example}"))
+        yield Change("", old, new, ("", f"{len(old):,} -> {len(new):,} cached results{example}"))
 
 
-def _refill(wrapper: Any, entries: list[tuple[object, object]]) -> None:
-    typed = vars(wrapper)["cache_parameters"]()["typed"] if entries else False
-    Filler(wrapper, parts_of(wrapper), typed).rebuild(entries, 0, 0)
+def _refill(wrapper: Any, saved: _Cached) -> None:
+    typed = vars(wrapper)["cache_parameters"]()["typed"] if saved.keys else False
+    Filler(wrapper, parts_of(wrapper), typed).rebuild(saved.entries(), 0, 0)
 
 
 _LRU = Content(
     _cached,
     _filled,
     _refill,
-    lambda wrapper, entries: not entries or python_function(parts_of(wrapper).function) is not None,
+    lambda wrapper, saved: (
+        not saved.keys or python_function(parts_of(wrapper).function) is not None
+    ),
+    kept_in=lambda wrapper: parts_of(wrapper).table,
     size=lambda wrapper: 64 * len(parts_of(wrapper).table),
-    held=lambda entries: [result for _, result in entries],
-    step=lambda entries, at: f"({preview(entries[at][0]).removeprefix('(').rstrip(',)')})",
+    held=lambda saved: saved.results,
+    step=lambda saved, at: f"({preview(saved.keys[at]).removeprefix('(').rstrip(',)')})",
     is_cache=True,
 )
 
@@ -150,6 +159,7 @@ _LOCK = Content(
     _locking,
     lambda lock, locked: lock.acquire(blocking=False) if locked else lock.release(),
     lambda lock, _: full_name(type(lock)) == "_thread.lock",
+    kept_in=lambda lock: lock,
 )
 
 
@@ -214,6 +224,7 @@ _DRAWS = Content(
     lambda generator: _c_class(generator).getstate(generator),
     drawn,
     lambda generator, state: _c_class(generator).setstate(generator, state),
+    kept_in=lambda generator: generator,
 )
 _UNCHANGING = Look()
 _REFERS = Look(refers=True)
