@@ -1,18 +1,20 @@
 """Which of the changes that a test or a fixture has left are leaks."""
 
 import builtins
+from collections.abc import Iterable
 from dis import get_instructions
 from types import CodeType, FunctionType, ModuleType
 from typing import Any, cast
 from weakref import ProxyTypes, ReferenceType
 
 from sideeffect.graph.nodes import MISSING
-from sideeffect.libraries.process import is_ending
+from sideeffect.graph.preview import dict_of_type
+from sideeffect.libraries.process import idle_pool_of, is_ending
 from sideeffect.plugin.accounts import Account
 from sideeffect.plugin.options import Patterns
 from sideeffect.record.kinds import Kind
 from sideeffect.snapshot import Difference
-from sideeffect.snapshot.containers import Members, ModuleSurface
+from sideeffect.snapshot.containers import ClassSurface, Members, ModuleSurface
 from sideeffect.snapshot.likeness import is_replaced_by_its_like
 from sideeffect.snapshot.standing import StandingPicture
 
@@ -60,8 +62,14 @@ class Judge:
         return change
 
     def _is_fleeting(self, change: Difference) -> bool:
-        """Whether weak entries have come or gone, for objects that nothing in the picture holds."""
+        """Whether weak entries have come or gone, for objects that nothing in the picture holds.
+
+        An idle thread is such an entry for its pool.
+        """
         delta = change.delta
+        if change.facet.outside:
+            pool = idle_pool_of(delta.new)
+            return pool is not None and not self._picture.has(pool)
         if isinstance(change.facet, Members):
             before, after = ({id(m): m for m in each} for each in (change.before, change.after))
             either = before | after
@@ -77,18 +85,30 @@ class Judge:
 
 
 def _is_own_doing(change: Difference) -> bool:
-    """Whether a library has set up one of its own variables, as `mimetypes` does on first use."""
+    """Whether a library has set up something of its own on first use.
+
+    That is a variable, as in `mimetypes`, or a class's attribute for which a descriptor has stood
+    in, as for the pattern of `string.Template` from Python 3.14.
+    """
     space: Any = change.owner
-    if type(change.facet) is not ModuleSurface or callable(change.delta.old):
-        return False
-    own = (each for each in space.values() if type(each) is FunctionType)
-    codes = (each.__code__ for each in own if each.__globals__ is space)
-    return any(
-        (instruction.opname, instruction.argval) == ("STORE_GLOBAL", change.delta.key)
-        for code in codes
-        if change.delta.key in code.co_names
-        for instruction in get_instructions(code)
-    )
+    old, key = change.delta.old, change.delta.key
+    if type(change.facet) is ModuleSurface and not callable(old):
+        functions = (each for each in space.values() if type(each) is FunctionType)
+        return _stores((f for f in functions if f.__globals__ is space), "STORE_GLOBAL", key)
+    if type(change.facet) is ClassSurface and _is_descriptor_in_python(old):
+        methods = (each.__func__ for each in space.values() if type(each) is classmethod)
+        return _stores((each for each in methods if type(each) is FunctionType), "STORE_ATTR", key)
+    return False
+
+
+def _is_descriptor_in_python(value: object) -> bool:
+    return type(dict_of_type(type(value)).get("__get__")) is FunctionType
+
+
+def _stores(functions: Iterable[FunctionType], opname: str, name: object) -> bool:
+    codes = (each.__code__ for each in functions if name in each.__code__.co_names)
+    steps = (step for code in codes for step in get_instructions(code))
+    return any((step.opname, step.argval) == (opname, name) for step in steps)
 
 
 def _is_compiled_on_use(change: Difference) -> bool:

@@ -1,16 +1,16 @@
 """The texts that the plugin shows: the summary of a run, and the failure of a leaking test."""
 
 import re
-from collections import Counter
-from collections.abc import Iterable, Iterator, Sequence
+from collections import Counter, defaultdict
+from collections.abc import Iterable, Iterator, Sequence, Set
 
 from sideeffect.graph.preview import cut, printable
 from sideeffect.plugin.findings import Findings, Leak, Line
 from sideeffect.plugin.options import MARKER
 
 _MOST_ENTRIES = 10
-_MOST_KEYS = 3
-"""More keys of one container than this are one entry."""
+_MOST_APART = 3
+"""More keys of one container than this are one entry, and so are more attributes of one object."""
 _TEXT_WIDTH = 70
 _LAST_KEY = re.compile(r"(.*?[^\]])\[.*\]", re.DOTALL)
 
@@ -51,21 +51,31 @@ def failure_text(leaks: Sequence[Leak]) -> str:
     return "\n".join(lines)
 
 
-def _container(target: str) -> str:
-    """All keys of a container go by one name. The environment's are unrelated, so they do not."""
-    found = _LAST_KEY.match(target)
-    return f"{found[1]}[*]" if found and found[1] != "os.environ" else target
+def _family(target: str, culprits: Set[str]) -> tuple[str, Set[str]]:
+    """What a target shares with those that may be one entry with it: a name, and maybe culprits.
+
+    The keys of a container belong together, but for the environment's. The attributes of an
+    object do if the same tests changed them.
+    """
+    if (found := _LAST_KEY.match(target)) and found[1] != "os.environ":
+        return f"{found[1]}[*]", frozenset()
+    holder, _, name = target.rpartition(".")
+    return f"{holder}.*" if holder and name.isidentifier() else target, frozenset(culprits)
 
 
-def _entries(leaks: Iterable[Leak], by_container: bool) -> dict[str, list[Leak]]:
+def _entries(leaks: Iterable[Leak], by_family: bool) -> list[tuple[str, list[Leak]]]:
     leaks = list(leaks)
-    keys = Counter(map(_container, {leak["target"] for leak in leaks}))
-    entries: dict[str, list[Leak]] = {}
+    culprits = defaultdict[str, set[str]](set)
     for leak in leaks:
-        container = _container(leak["target"])
-        is_one_of_many = by_container and keys[container] > _MOST_KEYS
-        entries.setdefault(container if is_one_of_many else leak["target"], []).append(leak)
-    return entries
+        culprits[leak["target"]].add(_culprit(leak))
+    families = {target: _family(target, each) for target, each in culprits.items()}
+    sizes = Counter(families.values())
+    entries = defaultdict[tuple[str, Set[str]], list[Leak]](list)
+    for leak in leaks:
+        family = families[leak["target"]]
+        is_one_of_many = by_family and sizes[family] > _MOST_APART
+        entries[family if is_one_of_many else (leak["target"], frozenset())].append(leak)
+    return [(name, alike) for (name, _), alike in entries.items()]
 
 
 def _entry(name: str, leaks: Sequence[Leak], verbose: bool) -> Iterator[str]:
@@ -95,17 +105,15 @@ def leak_lines(findings: Findings, verbose: bool) -> Iterator[str]:
     """Unless `verbose`, they fit on one screen. What could not be put back comes first."""
     leaks = sorted(findings.leaks, key=lambda leak: leak["restored"] is not False)
     fills = [leak for leak in leaks if leak["cache_fill"]]
-    entries = list(
-        _entries((leak for leak in leaks if not leak["cache_fill"]), not verbose).items()
-    )
+    entries = _entries((leak for leak in leaks if not leak["cache_fill"]), not verbose)
     shown = entries if verbose or len(entries) <= _MOST_ENTRIES else entries[: _MOST_ENTRIES - 1]
     for name, alike in shown:
         yield from _entry(name, alike, verbose)
     if len(shown) < len(entries):
         yield f"... and {counted(len(entries) - len(shown), 'more target')} (-v lists them)"
-    caches = _entries(fills, by_container=True)
+    caches = _entries(fills, by_family=True)
     if verbose:
-        for name, alike in caches.items():
+        for name, alike in caches:
             yield from _entry(name, alike, verbose=False)
         yield from (f"not looked into: {printable(target)}" for target in findings.unseen)
     elif fills:

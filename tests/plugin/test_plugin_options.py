@@ -39,6 +39,38 @@ def test_nothing_is_loaded_without_an_option(tmp_path):
     assert run_pytest(tmp_path, "--sideeffect=fail", "--sideeffect=off").status == 0
 
 
+@pytest.mark.parametrize("part", ["sideeffect.rules", "sideeffect.snapshot.restoring"])
+def test_a_report_loads_the_tracer_only_for_a_test_that_imports_some_part(tmp_path, part):
+    write(
+        tmp_path,
+        app=APP,
+        test_it=f"""
+        import sys, app
+
+        def test_leak():
+            app.ITEMS.append(1)
+
+        def test_light():
+            assert not {{"sideeffect", "bytecode"}} & sys.modules.keys()
+
+        def test_use(request):
+            from {part} import __name__
+            assert "sideeffect.interpreter" in sys.modules
+            import sideeffect
+
+            watcher = request.config.pluginmanager.get_plugin("sideeffect-watcher")
+            assert type(watcher) is sideeffect.plugin.watcher.Watcher
+            assert len(sideeffect.capture(app.ITEMS.append, 2).effects) == 1
+
+        def test_later_leak():
+            app.STATE["a"] = 1
+        """,
+    )
+    run = run_pytest(tmp_path, "--sideeffect=report")
+    assert (run.status, run.data["faults"]) == (0, [])
+    assert run.leaks == {("test_leak", "app.ITEMS"), ("test_later_leak", "app.STATE['a']")}
+
+
 def test_the_process_is_as_before_after_a_run_inside_it(pytester, monkeypatch):
     import _frozen_importlib as bootstrap
 
@@ -106,6 +138,29 @@ def test_the_summary_gathers_tests_keys_and_cache_fills(tmp_path):
         "30 tests filled 1 cache (-v lists them)",
     ]
     assert "app._cache[0]" in run_pytest(tmp_path, "--sideeffect=report", "-v").output
+
+
+def test_many_attributes_are_one_entry_only_if_the_same_test_set_them(tmp_path):
+    write(
+        tmp_path,
+        app="",
+        test_it="""
+        import app, pytest
+
+        def test_all_at_once():
+            app.a = app.b = app.c = app.d = 1
+
+        @pytest.mark.parametrize("name", "wxyz")
+        def test_one(name):
+            setattr(app, name, 2)
+        """,
+    )
+    lines = run_pytest(tmp_path, "--sideeffect=report", "-q").output.splitlines()
+    assert [line for line in lines if line.startswith("app.")] == [
+        "app.a: <unset> -> 1  (and 3 more in app.*)",
+        *(f"app.{name}: <unset> -> 2" for name in "wxyz"),
+    ]
+    assert "app.d: " in run_pytest(tmp_path, "--sideeffect=report", "-v").output
 
 
 def test_patterns_and_the_marker_allow_leaks(tmp_path):
@@ -233,6 +288,74 @@ def test_the_thread_of_a_pool_is_a_leak_unless_the_pool_was_shut_down(tmp_path):
     leaks = run_pytest(tmp_path, "--sideeffect=report").leaks
     assert {leak for leak in leaks if leak[1].startswith("thread")} == {
         ("test_open", "thread 'open_0'")
+    }
+
+
+def test_the_idle_thread_of_a_pool_that_only_awaits_collection_is_no_leak(tmp_path):
+    write(
+        tmp_path,
+        conftest="import gc; gc.disable()",
+        test_it="""
+        import time
+        from concurrent.futures import ThreadPoolExecutor
+
+        def in_a_cycle(name):
+            pool = ThreadPoolExecutor(1, name)
+            pool.cycle = pool
+            return pool
+
+        def test_idle():
+            in_a_cycle("idle").submit(int).result()
+
+        def test_busy():
+            in_a_cycle("busy").submit(lambda: time.sleep(1.5))
+        """,
+    )
+    run = run_pytest(tmp_path, "--sideeffect=report")
+    assert run.leaks == {("test_busy", "thread 'busy_0'")}
+    assert "thread 'idle_0'" in [each["target"] for each in run.data["leaks"]]
+
+
+def test_a_thread_that_came_and_went_gives_no_line_to_its_starter(tmp_path):
+    write(
+        tmp_path,
+        app=APP,
+        conftest="""
+        import pytest
+
+        @pytest.fixture(scope="session", autouse=True)
+        def blind_clocks():
+            from sideeffect.snapshot.lines import _Crowd
+
+            _Crowd._read = lambda self: (0, 0, 0, 0)
+        """,
+        test_it="""
+        import functools, threading, app
+
+        def test_it():
+            worker = threading.Thread(target=functools.partial(app.ITEMS.append, 1))
+            worker.start(); worker.join()
+        """,
+    )
+    (leak,) = run_pytest(tmp_path, "--sideeffect-lines").data["leaks"]
+    assert (leak["target"], leak["location"]) == ("app.ITEMS", None)
+
+
+def test_a_librarys_lazy_class_attribute_is_a_cache_fill_and_a_patch_is_not(tmp_path):
+    write(
+        tmp_path,
+        test_it="""
+        from string import Template
+
+        def test_use():
+            assert Template("$a").substitute(a=1) == "1"
+
+        def test_patch():
+            Template.pattern = None
+        """,
+    )
+    assert run_pytest(tmp_path, "--sideeffect=report").leaks == {
+        ("test_patch", "string.Template.pattern")
     }
 
 
