@@ -208,11 +208,10 @@ def content_of(state: State) -> Content:
 
 
 def _moved_keys(then: Mapping[Any, object], now: Mapping[Any, object]) -> list[Any]:
-    """The keys that only one has, or whose values are not the same."""
+    """The keys that only one has, or that have another object for their value."""
     later = map(now.get, then, repeat(_NO_PART))
     replaced = compress(then, map(is_not, then.values(), later))
-    moved = [key for key in replaced if not same(then[key], now.get(key, _NO_PART))]
-    return moved + list(filterfalse(then.__contains__, now))
+    return [*replaced, *filterfalse(then.__contains__, now)]
 
 
 class Settings(Facet):
